@@ -67,12 +67,6 @@ void make_folder(const Path& path) {
   if (access(path.c_str(), W_OK) != 0) fail_to_write(path);
 }
 
-void require_memory(double bytes, std::string_view what) {
-  const double memory = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (bytes > memory)
-    fail("{} needs {} of memory, and this machine has {}", what, as_size(bytes), as_size(memory));
-}
-
 PendingFile::PendingFile(const Path& destination) : destination_(destination) {
   if (destination.empty()) fail("the output file's name is empty");
   struct stat existing = {};

@@ -19,9 +19,6 @@ std::uint64_t hash_file(const Path& path);
 void require_distinct(const Path& input, const Path& output);
 void make_folder(const Path& path);
 
-/// Fails if `bytes` more would not fit this machine's memory.
-void require_memory(double bytes, std::string_view what);
-
 /// A file under construction, beside its destination. Unless committed, it is removed, and an
 /// existing file at the destination stays as it was.
 class PendingFile {

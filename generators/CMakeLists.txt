@@ -12,11 +12,11 @@ foreach(width IN LISTS widths)
   target_link_libraries(gemmgate_product_${width} PRIVATE gemmgate_options gemmgate::eigen)
   target_compile_definitions(gemmgate_product_${width} PRIVATE
     Eigen=Eigen_${width} GEMMGATE_PRODUCT=product_${width} EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
-  # GCC 12 warns about its own AVX-512 headers.
-  target_compile_options(gemmgate_product_${width} PRIVATE ${product_flags_${width}}
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
+  target_compile_options(gemmgate_product_${width} PRIVATE ${product_flags_${width}})
   list(APPEND products $<TARGET_OBJECTS:gemmgate_product_${width}>)
 endforeach()
+# No sum in this file rounds, so it may fuse.
+set_source_files_properties(product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 # The built-in suites are ordinary suite files, compiled in.
 set(built_in "")
@@ -32,8 +32,8 @@ file(GLOB patterns CONFIGURE_DEPENDS patterns/*.cpp)
 file(GLOB importers CONFIGURE_DEPENDS importers/*.cpp)
 gemmgate_library(generators
   SOURCES
-    draw.cpp exactness.cpp generate.cpp pattern.cpp quantize.cpp sampling.cpp reference.cpp suite.cpp
-    toml_file.cpp ${patterns} ${importers} ${products}
+    draw.cpp exactness.cpp generate.cpp integers.cpp pattern.cpp quantize.cpp reference.cpp
+    sampling.cpp suite.cpp toml_file.cpp ${patterns} ${importers} ${products}
   PUBLIC gemmgate_vectors
   PRIVATE gemmgate::json gemmgate::toml Threads::Threads)
 target_include_directories(gemmgate_generators PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -5,21 +5,32 @@
 
 namespace gemmgate {
 
-/// c[rows][columns] += a[rows][depth] * transposed w[columns][depth]. Only `a` has a stride.
+/// Activations lie in strips of this many rows, with the rows of one k side by side.
 template <class Scalar>
-struct ProductPanel {
-  const Scalar* a;
-  std::int64_t a_stride;
-  const Scalar* w;
-  Scalar* c;
-  std::int64_t rows, columns, depth;
+inline constexpr std::int64_t kStripRows = 192 / sizeof(Scalar);
+
+/// A block's columns are a multiple of this.
+inline constexpr std::int64_t kColumnStep = 8;
+/// The most k in a block: a multiple of every format's group.
+inline constexpr std::int64_t kBlockDepth = 256;
+/// Not a power of two, so that neighbouring columns do not compete for the same cache sets.
+inline constexpr std::int64_t kColumnPitch = kBlockDepth + 16;
+
+/// sums += a * transposed w. `a` and `sums` start on a cache line.
+template <class Scalar>
+struct ProductBlock {
+  const Scalar* a;  ///< [strip][k][kStripRows]
+  std::int64_t strip_pitch;
+  const Scalar* w;  ///< [column][kColumnPitch]
+  Scalar* sums;     ///< [strip][column][kStripRows]
+  std::int64_t strips, columns, depth;
 };
 
 template <class Scalar>
-void product_baseline(const ProductPanel<Scalar>& panel);
+void product_baseline(const ProductBlock<Scalar>& block);
 template <class Scalar>
-void product_avx2(const ProductPanel<Scalar>& panel);
+void product_avx2(const ProductBlock<Scalar>& block);
 template <class Scalar>
-void product_avx512(const ProductPanel<Scalar>& panel);
+void product_avx512(const ProductBlock<Scalar>& block);
 
 }  // namespace gemmgate

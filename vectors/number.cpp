@@ -71,6 +71,27 @@ GEMMGATE_VECTORIZED void encode_codes(const FloatType& type, std::span<const flo
   }
 }
 
+// Without a table, so that it vectorizes. A subnormal's value is its code times the smallest step.
+GEMMGATE_VECTORIZED void decode_bytes(const FloatType& type, const std::uint8_t* codes,
+                                      std::span<float> values) {
+  const int widen = 23 - type.mantissa_bits;
+  const int sign_shift = 32 - type.bits;
+  const std::int32_t first_normal = 1 << type.mantissa_bits;
+  const std::int32_t magnitude_mask = type.sign_bit() - 1;
+  const std::uint32_t rebias = (127 - type.bias) << 23;
+  const float step = type.smallest_normal() / first_normal;
+  const std::uint32_t nan = type.specials == Specials::kNone ? UINT32_MAX : nan_code(type);
+  const std::uint32_t nan_mask = type.specials == Specials::kTopCodeIsNan ? nan : UINT32_MAX;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::uint32_t code = codes[i];
+    const std::int32_t magnitude = code & magnitude_mask;
+    const std::uint32_t subnormal = __builtin_bit_cast(std::uint32_t, magnitude* step);
+    const std::uint32_t bits = magnitude < first_normal ? subnormal : (magnitude << widen) + rebias;
+    const float value = __builtin_bit_cast(float, bits | ((code << sign_shift) & 0x80000000));
+    values.data()[i] = (code & nan_mask) == nan ? NAN : value;
+  }
+}
+
 }  // namespace
 
 const FloatType& find_activation_type(std::string_view name) {
@@ -157,13 +178,10 @@ void encode_row(const FloatType& type, std::span<const float> values, std::uint8
 }
 
 void decode_row(const FloatType& type, const std::uint8_t* codes, std::span<float> values) {
+  if (type.bytes() == 1) return decode_bytes(type, codes, values);
   const float* table = code_values(type).data();
-  if (type.bytes() == 1) {
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = table[codes[i]];
-  } else {
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = table[codes[2 * i] | codes[2 * i + 1] << 8];
-  }
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = table[codes[2 * i] | codes[2 * i + 1] << 8];
 }
 
 }  // namespace gemmgate

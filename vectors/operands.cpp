@@ -1,28 +1,12 @@
 #include "vectors/operands.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/parallel.hpp"
+#include "base/memory.hpp"
 
 namespace gemmgate {
 namespace {
-
-// Zeroing fresh memory is mostly page faults, which all threads can take at once.
-void resize_on_all_cores(Bytes& bytes, std::int64_t size) {
-  constexpr std::int64_t kPage = 4096;
-  bytes.reserve(size);
-  const std::int64_t first = round_up(reinterpret_cast<std::intptr_t>(bytes.data()), kPage);
-  parallel_ranges(std::max<std::int64_t>(size / kPage - 1, 0), kPage / 4,
-                  [&](std::int64_t begin, std::int64_t end) {
-                    madvise(reinterpret_cast<void*>(first + begin * kPage), (end - begin) * kPage,
-                            MADV_POPULATE_WRITE);
-                  });
-  bytes.resize(size);
-}
 
 bool holds_infinity(const Bytes& bytes, ElementType type) {
   if (type == ElementType::kHalf) {

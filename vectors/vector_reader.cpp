@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/memory.hpp"
 #include "vectors/checksums.hpp"
 #include "vectors/vector_file.hpp"
 
@@ -157,10 +158,10 @@ Vector VectorReader::load(const VectorInfo& info) const {
   require_memory(static_cast<double>(info.problem.operand_bytes()) + spec.bytes(), group.place());
   Vector vector{info, read_operands(group, info.problem), {}};
   if (spec.type == ElementType::kF32) {
-    vector.expected.floats.resize(shape.m * shape.n);
+    resize_on_all_cores(vector.expected.floats, shape.m * shape.n);
     expected.read(vector.expected.floats.data());
   } else {
-    vector.expected.doubles.resize(shape.m * shape.n);
+    resize_on_all_cores(vector.expected.doubles, shape.m * shape.n);
     expected.read(vector.expected.doubles.data());
   }
   to_usual_type(vector.expected, info.exact_bits > 0);

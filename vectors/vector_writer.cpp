@@ -3,11 +3,27 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/interrupt.hpp"
+#include "base/parallel.hpp"
 #include "vectors/checksums.hpp"
 #include "vectors/vector_file.hpp"
 
 namespace gemmgate {
 namespace {
+
+// Rows are converted, hashed and written in pieces of about this many values, which stay in cache.
+constexpr std::int64_t kPiece = 1 << 17;
+constexpr std::int64_t kFlushedAtOnce = 8;  // pieces
+
+// Returns how many values it changed.
+GEMMGATE_VECTORIZED std::int64_t narrow(std::span<const double> values, float* floats) {
+  std::int64_t changed = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double wide = values.data()[i];
+    floats[i] = wide;
+    changed += __builtin_islessgreater(static_cast<float>(wide), wide) ? 1 : 0;
+  }
+  return changed;
+}
 
 // Streams `expected` to its dataset, and returns the hash of the stored bytes.
 std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, const PendingFile& file,
@@ -19,20 +35,27 @@ std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, const P
   Hasher hasher;
   std::int64_t written = 0;
   std::vector<float> floats;
-  produce([&](std::span<const double> values) {
+  const auto write = [&](std::span<const double> values) {
     const void* data = values.data();
     if (as_floats) {
-      floats.assign(values.begin(), values.end());
-      const auto same = [](double wide, float narrow) { return wide == narrow || wide != wide; };
-      if (!std::ranges::equal(values, floats, same))
+      floats.resize(values.size());
+      if (narrow(values, floats.data()) > 0)
         fail("vector {} claims to be exact, and is not", info.id);
       data = floats.data();
     }
     const std::int64_t rows = values.size() / shape.n;
     hasher.add(data, values.size() * spec.element_bytes());
     dataset.write_rows(written, rows, data);
-    file.start_flush();
     written += rows;
+  };
+  produce([&](std::span<const double> values) {
+    const std::size_t piece = round_up(kPiece, shape.n);
+    for (std::int64_t pieces = 1; !values.empty(); ++pieces) {
+      const std::size_t count = std::min(piece, values.size());
+      write(values.first(count));
+      values = values.subspan(count);
+      if (values.empty() || pieces % kFlushedAtOnce == 0) file.start_flush();
+    }
   });
   if (written != shape.m) fail("vector {} got {} of its {} rows", info.id, written, shape.m);
   dataset.close();

@@ -61,6 +61,9 @@ const WeightFormat& find_weight_format(std::string_view name);
 void check_shape(const WeightFormat& format, Shape shape);
 void check_activations(const WeightFormat& format, const FloatType& activations);
 
+/// A fold keeps every bit of a block that lies at most this many binades below w_ref.
+inline constexpr int kLosslessFold = 8;
+
 /// What a folding kernel makes of an E2M1 value whose block is `distance` binades below w_ref,
 /// relative to that block's own scale: the value itself, as long as the fold is lossless.
 float folded_value(float value, int distance);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "generators/importers/model_shapes.hpp"
 #include "generators/suite.hpp"
 #include "reports/progress.hpp"

@@ -46,7 +46,8 @@ std::string describe_fold(const Operands& operands) {
       for (const float value :
            std::span(values).subspan(group * kMxfp4Weights.group, kMxfp4Weights.group)) {
         if (value == 0) continue;
-        const double error = distance <= 8 ? 0 : (folded_value(value, distance) - value) * scale;
+        const double error =
+            distance <= kLosslessFold ? 0 : (folded_value(value, distance) - value) * scale;
         widest = std::max(widest, distance);
         changed += error != 0 ? 1 : 0;
         lost += error * error;

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/memory.hpp"
 
 namespace gemmgate {
 namespace {

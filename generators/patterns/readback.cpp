@@ -101,13 +101,11 @@ void draw_column_with_spread(Column& column, int spread) {
   }
 }
 
-// The fold is lossless up to 8 binades, and its distance is clamped at 15.
-constexpr int kLosslessSpread = 8;
-constexpr int kBeyondTheFold = 18;
+constexpr int kBeyondTheFold = 18;  // a fold clamps its distance at 15
 
 void draw_column(Column& column) {
   draw_column_with_spread(column,
-                          column.problem.weights->stores_w_ref ? kBeyondTheFold : kLosslessSpread);
+                          column.problem.weights->stores_w_ref ? kBeyondTheFold : kLosslessFold);
 }
 
 void draw_row(Row& row) {

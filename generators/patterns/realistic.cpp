@@ -7,8 +7,6 @@
 namespace gemmgate {
 namespace {
 
-constexpr int kLosslessSpread = 8;  // so that folding MXFP4 kernels pass
-
 enum class Variant { kPlain, kWithOutliers, kAllPositive, kWithNan };
 
 // The same few channels in every row, as in a transformer's residual stream.
@@ -35,7 +33,7 @@ void draw_column(Column& column) {
   const WeightFormat& format = *column.problem.weights;
   fill<kVariant>(column.random, column.vector.fork(1), column.values,
                  0.01 + 0.03 * column.random.fraction(), 8);
-  quantize_column(format, column.values, column.scales, kLosslessSpread);
+  quantize_column(format, column.values, column.scales, kLosslessFold);  // folding kernels pass
   if (kVariant == Variant::kWithNan && column.n % 16 == 5 && format.code_bits >= 8) {
     column.values[column.random.between(0, column.values.size() - 1)] = NAN;
   }

@@ -1,21 +1,35 @@
 // MXFP4: E2M1 codes with an E8M0 scale for each 32 k, read as they are or through the fold.
 #include <algorithm>
 
+#include "base/parallel.hpp"
 #include "vectors/operands.hpp"
 
 namespace gemmgate {
 namespace {
 
 constexpr std::int64_t kBlock = 32;
-constexpr int kLosslessFold = 8;
+
+GEMMGATE_VECTORIZED void unpack_nibbles(const std::uint8_t* __restrict bytes,
+                                        std::uint8_t* __restrict codes, std::size_t pairs) {
+  for (std::size_t i = 0; i < pairs; ++i) {
+    codes[2 * i] = bytes[i] & 15;
+    codes[2 * i + 1] = bytes[i] >> 4;
+  }
+}
+
+GEMMGATE_VECTORIZED void pack_nibbles(const std::uint8_t* __restrict codes,
+                                      std::uint8_t* __restrict bytes, std::size_t pairs) {
+  for (std::size_t i = 0; i < pairs; ++i) bytes[i] = codes[2 * i] | codes[2 * i + 1] << 4;
+}
 
 void decode_mxfp4(const Operands& operands, std::int64_t n, std::int64_t first_k,
                   std::span<float> values) {
-  const float* table = code_values(kE2M1).data();
   const std::uint8_t* bytes = &operands[Operand::kW][(n * operands.shape.k + first_k) / 2];
-  for (std::size_t i = 0; i < values.size() / 2; ++i) {
-    values[2 * i] = table[bytes[i] & 15];
-    values[2 * i + 1] = table[bytes[i] >> 4];
+  std::array<std::uint8_t, 1024> codes;
+  for (std::size_t first = 0; first < values.size(); first += codes.size()) {
+    const std::size_t count = std::min(codes.size(), values.size() - first);
+    unpack_nibbles(bytes + first / 2, codes.data(), count / 2);
+    decode_row(kE2M1, codes.data(), values.subspan(first, count));
   }
 }
 
@@ -34,9 +48,7 @@ void decode_folded(const Operands& operands, std::int64_t n, std::int64_t first_
 void encode_mxfp4(Operands& operands, std::int64_t n, std::span<const float> values) {
   Bytes codes(values.size());
   encode_row(kE2M1, values, codes.data());
-  std::uint8_t* bytes = &operands[Operand::kW][n * operands.shape.k / 2];
-  for (std::size_t i = 0; i < codes.size() / 2; ++i)
-    bytes[i] = codes[2 * i] | codes[2 * i + 1] << 4;
+  pack_nibbles(codes.data(), &operands[Operand::kW][n * operands.shape.k / 2], codes.size() / 2);
 }
 
 constexpr WeightFormat mxfp4_weights(std::string_view name, bool folded) {
