@@ -4,9 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <future>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -67,6 +69,35 @@ void make_folder(const Path& path) {
   if (access(path.c_str(), W_OK) != 0) fail_to_write(path);
 }
 
+class PendingFile::Flusher {
+ public:
+  explicit Flusher(int descriptor) : descriptor_(descriptor) {}
+
+  void request() {
+    wanted_ = true;
+    if (work_.valid() && work_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return;
+    work_ = std::async(std::launch::async, [this] {
+      while (wanted_.exchange(false)) {
+        if (fdatasync(descriptor_) != 0) error_ = errno;
+      }
+    });
+  }
+
+  /// The errno of any flush that failed. The system reports a lost write only once.
+  int finish() {
+    wanted_ = false;
+    work_.wait();
+    return error_;
+  }
+
+ private:
+  int descriptor_;
+  int error_ = 0;
+  std::atomic<bool> wanted_ = false;
+  std::future<void> work_;  // last, because its destructor waits for the thread
+};
+
 PendingFile::PendingFile(const Path& destination) : destination_(destination) {
   if (destination.empty()) fail("the output file's name is empty");
   struct stat existing = {};
@@ -87,14 +118,20 @@ PendingFile::PendingFile(const Path& destination) : destination_(destination) {
 }
 
 PendingFile::~PendingFile() {
+  flusher_.reset();
   close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
-void PendingFile::start_flush() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+void PendingFile::start_flush() {
+  if (!flusher_) flusher_ = std::make_unique<Flusher>(descriptor_);
+  flusher_->request();
+}
 
 void PendingFile::commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), destination_.c_str()) != 0) {
+  errno = flusher_ ? flusher_->finish() : 0;
+  if (errno != 0 || fsync(descriptor_) != 0 ||
+      rename(temporary_.c_str(), destination_.c_str()) != 0) {
     fail_to_write(destination_);
   }
   temporary_.clear();

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -29,13 +30,16 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
 
   const Path& temporary() const { return temporary_; }
-  /// Asks the system to start writing to disk what is there so far, so that commit waits less.
-  void start_flush() const;
+  /// Has another thread write to disk what is there so far, so that commit waits less.
+  void start_flush();
   void commit();
 
  private:
+  class Flusher;
+
   Path destination_, temporary_;
   int descriptor_ = -1;
+  std::unique_ptr<Flusher> flusher_;
 };
 
 void write_file(const Path& path, std::string_view content);

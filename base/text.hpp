@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ std::string normalized(std::string_view name);
 std::string_view trimmed(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// A whole number with nothing but space around it. One that int64 cannot hold becomes its nearest
+/// limit, for the caller's check of the range to refuse.
+std::optional<std::int64_t> parse_integer(std::string_view text);
 
 /// Shell-style matching in which `*` also crosses slashes.
 bool matches_glob(const std::string& pattern, const std::string& name);

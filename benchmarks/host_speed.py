@@ -1,4 +1,8 @@
-"""Measures gemmgate's host work beside NumPy, in one run. Each time is the best of --runs."""
+"""Measures gemmgate's host work beside NumPy, in one run.
+
+Each round times every piece of work once, so that a change in the machine's speed reaches both
+sides of a ratio. Each time is the best of the rounds.
+"""
 
 import argparse
 import os
@@ -15,77 +19,84 @@ WEIGHT_BYTES = {"e4m3": 1.0, "mxfp4": 0.5 + 1 / 32, "int4": 0.5 + 2 / 128}
 SPEED_TARGETS = {"normal": 0.6, "dense": 1.0}
 
 
-def best_seconds(work: Callable[[], object], runs: int) -> float:
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
 
-def peak_megabytes(*command: str | Path) -> float:
-    """Runs a command, and returns its peak resident memory."""
+def run(*command: str | Path) -> tuple[float, float]:
+    """Runs a command, and returns its seconds and its peak resident megabytes."""
+    start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"failed: {' '.join(map(str, command))}")
-    return usage.ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def numpy_seconds(runs: int) -> tuple[float, float]:
-    """The bare float64 product, and allclose on an output of 4096 rows."""
+def generate(program: Path, rows: int, weights: str, pattern: str) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        problem = ["--shape", f"{rows}x{N}x{K}", "--weights", weights, "--pattern", pattern]
+        return run(program, "generate", *problem, "-o", Path(folder) / "vectors.h5")
+
+
+def measure_memory(program: Path) -> None:
+    for rows, weights in [*((M, name) for name in WEIGHT_BYTES), (10 * M, "e4m3")]:
+        _, peak = generate(program, rows, weights, "normal")
+        extra = peak - (rows + N * WEIGHT_BYTES[weights]) * K / 1e6
+        print(f"memory, {weights}, M = {rows}: the operands + {extra:.0f} MB (limit 512)")
+
+
+def measure_speed(folder: Path, rounds: int) -> None:
     import numpy as np
 
     random = np.random.default_rng(0)
     a, w = random.random((M, K)), random.random((N, K))
-    product = best_seconds(lambda: a @ w.T, runs)
     expected = random.random((4096, N), dtype=np.float32)
     output = expected * np.float32(1.001)
-    return product, best_seconds(lambda: np.allclose(output, expected, rtol=1e-2), runs)
+    vectors = [(weights, pattern) for pattern in SPEED_TARGETS for weights in WEIGHT_BYTES]
+
+    def one_round() -> list[float]:
+        product = seconds_of(partial(np.matmul, a, w.T))
+        allclose = seconds_of(partial(np.allclose, output, expected, rtol=1e-2))
+        judge = float(subprocess.check_output([folder / "judge-benchmark"]))
+        commands = [generate(folder / "gemmgate", M, *vector)[0] for vector in vectors]
+        return [product, allclose, judge, *commands]
+
+    product, allclose, judge, *commands = np.min([one_round() for _ in range(rounds)], axis=0)
+    print(f"NumPy on {os.cpu_count()} cores: product {product:.2f} s, allclose {allclose:.3f} s")
+    for (weights, pattern), seconds in zip(vectors, commands, strict=True):
+        print(
+            f"generate {weights} {pattern}: {seconds:.2f} s, "
+            f"{product / seconds:.2f} of the product's speed (target {SPEED_TARGETS[pattern]})"
+        )
+    print(f"judge: {judge:.3f} s, {allclose / judge:.1f} times allclose's speed (target 4)")
+
+
+def measure_nightly(program: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "nightly.h5"
+        making, _ = run(program, "generate", "--suite", "nightly", "-o", file)
+        command = [program, "gate", file, "--require-gpu"]
+        gating = seconds_of(partial(subprocess.run, command, check=True))
+        print(
+            f"nightly: {making:.0f} s + {gating:.0f} s = {making + gating:.0f} s (limit 300), "
+            f"{file.stat().st_size / 1e9:.1f} GB of vectors (limit 8)"
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build" / "bin")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--nightly", action="store_true", help="also the nightly suite, on a GPU")
     options = parser.parse_args()
-    program = options.bin / "gemmgate"
-
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "vectors.h5"
-
-        def generate(rows: int, weights: str, pattern: str) -> float:
-            file.unlink(missing_ok=True)
-            problem = ["--shape", f"{rows}x{N}x{K}", "--weights", weights, "--pattern", pattern]
-            return peak_megabytes(program, "generate", *problem, "-o", file)
-
-        # First, because a child starts with its parent's peak, and NumPy's arrays are large.
-        for rows, weights in [*((M, name) for name in WEIGHT_BYTES), (10 * M, "e4m3")]:
-            extra = generate(rows, weights, "normal") - (rows + N * WEIGHT_BYTES[weights]) * K / 1e6
-            print(f"memory, {weights}, M = {rows}: the operands + {extra:.0f} MB (limit 512)")
-
-        product, allclose = numpy_seconds(options.runs)
-        print(
-            f"NumPy on {os.cpu_count()} cores: product {product:.2f} s, allclose {allclose:.3f} s"
-        )
-        for pattern, target in SPEED_TARGETS.items():
-            for weights in WEIGHT_BYTES:
-                seconds = best_seconds(partial(generate, M, weights, pattern), options.runs)
-                print(
-                    f"generate {weights} {pattern}: {seconds:.2f} s, "
-                    f"{product / seconds:.2f} of the product's speed (target {target})"
-                )
-        seconds = float(subprocess.check_output([options.bin / "judge-benchmark"]))
-        print(f"judge: {seconds:.3f} s, {allclose / seconds:.1f} times allclose's speed (target 4)")
-
-        if options.nightly:
-            start = time.perf_counter()
-            peak_megabytes(program, "generate", "--suite", "nightly", "-o", file)
-            subprocess.run([program, "gate", file, "--require-gpu"], check=True)
-            seconds, size = time.perf_counter() - start, file.stat().st_size / 1e9
-            print(f"nightly: {seconds:.0f} s (limit 300), {size:.1f} GB of vectors (limit 8)")
+    # First, because a child starts with its parent's peak, and NumPy's arrays are large.
+    measure_memory(options.bin / "gemmgate")
+    measure_speed(options.bin, options.rounds)
+    if options.nightly:
+        measure_nightly(options.bin / "gemmgate")
 
 
 if __name__ == "__main__":

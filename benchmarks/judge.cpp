@@ -1,7 +1,6 @@
 // Prints the seconds that judging and hashing one 4096 x 17408 output take, for host_speed.py.
 #include "harness/judge.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 
@@ -18,19 +17,16 @@ int main() {
   std::vector<std::uint16_t> output(shape.m * shape.n);
   parallel_for(shape.m, shape.n, [&](std::int64_t m) {
     Random random(m);
-    for (std::int64_t n = 0; n < shape.n; ++n) {
-      output[m * shape.n + n] =
-          encode(kBf16, vector.expected_at(m, n) * (1 + random.sign() * 0x1p-17));
-    }
+    std::vector<float> sums(shape.n);
+    for (std::int64_t n = 0; n < shape.n; ++n)
+      sums[n] =
+          vector.expected.doubles[m * shape.n + n] * (1 + (random.fraction() - 0.5) * 0x1p-15);
+    encode_row(kBf16, sums, reinterpret_cast<std::uint8_t*>(&output[m * shape.n]));
   });
   const Judge judge(vector);
-  double best = HUGE_VAL;
-  for (int run = 0; run < 5; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    const Judgement judgement = judge(output, {});
-    if (!judgement.passed() || judgement.hash().empty()) return 1;
-    best = std::min(
-        best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
-  std::printf("%f\n", best);
+  const auto start = std::chrono::steady_clock::now();
+  const Judgement judgement = judge(output, {});
+  if (!judgement.passed() || judgement.hash().empty()) return 1;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  std::printf("%f\n", elapsed.count());
 }

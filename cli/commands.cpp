@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -37,11 +36,8 @@ std::string only(const Arguments::Texts& values, std::string_view option) {
 // "1,17,32..40"; a range may also be written 32-40.
 std::vector<std::int64_t> parse_rows(const std::string& list) {
   const auto number = [&](std::string_view digits) {
-    std::int64_t value = 0;
-    digits = trimmed(digits);
-    if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ptr !=
-            digits.data() + digits.size() ||
-        value < 1 || value > kMostRepeatedElements) {
+    const std::int64_t value = parse_integer(digits).value_or(0);
+    if (value < 1 || value > kMostRepeatedElements) {
       fail("--m '{}' is not a list of positive whole numbers, such as 1,17,32..40", list);
     }
     return value;

@@ -13,6 +13,24 @@ bool is_number(double scale) { return scale != 0 && !std::isnan(scale); }
 // The odd integer that a scale multiplies a significand by.
 double odd_part(double scale) { return is_number(scale) ? std::abs(scale) / lowest_bit(scale) : 1; }
 
+class Proof {
+ public:
+  explicit Proof(const Operands& operands)
+      : operands_(operands), limits_(profile_columns(operands)), rows_(profile_rows(operands)) {}
+
+  bool holds_at(int bits) const {
+    for (std::size_t m = 0; m < rows_.size(); ++m) {
+      if (!limits_.proves_exact(rows_[m], operands_.token_scale(m), bits)) return false;
+    }
+    return true;
+  }
+
+ private:
+  const Operands& operands_;
+  ColumnLimits limits_;
+  std::vector<Profile> rows_;
+};
+
 }  // namespace
 
 void Envelope::cover(const Profile& profile, double unit, double factor) {
@@ -60,18 +78,12 @@ double ColumnLimits::largest_output(const Profile& row) const {
   return absolute.dot_bound(absolute_);
 }
 
-bool is_exact_at(const Operands& operands, int bits) {
-  const ColumnLimits limits(profile_columns(operands));
-  const std::vector<Profile> rows = profile_rows(operands);
-  for (std::size_t m = 0; m < rows.size(); ++m) {
-    if (!limits.proves_exact(rows[m], operands.token_scale(m), bits)) return false;
-  }
-  return true;
+int prove_exact_bits(const Operands& operands) {
+  const Proof proof(operands);
+  if (!proof.holds_at(kF32Bits)) return 0;
+  return proof.holds_at(kNarrowBits) ? kNarrowBits : kF32Bits;
 }
 
-int prove_exact_bits(const Operands& operands) {
-  if (!is_exact_at(operands, kF32Bits)) return 0;
-  return is_exact_at(operands, kNarrowBits) ? kNarrowBits : kF32Bits;
-}
+bool is_exact_at(const Operands& operands, int bits) { return Proof(operands).holds_at(bits); }
 
 }  // namespace gemmgate

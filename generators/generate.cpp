@@ -44,7 +44,7 @@ std::optional<VectorRequest> request_with_id(const std::string& id) {
   std::vector<std::string> parts = split(id, '-');
   const auto take_number = [&](std::string_view prefix) -> std::uint64_t {
     if (parts.size() < 4 || !parts.back().starts_with(prefix)) return 0;
-    const std::uint64_t number = std::strtoull(parts.back().c_str() + prefix.size(), nullptr, 10);
+    const std::int64_t number = parse_integer(parts.back().substr(prefix.size())).value_or(0);
     parts.pop_back();
     return number;
   };

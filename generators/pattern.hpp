@@ -9,6 +9,10 @@
 
 namespace gemmgate {
 
+inline constexpr std::array<float, 5> kWeightsOfEveryFormat{1, 2, 3, 4, 6};
+inline constexpr std::array<float, 16> kInt4Values{-8, -7, -6, -5, -4, -3, -2, -1,
+                                                   0,  1,  2,  3,  4,  5,  6,  7};
+
 /// One column of weights for a pattern to fill in. A format without scales has one, whose power of
 /// two is multiplied into the values.
 struct Column {

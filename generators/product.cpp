@@ -18,6 +18,7 @@ constexpr int kVectorBytes = EIGEN_MAX_ALIGN_BYTES > 16 ? EIGEN_MAX_ALIGN_BYTES 
 template <class Scalar>
 using Rows = Eigen::Array<Scalar, 3 * kVectorBytes / sizeof(Scalar), 1>;
 constexpr int kTileColumns = kVectorBytes == 64 ? 8 : 4;
+constexpr int kStepsAhead = 8;  // of k, for the first-level cache
 
 // `upcoming` is a part of the next strip, which the cache fetches meanwhile.
 template <class Scalar, int... kColumn>
@@ -33,6 +34,9 @@ template <class Scalar, int... kColumn>
   (tile.col(kColumn).setZero(), ...);
   for (std::int64_t k = 0; k < depth; ++k) {
     __builtin_prefetch(upcoming + k * (kLine / 8), 0, 2);
+#pragma GCC unroll 3
+    for (std::int64_t i = 0; i < Rows<Scalar>::RowsAtCompileTime; i += kLine)
+      __builtin_prefetch(a + (k + kStepsAhead) * kPitch + i);
     const Rows<Scalar> rows = Eigen::Map<const Rows<Scalar>, kVectorBytes>(a + k * kPitch);
     ((tile.col(kColumn) += rows * w[kColumn * kColumnPitch + k]), ...);
   }

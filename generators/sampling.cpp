@@ -1,24 +1,38 @@
 #include "generators/sampling.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/parallel.hpp"
 
 namespace gemmgate {
+namespace {
+
+constexpr std::size_t kBatch = 1024;
+
+// Each word of the stream gives four indices.
+GEMMGATE_VECTORIZED void draw_indices(Random& random, std::uint32_t choices, std::uint32_t* indices,
+                                      std::size_t count) {
+  std::uint64_t words[kBatch / 4];
+  std::uint16_t parts[kBatch];
+  random.fill(words, count / 4);
+  __builtin_memcpy(parts, words, 2 * count);
+  for (std::size_t i = 0; i < count; ++i) indices[i] = parts[i] * choices >> 16;
+}
+
+}  // namespace
 
 void fill_from(Random& random, std::span<const float> choices, std::span<float> values) {
-  const auto choose = [&](std::uint64_t bits) {
-    return choices[(bits & 0xFFFF) * choices.size() >> 16];
-  };
-  std::size_t i = 0;
-  for (; i + 4 <= values.size(); i += 4) {
-    const std::uint64_t bits = random.bits();
-    values[i] = choose(bits);
-    values[i + 1] = choose(bits >> 16);
-    values[i + 2] = choose(bits >> 32);
-    values[i + 3] = choose(bits >> 48);
+  std::array<std::uint32_t, kBatch> indices;
+  while (values.size() >= 4) {
+    const std::size_t count = std::min(kBatch, values.size() / 4 * 4);
+    draw_indices(random, choices.size(), indices.data(), count);
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < count; ++i) values[i] = choices[indices[i]];
+    values = values.subspan(count);
   }
-  for (; i < values.size(); ++i) values[i] = choose(random.bits());
+  for (float& value : values) value = choices[(random.bits() & 0xFFFF) * choices.size() >> 16];
 }
 
 void fill_gaussian(Random& random, std::span<float> values) {

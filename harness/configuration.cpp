@@ -79,6 +79,10 @@ std::string Configuration::objection(Shape shape) const {
   return k.accepts(shape.k) ? m.objection('M', shape.m) : k.objection('K', shape.k);
 }
 
+Problem Configuration::problem(Shape shape) const {
+  return {shape, &find_weight_format(weights), &find_activation_type(activations)};
+}
+
 void complete(Configuration& configuration) {
   try {
     complete_fields(configuration);

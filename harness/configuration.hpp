@@ -43,6 +43,8 @@ struct Configuration {
   }
   /// Why it does not accept this shape; empty if it does.
   std::string objection(Shape shape) const;
+  /// A GEMM of this shape in its formats.
+  Problem problem(Shape shape) const;
   bool takes_formats(const Problem& problem) const {
     return weights == problem.weights->name && activations == problem.activations->name;
   }

@@ -10,7 +10,7 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::int64_t kBlock = 256;
+constexpr std::int64_t kBlock = 1024;
 constexpr std::int64_t kFewestForStatistics = 1024;
 constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish in f32
 constexpr double kNeverZero = 0x1p-400;
@@ -46,6 +46,13 @@ GEMMGATE_VECTORIZED BlockScan scan_block(const Stored* expected, const std::uint
   const double rebias = std::ldexp(1.0, 1023 - type.bias);
   const double last_place = std::ldexp(1.5, widen);
   const double smallest_normal = type.smallest_normal();
+  // In a loop of its own, so that the next one has only 64-bit lanes and keeps to its registers.
+  double outputs[kBlock];
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::uint64_t word = words[i];
+    outputs[i] =
+        __builtin_bit_cast(double, (word & 0x8000) << 48 | (word & 0x7FFF) << widen) * rebias;
+  }
   double squares = 0;
   double error = 0;
   double floor = 0;
@@ -57,9 +64,7 @@ GEMMGATE_VECTORIZED BlockScan scan_block(const Stored* expected, const std::uint
     reduction(max : largest)
   for (std::int64_t i = 0; i < count; ++i) {
     const double value = expected[i];
-    const std::uint64_t word = words[i];
-    const double got =
-        __builtin_bit_cast(double, (word & 0x8000) << 48 | (word & 0x7FFF) << widen) * rebias;
+    const double got = outputs[i];
     const double binade =
         __builtin_bit_cast(double, __builtin_bit_cast(std::uint64_t, value) & 0x7FF0000000000000);
     const double rounder = (binade > smallest_normal ? binade : smallest_normal) * last_place;

@@ -1,7 +1,6 @@
 #include "harness/plan.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
@@ -97,18 +96,11 @@ void add_chosen_cases(const Configuration& kernel, const std::vector<std::int64_
 
 Shard parse_shard(std::string_view text) {
   const std::vector<std::string> parts = split(text, '/');
-  const auto number = [](std::string_view part) {
-    int value = 0;
-    part = trimmed(part);
-    return std::from_chars(part.data(), part.data() + part.size(), value).ptr ==
-                   part.data() + part.size()
-               ? value
-               : 0;
-  };
-  const Shard shard = parts.size() == 2 ? Shard{number(parts[0]), number(parts[1])} : Shard{0, 0};
-  if (shard.index < 1 || shard.index > shard.count)
+  const std::int64_t index = parse_integer(parts.front()).value_or(0);
+  const std::int64_t count = parse_integer(parts.back()).value_or(0);
+  if (parts.size() != 2 || index < 1 || index > count || count > INT32_MAX)
     fail("shard '{}' is not I/N with I from 1 to N", text);
-  return shard;
+  return {static_cast<int>(index), static_cast<int>(count)};
 }
 
 std::vector<std::int64_t> edge_sizes(const Extent& extent) {

@@ -47,9 +47,12 @@ ColumnProfile profile_column(const Operands& operands, std::int64_t n, std::span
   format.decode(operands, n, 0, values);
   ColumnProfile column;
   const std::int64_t size = format.group_size(operands.shape.k);
-  for (std::int64_t group = 0; group * size < operands.shape.k; ++group) {
-    const Profile codes = profile_of(values.subspan(group * size, size));
-    const double scale = operands.weight_scale(n, group);
+  const std::int64_t groups = format.group_count(operands.shape.k);
+  for (std::int64_t first = 0, end = 1; first < groups; first = end++) {
+    const double scale = operands.weight_scale(n, first);
+    while (end < groups && operands.weight_scale(n, end) == scale)
+      ++end;  // longer runs are quicker
+    const Profile codes = profile_of(values.subspan(first * size, (end - first) * size));
     if (format.group == 0) column.scale = scale;
     if (codes.nonzeros == 0 || scale == 0 || std::isnan(scale)) continue;
     const double group_scale = format.group == 0 ? 1 : scale;

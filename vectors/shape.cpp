@@ -1,7 +1,6 @@
 #include "vectors/shape.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 
@@ -16,15 +15,11 @@ Shape parse_shape(std::string_view text) {
   const std::vector<std::string> parts = split(plain, 'x');
   if (parts.size() != 3) fail("shape '{}' is not MxNxK, such as 16x4096x4096", text);
   const auto extent = [&](const std::string& part) {
-    const std::string_view digits = trimmed(part);
-    std::int64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error == std::errc::result_out_of_range)
+    const std::optional<std::int64_t> value = parse_integer(part);
+    if (!value) fail("shape '{}' is not MxNxK: '{}' is not a whole number", text, trimmed(part));
+    if (*value == INT64_MAX)
       fail("shape '{}' is too large: the limit of M, N and K is {}", text, kLargestExtent);
-    if (error != std::errc() || end != digits.data() + digits.size()) {
-      fail("shape '{}' is not MxNxK: '{}' is not a whole number", text, digits);
-    }
-    return value;
+    return *value;
   };
   const Shape shape{extent(parts[0]), extent(parts[1]), extent(parts[2])};
   check_limits(shape);

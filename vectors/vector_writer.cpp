@@ -26,7 +26,7 @@ GEMMGATE_VECTORIZED std::int64_t narrow(std::span<const double> values, float* f
 }
 
 // Streams `expected` to its dataset, and returns the hash of the stored bytes.
-std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, const PendingFile& file,
+std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, PendingFile& file,
                              const std::function<void(const RowSink&)>& produce) {
   const Shape shape = info.problem.shape;
   const bool as_floats = info.exact_bits > 0;  // the result of an exact vector is exact in f32

@@ -215,9 +215,7 @@ class Audit {
           shape = {match.after->m.at_least(shape.m), match.after->n.at_least(shape.n),
                    match.after->k.at_least(shape.k)};
         if (!match.before->accepts(shape) || !match.after->accepts(shape)) continue;
-        const VectorRequest request{{shape, &find_weight_format(match.after->weights),
-                                     &find_activation_type(match.after->activations)},
-                                    &kNormal};
+        const VectorRequest request{match.after->problem(shape), &kNormal};
         if (!timing_vectors_.contains(id_of(request)))
           timing_vectors_[id_of(request)] = generate_vector(request);
         const Judge data(timing_vectors_[id_of(request)]);

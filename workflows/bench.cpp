@@ -78,9 +78,7 @@ Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSourc
         stored.n == shape.n && stored.k == shape.k)
       return file.load(vector);
   }
-  return generate_vector(
-      {{shape, &find_weight_format(kernel.weights), &find_activation_type(kernel.activations)},
-       &kNormal});
+  return generate_vector({kernel.problem(shape), &kNormal});
 }
 
 class Bench {
@@ -166,9 +164,7 @@ class Bench {
         if (!kernel.accepts(shape) || entrant.failures.contains(kernel.name)) continue;
         kernels.push_back(kernel);
         for (const Pattern* pattern : {&kDense, &kNormal}) {
-          requests.push_back({{shape, &find_weight_format(kernel.weights),
-                               &find_activation_type(kernel.activations)},
-                              pattern});
+          requests.push_back({kernel.problem(shape), pattern});
         }
       }
       gate(entrant, kernels, vectors_from(complete_requests(requests)), {shape.m});

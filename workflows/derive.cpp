@@ -24,11 +24,7 @@ std::int64_t nearest(const Extent& extent, std::int64_t size) {
 class Deriver {
  public:
   Deriver(const Configuration& kernel, std::vector<VectorRequest>& requests)
-      : kernel_(kernel),
-        requests_(requests),
-        edges_(edges_of(kernel)),
-        formats_{
-            {}, &find_weight_format(kernel.weights), &find_activation_type(kernel.activations)} {}
+      : kernel_(kernel), requests_(requests), edges_(edges_of(kernel)) {}
 
   void run() {
     add_all_patterns();
@@ -76,9 +72,7 @@ class Deriver {
   }
 
   void add(Shape shape, const Pattern& pattern) {
-    Problem problem = formats_;
-    problem.shape = shape;
-    requests_.push_back({problem, &pattern});
+    requests_.push_back({kernel_.problem(shape), &pattern});
   }
 
   std::int64_t short_k() const {
@@ -110,7 +104,7 @@ class Deriver {
     const std::int64_t k = nearest(
         kernel_.k, std::clamp<std::int64_t>((kernel_.splits + 1) * kernel_.k.tile, 640, 4096));
     const Shape typical{rows_for(ragged_n(), k, kTypicalProducts), ragged_n(), k};
-    for (const Pattern* pattern : default_patterns(*formats_.weights)) {
+    for (const Pattern* pattern : default_patterns(find_weight_format(kernel_.weights))) {
       const std::int64_t least_k = pattern == &kOrder ? k : std::min(k, nearest(kernel_.k, 640));
       const std::int64_t least_m = kernel_.m.switches.empty() ? 1 : typical.m;
       if (!has(*pattern, [&](Shape shape) {
@@ -157,7 +151,6 @@ class Deriver {
   const Configuration& kernel_;
   std::vector<VectorRequest>& requests_;
   std::vector<Edge> edges_;
-  Problem formats_;
 };
 
 }  // namespace

@@ -40,9 +40,7 @@ bool usual_gate_catches(Subject& subject, const Configuration& kernel) {
     const Shape shape{kernel.m.at_most(wanted.m), kernel.n.at_least(wanted.n),
                       kernel.k.at_least(wanted.k)};
     if (!kernel.accepts(shape)) continue;
-    const Vector vector = generate_vector(
-        {{shape, &find_weight_format(kernel.weights), &find_activation_type(kernel.activations)},
-         &kNormal});
+    const Vector vector = generate_vector({kernel.problem(shape), &kNormal});
     const Judge judge(vector);
     subject.use_weights(vector.operands);
     for (const std::int64_t m : {kernel.m.at_least(17), shape.m}) {

@@ -1,7 +1,6 @@
 #include "generators/importers/checkpoint.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.hpp"
 #include "generators/draw.hpp"
@@ -42,10 +41,7 @@ Range sliced(Range whole, const std::string& text, char letter) {
   if (text.empty()) return whole;
   const std::vector<std::string> ends = split(text, ':');
   const auto number = [&](std::string_view digits, std::int64_t absent) {
-    digits = trimmed(digits);
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), absent);
-    return digits.empty() || (error == std::errc() && end == digits.data() + digits.size()) ? absent
-                                                                                            : -1;
+    return trimmed(digits).empty() ? absent : parse_integer(digits).value_or(-1);
   };
   const Range part =
       ends.size() == 2 ? Range{number(ends[0], 0), number(ends[1], whole.size())} : Range{};

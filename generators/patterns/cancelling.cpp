@@ -9,8 +9,6 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::array<float, 5> kWeights{1, 2, 3, 4, 6};  // every format has these
-
 void mirror(Column& column) {
   std::reverse_copy(column.values.begin(), column.values.begin() + column.values.size() / 2,
                     column.values.end() - column.values.size() / 2);
@@ -32,7 +30,7 @@ void add_huge_pairs(Row& row, double largest) {
 }
 
 void draw_cancel_column(Column& column) {
-  fill_from(column.random, kWeights, column.values);
+  fill_from(column.random, kWeightsOfEveryFormat, column.values);
   const bool has_range = column.problem.weights->code_bits >= 8;
   multiply(column.values, column.random.sign() * (has_range ? 32 : 1));
   const double base = power_of_two(column.random, -6, -2) * (has_range ? 1 : 32);

@@ -17,13 +17,12 @@ std::vector<float> finite_values(const FloatType& type, double largest) {
 }
 
 // f16 has no scale to bring a product of two large values back into range.
-const std::vector<float>& weight_values(const WeightFormat& format) {
-  static const std::vector<float> int4 = {-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7};
+std::span<const float> weight_values(const WeightFormat& format) {
   static const std::vector<float> e2m1 = finite_values(kE2M1, INFINITY);
   static const std::vector<float> e4m3 = finite_values(kE4M3, INFINITY);
   static const std::vector<float> fnuz = finite_values(kE4M3Fnuz, INFINITY);
   static const std::vector<float> f16 = finite_values(kF16, 128);
-  if (format.codes == nullptr) return int4;
+  if (format.codes == nullptr) return kInt4Values;
   if (format.codes == &kE2M1) return e2m1;
   if (format.codes == &kF16) return f16;
   return format.codes == &kE4M3 ? e4m3 : fnuz;
@@ -69,7 +68,7 @@ void draw_e8m0_scales(Column& column, int spread) {
 
 void draw_column_with_spread(Column& column, int spread) {
   // Down any one k the codes take turns, so that a row sees all of them once N is large enough.
-  const std::vector<float>& codes = weight_values(*column.problem.weights);
+  const std::span<const float> codes = weight_values(*column.problem.weights);
   Random offsets = column.vector;
   const std::uint32_t turn =
       (column.n * 101 + column.vector.fork(column.n / codes.size()).between(0, 65535)) %

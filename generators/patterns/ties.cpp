@@ -8,10 +8,8 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::array<float, 5> kWeights{1, 2, 3, 4, 6};  // every format has these
-
 void draw_column(Column& column) {
-  fill_from(column.random, kWeights, column.values);
+  fill_from(column.random, kWeightsOfEveryFormat, column.values);
   multiply(column.values, column.random.sign());
   std::ranges::fill(column.scales, power_of_two(column.random, -4, 0));
 }

@@ -20,9 +20,7 @@ void draw_column(Column& column) {
   if (format.codes == &kE2M1) {
     fill_from(random, code_values(kE2M1), column.values);
   } else if (format.code_bits == 4) {
-    static const std::vector<float> codes = {-8, -7, -6, -5, -4, -3, -2, -1,
-                                             0,  1,  2,  3,  4,  5,  6,  7};
-    fill_from(random, codes, column.values);
+    fill_from(random, kInt4Values, column.values);
   } else {
     fill_from(random, signed_integers(15, power_of_two(random, -2, 4)), column.values);
   }
