@@ -45,15 +45,11 @@ void map_pages(void* memory, std::int64_t bytes) {
   });
 }
 
-template <class Number>
-UnsetArray<Number>::UnsetArray(std::int64_t size) {
-  const std::int64_t bytes = round_up(size * sizeof(Number), kCacheLine);
-  numbers_.reset(static_cast<Number*>(std::aligned_alloc(kCacheLine, bytes)));
+UnsetArray::UnsetArray(std::int64_t size) {
+  const std::int64_t bytes = round_up(size * sizeof(double), kCacheLine);
+  numbers_.reset(static_cast<double*>(std::aligned_alloc(kCacheLine, bytes)));
   if (!numbers_) throw std::bad_alloc();
   [[maybe_unused]] const HugePages pages(data(), bytes);
 }
-
-template class UnsetArray<float>;
-template class UnsetArray<double>;
 
 }  // namespace gemmgate

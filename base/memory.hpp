@@ -24,20 +24,19 @@ void resize_on_all_cores(std::vector<Element>& elements, std::int64_t size) {
 
 /// Numbers that start on a cache line. They are left unset, so that each page is first touched by
 /// the thread that fills it.
-template <class Number>
 class UnsetArray {
  public:
   UnsetArray() = default;
   explicit UnsetArray(std::int64_t size);
 
-  Number* data() const { return numbers_.get(); }
-  Number& operator[](std::int64_t index) const { return numbers_.get()[index]; }
+  double* data() const { return numbers_.get(); }
+  double& operator[](std::int64_t index) const { return numbers_.get()[index]; }
 
  private:
   struct Free {
     void operator()(void* memory) const { std::free(memory); }
   };
-  std::unique_ptr<Number, Free> numbers_;
+  std::unique_ptr<double, Free> numbers_;
 };
 
 }  // namespace gemmgate

@@ -25,6 +25,11 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def warm_seconds(work: Callable[[], object]) -> float:
+    """The better of two runs, because NumPy is quicker on memory that it has just freed."""
+    return min(seconds_of(work), seconds_of(work))
+
+
 def run(*command: str | Path) -> tuple[float, float]:
     """Runs a command, and returns its seconds and its peak resident megabytes."""
     start = time.perf_counter()
@@ -58,8 +63,8 @@ def measure_speed(folder: Path, rounds: int) -> None:
     vectors = [(weights, pattern) for pattern in SPEED_TARGETS for weights in WEIGHT_BYTES]
 
     def one_round() -> list[float]:
-        product = seconds_of(partial(np.matmul, a, w.T))
-        allclose = seconds_of(partial(np.allclose, output, expected, rtol=1e-2))
+        product = warm_seconds(partial(np.matmul, a, w.T))
+        allclose = warm_seconds(partial(np.allclose, output, expected, rtol=1e-2))
         judge = float(subprocess.check_output([folder / "judge-benchmark"]))
         commands = [generate(folder / "gemmgate", M, *vector)[0] for vector in vectors]
         return [product, allclose, judge, *commands]

@@ -31,10 +31,15 @@ IntegerPlan plan_integers(const Operands& operands, std::span<const ColumnProfil
     w.cover(column.summed, plan.column_units.emplace_back(unit_of(column.summed)));
   }
   const double span = a.dot_bound(w);
-  plan.fits_float = std::max(span, w.largest) < 0x1p24;
-  if (span < 0x1p53) return plan;
+  const auto width = [](double largest) { return std::ilogb(std::max(largest, 1.0)) + 1; };
+  if (span < 0x1p53) {
+    const int lane_bits = width(span) + 1;  // with its sign, which the top lane gets for free
+    plan.lanes = 54 / lane_bits;
+    plan.lane_range = std::ldexp(1.0, lane_bits);
+    plan.per_lane_range = 1 / plan.lane_range;
+    return plan;
+  }
 
-  const auto width = [](double largest) { return std::ilogb(largest) + 1; };
   const int room = 53 - width(operands.shape.k);
   std::int64_t fewest = INT64_MAX;
   for (int a_bits = 1; a_bits < room; ++a_bits) {

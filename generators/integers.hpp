@@ -1,7 +1,7 @@
 // Makes a product exact. Each row and each column is divided by its own unit, which makes both
-// operands integers. Their product is exact in float32 while the sum of magnitudes fits 24 bits,
-// and in float64 while it fits 53. Past that the integers are cut into bands of bits, whose
-// products are each exact.
+// operands integers. Their product is exact in float64 while the sum of magnitudes fits 53 bits.
+// Past that the integers are cut into bands of bits, whose products are each exact. Far below it,
+// several rows share one float64, each in a lane of its bits, and are multiplied at once.
 #pragma once
 
 #include <span>
@@ -23,8 +23,18 @@ struct Bands {
 
 struct IntegerPlan {
   std::vector<double> row_units, column_units;
-  bool fits_float = false;
   Bands a, w;
+  int lanes = 1;  ///< above 1 only without bands
+  /// A power of two above twice the magnitude of any sum, and its reciprocal.
+  double lane_range = 1, per_lane_range = 1;
+
+  /// Removes the lowest lane from a sum, and returns it.
+  double take_lane(double& sum) const {
+    constexpr double kRounder = 0x1.8p52;  // adding it leaves no fraction
+    const double packed = sum;
+    sum = (packed * per_lane_range + kRounder) - kRounder;
+    return packed - sum * lane_range;
+  }
 
   /// Each band of A is multiplied with each band of W.
   int pairs() const { return a.count * w.count; }

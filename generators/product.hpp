@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace gemmgate {
 
 /// Activations lie in strips of this many rows, with the rows of one k side by side.
-template <class Scalar>
-inline constexpr std::int64_t kStripRows = 192 / sizeof(Scalar);
+inline constexpr std::int64_t kStripRows = 24;
 
 /// A block's columns are a multiple of this.
 inline constexpr std::int64_t kColumnStep = 8;
@@ -17,20 +17,20 @@ inline constexpr std::int64_t kBlockDepth = 256;
 inline constexpr std::int64_t kColumnPitch = kBlockDepth + 16;
 
 /// sums += a * transposed w. `a` and `sums` start on a cache line.
-template <class Scalar>
 struct ProductBlock {
-  const Scalar* a;  ///< [strip][k][kStripRows]
+  const double* a;  ///< [strip][k][kStripRows]
   std::int64_t strip_pitch;
-  const Scalar* w;  ///< [column][kColumnPitch]
-  Scalar* sums;     ///< [strip][column][kStripRows]
+  const double* w;  ///< [column][kColumnPitch]
+  double* sums;     ///< [strip][column][kStripRows]
   std::int64_t strips, columns, depth;
 };
 
-template <class Scalar>
-void product_baseline(const ProductBlock<Scalar>& block);
-template <class Scalar>
-void product_avx2(const ProductBlock<Scalar>& block);
-template <class Scalar>
-void product_avx512(const ProductBlock<Scalar>& block);
+void product_baseline(const ProductBlock& block);
+void product_avx2(const ProductBlock& block);
+void product_avx512(const ProductBlock& block);
+
+using Product = void (*)(const ProductBlock&);
+/// Those that this processor can run, with the fastest last.
+std::vector<Product> available_products();
 
 }  // namespace gemmgate

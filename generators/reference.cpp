@@ -12,25 +12,15 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::int64_t kPanelBytes = std::int64_t{72} << 20;  // for a panel's A, and for its C
-constexpr std::int64_t kMostPanelRows = 1056;
+constexpr std::int64_t kPanelBytes = std::int64_t{80} << 20;  // for a panel's A, and for its C
+constexpr std::int64_t kMostPanelRows = 1152;
 constexpr std::int64_t kTileBytes = std::int64_t{128} << 20;  // for all threads' sums
-constexpr std::int64_t kBlockBytes = 480 << 10;  // of weights: about half of a second-level cache
-
-template <class Scalar>
-void add_product(const ProductBlock<Scalar>& block) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-    return product_avx512(block);
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return product_avx2(block);
-#endif
-  product_baseline(block);
-}
+constexpr std::int64_t kTileColumns = 240;  // a block of weights fills half a second-level cache
+constexpr std::int64_t kColumnsAhead = 6;
 
 // Each group of values has a factor of its own.
-template <class Scalar>
 GEMMGATE_VECTORIZED void scale_into(std::span<const float> values, std::span<const double> factors,
-                                    Scalar* integers) {
+                                    double* integers) {
   const std::size_t size = values.size() / factors.size();
   for (std::size_t group = 0; group < factors.size(); ++group) {
     const double factor = factors.data()[group];
@@ -42,23 +32,29 @@ GEMMGATE_VECTORIZED void scale_into(std::span<const float> values, std::span<con
 // One NaN and one zero, whatever the order of the sum.
 double canonical(double result) { return std::isnan(result) ? NAN : result + 0.0; }
 
-template <class Scalar>
 class Reference {
  public:
-  Reference(const Operands& operands, std::span<const ColumnProfile> columns, IntegerPlan plan)
-      : operands_(operands), columns_(columns), plan_(std::move(plan)), shape_(operands.shape) {}
+  Reference(const Operands& operands, std::span<const ColumnProfile> columns)
+      : operands_(operands),
+        columns_(columns),
+        plan_(plan_integers(operands, columns)),
+        shape_(operands.shape),
+        strip_rows_(kStripRows * plan_.lanes) {}
 
   void run(PanelBuffers& buffers, const RowSink& sink) {
     const std::int64_t most_rows = panel_rows();
-    activations_ = UnsetArray<Scalar>(plan_.a.count * round_up(most_rows, kRows) * shape_.k);
-    for (auto& buffer : buffers) buffer = UnsetArray<double>(most_rows * shape_.n);
+    activations_ =
+        UnsetArray(plan_.a.count * ceil_div(most_rows, strip_rows_) * kStripRows * shape_.k);
+    row_factors_.resize(most_rows);
+    for (UnsetArray& buffer : buffers) buffer = UnsetArray(most_rows * shape_.n);
     for (first_row_ = 0; first_row_ < shape_.m; first_row_ += most_rows) {
       rows_ = std::min(most_rows, shape_.m - first_row_);
-      strips_ = ceil_div(rows_, kRows);
+      strips_ = ceil_div(rows_, strip_rows_);
       results_ = buffers[first_row_ / most_rows % 2].data();
-      parallel_for(strips_, kRows * shape_.k, [&](std::int64_t strip) { load_activations(strip); });
+      parallel_for(strips_, strip_rows_ * shape_.k,
+                   [&](std::int64_t strip) { load_activations(strip); });
       const std::int64_t width = tile_columns();
-      parallel_for(ceil_div(shape_.n, width), (rows_ / 8 + 1) * width * shape_.k,
+      parallel_for(ceil_div(shape_.n, width), 3 * strips_ * width * shape_.k,
                    [&](std::int64_t tile) {
                      throw_if_interrupted();
                      compute_tile(tile * width, std::min(width, shape_.n - tile * width));
@@ -68,52 +64,69 @@ class Reference {
   }
 
  private:
-  static constexpr std::int64_t kRows = kStripRows<Scalar>;
-
   // Panels of about equal size, in whole strips where one fits.
   std::int64_t panel_rows() const {
     const std::int64_t row_bytes = 8 * std::max(shape_.n, shape_.k * plan_.a.count);
     const std::int64_t most = std::clamp<std::int64_t>(kPanelBytes / row_bytes, 1, kMostPanelRows);
-    const std::int64_t step = most >= kRows ? kRows : 1;
+    const std::int64_t step = most >= strip_rows_ ? strip_rows_ : 1;
     const std::int64_t panels = ceil_div(shape_.m, most / step * step);
     return std::min(round_up(ceil_div(shape_.m, panels), step), shape_.m);
   }
 
-  // Narrower than the cache allows where that keeps all threads busy, or their sums within bounds.
+  // Narrower than kTileColumns where that keeps all threads busy, or their sums within bounds.
   std::int64_t tile_columns() const {
     const std::int64_t threads = thread_count();
-    const std::int64_t fitting = std::min(kTileBytes / (threads * plan_.pairs() * strips_ * kRows),
-                                          kBlockBytes / kBlockDepth) /
-                                 sizeof(Scalar);
-    const std::int64_t tiles =
-        round_up(ceil_div(shape_.n, std::max(fitting, kColumnStep)), threads);
+    const std::int64_t column_bytes = 8 * plan_.pairs() * strips_ * kStripRows;
+    const std::int64_t widest =
+        std::clamp(kTileBytes / (threads * column_bytes), kColumnStep, kTileColumns);
+    const std::int64_t tiles = round_up(ceil_div(shape_.n, widest), threads);
     return round_up(ceil_div(shape_.n, tiles), kColumnStep);
   }
 
-  Scalar* strip_of(int band, std::int64_t strip) const {
-    return &activations_[(band * strips_ + strip) * kRows * shape_.k];
+  double* strip_of(int band, std::int64_t strip) const {
+    return &activations_[(band * strips_ + strip) * kStripRows * shape_.k];
   }
 
+  // Row r of a strip is lane r / kStripRows of the numbers at r % kStripRows.
   void load_activations(std::int64_t strip) {
     std::vector<float> values(shape_.k);
-    const std::int64_t rows = std::min(kRows, rows_ - strip * kRows);
-    for (int band = 0; band < plan_.a.count; ++band) {
-      Scalar* integers = strip_of(band, strip);
-      if (rows < kRows) std::fill_n(integers, kRows * shape_.k, 0);
-      for (std::int64_t row = 0; row < rows; ++row) {
-        const std::int64_t m = first_row_ + strip * kRows + row;
-        operands_.decode_activations(m, values);
-        const double factor = 1 / plan_.row_units[m];
+    for (int band = 0; band < plan_.a.count; ++band)
+      std::fill_n(strip_of(band, strip), kStripRows * shape_.k, 0);
+    double lane_unit = 1;
+    for (std::int64_t r = 0; r < std::min(strip_rows_, rows_ - strip * strip_rows_); ++r) {
+      if (r > 0 && r % kStripRows == 0) lane_unit *= plan_.lane_range;
+      const std::int64_t m = first_row_ + strip * strip_rows_ + r;
+      operands_.decode_activations(m, values);
+      // A NaN would spread to the other lanes, so it reaches its row by way of the row's factor.
+      const bool has_nan =
+          std::ranges::any_of(values, [](float value) { return std::isnan(value); });
+      row_factors_[m - first_row_] = has_nan ? NAN : operands_.token_scale(m) * plan_.row_units[m];
+      if (has_nan) continue;
+      const double factor = lane_unit / plan_.row_units[m];
+      for (int band = 0; band < plan_.a.count; ++band) {
+        double* integers = strip_of(band, strip) + r % kStripRows;
         for (std::int64_t k = 0; k < shape_.k; ++k) {
           const double integer = values[k] * factor;
-          integers[k * kRows + row] = plan_.a.count == 1 ? integer : plan_.a.part(integer, band);
+          integers[k * kStripRows] += plan_.a.count == 1 ? integer : plan_.a.part(integer, band);
         }
       }
     }
   }
 
+  // A block takes only a few cache lines from each row of `w`, too few for the processor to
+  // foresee. GCC drops a call that only prefetches, so this must be inlined.
+  [[gnu::always_inline]] void prefetch_weights(std::int64_t n, std::int64_t first_k,
+                                               std::int64_t depth) const {
+    const WeightFormat& format = *operands_.weights;
+    if (n >= shape_.n) return;
+    const std::uint8_t* codes =
+        &operands_[Operand::kW][(n * shape_.k + first_k) * format.code_bits / 8];
+    for (std::int64_t i = 0; i <= depth * format.code_bits / 8; i += 64)
+      __builtin_prefetch(codes + i);
+  }
+
   // Band b goes to integers + b * band_pitch.
-  void load_weights(std::int64_t n, std::int64_t first_k, std::int64_t depth, Scalar* integers,
+  void load_weights(std::int64_t n, std::int64_t first_k, std::int64_t depth, double* integers,
                     std::int64_t band_pitch) const {
     const WeightFormat& format = *operands_.weights;
     std::array<float, kBlockDepth> all_values;
@@ -121,42 +134,46 @@ class Reference {
     const auto values = std::span(all_values).first(depth);
     const auto factors = std::span(all_factors).first(format.group_count(depth));
     format.decode(operands_, n, first_k, values);
-    const double per_unit = 1 / plan_.column_units[n];
-    factors[0] = per_unit;
-    for (std::size_t i = 0; format.group > 0 && i < factors.size(); ++i)
-      factors[i] = operands_.weight_scale(n, first_k / format.group + i) * per_unit;
-    if (plan_.w.count == 1) return scale_into(values, factors, integers);
-    std::array<double, kBlockDepth> whole;
-    scale_into(values, factors, whole.data());
-    for (int band = 0; band < plan_.w.count; ++band) {
+    std::ranges::fill(factors, 1 / plan_.column_units[n]);
+    if (format.group > 0) {
+      std::int64_t group = first_k / format.group;
+      for (double& factor : factors) factor *= operands_.weight_scale(n, group++);
+    }
+    scale_into(values, factors, integers);
+    if (plan_.w.count == 1) return;
+    for (int band = plan_.w.count - 1; band >= 0; --band) {
       for (std::int64_t k = 0; k < depth; ++k)
-        integers[band * band_pitch + k] = plan_.w.part(whole[k], band);
+        integers[band * band_pitch + k] = plan_.w.part(integers[k], band);
     }
   }
 
   void compute_tile(std::int64_t first_column, std::int64_t columns) {
     const std::int64_t padded = round_up(columns, kColumnStep);
-    const std::int64_t pair_pitch = strips_ * padded * kRows;
+    const std::int64_t pair_pitch = strips_ * padded * kStripRows;
     const std::int64_t band_pitch = padded * kColumnPitch;
-    const UnsetArray<Scalar> sums(plan_.pairs() * pair_pitch);
+    const UnsetArray sums(plan_.pairs() * pair_pitch);
     std::fill_n(sums.data(), plan_.pairs() * pair_pitch, 0);
-    std::vector<Scalar> weights(plan_.w.count * band_pitch);
+    const UnsetArray weights(plan_.w.count * band_pitch);
+    std::fill_n(weights.data(), plan_.w.count * band_pitch, 0);
     for (std::int64_t first_k = 0; first_k < shape_.k; first_k += kBlockDepth) {
       const std::int64_t depth = std::min(kBlockDepth, shape_.k - first_k);
-      for (std::int64_t column = 0; column < columns; ++column)
+      for (std::int64_t column = 0; column < columns; ++column) {
+        prefetch_weights(first_column + column + kColumnsAhead, first_k, depth);
         load_weights(first_column + column, first_k, depth, &weights[column * kColumnPitch],
                      band_pitch);
+      }
       for (int pair = 0; pair < plan_.pairs(); ++pair) {
-        add_product<Scalar>({strip_of(plan_.a_band(pair), 0) + first_k * kRows, kRows * shape_.k,
-                             &weights[plan_.w_band(pair) * band_pitch], &sums[pair * pair_pitch],
-                             strips_, padded, depth});
+        product_({strip_of(plan_.a_band(pair), 0) + first_k * kStripRows, kStripRows * shape_.k,
+                  &weights[plan_.w_band(pair) * band_pitch], &sums[pair * pair_pitch], strips_,
+                  padded, depth});
       }
     }
     store_results(sums.data(), first_column, columns);
   }
 
-  void store_results(const Scalar* sums, std::int64_t first_column, std::int64_t columns) {
-    const std::int64_t padded = round_up(columns, kColumnStep);
+  // Rows are taken in order, so each one's lane is the lowest that its sums have left.
+  void store_results(double* sums, std::int64_t first_column, std::int64_t columns) {
+    const std::int64_t strip_pitch = round_up(columns, kColumnStep) * kStripRows;
     std::vector<double> factors(columns);
     for (std::int64_t column = 0; column < columns; ++column) {
       factors[column] =
@@ -164,18 +181,17 @@ class Reference {
     }
     std::vector<double> terms(plan_.pairs());
     for (std::int64_t row = 0; row < rows_; ++row) {
-      const double row_factor =
-          operands_.token_scale(first_row_ + row) * plan_.row_units[first_row_ + row];
-      const Scalar* row_sums = sums + row / kRows * padded * kRows + row % kRows;
+      double* row_sums = sums + row / strip_rows_ * strip_pitch + row % kStripRows;
       double* results = &results_[row * shape_.n + first_column];
       for (std::int64_t column = 0; column < columns; ++column) {
-        const double scale = row_factor * factors[column];  // two f32 significands: exact
+        const double scale = row_factors_[row] * factors[column];  // two f32 significands: exact
+        double* sum = &row_sums[column * kStripRows];
         if (terms.size() == 1) {
-          results[column] = canonical(row_sums[column * kRows] * scale);
+          results[column] = canonical(plan_.take_lane(*sum) * scale);
           continue;
         }
         for (std::size_t pair = 0; pair < terms.size(); ++pair)
-          terms[pair] = row_sums[(pair * strips_ * padded + column) * kRows];
+          terms[pair] = sum[pair * strips_ * strip_pitch];
         results[column] = canonical(plan_.combine(terms, scale));
       }
     }
@@ -183,23 +199,34 @@ class Reference {
 
   const Operands& operands_;
   std::span<const ColumnProfile> columns_;
-  IntegerPlan plan_;
-  Shape shape_;
-  std::int64_t first_row_ = 0, rows_ = 0, strips_ = 0;  // the current panel
-  UnsetArray<Scalar> activations_;                      // [band][strip][k][row]
+  const Product product_ = available_products().back();
+  const IntegerPlan plan_;
+  const Shape shape_;
+  const std::int64_t strip_rows_;  // in all lanes
+
+  // The current panel.
+  std::int64_t first_row_ = 0, rows_ = 0, strips_ = 0;
+  UnsetArray activations_;  // [band][strip][k][kStripRows]
+  std::vector<double> row_factors_;
   double* results_ = nullptr;
 };
 
 }  // namespace
 
+std::vector<Product> available_products() {
+  std::vector<Product> products{product_baseline};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    products.push_back(product_avx2);
+  if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+    products.push_back(product_avx512);
+#endif
+  return products;
+}
+
 void compute_reference(const Operands& operands, std::span<const ColumnProfile> columns,
                        PanelBuffers& buffers, const RowSink& sink) {
-  IntegerPlan plan = plan_integers(operands, columns);
-  if (plan.fits_float) {
-    Reference<float>(operands, columns, std::move(plan)).run(buffers, sink);
-  } else {
-    Reference<double>(operands, columns, std::move(plan)).run(buffers, sink);
-  }
+  Reference(operands, columns).run(buffers, sink);
 }
 
 void compute_reference(const Operands& operands, const RowSink& sink) {

@@ -15,7 +15,7 @@ namespace gemmgate {
 /// The result does not depend on the processor or on the number of threads.
 void compute_reference(const Operands& operands, const RowSink& sink);
 /// Where the panels lie, for a caller that reads one while the next is computed.
-using PanelBuffers = std::array<UnsetArray<double>, 2>;
+using PanelBuffers = std::array<UnsetArray, 2>;
 /// The same, for a caller that has the columns' profiles already.
 void compute_reference(const Operands& operands, std::span<const ColumnProfile> columns,
                        PanelBuffers& buffers, const RowSink& sink);

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "base/json.hpp"
 #include "tests/core/helpers.hpp"
 #include "vectors/layouts.hpp"
@@ -20,8 +22,14 @@ TEST_CASE("codecs match ml_dtypes on every code and every tie") {
   for (const FloatType* type : {&kE4M3, &kE4M3Fnuz, &kE2M1}) {
     const nlohmann::json& known = formats.at(std::string(type->name));
     REQUIRE(known.at("values").size() == code_values(*type).size());
-    for (std::uint32_t code = 0; code < code_values(*type).size(); ++code)
+    Bytes codes(code_values(*type).size());
+    std::iota(codes.begin(), codes.end(), 0);
+    std::vector<float> row(codes.size());
+    decode_row(*type, codes.data(), row);
+    for (const std::uint8_t code : codes) {
       CHECK(same_number(decode(*type, code), known["values"][code]));
+      CHECK(same_number(row[code], known["values"][code]));
+    }
     REQUIRE(known.at("encode").size() > 20);
     for (const nlohmann::json& pair : known["encode"]) {
       const auto value = std::bit_cast<float>(pair[0].get<std::uint32_t>());

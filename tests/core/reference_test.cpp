@@ -1,5 +1,11 @@
 #include "generators/reference.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "generators/integers.hpp"
+#include "generators/product.hpp"
 #include "tests/core/helpers.hpp"
 
 namespace gemmgate::test {
@@ -39,8 +45,61 @@ TEST_CASE("the reference is within one ulp of a sum in wide integers") {
   }
 }
 
-TEST_CASE("the reference is right across its panels and tiles") {
-  CHECK(count_beyond_one_ulp(make(kInt4Weights, kNormal, {1100, 1001, 384}).operands, 1999) == 0);
+TEST_CASE("the reference is right across its panels, tiles, blocks and lanes") {
+  std::set<int> lanes;
+  for (const Pattern* pattern : {&kNormal, &kCancel, &kDense}) {
+    const Operands operands = make(kInt4Weights, *pattern, {1200, 501, 384}).operands;
+    lanes.insert(plan_integers(operands, profile_columns(operands)).lanes);
+    CHECK(count_beyond_one_ulp(operands, 997) == 0);
+  }
+  CHECK(lanes.size() == 3);
+  CHECK(*lanes.begin() == 1);
+}
+
+TEST_CASE("lanes stay apart when every sum is as large as it can be") {
+  // All sums are +K or -K, so each K just below a power of two fills its lanes to the brim.
+  for (const std::int64_t depth : {1, 3, 255, 256, 4095, 4096, 131071, 131072}) {
+    Operands operands = allocate_operands({{100, 2, depth}});
+    const auto sign = [](std::int64_t m) { return m % 7 < 3 ? -1.0F : 1.0F; };
+    for (std::int64_t m = 0; m < 100; ++m) {
+      std::fill_n(&operands[Operand::kA][m * depth], depth, encode(kE4M3, sign(m)));
+      operands.set_token_scale(m, 1);
+    }
+    std::ranges::fill(operands[Operand::kW], encode(kE4M3, 1));
+    operands.set_weight_scale(0, 0, 1);
+    operands.set_weight_scale(1, 0, -1);
+    std::vector<double> wanted;
+    for (std::int64_t m = 0; m < 100; ++m)
+      wanted.insert(wanted.end(), {sign(m) * depth, -sign(m) * depth});
+    INFO("K = " << depth);
+    CHECK(compute_reference(operands) == wanted);
+  }
+}
+
+TEST_CASE("every vector width gives the plain sum") {
+  constexpr std::int64_t kStrips = 2;
+  constexpr std::int64_t kColumns = 2 * kColumnStep;
+  constexpr std::int64_t kDepth = 37;
+  const UnsetArray a(kStrips * kDepth * kStripRows);
+  std::vector<double> w(kColumns * kColumnPitch);
+  Random random(1);
+  const auto draw = [&] { return random.between(-99999, 99999); };
+  std::generate_n(a.data(), kStrips * kDepth * kStripRows, draw);
+  std::ranges::generate(w, draw);
+  std::vector<double> wanted(kStrips * kColumns * kStripRows, 5);
+  for (std::int64_t i = 0; i < std::ssize(wanted); ++i) {
+    const std::int64_t strip = i / kStripRows / kColumns;
+    for (std::int64_t k = 0; k < kDepth; ++k) {
+      wanted[i] += a[(strip * kDepth + k) * kStripRows + i % kStripRows] *
+                   w[i / kStripRows % kColumns * kColumnPitch + k];
+    }
+  }
+  for (const Product product : available_products()) {
+    const UnsetArray sums(wanted.size());
+    std::fill_n(sums.data(), wanted.size(), 5);
+    product({a.data(), kDepth * kStripRows, w.data(), sums.data(), kStrips, kColumns, kDepth});
+    CHECK(std::vector(sums.data(), sums.data() + wanted.size()) == wanted);
+  }
 }
 
 TEST_CASE("sums that float64 cannot hold are cut into bands") {
@@ -63,6 +122,26 @@ TEST_CASE("a NaN reaches its own row and column only") {
   const Vector vector = make(kE4M3Weights, kNan, {4, 8, 64});
   for (int m = 0; m < 4; ++m) {
     for (int n = 0; n < 8; ++n) CHECK(std::isnan(vector.expected_at(m, n)) == (m == 1 || n == 5));
+  }
+}
+
+TEST_CASE("a NaN stays out of the rows that share its numbers") {
+  Vector vector = make(kE4M3Weights, kDense, {100, 8, 64});
+  vector.operands[Operand::kA][30 * 64 + 9] = encode(kE4M3, NAN);
+  const std::vector<double> expected = compute_reference(vector.operands);
+  for (std::size_t i = 0; i < expected.size(); ++i)
+    CHECK((i / 8 == 30 ? std::isnan(expected[i]) : expected[i] == vector.expected[i]));
+}
+
+TEST_CASE("a value that float32 cannot hold is not written as an exact one") {
+  const Vector vector = make(kE4M3Weights, kDense, {4, 64, 64});
+  for (const int index : {0, 101, 255}) {
+    VectorWriter writer(std::filesystem::temp_directory_path() / "never-committed.h5");
+    std::vector<double> values(4 * 64, 1);
+    values[index] += 0x1p-30;
+    CHECK_THROWS_AS(
+        writer.add(vector.info, vector.operands, [&](const RowSink& sink) { sink(values); }),
+        Error);
   }
 }
 
