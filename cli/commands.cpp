@@ -15,6 +15,7 @@
 #include "workflows/import.hpp"
 #include "workflows/inspect.hpp"
 #include "workflows/judge.hpp"
+#include "workflows/list.hpp"
 #include "workflows/selftest.hpp"
 #include "workflows/shrink.hpp"
 

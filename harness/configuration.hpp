@@ -37,6 +37,7 @@ struct Configuration {
   std::vector<std::string> environment;
   bool has_scratch = false;
   std::uint64_t repacked = 0;  ///< bit i: it repacks operand i itself
+  bool default_stream = false;
 
   bool accepts(Shape shape) const {
     return m.accepts(shape.m) && n.accepts(shape.n) && k.accepts(shape.k);

@@ -11,7 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Extent, min, max, multiple, tile
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, activations, layout,
                                                 output, accumulator, m, n, k, splits,
                                                 stride_multiple, repeatable, batch_invariant,
-                                                tolerance, environment, has_scratch, repacked)
+                                                tolerance, environment, has_scratch, repacked,
+                                                default_stream)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, backend, compiler, device,
                                                 driver, device_error, is_emulator, sanitized,
                                                 cache_bytes, peak_bytes_per_second, configurations)

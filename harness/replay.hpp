@@ -3,8 +3,8 @@
 
 #include <map>
 
+#include "harness/case_result.hpp"
 #include "harness/plan.hpp"
-#include "harness/trial.hpp"
 
 namespace gemmgate {
 
@@ -53,11 +53,5 @@ class Replay {
   const Judge* judge_ = nullptr;
   std::map<std::string, History> histories_;
 };
-
-/// The result for an output that was made elsewhere.
-CaseResult judge_output(const Judge& judge, const Configuration& kernel,
-                        std::span<const std::uint16_t> output, int exact_bits);
-
-VectorRecord record_of(const Vector& vector);
 
 }  // namespace gemmgate

@@ -219,21 +219,10 @@ class Bench {
     const Timings timings = time_contenders(contenders, reference, shape.m, options_.rounds);
     run_.bench->drifts.push_back({shape, rows[reference].kernel, timings.drift});
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      Problem problem = contenders[i].data->vector().operands;
-      problem.shape = shape;
-      BenchRow& row = rows[i];
-      row.timing = timings.contenders[i];
-      row.tflops = 2 * shape.products() / row.timing.microseconds / 1e6;
-      row.gigabytes_per_second =
-          (problem.operand_bytes() + 2.0 * shape.m * shape.n) / row.timing.microseconds / 1e3;
-      const double peak = run_.subject.peak_bytes_per_second / 1e9;
-      if (peak > 0 && row.gigabytes_per_second > peak) {
-        row.note = "above the device's peak bandwidth";
-        run_.warnings.push_back(
-            strfmt("{} at {} shows {:.0f} GB/s, and the device's peak is {:.0f}: it does not read "
-                   "all its operands from memory",
-                   row.kernel, to_string(shape), row.gigabytes_per_second, peak));
-      }
+      const Problem problem = contenders[i].kernel->problem(shape);
+      rows[i].timing = timings.contenders[i];
+      const std::string warning = set_rates(rows[i], problem, run_.subject.peak_bytes_per_second);
+      if (!warning.empty()) run_.warnings.push_back(warning);
     }
     rank_rows(rows);
   }
@@ -247,6 +236,20 @@ class Bench {
 };
 
 }  // namespace
+
+std::string set_rates(BenchRow& row, const Problem& problem, double peak_bytes_per_second) {
+  const Shape shape = problem.shape;
+  row.tflops = 2 * shape.products() / row.timing.microseconds / 1e6;
+  row.gigabytes_per_second =
+      (problem.operand_bytes() + 2.0 * shape.m * shape.n) / row.timing.microseconds / 1e3;
+  const double peak = peak_bytes_per_second / 1e9;
+  if (peak == 0 || row.gigabytes_per_second <= peak) return "";
+  row.note = "above the device's peak bandwidth";
+  return strfmt(
+      "{} at {} shows {:.0f} GB/s, and the device's peak is {:.0f}: it does not read all its "
+      "operands from memory",
+      row.kernel, to_string(shape), row.gigabytes_per_second, peak);
+}
 
 void rank_rows(std::vector<BenchRow>& rows) {
   std::ranges::stable_sort(rows, {}, [](const BenchRow& row) { return row.timing.microseconds; });

@@ -11,24 +11,6 @@
 namespace gemmgate {
 namespace {
 
-void add_limits(const Extent& extent, char letter, std::vector<std::string>& limits) {
-  if (extent.min > 1) limits.push_back(strfmt("{}>={}", letter, extent.min));
-  if (extent.max < INT64_MAX) limits.push_back(strfmt("{}<={}", letter, extent.max));
-  if (extent.multiple > 1) limits.push_back(strfmt("{}%{}", letter, extent.multiple));
-}
-
-std::vector<std::string> traits_of(const Configuration& kernel) {
-  std::vector<std::string> traits = kernel.environment;
-  if (kernel.splits > 1) traits.push_back(strfmt("splits={}", kernel.splits));
-  if (kernel.layout != "rows") traits.push_back(kernel.layout + "-order");
-  if (kernel.repacked != 0) traits.emplace_back("repacks");
-  if (kernel.stride_multiple > 0) traits.emplace_back("strides");
-  if (kernel.batch_invariant) traits.emplace_back("batch-invariant");
-  if (!kernel.repeatable) traits.emplace_back("not-repeatable");
-  if (kernel.tolerance > 0) traits.push_back(strfmt("tolerance={}", kernel.tolerance));
-  return traits;
-}
-
 std::string describe_fold(const Operands& operands) {
   const Bytes references = fold_references(operands);
   const auto [rows, columns, depth] = operands.shape;
@@ -61,7 +43,7 @@ std::string describe_fold(const Operands& operands) {
 }
 
 std::string inspect_vectors(const Path& file, bool verbose) {
-  const VectorSource source = vectors_in(file);
+  const VectorSource source = vectors_in(file, Checked::kAsLoaded);
   Table table{
       {"vector", "weights", "activations", "pattern", "MxNxK", ">exact bits", "weight scales"}};
   std::string purposes;
@@ -125,29 +107,6 @@ std::string describe_scales(const Operands& operands) {
                                 : strfmt("{} negative, {} zero, {} subnormal, {} NaN", counts[0],
                                          counts[1], counts[2], counts[3]);
   return e8m0 ? text + "; " + describe_fold(operands) : text;
-}
-
-std::string list_configurations(const SubjectInfo& subject,
-                                const std::vector<Configuration>& kernels) {
-  Table table{
-      {"configuration", "activations x weights", "accumulator", "output", "tile", "limits", ""}};
-  for (const Configuration& kernel : kernels) {
-    std::vector<std::string> limits;
-    add_limits(kernel.m, 'M', limits);
-    add_limits(kernel.n, 'N', limits);
-    add_limits(kernel.k, 'K', limits);
-    table.rows.push_back(
-        {kernel.name, kernel.activations + " x " + kernel.weights, kernel.accumulator,
-         kernel.output,
-         kernel.m.tile > 0 ? to_string({kernel.m.tile, kernel.n.tile, kernel.k.tile}) : "-",
-         join(limits, " "), join(traits_of(kernel), " ")});
-  }
-  const std::string device =
-      subject.device_error.empty() ? "" : "; it cannot run here: " + subject.device_error;
-  return table.text() +
-         printable(strfmt("{} in {}{}", counted(kernels.size(), "configuration"),
-                          subject_line(subject), device)) +
-         "\n";
 }
 
 std::string inspect_file(const CheckpointRequest& request, bool verbose) {

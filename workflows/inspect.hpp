@@ -1,13 +1,9 @@
-// `gemmgate list` and `gemmgate inspect`.
+// `gemmgate inspect`.
 #pragma once
 
 #include "generators/importers/checkpoint.hpp"
-#include "harness/configuration.hpp"
 
 namespace gemmgate {
-
-std::string list_configurations(const SubjectInfo& subject,
-                                const std::vector<Configuration>& kernels);
 
 /// A vector file, whose data is checked on the way; or a checkpoint's layers; or one such layer.
 std::string inspect_file(const CheckpointRequest& request, bool verbose);

@@ -27,7 +27,7 @@ void VectorSource::select(const std::vector<std::string>& globs) {
   if (vectors.empty()) fail("no vector matches --vector {}", join(globs));
 }
 
-VectorSource vectors_in(const Path& file) {
+VectorSource vectors_in(const Path& file, Checked checked) {
   const auto reader = std::make_shared<VectorReader>(file);
   const auto verified = std::make_shared<std::set<std::string>>();
   const auto load = [reader, verified](const VectorInfo& info) {
@@ -40,7 +40,7 @@ VectorSource vectors_in(const Path& file) {
     return vector;
   };
   VectorSource source{file, reader->vectors(), load};
-  if (std::filesystem::file_size(file) <= kCheckedAtOnce) {
+  if (checked == Checked::kFirstIfSmall && std::filesystem::file_size(file) <= kCheckedAtOnce) {
     for (const VectorInfo& info : source.vectors) source.load(info);
   }
   return source;

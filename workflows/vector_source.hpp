@@ -17,7 +17,12 @@ struct VectorSource {
   void select(const std::vector<std::string>& globs);
 };
 
-VectorSource vectors_in(const Path& file);
+enum class Checked {
+  kFirstIfSmall,  ///< so that damage shows before any work starts
+  kAsLoaded,
+};
+
+VectorSource vectors_in(const Path& file, Checked checked = Checked::kFirstIfSmall);
 VectorSource vectors_from(const std::vector<VectorRequest>& requests);
 VectorSource single_vector(Vector vector);
 

@@ -24,7 +24,8 @@ const std::array kPoisonExperiments{
     Experiment{
         &Conditions::late_inputs,
         {"wrong-stream",
-         "it passes when its inputs are ready early, so its work is not ordered on call.stream"}},
+         "it passes when its inputs are ready early, so its work is not ordered on call.stream"
+         "; a launcher that takes no stream needs default_stream()"}},
     Experiment{&Conditions::poisoned_workspace,
                {"unwritten-workspace",
                 "it passes with a zeroed workspace, so it reads workspace that this launch did not "

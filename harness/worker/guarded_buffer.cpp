@@ -73,9 +73,8 @@ void GuardedBuffer::load(std::span<const std::uint8_t> contents, std::uint64_t p
   mark(GEMMGATE_MEMORY_READ_ONLY);
 }
 
-void GuardedBuffer::deliver() {
-  if (bytes_ > 0)
-    plugin_->check(plugin_->device().copy(data(), original_.data(), bytes_, plugin_->stream()));
+void GuardedBuffer::deliver(void* stream) {
+  if (bytes_ > 0) plugin_->check(plugin_->device().copy(data(), original_.data(), bytes_, stream));
 }
 
 void GuardedBuffer::queue_checks(std::uint64_t* device_results) const {

@@ -22,7 +22,7 @@ class GuardedBuffer {
 
   /// For an input: places it, and keeps a copy of `contents` for `deliver` and for the checks.
   void load(std::span<const std::uint8_t> contents, std::uint64_t pitch, std::uint16_t word);
-  void deliver();
+  void deliver(void* stream);
 
   void queue_checks(std::uint64_t* device_results) const;
   void collect_damage(const std::uint64_t* results, std::vector<Damage>& damage) const;

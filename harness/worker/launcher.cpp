@@ -56,8 +56,8 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   plugin_.check(device_.synchronize());
   // A and its scales hold poison until now, so a kernel that runs on another stream reads that.
   if (conditions.late_inputs) plugin_.check(device_.delay(kProducerDelayMicroseconds, call.stream));
-  buffers_[GEMMGATE_OPERAND_A].deliver();
-  buffers_[GEMMGATE_OPERAND_A_SCALE].deliver();
+  buffers_[GEMMGATE_OPERAND_A].deliver(call.stream);
+  buffers_[GEMMGATE_OPERAND_A_SCALE].deliver(call.stream);
   if (!conditions.late_inputs) plugin_.check(device_.synchronize());
 
   plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.stream)
@@ -84,7 +84,7 @@ void Launcher::load_inputs(const Request& request) {
     if (is_activation(operand)) {
       buffer.fill(place.guard);
     } else {
-      buffer.deliver();
+      buffer.deliver(plugin_.stream());
     }
   }
   loaded_weights_ = key;

@@ -46,7 +46,8 @@ Configuration convert(const gemmgate_kernel& kernel) {
           .tolerance = kernel.tolerance,
           .environment = {kernel.environment, kernel.environment + kernel.environment_count},
           .has_scratch = kernel.has_scratch != 0,
-          .repacked = kernel.repacked};
+          .repacked = kernel.repacked,
+          .default_stream = kernel.default_stream != 0};
 }
 
 }  // namespace

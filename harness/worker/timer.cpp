@@ -74,8 +74,8 @@ double Timer::microseconds(const Request& request) {
   }
   entry.call.c = output_.data();
   // The launches queue up behind a delay, so that the time to issue them is not measured.
-  plugin_.check(device.delay(kQueueingMicroseconds * (request.iterations + 1), plugin_.stream()));
-  plugin_.check(device.record_event(events_[0], plugin_.stream()));
+  plugin_.check(device.delay(kQueueingMicroseconds * (request.iterations + 1), entry.call.stream));
+  plugin_.check(device.record_event(events_[0], entry.call.stream));
   for (int iteration = 0; iteration < request.iterations; ++iteration) {
     std::uint8_t* copy = weights.copies.data() + weights.next++ % weights.count * weights.stride;
     for (int operand = GEMMGATE_OPERAND_W; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
@@ -83,7 +83,7 @@ double Timer::microseconds(const Request& request) {
     }
     plugin_.check_user(plugin_->launch(request.kernel, &entry.call));
   }
-  plugin_.check_user(device.record_event(events_[1], plugin_.stream()));
+  plugin_.check_user(device.record_event(events_[1], entry.call.stream));
   plugin_.finish_user_work();
   device.take_launches([](void*, const char*) {}, nullptr);
   double elapsed = 0;

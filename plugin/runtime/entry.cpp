@@ -40,6 +40,7 @@ struct Description {
     kernel.environment = environment.data();
     kernel.environment_count = environment.size();
     kernel.has_scratch = declared.register_scratch ? 1 : 0;
+    kernel.default_stream = declared.default_stream ? 1 : 0;
   }
 
   std::vector<const char*> environment;

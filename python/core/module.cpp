@@ -31,7 +31,8 @@ nb::bytearray as_bytes(const std::vector<Element>& elements) {
 
 // The reports advise in the words of plug-ins and of the command line.
 std::string in_python_terms(std::string text) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kTerms{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kTerms{{
+      {"; a launcher that takes no stream needs default_stream()", ""},
       {"call.stream", "the current stream"},
       {"repeatable(false)", "repeatable=False"},
       {"batch_invariant()", "batch_invariant=True"},

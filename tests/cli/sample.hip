@@ -63,6 +63,18 @@ std::vector<uint8_t> transposed(const Call& host) {
   return bytes;
 }
 
+void launch_on(hipStream_t stream, Call call) {
+  call.stream = stream;
+  launch(call, {});
+}
+
+hipStream_t private_stream() {
+  static hipStream_t stream = nullptr;
+  if (stream == nullptr && hipStreamCreateWithFlags(&stream, hipStreamNonBlocking) != hipSuccess)
+    throw std::runtime_error("no stream");
+  return stream;
+}
+
 const bool kFlagAtLoad = std::getenv("SAMPLE_FLAG") != nullptr;
 void* registered_scratch = nullptr;
 
@@ -86,10 +98,15 @@ GEMMGATE_KERNELS {
   });
   add("good/lossy", Variant{.gain = 1.01F}).tolerance(0.02);
   add("good/only-k48", Variant{}).k_multiple(48);
+  add("good/no-stream", [](const Call& call) { launch_on(nullptr, call); }).default_stream();
 
   add("bad/short-sum", Variant{.dropped = 2});
   add("bad/too-lossy", Variant{.gain = 1.1F}).tolerance(0.02);
   add("bad/unwritten", Variant{.skips_last_output = true});
+  add("bad/no-stream", [](const Call& call) { launch_on(nullptr, call); });
+  add("bad/own-stream", [](const Call& call) {
+    launch_on(private_stream(), call);
+  }).default_stream();
   add("bad/throws", [](const Call& call) {
     call.m == 3 ? throw std::runtime_error("no plan for 3") : launch(call, {});
   });

@@ -83,6 +83,13 @@ def test_one_unwritten_output_fails_every_case():
     assert {case["verdict"] for case in cases} == {"fail"}
 
 
+def test_a_launcher_without_a_stream_must_say_so_and_keep_to_the_null_stream():
+    generate("9x12x48", "e4m3", "--pattern", "dense")
+    gate("good/no-stream")
+    assert "needs default_stream()" in gate("bad/no-stream", status=1)[0]
+    assert gate("bad/own-stream", status=1)[1][0]["cause"] == "wrong-stream"
+
+
 def test_a_tolerance_is_not_a_free_pass():
     generate("40x40x48")
     gate("bad/too-lossy", status=1)

@@ -22,5 +22,16 @@ TEST_CASE("a difference within the noise is a tie") {
   CHECK(ranks == "fast=best close=tie slow=slower noisy=tie ");
 }
 
+TEST_CASE("a bandwidth above the device's peak gets a warning") {
+  const Problem problem{{10, 1000, 1000}};  // 1,034,040 bytes with the scales and the output
+  BenchRow row{.timing = {1, 0}};
+  CHECK(set_rates(row, problem, 0).empty());
+  CHECK(set_rates(row, problem, 1035e9).empty());
+  CHECK(row.tflops == 20);
+  CHECK(row.note.empty());
+  CHECK(set_rates(row, problem, 1000e9).find("shows 1034 GB/s") != std::string::npos);
+  CHECK(!row.note.empty());
+}
+
 }  // namespace
 }  // namespace gemmgate::test

@@ -79,7 +79,8 @@ typedef struct gemmgate_kernel {
   double tolerance;               /* a relative error allowed on purpose; 0: none */
   const char* const* environment; /* NAME=value, set before the plug-in is loaded */
   uint64_t environment_count;
-  uint64_t has_scratch; /* workspace and counters are allocated once, for `register_scratch` */
+  uint64_t has_scratch;    /* workspace and counters are allocated once, for `register_scratch` */
+  uint64_t default_stream; /* the launcher takes no stream, and works on the null stream */
 } gemmgate_kernel;
 
 typedef struct gemmgate_device_info {

@@ -83,7 +83,7 @@ struct Declaration {
   std::string name, weights = "e4m3", activations, layout, output, accumulator = "f32";
   Extent m, n, k;
   std::int64_t splits = 1, stride_multiple = 0;
-  bool repeatable = true, batch_invariant = false;
+  bool repeatable = true, batch_invariant = false, default_stream = false;
   double tolerance = 0;
   std::vector<std::string> environment;
   Launcher launch, register_scratch;
@@ -152,6 +152,8 @@ class Kernel {
     counters([=](std::int64_t, std::int64_t, std::int64_t) { return counters_bytes; });
     return set(declared_.register_scratch, std::move(enrol));
   }
+  /// For a launcher that takes no stream. `call.stream` is then the null stream.
+  Kernel& default_stream() { return set(declared_.default_stream, true); }
   /// Runs this configuration in a process that started with the variable set.
   Kernel& env(const std::string& variable, const std::string& value) {
     declared_.environment.push_back(variable + "=" + value);
