@@ -20,6 +20,8 @@ void catch_interrupts() {
     const bool under_nohup = number == SIGHUP && before.sa_handler == SIG_IGN;
     if (!under_nohup) sigaction(number, &action, nullptr);
   }
+  // A closed pipe must not cost a run its reports. Unlike SIG_IGN, children do not inherit this.
+  std::signal(SIGPIPE, [](int) {});
   // A file size limit then shows as a failed write, like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
 }

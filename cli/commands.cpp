@@ -89,29 +89,22 @@ GateOptions gate_options(const Arguments& from, const std::string& vector_file) 
   return options;
 }
 
-std::string subject_arguments(const Arguments& from) {
-  Arguments::Texts words;
-  if (!from.plugins.empty()) words.push_back("--kernels " + shell_quoted(from.plugins[0]));
-  if (from.sanitize) words.emplace_back("--sanitize");
-  if (from.timeout > 0) words.push_back(strfmt("--timeout {}", from.timeout));
-  return join(words, " ");
-}
-
 // Whatever could make the reports fail is tried before the work, not after it.
 int run_and_report(const Arguments& from, const std::function<Run()>& work) {
   const bool keeps_reports = !from.report.empty();
   if (keeps_reports)
     claim_report_folder(from.report, from.command, {from.files.begin(), from.files.end()});
-  std::vector<Run> earlier;
+  History history;
   Run run;
   try {
-    earlier = read_history({from.history.begin(), from.history.end()});
+    history = read_history({from.history.begin(), from.history.end()});
     run = work();
   } catch (const std::exception& error) {
     if (keeps_reports) record_refusal(from.report, from.command, error.what());
     throw;
   }
-  const Report report{run, summarize(run), find_trends(run, earlier)};
+  std::ranges::copy(history.warnings, std::back_inserter(run.warnings));
+  const Report report{run, summarize(run), find_trends(run, history.runs)};
   const bool color = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   if (!run.results.empty() || run.shards > 1 || run.audit)
     print(terminal_report(report, {color, from.verbose}));
@@ -138,14 +131,14 @@ int generate(const Installation& installation, const Arguments& from) {
 int gate(const Installation& installation, const Arguments& from) {
   return run_and_report(from, [&] {
     GateOptions options = gate_options(from, only(from.files, "gate"));
-    options.subject_arguments = subject_arguments(from);
+    const PluginChoice plugin = plugin_choice(from, only(from.plugins, "--kernels"));
+    options.subject_arguments = plugin.arguments();
     if (!from.report.empty()) {
       options.checkpoint = [&](const Run& unfinished) {
         write_report_folder({unfinished, summarize(unfinished)}, from.report);
       };
     }
-    return run_gate(*installation.open(plugin_choice(from, only(from.plugins, "--kernels"))),
-                    options);
+    return run_gate(*installation.open(plugin), options);
   });
 }
 
@@ -245,10 +238,10 @@ int selftest(const Installation& installation, const Arguments& from) {
 
 int shrink(const Installation& installation, const Arguments& from) {
   GateOptions options = gate_options(from, only(from.files, "shrink"));
-  options.subject_arguments = subject_arguments(from);
+  const PluginChoice plugin = plugin_choice(from, only(from.plugins, "--kernels"));
+  options.subject_arguments = plugin.arguments();
   const Path output = from.output.empty() ? "repro.h5" : from.output;
-  const Shrunk shrunk = run_shrink(
-      *installation.open(plugin_choice(from, only(from.plugins, "--kernels"))), options, output);
+  const Shrunk shrunk = run_shrink(*installation.open(plugin), options, output);
   const Summary summary = summarize(shrunk.run);
   if (summary.tally.failed == 0)
     fail("{} was written, but passed when it was tried again: the failure comes and goes",

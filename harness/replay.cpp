@@ -55,6 +55,35 @@ std::vector<Variation> variations_of(const Rig& rig, Depth depth, std::uint64_t 
   return variations;
 }
 
+// The hash of each row at the largest M that the launcher does not decline; empty if it fails
+// there. That case may be in another shard, or not chosen, so it is launched here.
+std::vector<std::uint64_t> rows_of_largest_batch(const Rig& rig, const Judgement& own) {
+  const std::int64_t largest = rig.kernel.m.at_most(rig.judge.vector().operands.shape.m);
+  std::vector<std::int64_t> sizes = edge_sizes(rig.kernel.m);
+  std::erase_if(sizes, [&](std::int64_t m) { return m >= largest; });
+  for (sizes.push_back(largest); !sizes.empty() && sizes.back() > rig.m; sizes.pop_back()) {
+    const Rig larger{rig.subject, rig.judge, rig.kernel, rig.claim, sizes.back()};
+    const Trial trial = larger.run({}, 1);
+    if (trial.report.outcome == Outcome::kDeclined) continue;
+    const Judgement judgement = trial.ran() ? larger.judged(trial) : Judgement{};
+    return judgement.passed() ? judgement.row_hashes : std::vector<std::uint64_t>{};
+  }
+  return own.row_hashes;
+}
+
+// A launcher that waits or allocates is not wrong, and its own error check may end the process
+// while it is captured. The same ending in the replay is a fault, so the capture is tried alone.
+bool refuses_capture(const Rig& rig, const Trial& trial) {
+  const auto gave_up = [](const LaunchReport& report) {
+    return report.outcome == Outcome::kCrashed &&
+           (report.message.starts_with("exit status") || report.message.starts_with("Aborted"));
+  };
+  if (!gave_up(trial.report)) return trial.report.outcome == Outcome::kNoGraph;
+  Variation capture_alone = trial.variation;
+  capture_alone.conditions.replays_graph = false;
+  return gave_up(rig.run(capture_alone, 1).report);
+}
+
 }  // namespace
 
 void Replay::use(const Judge& judge) {
@@ -73,9 +102,10 @@ Replayed Replay::run(const Case& each) {
   History& history = histories_[kernel.name];
   CaseResult result{kernel.name, judge_->vector().info.id, each.m, Verdict::kSkip,
                     each.skip_reason};
-  if (history.hangs >= kMostHangs)
+  const Mishaps& mishaps = mishaps_of(result);
+  if (mishaps.hangs >= kMostHangs)
     result.reason = strfmt("the configuration has hung {} times", kMostHangs);
-  if (history.crashes >= kMostCrashes)
+  if (mishaps.crashes >= kMostCrashes)
     result.reason = strfmt("the configuration has crashed {} times", kMostCrashes);
   std::span<const std::uint16_t> output;
   if (result.reason.empty()) {
@@ -86,9 +116,14 @@ Replayed Replay::run(const Case& each) {
     if (result.verdict != Verdict::kSkip)
       history.needs_fresh_counters = result.verdict == Verdict::kFail;
     if (each.m == kernel.m.at_most(judge_->vector().operands.shape.m))
-      history.largest_m_fails = result.verdict != Verdict::kPass;
+      history.largest_m_fails = result.verdict == Verdict::kFail;
   }
   return {std::move(result), output};
+}
+
+Replay::Mishaps& Replay::mishaps_of(const CaseResult& result) {
+  History& history = histories_[result.kernel];
+  return options_.is_known && options_.is_known(result) ? history.known : history.unknown;
 }
 
 void Replay::run_launches(const Rig& rig, const Case& each, CaseResult& result,
@@ -139,11 +174,7 @@ bool Replay::check_follow_up(const Rig& rig, const Trial& trial, const Trial& fi
                              CaseResult& result) {
   const Variation& variation = trial.variation;
   const std::string& message = trial.report.message;
-  // A launcher that waits or allocates is not wrong, and its own error check may end the process.
-  const bool gave_up = trial.report.outcome == Outcome::kCrashed &&
-                       (message.starts_with("exit status") || message.starts_with("Aborted"));
-  if (variation.conditions.through_graph &&
-      (trial.report.outcome == Outcome::kNoGraph || gave_up)) {
+  if (variation.conditions.through_graph && refuses_capture(rig, trial)) {
     result.note = histories_[rig.kernel.name].graph_objection =
         "cannot be captured in a graph: " + message;
     return true;
@@ -175,8 +206,8 @@ bool Replay::check_trial(const Rig& rig, const Trial& trial, const Judgement* ju
   if (trial.ran() && !wrong_values && report.damage.empty() && report.findings.empty()) return true;
   const bool diagnose = wrong_values && history.diagnoses++ < options_.diagnoses;
   record_failure(result, rig, trial, wrong_values ? judgement : nullptr, diagnose);
-  history.hangs += report.outcome == Outcome::kHung ? 1 : 0;
-  history.crashes += report.outcome == Outcome::kCrashed ? 1 : 0;
+  mishaps_of(result).hangs += report.outcome == Outcome::kHung ? 1 : 0;
+  mishaps_of(result).crashes += report.outcome == Outcome::kCrashed ? 1 : 0;
   return false;
 }
 
@@ -184,13 +215,8 @@ void Replay::check_batch_invariance(const Rig& rig, const Judgement& judgement,
                                     CaseResult& result) {
   History& history = histories_[rig.kernel.name];
   std::vector<std::uint64_t>& reference = history.rows_at_largest_m;
-  const std::int64_t largest = rig.kernel.m.at_most(rig.judge.vector().operands.shape.m);
-  if (reference.empty() && rig.m >= largest) reference = judgement.row_hashes;
-  if (reference.empty() && !history.largest_m_fails) {  // it is in another shard, or was not chosen
-    const Rig whole{subject_, rig.judge, rig.kernel, rig.claim, largest};
-    const Trial trial = whole.run({}, 1);
-    const Judgement at_largest = trial.ran() ? whole.judged(trial) : Judgement{};
-    if (at_largest.passed()) reference = at_largest.row_hashes;
+  if (reference.empty() && !history.largest_m_fails) {
+    reference = rows_of_largest_batch(rig, judgement);
     history.largest_m_fails = reference.empty();
     if (reference.empty())
       result.note = "has rows that could not be compared across M, as it fails at the largest";

@@ -1,6 +1,7 @@
 // Runs cases: launches a subject, applies the verdict, and explains failures.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "harness/case_result.hpp"
@@ -13,6 +14,8 @@ struct ReplayOptions {
   double tolerance = 0;  ///< for configurations that declare none
   /// How many failures of one configuration on one vector get a diagnosis.
   int diagnoses = 2;
+  /// Whether a failure of this case would be excused. Null: none is.
+  std::function<bool(const CaseResult&)> is_known;
 };
 
 struct Replayed {
@@ -23,16 +26,21 @@ struct Replayed {
 
 class Replay {
  public:
-  Replay(Subject& subject, ReplayOptions options) : subject_(subject), options_(options) {}
+  Replay(Subject& subject, ReplayOptions options)
+      : subject_(subject), options_(std::move(options)) {}
 
   /// Later cases run on the judge's vector, which must live until the next call.
   void use(const Judge& judge);
   Replayed run(const Case& each);
 
  private:
+  struct Mishaps {
+    int hangs = 0, crashes = 0;
+  };
   /// What is remembered of a configuration from case to case.
   struct History {
-    int hangs = 0, crashes = 0;
+    /// Apart, so that excused failures never stop the cases that have no excuse.
+    Mishaps known, unknown;
     bool needs_fresh_counters = true;
     std::string graph_objection;
     // On the current vector:
@@ -41,6 +49,7 @@ class Replay {
     bool largest_m_fails = false;
   };
 
+  Mishaps& mishaps_of(const CaseResult& result);
   void run_launches(const Rig& rig, const Case& each, CaseResult& result,
                     std::span<const std::uint16_t>& output);
   bool check_follow_up(const Rig& rig, const Trial& trial, const Trial& first, CaseResult& result);

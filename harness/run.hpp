@@ -66,6 +66,8 @@ struct AuditEntry {
   std::int64_t words = 0, changed_words = 0, most_ulps = 0;
   std::string detail;
   std::vector<AuditTiming> timings;
+
+  bool accepted() const { return status == "identical" || allowed; }
 };
 
 struct AuditResults {

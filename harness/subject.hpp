@@ -19,6 +19,7 @@ struct Conditions {
   bool through_graph = false;
   bool fresh_counters = false;
   std::uint64_t schedule = 0;  ///< seeds the emulator's order of blocks and waves
+  bool replays_graph = true;   ///< false: the launch ends as kNoGraph once it is captured
 };
 
 struct Launch {

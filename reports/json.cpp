@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/parallel.hpp"
 #include "harness/json_types.hpp"
@@ -44,6 +45,22 @@ constexpr std::array<std::string_view, 3> kVerdicts{"pass", "fail", "skip"};
 
 std::string dump(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+// The start of a file as gemmgate writes it, up to the checksum's digits.
+std::string file_start() {
+  return strfmt("{{\n\"format\": \"{}\",\n\"version\": {},\n\"checksum\": \"", kFormat, kVersion);
+}
+
+std::string checksum_of(std::string_view rest) { return as_hex(hash_text(trimmed(rest))); }
+
+// A file that another program has laid out again is held only to its consistency.
+void verify_checksum(std::string_view text) {
+  const std::string start = file_start();
+  if (!text.starts_with(start)) return;
+  text.remove_prefix(start.size());
+  if (!text.starts_with(checksum_of(text.substr(std::min(text.find('\n'), text.size())))))
+    fail("it does not match its checksum; if you edited it, delete that line");
 }
 
 // Pairs each optional text of a case with its key.
@@ -141,6 +158,9 @@ void check_consistency(Run& run) {
     if (!cases.insert(result.id()).second) fail("case {} is there twice", result.id());
     if (result.verdict == Verdict::kPass && result.output_hash.empty())
       fail("case {} passed without an output", result.id());
+    if (result.verdict != Verdict::kFail &&
+        (result.metrics.wrong > 0 || !result.failure.check.empty()))
+      fail("case {} has a failure's fields, and another verdict", result.id());
     const ErrorMap& map = result.failure.map;
     if (result.m < 1 || map.cell_rows < 1 || map.cell_columns < 1 ||
         !std::ranges::all_of(result.metrics.ulps, is_count) ||
@@ -183,12 +203,19 @@ std::optional<Parsed> parse_by_lines(std::string_view text) {
 }
 
 Run read_run(const json& root, std::vector<CaseResult> cases) {
+  for (const char* key : {"command", "shard", "shards", "planned", "stopped"}) {
+    if (!root.contains(key)) fail("it has no '{}'", key);
+  }
   Run run = root.get<Run>();
   run.results = std::move(cases);
   for (const json& object : root.at("results")) run.results.push_back(read_case(object));
   if (root.contains("audit")) run.audit = root["audit"].get<AuditResults>();
   if (root.contains("bench")) run.bench = root["bench"].get<BenchResults>();
+  if (!never_started(run) && (run.command == "audit" || run.command == "bench") &&
+      !root.contains(run.command))
+    fail("it has no '{}'", run.command);
   check_consistency(run);
+  mark_known_failures(run);
   return run;
 }
 
@@ -212,7 +239,7 @@ std::string json_report(const Report& report) {
   if (run.bench) root["bench"] = *run.bench;
 
   // One line for each key and for each case, so that a baseline in git has readable diffs.
-  std::string text = strfmt("{{\n\"format\": \"{}\",\n\"version\": {},\n", kFormat, kVersion);
+  std::string text;
   for (const auto& item : root.items())
     text += strfmt("\"{}\": {},\n", item.key(), dump(item.value()));
   std::vector<std::string> lines(run.results.size());
@@ -221,6 +248,7 @@ std::string json_report(const Report& report) {
   text += kCasesStart.substr(1);
   text += join(lines, ",\n");
   text += kCasesEnd;
+  text.insert(0, file_start() + checksum_of(text) + "\",\n");
   return text;
 }
 
@@ -235,14 +263,16 @@ Run parse_results(std::string_view text, const std::string& file_name) {
          dump(root.value("version", json())), kVersion);
   }
   try {
-    return read_run(root, std::move(parsed->cases));
+    Run run = read_run(root, std::move(parsed->cases));
+    verify_checksum(text);
+    return run;
   } catch (const std::exception& error) {
     fail("{} is damaged: {}", file_name, without_json_tag(error.what()));
   }
 }
 
 Run read_results(const Path& path) {
-  const Path file = std::filesystem::is_directory(path) ? path / "results.json" : path;
+  const Path file = std::filesystem::is_directory(path) ? path / kResultsFile : path;
   return parse_results(read_file(file, kLargestFile), file.string());
 }
 

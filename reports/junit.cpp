@@ -46,8 +46,7 @@ std::string junit_report(const Report& report) {
   std::map<std::string, Suite> suites;
   for (const CaseResult& result : run.results) add_case(suites[result.kernel], result);
   for (const AuditEntry& entry : run.audit ? run.audit->entries : std::vector<AuditEntry>{}) {
-    const bool accepted = entry.status == "identical" || entry.allowed;
-    suites["audit"].add("audit", entry.kernel, accepted ? "" : "failure", entry.status,
+    suites["audit"].add("audit", entry.kernel, entry.accepted() ? "" : "failure", entry.status,
                         entry.detail);
   }
   if (!report.summary.problem.empty())

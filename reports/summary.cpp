@@ -228,10 +228,7 @@ Summary summarize(const Run& run) {
   add_notes(run, summary);
 
   summary.problem = find_problem(run, summary);
-  const auto objectionable = [](const AuditEntry& entry) {
-    return entry.status != "identical" && !entry.allowed;
-  };
-  const bool changed = run.audit && std::ranges::any_of(run.audit->entries, objectionable);
+  const bool changed = run.audit && !std::ranges::all_of(run.audit->entries, &AuditEntry::accepted);
   summary.exit_status =
       !summary.problem.empty() ? 2 : (summary.tally.failed > 0 || changed ? 1 : 0);
   summary.headline = "PASS";
@@ -242,14 +239,20 @@ Summary summarize(const Run& run) {
   return summary;
 }
 
+const KnownFailure* find_known_failure(const Run& run, const CaseResult& result) {
+  const KnownFailure* found = nullptr;
+  for (const KnownFailure& entry : run.known_failures) {
+    if (covers(entry, result) && !has_expired(entry, run)) found = &entry;
+  }
+  return found;
+}
+
 void mark_known_failures(Run& run) {
   for (CaseResult& result : run.results) {
     if (result.verdict != Verdict::kFail) continue;
-    result.failure.known.clear();
-    for (const KnownFailure& entry : run.known_failures) {
-      if (covers(entry, result) && !has_expired(entry, run))
-        result.failure.known = strfmt("{} (until {})", entry.reason, entry.expires);
-    }
+    const KnownFailure* entry = find_known_failure(run, result);
+    result.failure.known =
+        entry == nullptr ? "" : strfmt("{} (until {})", entry->reason, entry->expires);
   }
 }
 

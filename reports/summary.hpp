@@ -57,6 +57,8 @@ inline bool never_started(const Run& run) {
 /// The summary points into the run.
 Summary summarize(const Run& run);
 
+/// The unexpired entry that covers this case, or null.
+const KnownFailure* find_known_failure(const Run& run, const CaseResult& result);
 /// Sets Failure::known on the failures that the run's unexpired entries cover.
 void mark_known_failures(Run& run);
 

@@ -7,6 +7,7 @@
 #include "reports/progress.hpp"
 #include "workflows/audit_compare.hpp"
 #include "workflows/audit_side.hpp"
+#include "workflows/derive.hpp"
 #include "workflows/timing.hpp"
 
 namespace gemmgate {
@@ -16,11 +17,14 @@ struct Match {
   const Configuration* before = nullptr;
   const Configuration* after = nullptr;
   Comparison comparison{before, after};
+  std::vector<AuditTiming> timings;
 };
 
 std::vector<Match> match_configurations(const AuditSide& before, const AuditSide& after,
                                         const AuditOptions& options) {
   if (!options.pair.empty()) {
+    if (!options.gate.selection.filters.empty())
+      fail("--pair names its configurations, so it takes no --filter");
     for (const std::string& name : options.pair) {
       if (before.info().find(name) == nullptr)
         fail("{} has no configuration {}; `gemmgate list` shows them", options.before.string(),
@@ -41,14 +45,21 @@ std::vector<Match> match_configurations(const AuditSide& before, const AuditSide
   return matches;
 }
 
-// A record fixes the vectors. Generated ones are made again from their ids.
+// A record fixes the vectors. Generated ones are made again from their ids, and a configuration
+// that the old side lacks gets some of its own.
 VectorSource choose_vectors(const AuditSide& before, const AuditSide& after,
                             const std::vector<Configuration>& kernels,
                             const AuditOptions& options) {
   const Run* record = before.record() != nullptr ? before.record() : after.record();
   if (record == nullptr || !options.gate.selection.vector_file.empty())
     return select_vectors(options.gate.selection, kernels);
-  std::vector<VectorRequest> requests;
+  std::vector<Configuration> unrecorded;
+  std::ranges::copy_if(kernels, std::back_inserter(unrecorded), [&](const Configuration& kernel) {
+    const Configuration* was = before.info().find(kernel.name);
+    return after.subject() != nullptr &&
+           (was == nullptr || !was->takes_formats(kernel.problem({})));
+  });
+  std::vector<VectorRequest> requests = derive_requests(unrecorded, options.gate.selection.seed);
   for (const VectorRecord& vector : record->vectors) {
     const std::optional<VectorRequest> request = request_with_id(vector.id);
     if (!request)
@@ -81,6 +92,8 @@ class Audit {
       if (match.before != nullptr) kernels.push_back(*match.before);
     }
     const bool both_recorded = before_.record() != nullptr && after_.record() != nullptr;
+    if (both_recorded && !options_.gate.selection.vector_file.empty())
+      fail("--vectors has no use when both sides are earlier results");
     if (!both_recorded) source_ = choose_vectors(before_, after_, kernels, options_);
     for (const VectorPlan& vector :
          plan_cases(kernels, source_.vectors, options_.gate.selection.m)) {
@@ -92,17 +105,27 @@ class Audit {
     }
 
     GateOptions gate = options_.gate;
-    if (after_.subject() != nullptr)
-      gate.subject_arguments = "--kernels " + shell_quoted(after_.info().path);
+    if (const Run* record = after_.record()) {  // its verdicts are this run's, so its demands are
+      ReplayOptions& demands = gate.selection.replay;
+      demands.exact_bits = std::min(demands.exact_bits, record->exact_bits);
+      demands.tolerance = std::max(demands.tolerance, record->tolerance);
+    } else {
+      PluginChoice choice = options_.how;
+      choice.path = after_.info().path;
+      gate.subject_arguments = choice.arguments();
+    }
     RunRecorder recorder("audit", after_.info(), new_kernels, source_, gate);
-    Run run = recorder.finish(
-        [&] { both_recorded ? compare_records(recorder) : compare_runs(recorder); });
+    Run run = recorder.finish([&] {
+      both_recorded ? compare_records(recorder) : compare_runs(recorder);
+      if (!options_.time) return;
+      for (Match& match : matches_) time_match(match, recorder);
+    });
     run.planned = run.results.size();
     run.audit = {before_.info()};
     run.audit->before.configurations.clear();
     for (const Match& match : matches_) {
-      AuditEntry entry = match.comparison.entry();
-      entry.allowed = std::ranges::count(options_.allowed, entry.status) > 0;
+      AuditEntry entry = match.comparison.entry(options_.allowed);
+      entry.timings = match.timings;
       if (!match.comparison.idle()) run.audit->entries.push_back(entry);
     }
     const auto compared = [](const Match& match) { return match.comparison.compared(); };
@@ -113,7 +136,6 @@ class Audit {
         std::ranges::any_of(matches_, on_both_sides))
       fail("the two sides have no case in common, so nothing was compared");
     add_warnings(run);
-    if (options_.time && run.stopped.empty()) add_timings(run);
     return run;
   }
 
@@ -147,19 +169,31 @@ class Audit {
     return cases;
   }
 
-  void compare_on(const VectorRecord& vector, const Judge* judge, RunRecorder& recorder) {
+  void use(const VectorRecord& vector, const Judge* judge, RunRecorder& recorder) {
     before_.use(vector, judge);
     after_.use(vector, judge);
-    recorder.run().vectors.push_back(vector);
+    recorder.add_vector(vector);
+  }
+
+  // Returns whether both sides passed.
+  bool compare_case(Match& match, const VectorRecord& vector, std::int64_t m, Depth depth,
+                    RunRecorder& recorder) {
+    Replayed was = before_.run(match.before, vector, m, depth);
+    Replayed now = after_.run(match.after, vector, m, depth);
+    if (!options_.pair.empty() && now.result.verdict == Verdict::kSkip) was = {};
+    match.comparison.add(was, now, vector.shape.n);
+    const bool passed =
+        was.result.verdict == Verdict::kPass && now.result.verdict == Verdict::kPass;
+    recorder.add(std::move(now.result));
+    return passed;
+  }
+
+  void compare_on(const VectorRecord& vector, const Judge* judge, RunRecorder& recorder) {
+    use(vector, judge, recorder);
     for (Match& match : matches_) {
       if (match.after == nullptr) continue;
-      for (const auto& [m, depth] : cases_of(match, vector)) {
-        Replayed was = before_.run(match.before, vector, m, depth);
-        Replayed now = after_.run(match.after, vector, m, depth);
-        if (!options_.pair.empty() && now.result.verdict == Verdict::kSkip) was = {};
-        match.comparison.add(was, now, vector.shape.n);
-        recorder.add(std::move(now.result));
-      }
+      for (const auto& [m, depth] : cases_of(match, vector))
+        compare_case(match, vector, m, depth, recorder);
     }
   }
 
@@ -179,7 +213,11 @@ class Audit {
     for (const AuditSide* side : {&after_, &before_}) {
       for (const VectorRecord& vector : side->record()->vectors) vectors.emplace(vector.id, vector);
     }
-    for (const auto& [id, vector] : vectors) compare_on(vector, nullptr, recorder);
+    VectorSource chosen;
+    for (const auto& [id, vector] : vectors) chosen.vectors.push_back({id});
+    chosen.select(options_.gate.selection.vector_globs);
+    for (const VectorInfo& vector : chosen.vectors)
+      compare_on(vectors[vector.id], nullptr, recorder);
   }
 
   void add_warnings(Run& run) const {
@@ -198,33 +236,43 @@ class Audit {
          "arithmetic");
     warn(std::ranges::count(run.vectors, "order", &VectorRecord::pattern) == 0,
          "no vector has the `order` pattern, so a reordered sum may go unseen");
+    const std::string lowered =
+        before_.record() != nullptr ? demand_arguments(*before_.record()) : "";
+    warn(!lowered.empty(), "the old side was recorded with" + lowered);
     warn(options_.time && now.is_emulator, std::string(kEmulatorTimesWarning));
   }
 
-  void add_timings(Run& run) {
-    for (const Match& match : matches_) {
-      const auto entry = std::ranges::find(run.audit->entries, match.comparison.entry().kernel,
-                                           &AuditEntry::kernel);
-      if (entry == run.audit->entries.end() ||
-          (entry->status != "identical" && entry->status != "changed") ||
-          !match.comparison.compared())
-        continue;
-      for (Shape shape : options_.shapes.empty() ? default_timing_shapes(run.subject.on_gpu())
-                                                 : options_.shapes) {
-        if (options_.shapes.empty())
-          shape = {match.after->m.at_least(shape.m), match.after->n.at_least(shape.n),
-                   match.after->k.at_least(shape.k)};
-        if (!match.before->accepts(shape) || !match.after->accepts(shape)) continue;
-        const VectorRequest request{match.after->problem(shape), &kNormal};
-        if (!timing_vectors_.contains(id_of(request)))
-          timing_vectors_[id_of(request)] = generate_vector(request);
-        const Judge data(timing_vectors_[id_of(request)]);
-        const Timings timings = time_contenders(
-            {{before_.subject(), match.before, &data}, {after_.subject(), match.after, &data}}, 0,
-            shape.m, options_.rounds);
-        entry->timings.push_back({shape, timings.contenders[0], timings.contenders[1]});
-      }
+  // Each timed shape is a case of the audit first.
+  void time_match(Match& match, RunRecorder& recorder) {
+    if (!match.comparison.compared() || !match.comparison.is_right()) return;
+    const Configuration& kernel = *match.after;
+    const bool chosen = !options_.shapes.empty();
+    for (Shape shape : chosen ? options_.shapes : default_timing_shapes(after_.info().on_gpu())) {
+      if (!chosen)
+        shape = {kernel.m.at_least(shape.m), kernel.n.at_least(shape.n),
+                 kernel.k.at_least(shape.k)};
+      const bool accepted = match.before->accepts(shape) && kernel.accepts(shape);
+      if (accepted ? time_at(match, shape, recorder) : !chosen) continue;
+      recorder.run().warnings.push_back(
+          strfmt("{} was not timed at {}, which a side does not take or pass", kernel.name,
+                 to_string(shape)));
     }
+  }
+
+  bool time_at(Match& match, Shape shape, RunRecorder& recorder) {
+    const VectorRequest request{match.after->problem(shape), &kNormal,
+                                options_.gate.selection.seed};
+    const auto [vector, is_new] = timing_vectors_.try_emplace(id_of(request));
+    if (is_new) vector->second = generate_vector(request);
+    const Judge data(vector->second);
+    const VectorRecord record = record_of(vector->second);
+    use(record, &data, recorder);
+    if (!compare_case(match, record, shape.m, Depth::kTwice, recorder)) return false;
+    const Timings timings = time_contenders(
+        {{before_.subject(), match.before, &data}, {after_.subject(), match.after, &data}}, 0,
+        shape.m, options_.rounds);
+    match.timings.push_back({shape, timings.contenders[0], timings.contenders[1]});
+    return true;
   }
 
   const AuditOptions& options_;

@@ -1,5 +1,7 @@
 #include "workflows/audit_compare.hpp"
 
+#include <algorithm>
+
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "harness/diagnosis/diagnosis.hpp"
@@ -33,6 +35,8 @@ void Comparison::add(const Replayed& before, const Replayed& after, std::int64_t
   ++entry_.cases;
   // Equal hashes of two failed outputs may be equal poison, which is no match.
   const bool both_pass = was.verdict == Verdict::kPass && now.verdict == Verdict::kPass;
+  if (both_pass && was.output_hash != now.output_hash && changed_and_right_++ == 0)
+    first_changed_and_right_ = place_of(now);
   if (!before.output.empty() && !after.output.empty()) {
     compare_words(before, after, columns);
   } else if (was.output_hash != now.output_hash ||
@@ -89,17 +93,32 @@ std::string Comparison::describe_changes() const {
     parts.emplace_back("it does not promise the same bits on every run");
   if (before_->output != after_->output)
     parts.push_back(strfmt("its output was {}", before_->output));
-  if (dropped_ > 0)
-    parts.push_back(
-        strfmt("no longer runs {}, such as {}", counted(dropped_, "case"), first_dropped_));
+  if (dropped_ > 0) parts.push_back(describe_dropped());
   return join(parts, "; ");
 }
 
-AuditEntry Comparison::entry() const {
+std::string Comparison::describe_dropped() const {
+  return strfmt("no longer runs {}, such as {}", counted(dropped_, "case"), first_dropped_);
+}
+
+// What a fix does not account for.
+std::string Comparison::describe_beside_fix() const {
+  std::vector<std::string> parts;
+  if (changed_and_right_ > 0) {
+    parts.push_back(strfmt("other bits in {} that passed before, first in {}",
+                           counted(changed_and_right_, "case"), first_changed_and_right_));
+  }
+  if (dropped_ > 0) parts.push_back(describe_dropped());
+  return join(parts, "; ");
+}
+
+AuditEntry Comparison::entry(const std::vector<std::string>& allowed) const {
+  const auto allows = [&](const char* status) { return std::ranges::count(allowed, status) > 0; };
   AuditEntry entry = entry_;
   const auto set = [&](const char* status, const std::string& detail) {
     entry.status = status;
     entry.detail = detail;
+    entry.allowed = allows(status);
   };
   entry.kernel = after_ != nullptr ? after_->name : before_->name;
   if (before_ != nullptr && after_ != nullptr && before_->name != after_->name)
@@ -113,7 +132,9 @@ AuditEntry Comparison::entry() const {
   } else if (!failing_.empty()) {
     set("failing", "fails on both sides: " + failing_);
   } else if (!fixed_.empty()) {
-    set("fixed", fixed_);
+    const std::string beside = describe_beside_fix();
+    set("fixed", beside.empty() ? fixed_ : fixed_ + "; also changed: " + beside);
+    entry.allowed = entry.allowed && (beside.empty() || allows("changed"));
   } else if (const std::string changes = describe_changes(); !changes.empty()) {
     set("changed", (dropped_ == 0 ? "still correct; " : "") + changes);
   } else if (!compared()) {
@@ -121,6 +142,10 @@ AuditEntry Comparison::entry() const {
   } else {
     set("identical",
         only_after_ > 0 ? counted(only_after_, "more case") + " had nothing to compare with" : "");
+  }
+  if (after_ != nullptr && !compared() && only_after_ == 0) {
+    entry.detail += "; no vector suits it, so it was not gated";
+    entry.allowed = false;
   }
   return entry;
 }

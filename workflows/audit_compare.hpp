@@ -14,7 +14,10 @@ class Comparison {
 
   /// A side that has no such case has a skipped result. Outputs are empty for recorded results.
   void add(const Replayed& before, const Replayed& after, std::int64_t columns);
-  AuditEntry entry() const;
+  /// `allowed` is the statuses that do not fail the audit.
+  AuditEntry entry(const std::vector<std::string>& allowed) const;
+  /// Whether the new side passes wherever it runs.
+  bool is_right() const { return broken_.empty() && failing_.empty(); }
   /// Whether both sides ran some case.
   bool compared() const { return entry_.cases > 0; }
   /// Whether both sides have the configuration, and no vector exercised it.
@@ -25,12 +28,14 @@ class Comparison {
  private:
   void compare_words(const Replayed& before, const Replayed& after, std::int64_t columns);
   std::string describe_changes() const;
+  std::string describe_dropped() const;
+  std::string describe_beside_fix() const;
 
   const Configuration* before_;
   const Configuration* after_;
   AuditEntry entry_;
-  std::int64_t dropped_ = 0, only_after_ = 0;
-  std::string first_dropped_, largest_change_;
+  std::int64_t dropped_ = 0, only_after_ = 0, changed_and_right_ = 0;
+  std::string first_dropped_, first_changed_and_right_, largest_change_;
   std::int64_t most_words_changed_ = 0;
   /// The first case of each kind.
   std::string broken_, failing_, fixed_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <list>
-#include <set>
 
 #include "base/error.hpp"
 #include "reports/progress.hpp"
@@ -14,7 +13,8 @@ namespace {
 
 struct Entrant {
   std::unique_ptr<PluginSubject> subject;
-  std::string label;  ///< tells plug-ins apart
+  std::string arguments;  ///< that choose it on a command line
+  std::string label;      ///< tells plug-ins apart
   std::vector<Configuration> kernels;
   std::map<std::string, std::string> failures;  ///< the first of each configuration
 };
@@ -24,7 +24,8 @@ std::vector<Entrant> open_entrants(const Installation& installation, const Bench
   std::vector<Entrant> entrants;
   SubjectInfo all;
   for (const PluginChoice& choice : options.plugins) {
-    Entrant& entrant = entrants.emplace_back(Entrant{installation.open(choice)});
+    Entrant& entrant =
+        entrants.emplace_back(Entrant{installation.open(choice), choice.arguments()});
     const SubjectInfo& info = entrant.subject->info();
     entrant.label = choice.path.empty() ? "bundled" : choice.path.string();
     if (std::ranges::count(entrants, entrant.label, &Entrant::label) > 1)
@@ -70,7 +71,8 @@ std::vector<Shape> choose_shapes(const BenchOptions& options, const VectorSource
 }
 
 // Realistic data at this shape: the file's, where it has some, and otherwise `normal`.
-Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSource& file) {
+Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSource& file,
+                     std::uint64_t seed) {
   for (const VectorInfo& vector : file.vectors) {
     const Shape stored = vector.problem.shape;
     const bool realistic = vector.pattern == "normal" || vector.pattern == "imported";
@@ -78,7 +80,7 @@ Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSourc
         stored.n == shape.n && stored.k == shape.k)
       return file.load(vector);
   }
-  return generate_vector({kernel.problem(shape), &kNormal});
+  return generate_vector({kernel.problem(shape), &kNormal, seed});
 }
 
 class Bench {
@@ -120,6 +122,8 @@ class Bench {
         time_at(shape);
         progress.advance(1, to_string(shape));
       }
+      if (run_.bench->rows.empty())
+        fail("every launcher declined its shapes, so nothing was timed");
     });
   }
 
@@ -132,27 +136,23 @@ class Bench {
             const std::vector<std::int64_t>& m) {
     if (kernels.empty()) return;
     GateOptions options{{.m = m, .replay = options_.gate.selection.replay}};
-    options.subject_arguments =
-        entrant.label == "bundled" ? "" : "--kernels " + shell_quoted(entrant.label);
+    options.subject_arguments = entrant.arguments;
     Run gated = run_gate(*entrant.subject, kernels, source, options);
     if (!gated.stopped.empty()) throw Error(gated.stopped);
-    for (const VectorRecord& vector : gated.vectors) {
-      if (std::ranges::count(run_.vectors, vector.id, &VectorRecord::id) == 0)
-        run_.vectors.push_back(vector);
-    }
+    for (const VectorRecord& vector : gated.vectors) recorder_.add_vector(vector);
     for (CaseResult& result : gated.results) {
       if (result.verdict == Verdict::kFail)
         entrant.failures.try_emplace(
             result.kernel, strfmt("fails the gate on {} at M = {}", result.vector, result.m));
       result.kernel = name_in_run(entrant, result.kernel);
-      if (seen_.insert(result.id()).second) run_.results.push_back(std::move(result));
+      recorder_.add(std::move(result));
     }
     run_.planned = run_.results.size();
   }
 
   // Speed often comes from skipping an edge that the timed shape does not have.
   void gate_ordinarily(Entrant& entrant) {
-    gate(entrant, entrant.kernels, vectors_from(derive_requests(entrant.kernels)), {});
+    gate(entrant, entrant.kernels, vectors_from(derive_requests(entrant.kernels, seed_)), {});
     if (!file_.vectors.empty()) gate(entrant, entrant.kernels, file_, {});
   }
 
@@ -164,7 +164,7 @@ class Bench {
         if (!kernel.accepts(shape) || entrant.failures.contains(kernel.name)) continue;
         kernels.push_back(kernel);
         for (const Pattern* pattern : {&kDense, &kNormal}) {
-          requests.push_back({kernel.problem(shape), pattern});
+          requests.push_back({kernel.problem(shape), pattern, seed_});
         }
       }
       gate(entrant, kernels, vectors_from(complete_requests(requests)), {shape.m});
@@ -199,13 +199,16 @@ class Bench {
             return kernel.takes_formats(each.vector().operands);
           });
           if (found == data.end())
-            found =
-                data.emplace(data.end(), vectors.emplace_back(timing_vector(kernel, shape, file_)));
+            found = data.emplace(data.end(),
+                                 vectors.emplace_back(timing_vector(kernel, shape, file_, seed_)));
           contenders.push_back({entrant.subject.get(), &kernel, &*found});
           rows.push_back({kernel.name, entrant.label, shape});
         }
       }
     }
+    if (rows.empty() && unranked.empty())
+      run_.warnings.push_back(
+          strfmt("nothing was timed at {}: no configuration takes it", to_string(shape)));
     if (!rows.empty()) measure(contenders, rows);
     std::ranges::copy(rows, std::back_inserter(run_.bench->rows));
     std::ranges::copy(unranked, std::back_inserter(run_.bench->rows));
@@ -228,11 +231,11 @@ class Bench {
   }
 
   const BenchOptions& options_;
+  const std::uint64_t seed_ = options_.gate.selection.seed;
   std::vector<Entrant> entrants_;
   VectorSource file_;
   RunRecorder recorder_;
   Run& run_;
-  std::set<std::string> seen_;
 };
 
 }  // namespace
@@ -259,6 +262,9 @@ void rank_rows(std::vector<BenchRow>& rows) {
 }
 
 Run run_bench(const Installation& installation, const BenchOptions& options) {
+  const Selection& selection = options.gate.selection;
+  if (selection.vector_file.empty() && !selection.vector_globs.empty())
+    fail("--vector chooses among the vectors of a file, and bench was given none");
   return Bench(installation, options).run();
 }
 

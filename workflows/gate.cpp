@@ -1,9 +1,9 @@
 #include "workflows/gate.hpp"
 
 #include <algorithm>
-#include <ctime>
 #include <future>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "reports/progress.hpp"
@@ -14,14 +14,6 @@ namespace gemmgate {
 namespace {
 
 constexpr double kCheckpointSeconds = 5;
-
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts))};
-}
 
 std::string id_of_run(const Run& run, const VectorSource& source, const GateOptions& options) {
   std::string text = strfmt("{} {} {} {} {} {}", run.gemmgate_version, run.command,
@@ -39,12 +31,15 @@ std::string repeat_command(const CaseResult& result, const Run& run,
   if (!subject_arguments.empty()) command += " " + subject_arguments;
   command += strfmt(" --filter {} --vector {} --m {}", shell_quoted(result.kernel),
                     shell_quoted(result.vector), result.m);
-  if (run.exact_bits < 24) command += strfmt(" --exact-bits {}", run.exact_bits);
-  if (run.tolerance > 0) command += strfmt(" --tolerance {}", run.tolerance);
-  return command;
+  return command + demand_arguments(run);
 }
 
 }  // namespace
+
+std::string demand_arguments(const Run& run) {
+  return (run.exact_bits < 24 ? strfmt(" --exact-bits {}", run.exact_bits) : "") +
+         (run.tolerance > 0 ? strfmt(" --tolerance {}", run.tolerance) : "");
+}
 
 std::vector<Configuration> select_configurations(const SubjectInfo& subject,
                                                  const std::vector<std::string>& filters) {
@@ -113,10 +108,21 @@ double RunRecorder::elapsed() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
+void RunRecorder::add_vector(const VectorRecord& vector) {
+  if (std::ranges::count(run_.vectors, vector.id, &VectorRecord::id) == 0)
+    run_.vectors.push_back(vector);
+}
+
 void RunRecorder::add(CaseResult result) {
   if (result.verdict == Verdict::kFail && options_.subject_arguments)
     result.failure.repeat = repeat_command(result, run_, *options_.subject_arguments);
-  run_.results.push_back(std::move(result));
+  const auto [place, is_new] = places_.try_emplace(result.id(), run_.results.size());
+  if (is_new) {
+    run_.results.push_back(std::move(result));
+  } else if (result.verdict == Verdict::kFail &&
+             run_.results[place->second].verdict != Verdict::kFail) {
+    run_.results[place->second] = std::move(result);
+  }
   if (!options_.checkpoint || elapsed() < next_checkpoint_) return;
   run_.seconds = elapsed();
   run_.stopped = "the run had not ended";
@@ -181,7 +187,11 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
     for (const Case& planned : each.cases) work += work_of(planned, *each.vector);
   }
   Progress progress("gate", work);
-  Replay replay(subject, options.selection.replay);
+  ReplayOptions demands = options.selection.replay;
+  demands.is_known = [&](const CaseResult& result) {
+    return find_known_failure(recorder.run(), result) != nullptr;
+  };
+  Replay replay(subject, demands);
   return recorder.finish([&] {
     for_each_vector(source, vectors, [&](std::size_t index, const Judge& judge) {
       if (plan[index].cases.empty()) return;

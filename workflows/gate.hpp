@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <unordered_map>
 
 #include "harness/replay.hpp"
 #include "harness/run.hpp"
@@ -42,6 +43,9 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
 
 // The parts of a gate, for the workflows that are built on it.
 
+/// The options with which a run lowered its demands, each after a space.
+std::string demand_arguments(const Run& run);
+
 /// Starts a run's clock, and fills in what is known before any case.
 class RunRecorder {
  public:
@@ -50,6 +54,9 @@ class RunRecorder {
               const GateOptions& options);
 
   Run& run() { return run_; }
+  /// Does nothing if the vector is listed already.
+  void add_vector(const VectorRecord& vector);
+  /// A case that runs again keeps its first result, unless only the new one is a failure.
   void add(CaseResult result);
   /// Runs `work`. Once there are results to keep, an error only marks the run as incomplete.
   Run finish(const std::function<void()>& work);
@@ -59,6 +66,7 @@ class RunRecorder {
 
   const GateOptions& options_;
   Run run_;
+  std::unordered_map<std::string, std::size_t> places_;  ///< in the results, by case id
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double next_checkpoint_;
 };

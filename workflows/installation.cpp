@@ -5,6 +5,14 @@
 
 namespace gemmgate {
 
+std::string PluginChoice::arguments() const {
+  std::vector<std::string> words;
+  if (!path.empty()) words.push_back("--kernels " + shell_quoted(path.string()));
+  if (sanitize) words.emplace_back("--sanitize");
+  if (timeout_seconds > 0) words.push_back(strfmt("--timeout {}", timeout_seconds));
+  return join(words, " ");
+}
+
 Installation Installation::of_this_program() {
   return {std::filesystem::read_symlink("/proc/self/exe")};
 }

@@ -12,6 +12,9 @@ struct PluginChoice {
   bool sanitize = false;
   bool require_gpu = false;
   double timeout_seconds = 0;
+
+  /// The words after `gemmgate gate` that make the same choice.
+  std::string arguments() const;
 };
 
 struct Installation {

@@ -41,10 +41,10 @@ Run run_judge(const JudgeOptions& options) {
       CaseResult result =
           judge_output(Judge(vector), kernel, outputs.load(info), options.replay.exact_bits);
       if (result.verdict == Verdict::kFail) {
-        result.failure.repeat =
-            strfmt("gemmgate judge {} {} --accumulator {} --output {}",
-                   shell_quoted(options.vector_file.string()),
-                   shell_quoted(options.output_file.string()), kernel.accumulator, kernel.output);
+        result.failure.repeat = strfmt("gemmgate judge {} {} --accumulator {} --output {}{}",
+                                       shell_quoted(options.vector_file.string()),
+                                       shell_quoted(options.output_file.string()),
+                                       kernel.accumulator, kernel.output, demand_arguments(run));
       }
       run.vectors.push_back(record_of(vector));
       recorder.add(std::move(result));

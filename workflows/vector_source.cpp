@@ -20,11 +20,14 @@ constexpr std::uint64_t kCheckedAtOnce = std::uint64_t{256} << 20;
 
 void VectorSource::select(const std::vector<std::string>& globs) {
   if (globs.empty()) return;
+  for (const std::string& glob : globs) {
+    const auto matches = [&](const VectorInfo& vector) { return matches_glob(glob, vector.id); };
+    if (std::ranges::none_of(vectors, matches)) fail("no vector matches --vector {}", glob);
+  }
   std::erase_if(vectors, [&](const VectorInfo& vector) {
     return std::ranges::none_of(
         globs, [&](const std::string& glob) { return matches_glob(glob, vector.id); });
   });
-  if (vectors.empty()) fail("no vector matches --vector {}", join(globs));
 }
 
 VectorSource vectors_in(const Path& file, Checked checked) {

@@ -13,7 +13,7 @@ struct VectorSource {
   /// Fails on damaged data. One call at a time, from any thread.
   std::function<Vector(const VectorInfo&)> load;
 
-  /// Keeps the vectors whose id matches one of the globs, if there are any.
+  /// Keeps the vectors whose id matches one of the globs, if there are any. Each must match.
   void select(const std::vector<std::string>& globs);
 };
 

@@ -25,7 +25,7 @@ LaunchReport Launcher::launch(const Request& request) {
   } catch (const KernelStopped& stop) {
     report.outcome = stop.outcome;
     report.message = stop.message;
-    if (stop.outcome == Outcome::kThrew) loaded_weights_.reset();  // its writes went unchecked
+    loaded_weights_.reset();  // its writes went unchecked
   }
   take_records(report);
   return report;
@@ -125,7 +125,7 @@ void* Launcher::capture(const Request& request, const gemmgate_call& call) {
   const bool captured = device_.end_capture(call.stream, &graph) == GEMMGATE_OK;
   if (launched && !captured) objection = plugin_->last_message();
   plugin_.finish_user_work();
-  if (!launched || !captured) {
+  if (!launched || !captured || !request.conditions.replays_graph) {
     if (captured) device_.destroy_graph(graph);
     throw KernelStopped{Outcome::kNoGraph, objection};
   }

@@ -59,7 +59,6 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
   SubjectInfo info{
       .path = name, .hash = as_hex(hash_text(name)), .backend = backend, .device = device};
   info.configurations.emplace_back(campaign.kernel()).name = name;
-  if (!folder.empty()) make_folder(folder);
   CallableSubject subject(std::move(info), std::move(launcher));
   Run run;
   try {
@@ -111,6 +110,11 @@ void bind_campaign(nb::module_& module) {
       .def("cases", &Campaign::cases)
       .def("gate", &gate, nb::arg("launcher"), nb::arg("name"), nb::arg("backend"),
            nb::arg("device"), nb::arg("only").none(), nb::arg("folder"), nb::arg("verbose"));
+  module.def("claim_report_folder",
+             [](const std::string& folder) { claim_report_folder(folder, "gate", {}); });
+  module.def("record_refusal", [](const std::string& folder, const std::string& cause) {
+    record_refusal(folder, "gate", cause);
+  });
 }
 
 void bind_launches(nb::module_& module) {

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ._arrays import Arrays, NumpyArrays
-from ._core import Campaign, Error
+from ._core import Campaign, Error, claim_report_folder, record_refusal
 from ._launcher import Launcher
 from ._options import Options, make_campaign
 from ._results import GateFailure, NotTested, Result, read_result
@@ -63,6 +64,21 @@ def _open_arrays(library: str | None, device: object) -> Arrays:
     return TorchArrays(device)
 
 
+@contextmanager
+def _report_folder(report: str | os.PathLike[str] | None, case: Case | None) -> Iterator[str]:
+    """The folder, or "" for none. From here on, no older verdict is left in it."""
+    if report is None:
+        yield ""
+        return
+    folder = os.fspath(report) if case is None else os.path.join(report, case.id)
+    claim_report_folder(folder)
+    try:
+        yield folder
+    except (Error, TypeError) as error:
+        record_refusal(folder, str(error))
+        raise
+
+
 def check(
     function: Callable[..., object],
     case: Case | None = None,
@@ -78,20 +94,21 @@ def check(
 
     It gets NumPy arrays, or PyTorch tensors with `arrays="torch"` or a `device` other than the
     CPU. A function that names `out` writes its output there, and one that names `w_ref` gets it.
-    With `case`, one of `cases(...)`, only that case runs. `report` is a folder for the reports.
+    With `case`, one of `cases(...)`, only that case runs. `report` is a folder for the reports;
+    a case's go into a folder inside it, named by its id.
 
     Raises GateFailure, an AssertionError, unless a case ran and none failed; Error on bad input.
     """
     __tracebackhide__ = True  # pytest shows the caller's line instead
     if case is not None and not isinstance(case, Case):
         raise TypeError(f"the second argument is {case!r}, and must come from gemmgate.cases()")
-    if case is not None and options:
-        raise TypeError(f"a case has its own options: give {', '.join(options)} to cases()")
-    signature = Signature(function)
-    name = name or name_of(function)
-    library = _open_arrays(arrays, device)
-    launcher = Launcher(signature, library)
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, _report_folder(report, case) as folder:
+        if case is not None and options:
+            raise TypeError(f"a case has its own options: give {', '.join(options)} to cases()")
+        signature = Signature(function)
+        name = name or name_of(function)
+        library = _open_arrays(arrays, device)
+        launcher = Launcher(signature, library)
         campaign = make_campaign(options, name) if case is None else case._campaign
         status, problem, text, results_json = campaign.gate(
             launcher,
@@ -99,7 +116,7 @@ def check(
             library.library,
             library.device_name,
             None if case is None else (case.vector, case.m),
-            "" if report is None else os.fspath(report),
+            folder,
             verbose,
         )
     result = read_result(text, results_json)

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace {
@@ -63,6 +64,23 @@ std::vector<uint8_t> transposed(const Call& host) {
   return bytes;
 }
 
+// Each of these two undoes what it does to the other operand.
+template <gemmgate::Buffer Call::* kOperand, int64_t Call::* kRows>
+std::vector<uint8_t> reversed_k(const Call& host) {
+  const uint8_t* codes = host.*kOperand;
+  std::vector<uint8_t> bytes(codes, codes + host.*kRows * host.k);
+  for (auto row = bytes.begin(); row != bytes.end(); row += host.k) std::reverse(row, row + host.k);
+  return bytes;
+}
+
+template <gemmgate::Buffer Call::* kOperand, int64_t Call::* kRows>
+std::vector<uint8_t> negated_scales(const Call& host) {
+  const uint8_t* scales = host.*kOperand;
+  std::vector<uint8_t> bytes(scales, scales + host.*kRows * sizeof(float));
+  for (size_t i = 3; i < bytes.size(); i += sizeof(float)) bytes[i] ^= 0x80;
+  return bytes;
+}
+
 void launch_on(hipStream_t stream, Call call) {
   call.stream = stream;
   launch(call, {});
@@ -83,6 +101,17 @@ void* registered_scratch = nullptr;
 GEMMGATE_KERNELS {
   add("good/plain", Variant{});
   add("good/repacked", Variant{.transposed_weights = true}).repack_w(transposed);
+  add("good/all-repacked", Variant{})
+      .repack_a(reversed_k<&Call::a, &Call::m>)
+      .repack_w(reversed_k<&Call::w, &Call::n>)
+      .repack_a_scale(negated_scales<&Call::a_scale, &Call::m>)
+      .repack_w_scale(negated_scales<&Call::w_scale, &Call::n>);
+  add("bad/half-repacked", Variant{}).repack_a(reversed_k<&Call::a, &Call::m>);
+  add("odd/scribbles-and-declines", [](const Call& call) {
+    if (call.m > 1) return launch(call, {});
+    static_cast<void>(hipMemsetAsync(call.w, 0, call.k, call.stream));
+    Call::decline("one row");
+  });
   add("good/declines",
       [](const Call& call) { call.m == 3 ? Call::decline("three rows") : launch(call, {}); });
   add("good/flag-set", [](const Call& call) {
@@ -122,4 +151,9 @@ GEMMGATE_KERNELS {
   add("audit/mended", Variant{.dropped = kNext ? 0 : 1});
   add("audit/narrowed", Variant{}).m_range(1, kNext ? 4 : INT64_MAX);
   add(kNext ? "audit/new" : "audit/old", Variant{});
+
+  add("mixed/mended-and-reordered", [](const Call& call) {
+    launch(call, {.backwards = kNext, .dropped = !kNext && call.m == 3 ? 1 : 0});
+  });
+  if (kNext) add("mixed/other-format", [](const Call&) {}).weights("int4");
 }

@@ -57,6 +57,47 @@ def test_a_change_passes_only_when_it_is_allowed():
     assert "--allow" in refused("audit", *sides, "audit/breaks", "--allow", "broken")
 
 
+def test_allowing_a_fix_does_not_allow_other_changes():
+    sides = [SAMPLE, SAMPLE_NEXT, "--filter", "mixed/mended-and-reordered", "--allow"]
+    text, _ = audit(*sides, "fixed", status=1)
+    assert "also changed: other bits in" in text
+    audit(*sides, "changed", status=1)
+    audit(*sides, "fixed,changed", status=0)
+
+
+def test_an_added_configuration_is_gated_or_not_allowed():
+    run("gate", "--kernels", SAMPLE, "--filter", "audit/same", "--report", "old")
+    chosen = ["--filter", "audit/same", "--filter", "mixed/other-format", "--allow", "added"]
+    entries = audit("old", SAMPLE_NEXT, *chosen, status=1)[1]
+    assert statuses(entries) == {"audit/same": "identical", "mixed/other-format": "broken"}
+    run("generate", "--shape", "4x8x50", "--weights", "e4m3", "-o", "v.h5")
+    assert "not gated" in audit(SAMPLE, SAMPLE_NEXT, *chosen, "--vectors", "v.h5", status=1)[0]
+
+
+def test_lowered_demands_of_a_recorded_side_are_shown():
+    only = ["--filter", "audit/same"]
+    run("gate", "--kernels", SAMPLE, *only, "--tolerance", 0.1, "--report", "lax")
+    assert "--tolerance 0.1" in audit("lax", SAMPLE, *only, status=0)[0]
+    assert "--tolerance 0.1" in audit(SAMPLE, "lax", *only, status=0)[0]
+    assert results("r")["tolerance"] == 0.1
+    assert "no vector matches" in refused("audit", "lax", "lax", "--vector", "absent")
+    assert "--vectors" in refused("audit", "lax", "lax", "--vectors", "absent.h5")
+
+
+def test_a_shape_that_cannot_be_timed_is_named_and_loses_nothing():
+    names = ["--filter", "good/declines", "--filter", "audit/breaks", "--rounds", 3]
+    shapes = ["--shape", "3x8x16", "--shape", "4x8x16", "--shape", "4x80x16"]
+    text, entries = audit(SAMPLE, SAMPLE_NEXT, *names, "--time", *shapes, status=1)
+    assert entries["audit/breaks"]["status"] == "broken"
+    assert [each["shape"]["m"] for each in entries["good/declines"]["timings"]] == [4]
+    assert "not timed at 3x8x16" in text and "not timed at 4x80x16" in text
+    assert "good/declines|e4m3-normal-4x8x16|m4" in {case["id"] for case in results("r")["results"]}
+    bench = ["bench", "--kernels", SAMPLE, "--filter", "good/declines", "--rounds", 3]
+    assert "nothing was timed at 4x80x16" in run(*bench, *shapes)
+    assert "nothing was timed" in refused(*bench, *shapes[:2])
+    assert "--vector" in refused(*bench, "--vector", "*dense*")
+
+
 def test_an_audit_that_leaves_a_configuration_out_is_not_green():
     run("generate", "--shape", "4x8x50", "--weights", "e4m3", "-o", "v.h5")
     names = ["--filter", "audit/same", "--filter", "good/only-k48"]

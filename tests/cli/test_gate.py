@@ -1,11 +1,13 @@
 """generate, gate, list and shrink, on right and on wrong kernels."""
 
+import os
 import shlex
+import subprocess
 from pathlib import Path
 
 import h5py
 import pytest
-from program import BUNDLED, FAULTS, SAMPLE, refused, results, run
+from program import BUNDLED, FAULTS, PROGRAM, SAMPLE, refused, results, run
 
 
 def generate(shape="9x12x48", weights="e4m3", *more):
@@ -90,6 +92,25 @@ def test_a_launcher_without_a_stream_must_say_so_and_keep_to_the_null_stream():
     assert gate("bad/own-stream", status=1)[1][0]["cause"] == "wrong-stream"
 
 
+def test_repacked_activations_reach_the_kernel():
+    generate()
+    gate("bad/half-repacked", status=1)
+
+
+def test_what_a_launcher_wrote_before_it_declined_is_not_blamed_on_the_next():
+    generate()
+    gate("odd/scribbles-and-declines", "--filter", "audit/same")
+
+
+def test_a_closed_pipe_costs_no_report():
+    generate()
+    read, write = os.pipe()
+    os.close(read)
+    command = [PROGRAM, "gate", "v.h5", "--kernels", SAMPLE, "--filter=bad/unwritten", "-v"]
+    assert subprocess.run([*command, "--report=r"], stdout=write).returncode == 1
+    assert results("r")["complete"]
+
+
 def test_a_tolerance_is_not_a_free_pass():
     generate("40x40x48")
     gate("bad/too-lossy", status=1)
@@ -167,6 +188,8 @@ def test_shrink_writes_a_small_vector_that_still_fails():
         ("gate --kernels half.so", "half.so"),
         ("gate --kernels ''", "empty"),
         ("gate --filter nothing", "no configuration"),
+        ("gate --vector *dense* --vector typo*", "no vector matches --vector typo*"),
+        ("gate --m 99999999999999999999", "--m"),
         ("gate --m 1,x", "--m"),
         ("gate --shard 0/2", "shard"),
         ("gate --tolerance nan", "tolerance"),

@@ -165,4 +165,4 @@ def test_history_skips_refused_nights_and_names_damaged_ones(vectors, passing):
     arguments = [*gate_arguments(vectors, "good/plain"), "--history", "nights"]
     assert "against 1 earlier run:" in run(*arguments)
     Path("nights/98/results.json").write_text("{")
-    assert "nights/98/results.json" in refused(*arguments)
+    assert "left out of the history: nights/98/results.json" in run(*arguments)

@@ -1,5 +1,6 @@
 """A report folder speaks of the last run in it, however that run ended."""
 
+import json
 import os
 import shutil
 import signal
@@ -104,6 +105,8 @@ def test_a_stopped_run_keeps_its_finished_cases(vectors, green, number):
     assert not data["complete"] and 0 < len(data["results"]) < data["planned"]
     assert {case["verdict"] for case in data["results"]} == {"pass"}
     assert f"after {len(data['results'])} of {data['planned']} cases" in refused("report", "out")
+    refused(*gate_arguments(vectors, "good/plain"), "--require-gpu", "--report", "out")
+    assert json.loads(Path("out/previous.json").read_text()) == green
 
 
 def test_a_kill_before_the_first_case(vectors, green):

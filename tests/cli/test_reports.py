@@ -207,12 +207,31 @@ def test_a_large_run_fits_a_comment_and_leads_with_new_failures(failing):
     data["subject"]["configurations"] = [
         kernel | {"name": name, "tolerance": 0.1} for name in names
     ]
-    data["results"] = [case | {"kernel": name, "known": "waived"} for name in names]
-    del data["results"][-1]["known"]
+    data["results"] = [case | {"kernel": name} for name in names]
+    waiver = {"reason": "waived", "expires": "2999-01-01"}
+    data["known_failures"] = [waiver | {"kernel": name} for name in names[:-1]]
     run("report", write_results("in", data | {"planned": len(names)}), "--report", "out", status=1)
     markdown = Path("out/summary.md").read_text()
     assert len(markdown) < 65536  # GitHub's limit
     assert markdown.split("**")[1].startswith("kernel/1999")
+
+
+def first_failure(data):
+    return next(case for case in data["results"] if case["verdict"] == "fail")
+
+
+def test_only_an_entry_excuses_a_failure(failing):
+    data = results(failing)
+    data["results"] = [case | {"known": "says who"} for case in data["results"]]
+    run("report", write_results("in", data), status=1)
+
+
+def test_results_that_were_edited_or_laid_out_again_can_be_read(failing):
+    lines = (failing / "results.json").read_text().splitlines()
+    Path("crlf.json").write_bytes("\r\n".join(lines).encode())
+    Path("edited.json").write_text("\n".join(line for line in lines if '"checksum"' not in line))
+    for name in ("crlf.json", "edited.json"):
+        run("report", name, status=1)
 
 
 @pytest.mark.parametrize(
@@ -225,6 +244,9 @@ def test_a_large_run_fits_a_comment_and_leads_with_new_failures(failing):
         (lambda data: data["results"][0].update(kernel="other"), "not listed"),
         (lambda data: data["results"][0].update(output_hash=None), "without an output"),
         (lambda data: data["results"][1].update(data["results"][0]), "twice"),
+        (lambda data: data.pop("shards"), "no 'shards'"),
+        (lambda data: data.update(command="audit"), "no 'audit'"),
+        (lambda data: first_failure(data).update(verdict="pass"), "a failure's fields"),
     ],
 )
 def test_damaged_results_are_refused(failing, change, message):
@@ -238,6 +260,8 @@ def test_damaged_results_are_refused(failing, change, message):
     [
         ('"m":9,"output', '"m":9"output', "not valid JSON"),
         ('"verdict":"pass"', '"verdict":1', "damaged"),
+        ('"exact_bits": 24', '"exact_bits": 20', "checksum"),
+        ('"wrong":0', '"wronf":0', "checksum"),
         ("\n]\n}\n", "\n", "not valid JSON"),
     ],
 )

@@ -29,7 +29,7 @@ def shards(vectors):
 def check_equal_to_whole(arguments, shards, status):
     run(*arguments, "--report", "whole", status=status)
     run("report", *reversed(shards), "--report", "merged", status=status)
-    clock = {"started": None, "seconds": None}
+    clock = {"started": None, "seconds": None, "checksum": None}
     assert results("merged") | clock == results("whole") | clock
 
 

@@ -142,6 +142,20 @@ def test_files_are_shared_with_the_command(tmp_path):
     assert command("gate", file).returncode == 2
 
 
+def test_a_report_folder_never_keeps_an_older_verdict(tmp_path):
+    gemmgate.check(correct, report=tmp_path, **SMALL)
+    with pytest.raises(gemmgate.Error):
+        gemmgate.check(correct, report=tmp_path, vectors="absent.h5")
+    assert "cannot read absent.h5" in (tmp_path / "junit.xml").read_text()
+
+
+def test_each_case_has_a_report_folder_of_its_own(tmp_path):
+    cases = gemmgate.cases(**SMALL)[:2]
+    for case in cases:
+        gemmgate.check(correct, case, report=tmp_path)
+    assert {file.parent.name for file in tmp_path.glob("*/junit.xml")} == {c.id for c in cases}
+
+
 @pytest.mark.parametrize("after", [0, 7])
 def test_ctrl_c_stops_at_once_and_keeps_the_results(after, tmp_path):
     calls = []

@@ -1,0 +1,106 @@
+#include "generators/reference.hpp"
+#include "tests/core/helpers.hpp"
+#include "workflows/gate.hpp"
+
+namespace gemmgate::test {
+namespace {
+
+// A correct GEMM on a device with graphs, but for what `meddle` does to each launch.
+class Meddled : public Subject {
+ public:
+  using Meddle = std::function<void(const Launch&, Observation&)>;
+
+  explicit Meddled(Meddle meddle, bool batch_invariant = false) : meddle_(std::move(meddle)) {
+    Configuration& kernel = info_.configurations.emplace_back(
+        Configuration{.name = "gemm", .m = {.tile = 4}, .batch_invariant = batch_invariant});
+    complete(kernel);
+  }
+
+  const SubjectInfo& info() const override { return info_; }
+  bool has_graphs() const override { return true; }
+  void use_weights(const Operands& operands) override { operands_ = operands; }
+
+  Observation launch(const Launch& launch) override {
+    operands_.shape.m = launch.m;
+    operands_[Operand::kA].assign(launch.a.begin(), launch.a.end());
+    operands_[Operand::kAScale].assign(launch.a_scale.begin(), launch.a_scale.end());
+    std::vector<std::uint16_t>& words = outputs_[launch.slot] = {};
+    for (const double value : compute_reference(operands_)) words.push_back(encode(kBf16, value));
+    Observation observation{{}, words};
+    if (!launch.conditions.replays_graph) observation.outcome = Outcome::kNoGraph;
+    meddle_(launch, observation);
+    return observation;
+  }
+
+  Run gate(const Pattern& pattern, const GateOptions& options = {}) {
+    return run_gate(*this, info_.configurations,
+                    single_vector(make(kE4M3Weights, pattern, {12, 8, 256})), options);
+  }
+
+ private:
+  Meddle meddle_;
+  SubjectInfo info_;
+  Operands operands_;
+  std::array<std::vector<std::uint16_t>, 2> outputs_;
+};
+
+const CaseResult& case_at(const Run& run, std::int64_t m) {
+  const auto found = std::ranges::find(run.results, m, &CaseResult::m);
+  REQUIRE(found != run.results.end());
+  return *found;
+}
+
+TEST_CASE("known hangs do not excuse a configuration's other cases") {
+  Meddled subject([](const Launch& launch, Observation& observation) {
+    if (launch.m >= 7) observation.outcome = Outcome::kHung;
+    if (launch.m == 1) observation.output[0] ^= 0x100;
+  });
+  CHECK(case_at(subject.gate(kDense), 1).verdict == Verdict::kSkip);
+  const Run run = subject.gate(
+      kDense, {.known_failures = {{"gemm", "*", {7, 8, 9, 10, 11, 12}, "hangs", "2999-01-01"}}});
+  CHECK(case_at(run, 7).verdict == Verdict::kSkip);
+  CHECK(case_at(run, 1).verdict == Verdict::kFail);
+  CHECK(case_at(run, 1).failure.known.empty());
+}
+
+TEST_CASE("rows are compared across M although the largest M is declined") {
+  for (const bool varies : {false, true}) {
+    Meddled subject(
+        [&](const Launch& launch, Observation& observation) {
+          if (launch.m > 8) observation.outcome = Outcome::kDeclined;
+          // One ulp, well within the bound on this vector.
+          if (varies && launch.m == 1) observation.output[0] ^= 1;
+        },
+        true);
+    for (const GateOptions& options : {GateOptions{}, GateOptions{{.m = {1}}}})
+      CHECK(case_at(subject.gate(kOrder, options), 1).failure.check == (varies ? "batch" : ""));
+  }
+}
+
+TEST_CASE("an abort is excused while a graph is captured, and not while it is replayed") {
+  for (const bool in_capture : {false, true}) {
+    Meddled subject([&](const Launch& launch, Observation& observation) {
+      if (!launch.conditions.through_graph || !(in_capture || launch.conditions.replays_graph))
+        return;
+      observation.outcome = Outcome::kCrashed;
+      observation.message = "Aborted";
+    });
+    const CaseResult result = case_at(subject.gate(kDense), 12);
+    CHECK(result.verdict == (in_capture ? Verdict::kPass : Verdict::kFail));
+    CHECK(result.note.empty() != in_capture);
+  }
+}
+
+TEST_CASE("a case that runs twice keeps its failure, whichever came first") {
+  const GateOptions options;
+  for (const bool fails_first : {false, true}) {
+    RunRecorder recorder("bench", {}, {}, {}, options);
+    for (const bool fails : {fails_first, !fails_first})
+      recorder.add({"gemm", "vector", 1, fails ? Verdict::kFail : Verdict::kPass});
+    REQUIRE(recorder.run().results.size() == 1);
+    CHECK(recorder.run().results[0].verdict == Verdict::kFail);
+  }
+}
+
+}  // namespace
+}  // namespace gemmgate::test
