@@ -116,6 +116,8 @@ void define_generate(App& app, Arguments& to) {
 void define_gate(App& app, Arguments& to) {
   add_files(app, to, "vectors", 0, 1, "Without it, small vectors are made to fit the plug-in");
   add_plugin(app, to);
+  add_list(app, "--shape", to.shapes, "MxNxK",
+           "Without a file: make vectors of this shape; may be repeated");
   add_replay(app, to);
   app.add_flag("--sanitize", to.sanitize, "Run on the emulator's sanitizer");
   add_text(app, "--shard", to.shard, "I/N", "Only part I of N, counting from 1");
@@ -297,6 +299,8 @@ std::optional<Arguments> parse_arguments(int argc, char** argv) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    if (words[0] == "build" && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr)
+      fail("{}; compiler flags go last, after --", error.what());
     fail("{}; see `gemmgate {} --help`", error.what(), words[0]);
   }
   if (app.get_subcommands().empty()) fail("name a command ({})", join(names));

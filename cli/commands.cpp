@@ -133,6 +133,9 @@ int gate(const Installation& installation, const Arguments& from) {
     GateOptions options = gate_options(from, only(from.files, "gate"));
     const PluginChoice plugin = plugin_choice(from, only(from.plugins, "--kernels"));
     options.subject_arguments = plugin.arguments();
+    options.selection.shapes = shapes_of(from);
+    if (plugin.path.empty())
+      options.notes.emplace_back("these are gemmgate's own kernels; --kernels names yours");
     if (!from.report.empty()) {
       options.checkpoint = [&](const Run& unfinished) {
         write_report_folder({unfinished, summarize(unfinished)}, from.report);

@@ -31,7 +31,9 @@ std::string last_line(std::string_view output) {
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
   const Shape padded{std::max(shape.m, kernel.m.tile), std::max(shape.n, kernel.n.tile), shape.k};
   const double slowest_rate = subject.is_emulator ? (subject.sanitized ? 1e6 : 1e7) : 1e10;
-  return 30 + padded.products() / slowest_rate;
+  // An emulated kernel may give each output a block of its own.
+  const double output_products = subject.is_emulator ? 1000.0 * shape.m * shape.n : 0;
+  return 30 + (padded.products() + output_products) / slowest_rate;
 }
 
 // Lays operands out one after the other in an area, and records where they are.
@@ -205,6 +207,11 @@ Observation PluginSubject::launch(const Launch& launch) {
   auto* output = reinterpret_cast<std::uint16_t*>(
       areas_[worker::kFirstOutputArea + launch.slot].reserve(2 * words));
   return {exchange(*launch.kernel, request).report, {output, words}};
+}
+
+bool PluginSubject::restart(const Configuration& kernel) {
+  return std::erase_if(workers_, [&](const Worker& each) { return each.key == key_of(kernel); }) >
+         0;
 }
 
 double PluginSubject::checked_timing(const Configuration& kernel, const worker::Request& request) {

@@ -21,6 +21,7 @@ class PluginSubject : public Subject {
   const SubjectInfo& info() const override { return info_; }
   void use_weights(const Operands& operands) override;
   Observation launch(const Launch& launch) override;
+  bool restart(const Configuration& kernel) override;
   bool has_graphs() const override { return !info_.is_emulator; }
 
   /// Keeps a launch's operands on the device, in enough copies to overflow its cache.

@@ -204,8 +204,18 @@ bool Replay::check_trial(const Rig& rig, const Trial& trial, const Judgement* ju
   const LaunchReport& report = trial.report;
   const bool wrong_values = judgement != nullptr && !judgement->passed();
   if (trial.ran() && !wrong_values && report.damage.empty() && report.findings.empty()) return true;
-  const bool diagnose = wrong_values && history.diagnoses++ < options_.diagnoses;
+  // A diagnosis launches many times, and vectors with repeated rows are the large ones.
+  const bool worth_it = !history.has_cause || rig.judge.vector().info.repeat_to == 0;
+  const bool diagnose = wrong_values && worth_it && history.diagnoses++ < options_.diagnoses;
   record_failure(result, rig, trial, wrong_values ? judgement : nullptr, diagnose);
+  const std::string& cause = result.failure.cause.id;
+  history.has_cause = history.has_cause || !cause.empty();
+  if (diagnose && cause != "race" && !std::exchange(history.tried_new_process, true) &&
+      needs_earlier_launches(rig, trial)) {
+    result.note =
+        "fails a case that it passes in a new process, so its launcher may keep state from earlier "
+        "shapes; to repeat that, leave out --vector and --m";
+  }
   mishaps_of(result).hangs += report.outcome == Outcome::kHung ? 1 : 0;
   mishaps_of(result).crashes += report.outcome == Outcome::kCrashed ? 1 : 0;
   return false;

@@ -42,6 +42,7 @@ class Replay {
     /// Apart, so that excused failures never stop the cases that have no excuse.
     Mishaps known, unknown;
     bool needs_fresh_counters = true;
+    bool tried_new_process = false, has_cause = false;
     std::string graph_objection;
     // On the current vector:
     int diagnoses = 0;

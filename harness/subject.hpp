@@ -12,7 +12,8 @@ namespace gemmgate {
 
 /// The hostile conditions of a launch. A diagnosis lifts them one at a time to see which matters.
 struct Conditions {
-  bool late_inputs = true;  ///< A arrives on the launch's stream, after a delay
+  /// A, the counters and the poison arrive on the launch's stream, after a delay.
+  bool late_inputs = true;
   bool poisoned_guards = true;
   bool poisoned_workspace = true;
   bool poisoned_output = true;
@@ -20,6 +21,7 @@ struct Conditions {
   bool fresh_counters = false;
   std::uint64_t schedule = 0;  ///< seeds the emulator's order of blocks and waves
   bool replays_graph = true;   ///< false: the launch ends as kNoGraph once it is captured
+  bool own_stream = true;      ///< false: the launch's stream is the null stream
 };
 
 struct Launch {
@@ -71,6 +73,9 @@ class Subject {
   /// Later launches use these weights. `operands` must live until the next call.
   virtual void use_weights(const Operands& operands) = 0;
   virtual Observation launch(const Launch& launch) = 0;
+
+  /// Makes the next launch the first of its process. False if that is not possible.
+  virtual bool restart(const Configuration& /*kernel*/) { return false; }
 
   /// True for a plug-in on a GPU, which can also be launched from any one thread at a time.
   virtual bool has_graphs() const { return false; }

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "harness/edges.hpp"
+#include "reports/failure_pattern.hpp"
 
 namespace gemmgate {
 namespace {
@@ -60,6 +61,9 @@ std::vector<std::string> find_unreached(const Summary& summary, const Configurat
                              [&](const Shape& shape) { return edge.reached_by(shape.*edge.axis); }))
       unreached.push_back(edge.name);
   }
+  for (const LargeEdge& edge : with_edges ? large_edges_of(kernel) : std::vector<LargeEdge>{}) {
+    if (std::ranges::none_of(shapes, edge.reached_by)) unreached.push_back(edge.name);
+  }
   std::vector<std::int64_t> depths;
   for (const auto& [depth, tested] : every_k_tested) {
     if (!tested) depths.push_back(depth);
@@ -96,6 +100,15 @@ KernelSummary summarize_kernel(const Run& run, const Summary& summary, const Con
   order_failures(entry);
   if (!ran.empty() && run.shards == 1)
     entry.unreached = find_unreached(summary, kernel, ran, run.command != "judge");
+  if (entry.tally.failed > 0 && run.shards == 1 && run.stopped.empty() && run.command != "judge") {
+    std::vector<ShapeVerdict> cases;
+    for (const CaseResult* result : ran) {
+      const std::string& cause = result->failure.cause.id;
+      cases.push_back({summary.shape_of(*result), result->verdict == Verdict::kFail,
+                       !cause.empty() && cause != "crash" && cause != "write-out-of-bounds"});
+    }
+    entry.failure_pattern = describe_failure_pattern(kernel, cases);
+  }
   return entry;
 }
 
@@ -118,6 +131,9 @@ void add_notes(const Run& run, Summary& summary) {
     if (kernel.tolerance > 0)
       notes.push_back(
           strfmt("{} declares a relative tolerance of {}", kernel.name, kernel.tolerance));
+  }
+  for (const KernelSummary& entry : summary.kernels) {
+    if (!entry.failure_pattern.empty()) notes.push_back(entry.failure_pattern);
   }
   std::map<std::string, std::set<std::string>> unchecked;
   for (const CaseResult& result : run.results) {

@@ -27,6 +27,7 @@ struct KernelSummary {
   /// Those that say the most come first: one for each cause, and then the rest.
   std::vector<const CaseResult*> failures;
   std::size_t distinct_failures = 0;
+  std::string failure_pattern;                   ///< what they have in common, if anything
   std::vector<std::string> unreached;            ///< edges, and values of k, that no case tested
   std::map<std::string, std::int64_t> launched;  ///< cases for each kernel instantiation
 };

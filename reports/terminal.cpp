@@ -129,9 +129,16 @@ std::string terminal_report(const Report& report, TerminalStyle style) {
   if (style.verbose) text += launches_text(summary);
   text += terminal_failures(summary, style) + "\n";
 
-  if (!run.bench) std::ranges::copy(gap_lines(summary, style), std::back_inserter(lines));
+  // One case is a repeat of a failure, which is not meant to reach anything else.
+  if (!run.bench && run.results.size() != 1)
+    std::ranges::copy(gap_lines(summary, style), std::back_inserter(lines));
   std::ranges::copy(trend_lines(trends), std::back_inserter(lines));
   for (const std::string& note : summary.notes) lines.push_back("note: " + note);
+  if (run.command == "gate" && summary.exit_status == 0 && run.subject.is_emulator &&
+      !run.subject.sanitized)
+    lines.emplace_back(
+        "next: --sanitize, for `build` and `gate`, finds races and overruns that changed no value "
+        "here");
   for (const std::string& line : lines) text += printable(line) + "\n";
   return text + strfmt("{}  {} on {} in {:.1f} s\n",
                        painted(summary.headline, summary.exit_status == 0, style),

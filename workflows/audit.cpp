@@ -46,7 +46,7 @@ std::vector<Match> match_configurations(const AuditSide& before, const AuditSide
 }
 
 // A record fixes the vectors. Generated ones are made again from their ids, and a configuration
-// that the old side lacks gets some of its own.
+// that it has no case for gets some of its own.
 VectorSource choose_vectors(const AuditSide& before, const AuditSide& after,
                             const std::vector<Configuration>& kernels,
                             const AuditOptions& options) {
@@ -57,7 +57,8 @@ VectorSource choose_vectors(const AuditSide& before, const AuditSide& after,
   std::ranges::copy_if(kernels, std::back_inserter(unrecorded), [&](const Configuration& kernel) {
     const Configuration* was = before.info().find(kernel.name);
     return after.subject() != nullptr &&
-           (was == nullptr || !was->takes_formats(kernel.problem({})));
+           (was == nullptr || !was->takes_formats(kernel.problem({})) ||
+            !before.has_run(kernel.name));
   });
   std::vector<VectorRequest> requests = derive_requests(unrecorded, options.gate.selection.seed);
   for (const VectorRecord& vector : record->vectors) {
@@ -181,7 +182,7 @@ class Audit {
     Replayed was = before_.run(match.before, vector, m, depth);
     Replayed now = after_.run(match.after, vector, m, depth);
     if (!options_.pair.empty() && now.result.verdict == Verdict::kSkip) was = {};
-    match.comparison.add(was, now, vector.shape.n);
+    match.comparison.add(was, now, vector);
     const bool passed =
         was.result.verdict == Verdict::kPass && now.result.verdict == Verdict::kPass;
     recorder.add(std::move(now.result));

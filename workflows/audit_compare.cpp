@@ -19,7 +19,7 @@ void keep_first(std::string& first, const std::string& text) {
 
 }  // namespace
 
-void Comparison::add(const Replayed& before, const Replayed& after, std::int64_t columns) {
+void Comparison::add(const Replayed& before, const Replayed& after, const VectorRecord& vector) {
   const CaseResult& was = before.result;
   const CaseResult& now = after.result;
   if (now.verdict == Verdict::kFail)
@@ -38,7 +38,7 @@ void Comparison::add(const Replayed& before, const Replayed& after, std::int64_t
   if (both_pass && was.output_hash != now.output_hash && changed_and_right_++ == 0)
     first_changed_and_right_ = place_of(now);
   if (!before.output.empty() && !after.output.empty()) {
-    compare_words(before, after, columns);
+    compare_words(before, after, vector);
   } else if (was.output_hash != now.output_hash ||
              (!both_pass && (now.output_hash.empty() || now.failure.check == "poison"))) {
     ++entry_.changed_cases;
@@ -47,7 +47,8 @@ void Comparison::add(const Replayed& before, const Replayed& after, std::int64_t
 }
 
 void Comparison::compare_words(const Replayed& before, const Replayed& after,
-                               std::int64_t columns) {
+                               const VectorRecord& vector) {
+  const std::int64_t columns = vector.shape.n;
   entry_.words += after.output.size();
   if (before.result.verdict == Verdict::kPass &&
       before.result.output_hash == after.result.output_hash)
@@ -69,6 +70,8 @@ void Comparison::compare_words(const Replayed& before, const Replayed& after,
   for (const auto& [count, ulps] : by_row) {
     words += count;
     entry_.most_ulps = std::max<std::int64_t>(entry_.most_ulps, ulps);
+    if (vector.pattern != "order")
+      most_ulps_without_order_ = std::max(most_ulps_without_order_, ulps);
   }
   entry_.changed_words += words;
   entry_.changed_cases += words > 0 ? 1 : 0;
@@ -84,6 +87,11 @@ std::string Comparison::describe_changes() const {
     parts.push_back(strfmt("{} of {} in {}, by up to {}", entry_.changed_words,
                            counted(entry_.words, "word"), counted(entry_.changed_cases, "case"),
                            counted(entry_.most_ulps, "ulp")));
+    if (most_ulps_without_order_ < entry_.most_ulps) {
+      parts.back() +=
+          strfmt(" on `order` vectors, which magnify a reordered sum, and by {} on the others",
+                 most_ulps_without_order_);
+    }
   } else if (entry_.changed_cases > 0) {
     parts.push_back(
         strfmt("the output's hash differs in {}", counted(entry_.changed_cases, "case")));

@@ -13,7 +13,7 @@ class Comparison {
       : before_(before), after_(after) {}
 
   /// A side that has no such case has a skipped result. Outputs are empty for recorded results.
-  void add(const Replayed& before, const Replayed& after, std::int64_t columns);
+  void add(const Replayed& before, const Replayed& after, const VectorRecord& vector);
   /// `allowed` is the statuses that do not fail the audit.
   AuditEntry entry(const std::vector<std::string>& allowed) const;
   /// Whether the new side passes wherever it runs.
@@ -26,7 +26,7 @@ class Comparison {
   }
 
  private:
-  void compare_words(const Replayed& before, const Replayed& after, std::int64_t columns);
+  void compare_words(const Replayed& before, const Replayed& after, const VectorRecord& vector);
   std::string describe_changes() const;
   std::string describe_dropped() const;
   std::string describe_beside_fix() const;
@@ -37,6 +37,7 @@ class Comparison {
   std::int64_t dropped_ = 0, only_after_ = 0, changed_and_right_ = 0;
   std::string first_dropped_, first_changed_and_right_, largest_change_;
   std::int64_t most_words_changed_ = 0;
+  int most_ulps_without_order_ = 0;
   /// The first case of each kind.
   std::string broken_, failing_, fixed_;
 };

@@ -35,6 +35,12 @@ AuditSide::AuditSide(const Installation& installation, const Path& path,
   replay_.emplace(*subject_, options.gate.selection.replay);
 }
 
+bool AuditSide::has_run(const std::string& kernel) const {
+  return record_ && std::ranges::any_of(record_->results, [&](const CaseResult& result) {
+           return result.kernel == kernel && result.verdict != Verdict::kSkip;
+         });
+}
+
 std::vector<std::int64_t> AuditSide::recorded_m(const std::string& vector,
                                                 const std::string& kernel) const {
   std::vector<std::int64_t> rows;

@@ -14,6 +14,8 @@ class AuditSide {
   const Run* record() const { return record_ ? &*record_ : nullptr; }
   PluginSubject* subject() const { return subject_.get(); }
 
+  /// Whether the record has a case of this configuration that was not skipped.
+  bool has_run(const std::string& kernel) const;
   /// The values of M at which the record has this configuration on this vector.
   std::vector<std::int64_t> recorded_m(const std::string& vector, const std::string& kernel) const;
 

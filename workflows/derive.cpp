@@ -15,6 +15,7 @@ constexpr double kTypicalProducts = 6e6;
 constexpr double kEdgeProducts = 2e7;
 constexpr double kDispatcherProducts = 2e9;
 constexpr std::int64_t kAllCodes = 256;  // the rows that `readback` needs for every activation code
+constexpr std::int64_t kStoredRows = 37;  // a prime, so that no misplaced tile meets equal rows
 
 std::int64_t nearest(const Extent& extent, std::int64_t size) {
   const std::int64_t above = extent.at_least(size);
@@ -45,6 +46,27 @@ class Deriver {
       depths = unreached(&Shape::k);
     }
     add_switch_crossings();
+  }
+
+  // Rows that repeat make a vector small, and give it a single case.
+  void add_large_edges() {
+    for (const LargeEdge& edge : large_edges_of(kernel_)) {
+      const auto reaches = [&](const VectorRequest& request) {
+        Shape shape = request.problem.shape;
+        shape.m = kernel_.m.at_most(std::max(shape.m, request.repeat_to));
+        return kernel_.takes_formats(request.problem) && kernel_.accepts(shape) &&
+               edge.reached_by(shape);
+      };
+      if (std::ranges::any_of(requests_, reaches)) continue;
+      const auto [m, n, k] = edge.example;
+      requests_.push_back({kernel_.problem({std::min(m, kStoredRows), n, k}), &kDense, 0, m});
+    }
+  }
+
+  // Outputs beyond f16's range, which bf16 has room for.
+  void add_extremes() {
+    if (!has(kExtremes, [](Shape) { return true; }))
+      add({nearest(kernel_.m, 17), ragged_n(), short_k()}, kExtremes);
   }
 
  private:
@@ -159,6 +181,20 @@ std::vector<VectorRequest> derive_requests(const std::vector<Configuration>& ker
                                            std::uint64_t seed) {
   std::vector<VectorRequest> requests;
   for (const Configuration& kernel : kernels) Deriver(kernel, requests).run();
+  // The largest tiles first, because their grids mostly serve the smaller ones too.
+  std::vector<Configuration> by_tile = kernels;
+  std::ranges::stable_sort(by_tile, std::greater<>(), [](const Configuration& kernel) {
+    return static_cast<double>(kernel.m.tile) * kernel.n.tile;
+  });
+  for (const Configuration& kernel : by_tile) {
+    Deriver deriver(kernel, requests);
+    deriver.add_large_edges();
+    // A kernel with f16 outputs would get the vector too, and may saturate on purpose.
+    const auto overflows = [&](const Configuration& other) {
+      return other.output == kF16.name && other.takes_formats(kernel.problem({}));
+    };
+    if (std::ranges::none_of(kernels, overflows)) deriver.add_extremes();
+  }
   for (VectorRequest& request : requests) request.seed = seed;
   return complete_requests(requests);
 }

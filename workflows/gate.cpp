@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/memory.hpp"
 #include "reports/progress.hpp"
 #include "reports/summary.hpp"
 #include "workflows/derive.hpp"
@@ -32,6 +34,41 @@ std::string repeat_command(const CaseResult& result, const Run& run,
   command += strfmt(" --filter {} --vector {} --m {}", shell_quoted(result.kernel),
                     shell_quoted(result.vector), result.m);
   return command + demand_arguments(run);
+}
+
+void require_common_format(const std::vector<Configuration>& kernels, const VectorSource& source) {
+  const auto formats = [](const Problem& problem) {
+    return strfmt("{} x {}", problem.activations->name, problem.weights->name);
+  };
+  std::set<std::string> held;
+  std::set<std::string> taken;
+  for (const VectorInfo& vector : source.vectors) held.insert(formats(vector.problem));
+  for (const Configuration& kernel : kernels) taken.insert(formats(kernel.problem({})));
+  if (std::ranges::find_first_of(held, taken) != held.end()) return;
+  fail("no case ran: the vectors are {} (activations x weights), and the configurations take {}",
+       join({held.begin(), held.end()}), join({taken.begin(), taken.end()}));
+}
+
+// Every default pattern at each chosen shape, in the formats of the configurations that take it.
+std::vector<VectorRequest> requests_at(const Selection& selection,
+                                       const std::vector<Configuration>& kernels) {
+  std::vector<VectorRequest> requests;
+  for (const Shape shape : selection.shapes) {
+    const std::size_t before = requests.size();
+    for (const Configuration& kernel : kernels) {
+      if (!kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k})) continue;
+      const Problem problem = kernel.problem(shape);
+      require_memory(problem.operand_bytes() + 12.0 * shape.m * shape.n,
+                     "shape " + to_string(shape));
+      for (const Pattern* pattern : default_patterns(*problem.weights))
+        requests.push_back({problem, pattern, selection.seed});
+    }
+    if (requests.size() == before) {
+      fail("no selected configuration takes the shape {}: for {}, {}", to_string(shape),
+           kernels[0].name, kernels[0].objection(shape));
+    }
+  }
+  return complete_requests(requests);
 }
 
 }  // namespace
@@ -69,7 +106,12 @@ std::vector<Configuration> select_configurations(const SubjectInfo& subject,
 VectorSource select_vectors(const Selection& selection, const std::vector<Configuration>& kernels) {
   VectorSource source;
   if (selection.vector_file.empty()) {
-    std::vector<VectorRequest> requests = derive_requests(kernels, selection.seed);
+    std::vector<VectorRequest> requests = selection.shapes.empty()
+                                              ? derive_requests(kernels, selection.seed)
+                                              : requests_at(selection, kernels);
+    // Those are for one M each, and too large for any other.
+    if (!selection.m.empty())
+      std::erase_if(requests, [](const VectorRequest& request) { return request.repeat_to > 0; });
     const std::int64_t largest_m =
         selection.m.empty() ? 0 : std::min(std::ranges::max(selection.m), kLargestExtent);
     for (VectorRequest& request : requests)
@@ -81,6 +123,8 @@ VectorSource select_vectors(const Selection& selection, const std::vector<Config
     }
     source = vectors_from(requests);
   } else {
+    if (!selection.shapes.empty())
+      fail("a vector file has its own shapes: leave out the file, or --shape");
     source = vectors_in(selection.vector_file);
   }
   source.select(selection.vector_globs);
@@ -101,6 +145,7 @@ RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
   run_.exact_bits = options.selection.replay.exact_bits;
   run_.tolerance = options.selection.replay.tolerance;
   run_.known_failures = options.known_failures;
+  run_.warnings = options.notes;
   run_.id = id_of_run(run_, source, options);
 }
 
@@ -174,6 +219,7 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
              const VectorSource& source, const GateOptions& options) {
   RunRecorder recorder("gate", subject.info(), kernels, source, options);
   std::vector<VectorPlan> plan = plan_cases(kernels, source.vectors, options.selection.m);
+
   keep_shard(plan, options.shard);
   recorder.run().planned = count_cases(plan);
   // A file's other vectors are read too, because a damaged file must never pass.
@@ -209,7 +255,9 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
 Run run_gate(Subject& subject, const GateOptions& options) {
   const std::vector<Configuration> kernels =
       select_configurations(subject.info(), options.selection.filters);
-  return run_gate(subject, kernels, select_vectors(options.selection, kernels), options);
+  const VectorSource source = select_vectors(options.selection, kernels);
+  require_common_format(kernels, source);
+  return run_gate(subject, kernels, source, options);
 }
 
 }  // namespace gemmgate

@@ -17,6 +17,7 @@ struct Selection {
   std::vector<std::int64_t> m;
   std::uint64_t seed = 0;
   ReplayOptions replay;
+  std::vector<Shape> shapes;  ///< make vectors of these shapes instead
 };
 
 struct GateOptions {
@@ -29,6 +30,7 @@ struct GateOptions {
   /// Gets the unfinished run now and then, so that even a kill loses little.
   std::function<void(const Run&)> checkpoint;
   bool show_progress = true;
+  std::vector<std::string> notes;  ///< for the reports
 };
 
 /// Fails if a filter matches nothing.

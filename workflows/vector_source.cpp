@@ -31,6 +31,10 @@ void VectorSource::select(const std::vector<std::string>& globs) {
 }
 
 VectorSource vectors_in(const Path& file, Checked checked) {
+  if (file.extension() == ".so" || file.extension() == ".hip") {
+    fail("{} is not a vector file; a plug-in comes from `gemmgate build`, and goes after --kernels",
+         file.string());
+  }
   const auto reader = std::make_shared<VectorReader>(file);
   const auto verified = std::make_shared<std::set<std::string>>();
   const auto load = [reader, verified](const VectorInfo& info) {

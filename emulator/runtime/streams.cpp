@@ -1,7 +1,7 @@
 // Streams, events and launches.
 //
 // Work is only queued, and runs when the host waits for it. Of the work that may run, the newest
-// goes first, so a missing dependency between streams shows every time.
+// goes first, so work that does not wait for another stream overtakes it.
 #include <hipemu/control.h>
 #include <hipemu/launch.h>
 

@@ -271,8 +271,8 @@ Cause find_cause(const Judge& judge, const Configuration& kernel,
   const auto rival = std::ranges::find_if(
       candidates, [&](const Hypothesis* each) { return each->cause.id != best.id; });
   if (rival != candidates.end())
-    return {"",
-            strfmt("this vector cannot tell whether {}, or {}", best.text, (*rival)->cause.text)};
+    return {"", strfmt("no cause stands alone: the outputs fit that {}, and also that {}",
+                       best.text, (*rival)->cause.text)};
   const bool all = !stand_ins && std::ssize(wrong) == wrong_count;
   return {best.id,
           best.text + (all ? strfmt(" (explains all {})", wrong_count)

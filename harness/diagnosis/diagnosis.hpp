@@ -25,6 +25,9 @@ Cause find_cause(const Judge& judge, const Configuration& kernel,
 Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement& judgement,
                            const Cause& from_values);
 
+/// Whether a launch that fails every time here passes in a new process. It overwrites slot 1.
+bool needs_earlier_launches(const Rig& rig, const Trial& failed);
+
 /// For outputs that pass, but differ between two launches with the same inputs.
 Cause explain_variation(const Rig& rig, const Variation& variation);
 

@@ -26,10 +26,13 @@ const std::array kPoisonExperiments{
         {"wrong-stream",
          "it passes when its inputs are ready early, so its work is not ordered on call.stream"
          "; a launcher that takes no stream needs default_stream()"}},
+    Experiment{&Conditions::own_stream,
+               {"wrong-stream",
+                "it passes when call.stream is the null stream, so a part of its work goes there"}},
     Experiment{&Conditions::poisoned_workspace,
                {"unwritten-workspace",
                 "it passes with a zeroed workspace, so it reads workspace that this launch did not "
-                "write"}},
+                "write, or clears it on another stream"}},
     Experiment{&Conditions::poisoned_guards,
                {"read-past-end",
                 "it passes with zeros around the inputs, so it reads past the end of one"}},
@@ -101,8 +104,7 @@ Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement&
   }
   if (reproducible && (judgement.not_numbers > 0 || from_values.id.empty())) {
     for (const auto& [condition, cause] : kPoisonExperiments) {
-      const bool never_written =
-          from_values.id == "never-written" && condition != &Conditions::late_inputs;
+      const bool never_written = from_values.id == "never-written" && cause.id != "wrong-stream";
       Variation lifted = fresh;
       lifted.conditions.*condition = false;
       if (!never_written && rig.passes(lifted) && !rig.passes(fresh) && rig.passes(lifted))
@@ -117,6 +119,18 @@ Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement&
           "a race: the same launch gives other outputs in another order of blocks and waves; "
           "--sanitize finds the line" +
               (from_values.id.empty() ? "" : ". This time, " + from_values.text)};
+}
+
+bool needs_earlier_launches(const Rig& rig, const Trial& failed) {
+  Variation fresh = failed.variation;
+  fresh.conditions.fresh_counters = true;
+  const auto passes = [&](int times) {
+    int passed = 0;
+    for (int i = 0; i < times; ++i) passed += rig.passes(fresh) ? 1 : 0;
+    return passed;
+  };
+  return std::ssize(failed.output) <= kLargestExperiment && passes(3) == 0 &&
+         rig.subject.restart(rig.kernel) && passes(3) == 3;
 }
 
 Cause explain_variation(const Rig& rig, const Variation& variation) {

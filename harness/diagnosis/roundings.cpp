@@ -55,6 +55,10 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
       {{"flushed-output", "subnormal outputs are flushed to zero"}, [output](const Sample& sample) {
          return std::abs(sample.expected) < output->smallest_normal() ? 0 : sample.expected;
        }});
+  hypotheses.push_back({{"clamped-output", "outputs are clamped to fp16's largest value, 65504"},
+                        [](const Sample& sample) {
+                          return std::clamp(sample.expected, -kF16.largest, kF16.largest);
+                        }});
   hypotheses.push_back(
       {{"output-type",
         strfmt("the output words are {}, not {}", output == &kF16 ? "bf16" : "f16", output->name)},

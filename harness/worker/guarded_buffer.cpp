@@ -50,13 +50,13 @@ void GuardedBuffer::place(std::uint64_t bytes, std::uint64_t pitch, std::uint16_
   plugin_->check(device.fill(data() + bytes, word, back_, plugin_->stream()));
 }
 
-void GuardedBuffer::fill(std::uint16_t word) {
-  if (bytes_ > 0) plugin_->check(plugin_->device().fill(data(), word, bytes_, plugin_->stream()));
+void GuardedBuffer::fill(std::uint16_t word, void* stream) {
+  if (bytes_ > 0) plugin_->check(plugin_->device().fill(data(), word, bytes_, stream));
 }
 
-void GuardedBuffer::mark(int state) {
+void GuardedBuffer::mark(int state, void* stream) {
   if (bytes_ > 0)
-    plugin_->check(plugin_->device().mark(data(), bytes_, state, name_.c_str(), plugin_->stream()));
+    plugin_->check(plugin_->device().mark(data(), bytes_, state, name_.c_str(), stream));
 }
 
 void GuardedBuffer::load(std::span<const std::uint8_t> contents, std::uint64_t pitch,
@@ -70,7 +70,7 @@ void GuardedBuffer::load(std::span<const std::uint8_t> contents, std::uint64_t p
   }
   plugin_->check(
       plugin_->device().copy(original_.data(), contents.data(), bytes_, plugin_->stream()));
-  mark(GEMMGATE_MEMORY_READ_ONLY);
+  mark(GEMMGATE_MEMORY_READ_ONLY, plugin_->stream());
 }
 
 void GuardedBuffer::deliver(void* stream) {

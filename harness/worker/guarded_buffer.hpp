@@ -16,9 +16,9 @@ class GuardedBuffer {
   /// Makes it `bytes` long, with guards of `word` deep enough for a tile of rows of `pitch` bytes.
   /// The same size keeps the same address.
   void place(std::uint64_t bytes, std::uint64_t pitch, std::uint16_t word);
-  void fill(std::uint16_t word);
+  void fill(std::uint16_t word, void* stream);
   /// Tells a sanitizer what the kernel may do with the buffer: a GEMMGATE_MEMORY_ value.
-  void mark(int state);
+  void mark(int state, void* stream);
 
   /// For an input: places it, and keeps a copy of `contents` for `deliver` and for the checks.
   void load(std::span<const std::uint8_t> contents, std::uint64_t pitch, std::uint16_t word);

@@ -54,14 +54,15 @@ std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request&
 }
 
 gemmgate_call HostOperands::sized_call(const Request& request) const {
-  gemmgate_call call{
-      .struct_size = sizeof call,
-      .m = request.shape.m,
-      .n = request.shape.n,
-      .k = request.shape.k,
-      .lda = request.lda,
-      .ldc = request.ldc,
-      .stream = plugin_.kernel(request.kernel).default_stream != 0 ? nullptr : plugin_.stream()};
+  const bool own_stream =
+      request.conditions.own_stream && plugin_.kernel(request.kernel).default_stream == 0;
+  gemmgate_call call{.struct_size = sizeof call,
+                     .m = request.shape.m,
+                     .n = request.shape.n,
+                     .k = request.shape.k,
+                     .lda = request.lda,
+                     .ldc = request.ldc,
+                     .stream = own_stream ? plugin_.stream() : nullptr};
   plugin_.check_user(plugin_->size_buffers(request.kernel, &call));
   return call;
 }

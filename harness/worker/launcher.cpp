@@ -39,25 +39,30 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   buffers_[kOutput].place(2 * request.shape.m * request.ldc, 2 * request.ldc, request.poison);
   const bool has_scratch = plugin_.kernel(request.kernel).has_scratch != 0;
   buffers_[kWorkspace].place(call.workspace_bytes, has_scratch ? 0 : 4 * request.shape.n, kNanWord);
-  restore_counters(request, call.counters_bytes);
+  place_counters(request, call.counters_bytes);
   for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand)
     call.operands[operand] = buffers_[operand].data();
   call.c = buffers_[kOutput].data();
   call.workspace = buffers_[kWorkspace].data();
   call.counters = buffers_[kCounters].data();
-  poison_outputs(request);
+  poison_outputs(request, plugin_.stream());
   if (has_scratch && !std::exchange(scratch_registered_, true)) {
     plugin_.check(device_.synchronize());
     plugin_.check_user(plugin_->register_scratch(request.kernel, &call));
+    plugin_.finish_user_work();
+    save_counters(request);
   }
 
   void* graph = conditions.through_graph ? capture(request, call) : nullptr;
   plugin_.check(device_.seed_schedule(conditions.schedule));
   plugin_.check(device_.synchronize());
-  // A and its scales hold poison until now, so a kernel that runs on another stream reads that.
+  // The stream is still busy, as it would be with the layer before. Work that does not wait for it
+  // reads poison in place of A, and what it writes, such as a cleared workspace, is overwritten.
   if (conditions.late_inputs) plugin_.check(device_.delay(kProducerDelayMicroseconds, call.stream));
   buffers_[GEMMGATE_OPERAND_A].deliver(call.stream);
   buffers_[GEMMGATE_OPERAND_A_SCALE].deliver(call.stream);
+  restore_counters(request, call.stream);
+  poison_outputs(request, call.stream);
   if (!conditions.late_inputs) plugin_.check(device_.synchronize());
 
   plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.stream)
@@ -82,7 +87,7 @@ void Launcher::load_inputs(const Request& request) {
     GuardedBuffer& buffer = buffers_[operand];
     buffer.load(host_.operand(request, operand), place.pitch, poisoned ? place.guard : 0);
     if (is_activation(operand)) {
-      buffer.fill(place.guard);
+      buffer.fill(place.guard, plugin_.stream());
     } else {
       buffer.deliver(plugin_.stream());
     }
@@ -91,7 +96,7 @@ void Launcher::load_inputs(const Request& request) {
 }
 
 // Each kernel's counters are zeroed once and then kept, as in production, whatever shapes follow.
-void Launcher::restore_counters(const Request& request, std::uint64_t bytes) {
+void Launcher::place_counters(const Request& request, std::uint64_t bytes) {
   if (request.conditions.fresh_counters) counters_.erase(request.kernel);
   buffers_[kCounters].place(bytes, 0, kNanWord);
   if (bytes == 0) return;
@@ -104,15 +109,29 @@ void Launcher::restore_counters(const Request& request, std::uint64_t bytes) {
     plugin_.check(device_.synchronize());
     kept = larger;
   }
-  plugin_.check(device_.copy(buffers_[kCounters].data(), kept.data(), bytes, plugin_.stream()));
-  buffers_[kCounters].mark(GEMMGATE_MEMORY_DEFINED);
+  restore_counters(request, plugin_.stream());
 }
 
-void Launcher::poison_outputs(const Request& request) {
-  buffers_[kOutput].fill(request.conditions.poisoned_output ? request.poison : 0);
-  buffers_[kWorkspace].fill(request.conditions.poisoned_workspace ? kNanWord : 0);
-  buffers_[kOutput].mark(GEMMGATE_MEMORY_UNDEFINED);
-  buffers_[kWorkspace].mark(GEMMGATE_MEMORY_UNDEFINED);
+void Launcher::restore_counters(const Request& request, void* stream) {
+  GuardedBuffer& counters = buffers_[kCounters];
+  if (counters.size() == 0) return;
+  plugin_.check(
+      device_.copy(counters.data(), counters_[request.kernel].data(), counters.size(), stream));
+  counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
+}
+
+void Launcher::save_counters(const Request& request) {
+  const GuardedBuffer& counters = buffers_[kCounters];
+  if (counters.size() == 0) return;
+  plugin_.check(device_.copy(counters_[request.kernel].data(), counters.data(), counters.size(),
+                             plugin_.stream()));
+}
+
+void Launcher::poison_outputs(const Request& request, void* stream) {
+  buffers_[kOutput].fill(request.conditions.poisoned_output ? request.poison : 0, stream);
+  buffers_[kWorkspace].fill(request.conditions.poisoned_workspace ? kNanWord : 0, stream);
+  buffers_[kOutput].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
+  buffers_[kWorkspace].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
 }
 
 void* Launcher::capture(const Request& request, const gemmgate_call& call) {
@@ -129,7 +148,6 @@ void* Launcher::capture(const Request& request, const gemmgate_call& call) {
     if (captured) device_.destroy_graph(graph);
     throw KernelStopped{Outcome::kNoGraph, objection};
   }
-  poison_outputs(request);  // whatever escaped the capture has already run
   return graph;
 }
 
@@ -145,9 +163,8 @@ void Launcher::check_buffers(const Request& request, LaunchReport& report) {
   if (const GuardedBuffer& counters = buffers_[kCounters]; counters.size() > 0) {
     plugin_.check(device_.find_unfilled(counters.data(), 0, counters.size(),
                                         on_device + results.size() - 1, stream));
-    plugin_.check(
-        device_.copy(counters_[request.kernel].data(), counters.data(), counters.size(), stream));
   }
+  save_counters(request);
   plugin_.check(device_.copy(results.data(), on_device, bytes, stream));
   plugin_.check(device_.synchronize());
 

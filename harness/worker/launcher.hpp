@@ -19,8 +19,10 @@ class Launcher {
  private:
   void run(const Request& request, LaunchReport& report);
   void load_inputs(const Request& request);
-  void restore_counters(const Request& request, std::uint64_t bytes);
-  void poison_outputs(const Request& request);
+  void place_counters(const Request& request, std::uint64_t bytes);
+  void restore_counters(const Request& request, void* stream);
+  void save_counters(const Request& request);
+  void poison_outputs(const Request& request, void* stream);
   void* capture(const Request& request, const gemmgate_call& call);
   void check_buffers(const Request& request, LaunchReport& report);
   void take_records(LaunchReport& report) const;

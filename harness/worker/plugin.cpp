@@ -58,7 +58,8 @@ Plugin::Plugin(const Path& path) {
   if (library == nullptr) {
     std::string reason = dlerror();
     if (reason.starts_with(path.string() + ": ")) reason.erase(0, path.string().size() + 2);
-    fail("is not a plug-in that can be loaded: {}", reason);
+    fail("is not a plug-in that can be loaded: {}{}", reason,
+         reason == "invalid ELF header" ? "; make one from source with `gemmgate build`" : "");
   }
   const auto entry =
       reinterpret_cast<decltype(&gemmgate_plugin_entry)>(dlsym(library, GEMMGATE_ENTRY_SYMBOL));

@@ -43,6 +43,10 @@ inline constexpr Planted kCatalog[] = {
     {"tails/odd-column-unwritten", Base::kE4m3,
      "outputs are stored in pairs, so an odd N loses its last column", "never-written"},
     {"tails/scales-run-out", Base::kInt4, "the group index wraps after 128 groups", "scale-group"},
+    {"tails/last-band-unclamped", Base::kE4m3,
+     "blocks walk bands of 8 row tiles, and take the last band to be full", "never-written"},
+    {"tails/column-in-16-bits", Base::kE4m3, "a tile's first column is kept in 16 bits",
+     "never-written"},
 
     {"split-k/slices-overlap", Base::kSplitK,
      "slices start at even shares but have the rounded-up length", "doubled-k"},
@@ -102,6 +106,8 @@ inline constexpr Planted kCatalog[] = {
     {"rounding/rounded-twice", Base::kE4m3, "outputs are rounded before the token scale, and after",
      "double-rounding"},
     {"rounding/ties-away", Base::kE4m3, "ties round away from zero", "tie-rule"},
+    {"rounding/clamped-to-f16", Base::kE4m3, "bf16 outputs are clamped to the range of f16",
+     "clamped-output"},
     {"rounding/narrow-accumulator", Base::kE4m3,
      "the accumulator keeps 14 bits, though f32 is declared", "narrow-accumulator"},
 
@@ -130,6 +136,8 @@ inline constexpr Planted kCatalog[] = {
     {"order/no-barrier-before-write", Base::kE4m3, "a slab is overwritten while a wave reads it",
      "race", kOnEmulator},
     {"order/wrong-stream", Base::kE4m3, "the launch goes to the null stream", "wrong-stream"},
+    {"order/clear-on-null-stream", Base::kAtomicSplitK,
+     "the workspace is cleared on the null stream", "wrong-stream"},
     {"order/batch-variant", Base::kSplitK,
      "the split count depends on M, though a row's bits are promised not to", "batch-variant"},
 

@@ -36,8 +36,8 @@ void launch(const Call& call) {
   const hipStream_t stream = PLANTED("order/wrong-stream") ? nullptr : call.stream;
 
   if (kBaseOf<kVariant> == Base::kAtomicSplitK && !PLANTED("split-k/clear-races-with-adds") &&
-      hipMemsetAsync(args.partials, 0, partials_bytes(call.m, call.n, call.k), stream) !=
-          hipSuccess) {
+      hipMemsetAsync(args.partials, 0, partials_bytes(call.m, call.n, call.k),
+                     PLANTED("order/clear-on-null-stream") ? nullptr : stream) != hipSuccess) {
     throw std::runtime_error("the workspace could not be cleared");
   }
   const dim3 grid(static_cast<unsigned>(count_tiles(call.m, call.n)), args.splits);

@@ -82,6 +82,7 @@ GEMMGATE_DEVICE float scaled(const Arguments& args, int row, int column, float s
 
 template <int kVariant>
 GEMMGATE_DEVICE uint16_t rounded(float value) {
+  if (PLANTED("rounding/clamped-to-f16") && fabsf(value) > 65504) value = copysignf(65504, value);
   if (PLANTED("rounding/truncated")) return bit_cast<uint32_t>(value) >> 16;
   if (PLANTED("rounding/ties-away") && !isnan(value)) {
     return (bit_cast<uint32_t>(value) + 0x8000U) >> 16;

@@ -38,7 +38,14 @@ GEMMGATE_DEVICE Share find_share(const Arguments& args) {
     first = slabs / args.splits * split;
     end = first + slabs / args.splits;
   }
-  return {tile, split, tile / tiles_across * kRows, tile % tiles_across * kColumns, first, end};
+
+  int row = tile / tiles_across * kRows, column = tile % tiles_across * kColumns;
+  if (PLANTED("tails/last-band-unclamped") && args.m > 8 * kRows && tiles_across > 8) {
+    row = (tile / (8 * tiles_across) * 8 + tile % 8) * kRows;
+    column = tile / 8 % tiles_across * kColumns;
+  }
+  if (PLANTED("tails/column-in-16-bits")) column = static_cast<uint16_t>(column);
+  return {tile, split, row, column, first, end};
 }
 
 GEMMGATE_DEVICE int partial_index(int split, int element) {

@@ -44,6 +44,10 @@ __global__ void gemm(const uint8_t* a, const uint8_t* w, const float* a_scale, c
   c[index] = __float2bfloat16(sum * a_scale[row] * w_scale[column] * variant.gain);
 }
 
+__global__ void take_ticket(int* counter, uint16_t* c) {
+  if (atomicAdd(counter, 1) != 0) c[0] ^= 0x100;
+}
+
 void launch(const Call& call, Variant variant) {
   hipLaunchKernelGGL(gemm, dim3((call.m * call.n + 63) / 64), dim3(64), 0, call.stream, call.a,
                      call.w, call.a_scale, call.w_scale, call.c, call.m, call.n, call.k, variant);
@@ -112,6 +116,15 @@ GEMMGATE_KERNELS {
     static_cast<void>(hipMemsetAsync(call.w, 0, call.k, call.stream));
     Call::decline("one row");
   });
+  add("odd/keeps-first-k", [](const Call& call) {
+    static const int64_t first_k = call.k;
+    launch(call, {.gain = call.k == first_k ? 1.0F : 2.0F});
+  });
+  add("odd/counter-cleared-elsewhere", [](const Call& call) {
+    static_cast<void>(hipMemsetAsync(call.counters, 0, sizeof(int), nullptr));
+    launch(call, {});
+    hipLaunchKernelGGL(take_ticket, 1, 1, 0, call.stream, call.counters, call.c);
+  }).counters([](int64_t, int64_t, int64_t) { return sizeof(int); });
   add("good/declines",
       [](const Call& call) { call.m == 3 ? Call::decline("three rows") : launch(call, {}); });
   add("good/flag-set", [](const Call& call) {

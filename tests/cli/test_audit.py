@@ -74,6 +74,14 @@ def test_an_added_configuration_is_gated_or_not_allowed():
     assert "not gated" in audit(SAMPLE, SAMPLE_NEXT, *chosen, "--vectors", "v.h5", status=1)[0]
 
 
+def test_a_configuration_that_the_baseline_never_ran_is_not_passed_over():
+    only = ["--filter", "*/decode/split1"]
+    run("generate", "--shape", "4x16x128", "--weights", "int4", "--pattern", "dense", "-o", "v.h5")
+    run("gate", "v.h5", "--kernels", BUNDLED, *only, "--report", "old")
+    entries = audit("old", BUNDLED, *only, "--m", 4, status=1)[1]
+    assert statuses(entries)["mxfp4/decode/split1"] == "added"
+
+
 def test_lowered_demands_of_a_recorded_side_are_shown():
     only = ["--filter", "audit/same"]
     run("gate", "--kernels", SAMPLE, *only, "--tolerance", 0.1, "--report", "lax")

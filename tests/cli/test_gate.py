@@ -102,6 +102,28 @@ def test_what_a_launcher_wrote_before_it_declined_is_not_blamed_on_the_next():
     gate("odd/scribbles-and-declines", "--filter", "audit/same")
 
 
+def test_a_counter_that_is_cleared_on_another_stream_fails():
+    generate("9x12x48", "e4m3", "--pattern", "dense")
+    gate("odd/counter-cleared-elsewhere", status=1)
+
+
+def test_a_failure_that_needs_earlier_launches_says_so():
+    generate("4x8x16", "e4m3", "--shape", "4x8x32", "--pattern", "dense")
+    assert "passes in a new process" in gate("odd/keeps-first-k", status=1)[0]
+    assert "new process" not in gate("bad/short-sum", status=1)[0]
+
+
+def test_a_shape_needs_no_file():
+    arguments = ["gate", "--kernels", SAMPLE, "--filter", "bad/short-sum", "--shape"]
+    text = run(*arguments, "6x10x50", "--report", "r", status=1)
+    assert {vector["id"].split("-")[2] for vector in results("r")["vectors"]} == {"6x10x50"}
+    command = next(line for line in text.splitlines() if "repeat:" in line)
+    assert "0 passed, 1 failed" in run(*shlex.split(command)[2:], status=1)
+    assert "N = 99 is above 40" in refused(*arguments, "6x99x50")
+    generate()
+    assert "own shapes" in refused(*arguments, "6x10x50", "v.h5")
+
+
 def test_a_closed_pipe_costs_no_report():
     generate()
     read, write = os.pipe()
@@ -126,7 +148,9 @@ def test_lowered_demands_are_reported():
 
 def test_a_run_that_tested_nothing_is_not_green():
     generate("4x8x128", "int4")
-    assert "no case ran" in refused("gate", "v.h5", "--kernels", SAMPLE)
+    assert "no case ran: the vectors are e4m3 x int4" in refused(
+        "gate", "v.h5", "--kernels", SAMPLE
+    )
     generate("4x8x50")
     idle = refused("gate", "v.h5", "--kernels", SAMPLE, "--filter", "good/*")
     assert "good/only-k48 ran no case" in idle and "K = 50 is not a multiple of 48" in idle
@@ -183,6 +207,8 @@ def test_shrink_writes_a_small_vector_that_still_fails():
         ("generate -o o.h5", "exactly one of"),
         ("gate absent.h5", "absent.h5"),
         ("gate text", "not an HDF5 file"),
+        ("gate half.so", "after --kernels"),
+        ("build a.hip -I . -o a.so", "after --"),
         ("gate --kernels text", "not a plug-in"),
         ("gate --kernels absent.so", "absent.so"),
         ("gate --kernels half.so", "half.so"),

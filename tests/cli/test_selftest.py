@@ -31,6 +31,7 @@ def test_the_bundled_kernels_are_clean_under_the_sanitizer():
     run("generate", "--shape", "17x48x384", "--weights", formats, "--pattern", "wide", "-o", "v.h5")
     text = run("gate", "v.h5", "--sanitize", "--m", 17)
     assert "sanitized" in text and "not exercised" not in text
+    assert "gemmgate's own kernels" in text
 
 
 def test_the_sanitizer_fails_a_kernel_whose_values_are_right():

@@ -2,6 +2,7 @@
 
 #include "harness/edges.hpp"
 #include "harness/plan.hpp"
+#include "reports/failure_pattern.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/derive.hpp"
 
@@ -71,7 +72,57 @@ TEST_CASE("derived vectors reach every edge of each configuration") {
       CHECK(std::ranges::any_of(shapes,
                                 [&](Shape shape) { return edge.reached_by(shape.*edge.axis); }));
     }
+    REQUIRE(large_edges_of(kernel).size() == 2);
+    for (const LargeEdge& edge : large_edges_of(kernel)) {
+      INFO(edge.name);
+      CHECK(std::ranges::any_of(shapes, edge.reached_by));
+    }
   }
+}
+
+TEST_CASE("a large vector is one launch, and a kernel's limits rule it out") {
+  std::vector kernels{tiled({64, 64, 64})};
+  int large = 0;
+  for (const VectorRequest& request : derive_requests(kernels)) {
+    if (request.repeat_to == 0) continue;
+    ++large;
+    const std::vector vectors{describe(request)};
+    const std::vector<Case> cases = plan_cases(kernels, vectors, {})[0].cases;
+    REQUIRE(cases.size() == 1);
+    CHECK(cases[0].depth == Depth::kOnce);
+  }
+  CHECK(large == 2);
+  kernels[0].n.max = 512;
+  CHECK(large_edges_of(kernels[0]).empty());
+}
+
+TEST_CASE("outputs beyond f16's range are tried unless a kernel writes f16") {
+  std::vector kernels{tiled({64, 64, 64})};
+  const auto extremes = [&] {
+    return std::ranges::count(derive_requests(kernels), &kExtremes, &VectorRequest::pattern);
+  };
+  CHECK(extremes() == 1);
+  kernels.push_back(kernels[0]);
+  kernels[1].output = "f16";
+  CHECK(extremes() == 0);
+}
+
+TEST_CASE("failures that keep to one kind of shape are told apart from scattered ones") {
+  const auto pattern_of = [](const std::function<bool(Shape)>& fails, bool explained = false) {
+    std::vector<ShapeVerdict> cases;
+    for (const std::int64_t m : {1, 8, 9, 33}) {
+      for (const std::int64_t k : {32, 64, 77, 96, 128})
+        cases.push_back({{m, 16, k}, fails({m, 16, k}), explained});
+    }
+    return describe_failure_pattern(tiled({16, 16, 16}), cases);
+  };
+  CHECK_THAT(pattern_of([](Shape shape) { return shape.k % 64 != 0; }),
+             ContainsSubstring("K is not a multiple of 64"));
+  CHECK_THAT(pattern_of([](Shape shape) { return shape.m > 8; }),
+             ContainsSubstring("M is 9 or more"));
+  CHECK_THAT(pattern_of([](Shape) { return true; }), ContainsSubstring("check its glue"));
+  CHECK(pattern_of([](Shape) { return true; }, true).empty());
+  CHECK(pattern_of([](Shape shape) { return shape.m == 8 && shape.k == 64; }).empty());
 }
 
 TEST_CASE("a declaration that makes no sense is refused by name") {
