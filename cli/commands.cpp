@@ -184,14 +184,21 @@ int build(const Installation& installation, const Arguments& from) {
   const Backend backend = !from.backend.empty()
                               ? parse_backend(normalized(from.backend))
                               : (from.sanitize ? Backend::kCpu : default_backend());
-  build_plugin({.sources = {from.files.begin(), from.files.end()},
-                .output = from.output,
-                .backend = backend,
-                .sanitize = from.sanitize,
-                .executable = from.executable,
-                .flags = from.compiler_flags,
-                .support_dir = installation.support_folder(),
-                .architectures = from.architectures});
+  const BuildRequest request{.sources = {from.files.begin(), from.files.end()},
+                             .output = from.output,
+                             .backend = backend,
+                             .sanitize = from.sanitize,
+                             .executable = from.executable,
+                             .flags = from.compiler_flags,
+                             .support_dir = installation.support_folder(),
+                             .architectures = from.architectures};
+  try {
+    build_plugin(request);
+  } catch (const std::exception& error) {
+    if (!from.backend.empty() || backend != Backend::kCuda) throw;
+    fail("{}, which this machine's GPU chose; source with AMD's builtins needs --backend cpu",
+         error.what());
+  }
   return print(strfmt("built {} for the {} back end\n", from.output, backend_name(backend)));
 }
 
