@@ -5,9 +5,9 @@
 namespace gemmgate {
 
 std::span<const Pattern* const> all_patterns() {
-  static constexpr std::array kPatterns{&kDense,    &kTies,   &kWide,     &kCancel,
-                                        &kReadback, &kNormal, &kOutliers, &kPositive,
-                                        &kOrder,    &kSpread, &kExtremes, &kNan};
+  static constexpr std::array kPatterns{&kDense,    &kTies,     &kWide,     &kCancel, &kReadback,
+                                        &kNormal,   &kOutliers, &kPositive, &kOrder,  &kSpread,
+                                        &kExtremes, &kLarge,    &kNan};
   return kPatterns;
 }
 

@@ -49,7 +49,7 @@ struct Pattern {
 };
 
 extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutliers, kPositive,
-    kOrder, kSpread, kExtremes, kNan;
+    kOrder, kSpread, kExtremes, kLarge, kNan;
 
 std::span<const Pattern* const> all_patterns();
 /// Those that a format gets when none is named.

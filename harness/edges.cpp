@@ -10,14 +10,6 @@ constexpr std::int64_t kAssumedTile = 128;
 constexpr std::int64_t kLongK = 16384;  // past it, int4 has more groups than a group has elements
 constexpr std::int64_t kLargestLimit = 65536;
 
-// Swizzles regroup tiles in bands of up to 8, or deal them to 8 chiplets, and a persistent kernel
-// starts a block's second tile only when there are more tiles than resident blocks.
-constexpr std::int64_t kBand = 8;
-constexpr std::int64_t kRowTiles = 11;
-constexpr std::int64_t kManyTiles = 300;
-constexpr std::int64_t kSmallTile = 32;  // for a kernel that declares none, and may be a slow one
-constexpr std::int64_t kMostOutputs = std::int64_t{1} << 27;
-
 class EdgeList {
  public:
   EdgeList(std::vector<Edge>& edges, std::int64_t Shape::* axis, char letter, const Extent& extent)
@@ -97,39 +89,6 @@ std::vector<Edge> edges_of(const Configuration& kernel) {
                [=](std::int64_t k) { return slabs(k) % splits == 0; });
   }
   depths.add(strfmt("above {}", kLongK), kLongK + 128, [](std::int64_t k) { return k > kLongK; });
-  return edges;
-}
-
-std::vector<LargeEdge> large_edges_of(const Configuration& kernel) {
-  std::vector<LargeEdge> edges;
-  // K is one tile, and N aligned to 16, so that a dispatcher takes its fast path.
-  const std::int64_t depth = kernel.k.tile > 0 ? kernel.k.tile : kSmallTile;
-  const std::int64_t short_k = std::max(kernel.k.at_least(depth), kernel.k.at_most(depth));
-  const auto add = [&](const LargeEdge& edge) {
-    const bool possible = kernel.accepts(edge.example) && edge.example.n <= kLargestExtent &&
-                          edge.example.m * edge.example.n <= kMostOutputs;
-    if (possible && edge.reached_by(edge.example)) edges.push_back(edge);
-  };
-  add({strfmt("N above {}", kLargestLimit),
-       [](Shape shape) { return shape.n > kLargestLimit; },
-       {kernel.m.at_most(kernel.m.at_least(1) + 1), kernel.n.at_least(kLargestLimit + 80),
-        short_k}});
-
-  const std::int64_t rows = kernel.m.tile > 0 ? kernel.m.tile : kSmallTile;
-  const std::int64_t columns = kernel.n.tile > 0 ? kernel.n.tile : kSmallTile;
-  const bool can_be_tall = kernel.m.max > kBand * rows;
-  const auto many_tiles = [=](Shape shape) {
-    const std::int64_t down = ceil_div(shape.m, rows);
-    const std::int64_t across = ceil_div(shape.n, columns);
-    return (down > kBand || !can_be_tall) && across > kBand && down * across > kManyTiles &&
-           down * across % kBand != 0;
-  };
-  const std::int64_t m =
-      can_be_tall ? kernel.m.at_most(kRowTiles * rows - 1) : kernel.m.at_least(1);
-  const std::int64_t across = (kManyTiles / std::max<std::int64_t>(ceil_div(m, rows), 1) + 1) | 1;
-  add({strfmt("a ragged grid of over {} tiles", kManyTiles),
-       many_tiles,
-       {m, kernel.n.at_most(across * columns - (columns > 16 ? 16 : 0)), short_k}});
   return edges;
 }
 

@@ -18,14 +18,4 @@ struct Edge {
 /// Leaves out the edges that the configuration's own limits rule out.
 std::vector<Edge> edges_of(const Configuration& kernel);
 
-/// A kind of shape that is costly to launch, and so is launched once.
-struct LargeEdge {
-  std::string name;
-  std::function<bool(Shape)> reached_by;
-  Shape example;
-};
-
-/// Leaves out those that the configuration's own limits rule out.
-std::vector<LargeEdge> large_edges_of(const Configuration& kernel);
-
 }  // namespace gemmgate

@@ -21,7 +21,7 @@ Shape at_rows(const VectorInfo& vector, std::int64_t m) {
 
 bool takes(const Configuration& kernel, const VectorInfo& vector) {
   return kernel.takes_formats(vector.problem) &&
-         kernel.accepts(at_rows(vector, kernel.m.at_most(vector.rows())));
+         reason_to_skip(kernel, vector, kernel.m.at_most(vector.rows())).empty();
 }
 
 // Every M up to this one is tried, on some of the vectors.
@@ -84,11 +84,8 @@ void add_chosen_cases(const Configuration& kernel, const std::vector<std::int64_
   const VectorInfo& vector = *plan.vector;
   for (const std::int64_t m :
        std::set<std::int64_t, std::greater<>>(chosen_m.begin(), chosen_m.end())) {
-    std::string reason = kernel.objection(at_rows(vector, m));
-    if (reason.empty() && m > vector.rows())
-      reason = strfmt("the vector has only {}", counted(vector.rows(), "row"));
-    plan.cases.push_back(
-        {&kernel, m, m > vector.problem.shape.m ? Depth::kOnce : Depth::kFull, reason});
+    plan.cases.push_back({&kernel, m, m > vector.problem.shape.m ? Depth::kOnce : Depth::kFull,
+                          reason_to_skip(kernel, vector, m)});
   }
 }
 
@@ -101,6 +98,16 @@ Shard parse_shard(std::string_view text) {
   if (parts.size() != 2 || index < 1 || index > count || count > INT32_MAX)
     fail("shard '{}' is not I/N with I from 1 to N", text);
   return {static_cast<int>(index), static_cast<int>(count)};
+}
+
+std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector, std::int64_t m) {
+  if (!kernel.takes_formats(vector.problem)) return "it takes other formats";
+  if (!kernel.accepts(at_rows(vector, m))) return kernel.objection(at_rows(vector, m));
+  if (m > vector.rows()) return strfmt("the vector has only {}", counted(vector.rows(), "row"));
+  // Such a kernel may saturate on purpose. `extremes` is for those that must not.
+  if (vector.pattern == "large" && kernel.output == kF16.name)
+    return "`large` is not for f16 outputs";
+  return "";
 }
 
 std::vector<std::int64_t> edge_sizes(const Extent& extent) {
@@ -141,8 +148,8 @@ std::vector<VectorPlan> plan_cases(const std::vector<Configuration>& kernels,
             kernel, &vector == swept[0] || &vector == swept[1] || is_cheap_to_sweep(kernel, vector),
             plan);
       } else {
-        plan.cases.push_back({&kernel, vector.rows(), Depth::kOnce,
-                              kernel.objection(at_rows(vector, vector.rows()))});
+        plan.cases.push_back(
+            {&kernel, vector.rows(), Depth::kOnce, reason_to_skip(kernel, vector, vector.rows())});
       }
     }
   }

@@ -35,6 +35,9 @@ struct Shard {
 /// Reads "I/N".
 Shard parse_shard(std::string_view text);
 
+/// Why the configuration does not run on the first m rows of the vector; empty if it does.
+std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector, std::int64_t m);
+
 /// The sizes on both sides of each tile edge and switch, as near as the extent accepts them.
 std::vector<std::int64_t> edge_sizes(const Extent& extent);
 

@@ -70,6 +70,13 @@ std::string describe_failure_pattern(const Configuration& kernel,
     if (each.failed) failing.insert(each.shape);
   }
   if (failing.empty()) return "";
+  if (std::ranges::all_of(cases,
+                          [](const ShapeVerdict& each) { return each.large || !each.failed; })) {
+    return failing.size() < cases.size()
+               ? kernel.name +
+                     " fails only on the largest grids, so look at how blocks find their tiles"
+               : "";
+  }
   if (const std::string limit = describe_limit(cases); !limit.empty())
     return kernel.name + " " + limit;
   const auto failures = std::ranges::count_if(cases, &ShapeVerdict::failed);

@@ -10,6 +10,7 @@ namespace gemmgate {
 struct ShapeVerdict {
   Shape shape;
   bool failed = false;
+  bool large = false;      ///< its vector is large in every way at once, and has a single case
   bool explained = false;  ///< a hypothesis or an experiment named its cause
 };
 

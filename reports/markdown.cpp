@@ -9,7 +9,7 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::size_t kMostFailures = 10;
+constexpr std::size_t kMostFailingKernels = 10;
 constexpr std::size_t kMostNotes = 30;
 constexpr std::size_t kMostRows = 40;
 
@@ -34,7 +34,7 @@ std::string markdown_report(const Report& report) {
 
   const std::vector<const KernelSummary*> failing = summary.failing();
   for (const KernelSummary* entry :
-       std::span(failing).first(std::min(failing.size(), kMostFailures))) {
+       std::span(failing).first(std::min(failing.size(), kMostFailingKernels))) {
     const CaseResult& result = *entry->failures.front();
     text += strfmt("\n**{}** ({}): {}\n", escape_markdown(summary.title_of(result)),
                    counted(entry->failures.size(), "failing case"), escape_markdown(result.reason));
@@ -43,9 +43,9 @@ std::string markdown_report(const Report& report) {
                      label == "repeat:" ? markdown_code(detail) : escape_markdown(detail));
     }
   }
-  if (failing.size() > kMostFailures)
+  if (failing.size() > kMostFailingKernels)
     text += strfmt("\nAnd {}.\n",
-                   counted(failing.size() - kMostFailures, "more failing configuration"));
+                   counted(failing.size() - kMostFailingKernels, "more failing configuration"));
 
   std::vector<std::string> lines = trend_lines(trends);
   lines.insert(lines.end(), summary.notes.begin(), summary.notes.end());

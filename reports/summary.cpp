@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "harness/edges.hpp"
+#include "harness/large_edges.hpp"
 #include "reports/failure_pattern.hpp"
 
 namespace gemmgate {
@@ -105,6 +106,7 @@ KernelSummary summarize_kernel(const Run& run, const Summary& summary, const Con
     for (const CaseResult* result : ran) {
       const std::string& cause = result->failure.cause.id;
       cases.push_back({summary.shape_of(*result), result->verdict == Verdict::kFail,
+                       summary.vectors.at(result->vector)->repeat_to > 0,
                        !cause.empty() && cause != "crash" && cause != "write-out-of-bounds"});
     }
     entry.failure_pattern = describe_failure_pattern(kernel, cases);

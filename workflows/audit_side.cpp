@@ -53,7 +53,10 @@ std::vector<std::int64_t> AuditSide::recorded_m(const std::string& vector,
 }
 
 void AuditSide::use(const VectorRecord& vector, const Judge* judge) {
-  if (replay_) return replay_->use(*judge);
+  if (replay_) {
+    vector_ = &judge->vector().info;
+    return replay_->use(*judge);
+  }
   const auto own = std::ranges::find(record_->vectors, vector.id, &VectorRecord::id);
   if (own != record_->vectors.end() && own->hash != vector.hash) {
     fail("{} was made with other data in its vector {}; name that run's file with --vectors",
@@ -70,12 +73,7 @@ Replayed AuditSide::run(const Configuration* kernel, const VectorRecord& vector,
                               : CaseResult{kernel->name, vector.id, m, Verdict::kSkip,
                                            "it is not in " + path_.string()}};
   }
-  std::string reason = kernel->objection({m, vector.shape.n, vector.shape.k});
-  if (m > std::max(vector.shape.m, vector.repeat_to))
-    reason = "the vector has only " + counted(vector.shape.m, "row");
-  if (kernel->weights != vector.weights || kernel->activations != vector.activations)
-    reason = "it takes other formats";
-  return replay_->run({kernel, m, depth, reason});
+  return replay_->run({kernel, m, depth, reason_to_skip(*kernel, *vector_, m)});
 }
 
 }  // namespace gemmgate

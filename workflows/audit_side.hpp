@@ -29,6 +29,7 @@ class AuditSide {
   Path path_;
   std::unique_ptr<PluginSubject> subject_;
   std::optional<Replay> replay_;
+  const VectorInfo* vector_ = nullptr;  ///< the one that the replay uses
   std::optional<Run> record_;
   /// By vector and configuration, and then by M.
   std::map<std::pair<std::string, std::string>, std::map<std::int64_t, const CaseResult*>>

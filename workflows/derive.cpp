@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/edges.hpp"
+#include "harness/large_edges.hpp"
 #include "harness/plan.hpp"
 
 namespace gemmgate {
@@ -46,6 +47,8 @@ class Deriver {
       depths = unreached(&Shape::k);
     }
     add_switch_crossings();
+    if (kernel_.output == kBf16.name && !has(kLarge, [](Shape) { return true; }))
+      add({nearest(kernel_.m, 17), ragged_n(), short_k()}, kLarge);
   }
 
   // Rows that repeat make a vector small, and give it a single case.
@@ -57,16 +60,10 @@ class Deriver {
         return kernel_.takes_formats(request.problem) && kernel_.accepts(shape) &&
                edge.reached_by(shape);
       };
-      if (std::ranges::any_of(requests_, reaches)) continue;
+      if (!edge.is_affordable() || std::ranges::any_of(requests_, reaches)) continue;
       const auto [m, n, k] = edge.example;
       requests_.push_back({kernel_.problem({std::min(m, kStoredRows), n, k}), &kDense, 0, m});
     }
-  }
-
-  // Outputs beyond f16's range, which bf16 has room for.
-  void add_extremes() {
-    if (!has(kExtremes, [](Shape) { return true; }))
-      add({nearest(kernel_.m, 17), ragged_n(), short_k()}, kExtremes);
   }
 
  private:
@@ -186,15 +183,7 @@ std::vector<VectorRequest> derive_requests(const std::vector<Configuration>& ker
   std::ranges::stable_sort(by_tile, std::greater<>(), [](const Configuration& kernel) {
     return static_cast<double>(kernel.m.tile) * kernel.n.tile;
   });
-  for (const Configuration& kernel : by_tile) {
-    Deriver deriver(kernel, requests);
-    deriver.add_large_edges();
-    // A kernel with f16 outputs would get the vector too, and may saturate on purpose.
-    const auto overflows = [&](const Configuration& other) {
-      return other.output == kF16.name && other.takes_formats(kernel.problem({}));
-    };
-    if (std::ranges::none_of(kernels, overflows)) deriver.add_extremes();
-  }
+  for (const Configuration& kernel : by_tile) Deriver(kernel, requests).add_large_edges();
   for (VectorRequest& request : requests) request.seed = seed;
   return complete_requests(requests);
 }

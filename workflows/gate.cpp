@@ -54,7 +54,11 @@ std::vector<VectorRequest> requests_at(const Selection& selection,
                                        const std::vector<Configuration>& kernels) {
   std::vector<VectorRequest> requests;
   for (const Shape shape : selection.shapes) {
-    const std::size_t before = requests.size();
+    const auto takes_it = [&](const Configuration& kernel) { return kernel.accepts(shape); };
+    if (std::ranges::none_of(kernels, takes_it)) {
+      fail("no selected configuration takes the shape {}: for {}, {}", to_string(shape),
+           kernels[0].name, kernels[0].objection(shape));
+    }
     for (const Configuration& kernel : kernels) {
       if (!kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k})) continue;
       const Problem problem = kernel.problem(shape);
@@ -62,10 +66,6 @@ std::vector<VectorRequest> requests_at(const Selection& selection,
                      "shape " + to_string(shape));
       for (const Pattern* pattern : default_patterns(*problem.weights))
         requests.push_back({problem, pattern, selection.seed});
-    }
-    if (requests.size() == before) {
-      fail("no selected configuration takes the shape {}: for {}, {}", to_string(shape),
-           kernels[0].name, kernels[0].objection(shape));
     }
   }
   return complete_requests(requests);

@@ -19,10 +19,11 @@ class Shrinker {
         kernel_(kernel),
         vector_(std::move(vector)),
         failure_(std::move(failure)),
-        options_(options) {}
+        options_(std::move(options)) {}
 
   /// Shrinks each of M, N and K in turn, until none gets smaller.
   void run() {
+    shrink_repeats();
     for (bool smaller = true; smaller;) {
       smaller = shrink(&Shape::m, kernel_.m, 1);
       smaller = shrink(&Shape::n, kernel_.n, vector_.operands.weights->n_multiple) || smaller;
@@ -45,6 +46,15 @@ class Shrinker {
     for (const std::int64_t edge : edge_sizes(extent)) sizes.insert(edge);
     std::erase_if(sizes, [&](std::int64_t other) { return other < 1 || other >= size; });
     return sizes;
+  }
+
+  void shrink_repeats() {
+    VectorInfo info = vector_.info;
+    for (const std::int64_t rows : candidates(kernel_.m, info.repeat_to)) {
+      if (std::chrono::steady_clock::now() > deadline_) return;
+      info.repeat_to = rows > info.problem.shape.m ? rows : 0;
+      if (adopt_if_failing(vector_of(info, vector_.operands))) return;
+    }
   }
 
   bool shrink(std::int64_t Shape::* axis, const Extent& extent, std::int64_t step) {
@@ -70,13 +80,17 @@ class Shrinker {
     info.problem.shape = part;
     if (info.repeat_to > 0 && part.m < vector_.operands.shape.m)
       return false;  // fewer rows would repeat more often
-    Vector candidate = vector_of(info, slice(vector_.operands, origin, part));
+    return adopt_if_failing(vector_of(info, slice(vector_.operands, origin, part)));
+  }
+
+  bool adopt_if_failing(Vector candidate) {
     const Judge judge(candidate);
     Replay replay(subject_, options_);
     replay.use(judge);
     ++trials_;
     const CaseResult result =
-        replay.run({&kernel_, kernel_.m.at_most(std::min(failure_.m, info.rows()))}).result;
+        replay.run({&kernel_, kernel_.m.at_most(std::min(failure_.m, candidate.info.rows()))})
+            .result;
     // It must keep its diagnosis, or else the check that caught it.
     const Failure& wanted = failure_.failure;
     const bool same = wanted.cause.id.empty() ? result.failure.check == wanted.check

@@ -1,6 +1,6 @@
 // One activation in each row, so that each output is a single product and every code and scale
-// can be used. Weight scales have all the bits that an f32 result leaves them. `spread` and
-// `extremes` are the same beyond the ranges that default vectors keep to.
+// can be used. Weight scales have all the bits that an f32 result leaves them. `spread`,
+// `extremes` and `large` are the same beyond the ranges that default vectors keep to.
 #include <algorithm>
 
 #include "generators/exactness.hpp"
@@ -152,6 +152,15 @@ constinit const Pattern kSpread{
 constinit const Pattern kExtremes{
     .name = "extremes",
     .purpose = "huge and tiny outputs: overflow to infinity and subnormal results in f16",
+    .exact_bits = kNarrowBits,
+    .draw_column = draw_column,
+    .draw_row = draw_extreme_row,
+    .may_overflow_f16 = true,
+    .opt_in = true};
+
+constinit const Pattern kLarge{
+    .name = "large",
+    .purpose = "for bf16 outputs, values beyond f16's range: a clamp, or a detour through f16",
     .exact_bits = kNarrowBits,
     .draw_column = draw_column,
     .draw_row = draw_extreme_row,

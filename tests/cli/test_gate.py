@@ -1,13 +1,14 @@
 """generate, gate, list and shrink, on right and on wrong kernels."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
 
 import h5py
 import pytest
-from program import BUNDLED, FAULTS, PROGRAM, SAMPLE, refused, results, run
+from program import BUNDLED, FAULTS, PROGRAM, SAMPLE, SAMPLE_NEXT, refused, results, run
 
 
 def generate(shape="9x12x48", weights="e4m3", *more):
@@ -120,6 +121,8 @@ def test_a_shape_needs_no_file():
     command = next(line for line in text.splitlines() if "repeat:" in line)
     assert "0 passed, 1 failed" in run(*shlex.split(command)[2:], status=1)
     assert "N = 99 is above 40" in refused(*arguments, "6x99x50")
+    narrow = ["--kernels", SAMPLE_NEXT, "--filter", "audit/narrowed"]
+    assert "M = 6 is above 4" in refused("gate", *narrow, "--shape", "6x10x50")
     generate()
     assert "own shapes" in refused(*arguments, "6x10x50", "v.h5")
 
@@ -179,6 +182,12 @@ def test_a_folding_kernel_is_gated_against_true_mxfp4():
     gate("control/mxfp4", plugin=FAULTS)
     text, _ = gate("encodings/fold-flushes-early", status=1, plugin=FAULTS)
     assert "the MXFP4 fold flushes blocks more than 5 binades" in text
+
+
+def test_shrink_takes_rows_off_a_vector_whose_rows_repeat():
+    text = run("shrink", "--kernels", FAULTS, "--filter", "tails/last-band-unclamped")
+    before, after = re.search(r"shrank (\d+)x\S+ to (\d+)x", text).groups()
+    assert 128 < int(after) < int(before)
 
 
 def test_shrink_writes_a_small_vector_that_still_fails():

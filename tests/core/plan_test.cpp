@@ -1,6 +1,7 @@
 #include <set>
 
 #include "harness/edges.hpp"
+#include "harness/large_edges.hpp"
 #include "harness/plan.hpp"
 #include "reports/failure_pattern.hpp"
 #include "tests/core/helpers.hpp"
@@ -92,19 +93,49 @@ TEST_CASE("a large vector is one launch, and a kernel's limits rule it out") {
     CHECK(cases[0].depth == Depth::kOnce);
   }
   CHECK(large == 2);
-  kernels[0].n.max = 512;
+  kernels[0].m.max = kernels[0].n.max = 256;
   CHECK(large_edges_of(kernels[0]).empty());
 }
 
-TEST_CASE("outputs beyond f16's range are tried unless a kernel writes f16") {
-  std::vector kernels{tiled({64, 64, 64})};
-  const auto extremes = [&] {
-    return std::ranges::count(derive_requests(kernels), &kExtremes, &VectorRequest::pattern);
-  };
-  CHECK(extremes() == 1);
-  kernels.push_back(kernels[0]);
+TEST_CASE("every declaration that allows many tiles gets a grid of them") {
+  for (const std::int64_t most_m :
+       {std::int64_t{8}, std::int64_t{320}, std::int64_t{512}, INT64_MAX}) {
+    for (const std::int64_t most_n : {std::int64_t{512}, std::int64_t{4096}, INT64_MAX}) {
+      for (const std::int64_t multiple : {1, 8, 32, 256}) {
+        Configuration kernel = tiled({32, 32, 32});
+        kernel.m.max = most_m;
+        kernel.n.max = most_n;
+        kernel.m.multiple = multiple <= most_m ? multiple : 1;
+        kernel.n.multiple = multiple;
+        if (most_m == 8 && most_n == 512) continue;  // 16 tiles at most
+        INFO(most_m << " " << most_n << " " << multiple);
+        const std::vector<LargeEdge> edges = large_edges_of(kernel);
+        REQUIRE(edges.size() == (most_n > 65536 ? 2 : 1));
+        for (const LargeEdge& edge : edges)
+          CHECK((kernel.accepts(edge.example) && edge.reached_by(edge.example) &&
+                 edge.is_affordable()));
+      }
+    }
+  }
+}
+
+TEST_CASE("a long least K leaves the large edges out, and they stay known") {
+  Configuration kernel = tiled({128, 128, 128});
+  kernel.k.min = kernel.k.max = 65536;
+  CHECK(large_edges_of(kernel).size() == 2);
+  for (const VectorRequest& request : derive_requests({kernel})) CHECK(request.repeat_to == 0);
+}
+
+TEST_CASE("outputs beyond f16's range are tried on kernels that write bf16, and on no others") {
+  std::vector kernels(2, tiled({64, 64, 64}));
   kernels[1].output = "f16";
-  CHECK(extremes() == 0);
+  const std::vector<VectorRequest> requests = derive_requests(kernels);
+  REQUIRE(std::ranges::count(requests, &kLarge, &VectorRequest::pattern) == 1);
+  const std::vector vectors{
+      describe(*std::ranges::find(requests, &kLarge, &VectorRequest::pattern))};
+  const std::vector<VectorPlan> plan = plan_cases(kernels, vectors, {});
+  for (const Case& each : plan[0].cases)
+    CHECK(each.skip_reason.empty() == (each.kernel->output == "bf16"));
 }
 
 TEST_CASE("failures that keep to one kind of shape are told apart from scattered ones") {
@@ -112,7 +143,7 @@ TEST_CASE("failures that keep to one kind of shape are told apart from scattered
     std::vector<ShapeVerdict> cases;
     for (const std::int64_t m : {1, 8, 9, 33}) {
       for (const std::int64_t k : {32, 64, 77, 96, 128})
-        cases.push_back({{m, 16, k}, fails({m, 16, k}), explained});
+        cases.push_back({{m, 16, k}, fails({m, 16, k}), m == 33 && k == 128, explained});
     }
     return describe_failure_pattern(tiled({16, 16, 16}), cases);
   };
@@ -121,6 +152,8 @@ TEST_CASE("failures that keep to one kind of shape are told apart from scattered
   CHECK_THAT(pattern_of([](Shape shape) { return shape.m > 8; }),
              ContainsSubstring("M is 9 or more"));
   CHECK_THAT(pattern_of([](Shape) { return true; }), ContainsSubstring("check its glue"));
+  CHECK_THAT(pattern_of([](Shape shape) { return shape.m * shape.k == 33 * 128; }),
+             ContainsSubstring("largest grids"));
   CHECK(pattern_of([](Shape) { return true; }, true).empty());
   CHECK(pattern_of([](Shape shape) { return shape.m == 8 && shape.k == 64; }).empty());
 }

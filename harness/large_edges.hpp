@@ -1,0 +1,22 @@
+// The kinds of shape that are costly to launch, and so are launched once: many tiles, and a wide N.
+#pragma once
+
+#include <functional>
+
+#include "harness/configuration.hpp"
+
+namespace gemmgate {
+
+struct LargeEdge {
+  std::string name;
+  std::function<bool(Shape)> reached_by;
+  Shape example;  ///< a shape that the configuration accepts, and that reaches it
+
+  /// Whether the example is small enough for the emulator, which a long least K can prevent.
+  bool is_affordable() const;
+};
+
+/// Leaves out those that the configuration's own limits rule out.
+std::vector<LargeEdge> large_edges_of(const Configuration& kernel);
+
+}  // namespace gemmgate
