@@ -69,7 +69,9 @@ void record_failure(CaseResult& result, const Rig& rig, const Trial& trial,
   }
   if (report.outcome == Outcome::kHung) {
     set_failure(result, "timeout", occasion + "hung: " + report.message,
-                {"hang", "the launch did not end, and its process was killed"});
+                {"hang",
+                 "the launch did not end, and its process was killed; if it is only slow, raise "
+                 "--timeout"});
   } else if (report.outcome == Outcome::kCrashed) {
     const bool deadlock = report.message.find("deadlock") != std::string::npos;
     set_failure(result, "crash", occasion + (deadlock ? "hung: " : "crashed: ") + report.message,

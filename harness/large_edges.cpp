@@ -14,9 +14,13 @@ namespace {
 constexpr std::int64_t kBand = 8;
 constexpr std::int64_t kRowTiles = 11;
 constexpr std::int64_t kManyTiles = 300;
-constexpr std::int64_t kWideN = 65536;
 constexpr std::int64_t kSmallTile = 32;  // for a kernel that declares none, and may be a slow one
 constexpr std::int64_t kAlignment = 16;  // of N, so that a dispatcher takes its fast path
+
+// Each size is the one to exceed, where it is not 0. They are those of production: a vocabulary, a
+// chunk of prefill, the largest models' K, and where a dispatcher may change to a large-shape path.
+constexpr std::array kSizesToExceed{Shape{0, 65536, 0}, Shape{8192, 0, 0}, Shape{0, 0, 32768},
+                                    Shape{256, 0, 4096}};
 
 constexpr double kMostProducts = 4e9;
 constexpr double kMostWeights = 1 << 25;
@@ -66,6 +70,23 @@ std::optional<LargeEdge> many_tiles(const Tiled& rows, const Tiled& columns, std
   return std::nullopt;
 }
 
+std::optional<LargeEdge> exceeding(const Configuration& kernel, Shape limit) {
+  std::vector<std::string> parts;
+  const auto size = [&](const Extent& extent, char letter, std::int64_t above, std::int64_t usual) {
+    if (above == 0) return std::max(extent.at_least(usual), extent.at_most(usual));
+    parts.push_back(strfmt("{} above {}", letter, above));
+    const Tiled tiled(extent);
+    return tiled.size((tiled.count(above) + 1) | 1, letter == 'K' ? 0 : kAlignment);
+  };
+  const Shape shape{size(kernel.m, 'M', limit.m, 2), size(kernel.n, 'N', limit.n, 3 * kAlignment),
+                    size(kernel.k, 'K', limit.k, Tiled(kernel.k).tile)};
+  const auto reached_by = [=](Shape other) {
+    return other.m > limit.m && other.n > limit.n && other.k > limit.k;
+  };
+  if (!reached_by(shape)) return std::nullopt;
+  return LargeEdge{join(parts, " with "), reached_by, shape};
+}
+
 }  // namespace
 
 bool LargeEdge::is_affordable() const {
@@ -76,16 +97,11 @@ bool LargeEdge::is_affordable() const {
 
 std::vector<LargeEdge> large_edges_of(const Configuration& kernel) {
   std::vector<LargeEdge> edges;
-  const std::int64_t k = Tiled(kernel.k).size(1, 0);
-  if (kernel.n.at_most(kLargestExtent) > kWideN) {
-    const std::int64_t n = kWideN + 5 * kAlignment;
-    edges.push_back({strfmt("N above {}", kWideN),
-                     [](Shape shape) { return shape.n > kWideN; },
-                     {kernel.m.at_most(kernel.m.at_least(1) + 1),
-                      std::max(kernel.n.at_least(n), kernel.n.at_most(n)), k}});
-  }
-  if (const std::optional<LargeEdge> grid = many_tiles(Tiled(kernel.m), Tiled(kernel.n), k))
-    edges.push_back(*grid);
+  const auto add = [&](const std::optional<LargeEdge>& edge) {
+    if (edge) edges.push_back(*edge);
+  };
+  for (const Shape limit : kSizesToExceed) add(exceeding(kernel, limit));
+  add(many_tiles(Tiled(kernel.m), Tiled(kernel.n), Tiled(kernel.k).size(1, 0)));
   return edges;
 }
 

@@ -1,4 +1,4 @@
-// The kinds of shape that are costly to launch, and so are launched once: many tiles, and a wide N.
+// The kinds of shape that are costly to launch, and so are launched once.
 #pragma once
 
 #include <functional>

@@ -16,6 +16,9 @@ namespace {
 using worker::Received;
 
 constexpr double kStartSeconds = 120;
+// Default timeouts that a launch may take while it gets on. It could be an endless loop of
+// launches.
+constexpr double kMostTimeouts = 60;
 constexpr std::size_t kMostWorkers = 8;
 
 std::string key_of(const Configuration& kernel) {
@@ -31,9 +34,7 @@ std::string last_line(std::string_view output) {
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
   const Shape padded{std::max(shape.m, kernel.m.tile), std::max(shape.n, kernel.n.tile), shape.k};
   const double slowest_rate = subject.is_emulator ? (subject.sanitized ? 1e6 : 1e7) : 1e10;
-  // An emulated kernel may give each output a block of its own.
-  const double output_products = subject.is_emulator ? 1000.0 * shape.m * shape.n : 0;
-  return 30 + (padded.products() + output_products) / slowest_rate;
+  return 30 + padded.products() / slowest_rate;
 }
 
 // Lays operands out one after the other in an area, and records where they are.
@@ -176,9 +177,11 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
       (timeout_seconds_ > 0 ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
       std::max(request.iterations, 1);
   Bytes message;
-  const Received received = worker::send(process.socket(), encode(addressed))
-                                ? worker::receive(process.socket(), message, timeout)
-                                : Received::kClosed;
+  const Received received =
+      worker::send(process.socket(), encode(addressed))
+          ? worker::receive(process.socket(), message, timeout,
+                            timeout_seconds_ > 0 ? 0 : kMostTimeouts * timeout)
+          : Received::kClosed;
   worker::Reply reply;
   std::string output;
   if (received == Received::kMessage) {

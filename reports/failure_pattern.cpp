@@ -43,7 +43,9 @@ std::string describe_limit(std::span<const ShapeVerdict> cases) {
     const double share = share_failing(cases, suspect);
     if (share <= best) return;
     best = share;
-    text = strfmt("fails only where {}; if it is not meant for such shapes, {}", where, remedy);
+    text =
+        strfmt("fails, of the shapes tried, only where {}; if it is not meant for such shapes, {}",
+               where, remedy);
   };
   for (const Axis& axis : kAxes) {
     for (std::int64_t step = 2; step <= kLargestMultiple; step *= 2) {
@@ -54,8 +56,12 @@ std::string describe_limit(std::span<const ShapeVerdict> cases) {
     std::int64_t least = INT64_MAX;
     for (const ShapeVerdict& each : cases)
       least = each.failed ? std::min(least, each.shape.*axis.size) : least;
-    consider([&](Shape shape) { return shape.*axis.size >= least; },
-             strfmt("{} is {} or more", axis.letter, least),
+    std::int64_t passing = 0;
+    for (const ShapeVerdict& each : cases) {
+      if (each.shape.*axis.size < least) passing = std::max(passing, each.shape.*axis.size);
+    }
+    consider([&](Shape shape) { return shape.*axis.size > passing; },
+             strfmt("{} is above {}", axis.letter, passing),
              strfmt("narrow its {}_range", axis.setting));
   }
   return text;
@@ -72,10 +78,10 @@ std::string describe_failure_pattern(const Configuration& kernel,
   if (failing.empty()) return "";
   if (std::ranges::all_of(cases,
                           [](const ShapeVerdict& each) { return each.large || !each.failed; })) {
-    return failing.size() < cases.size()
-               ? kernel.name +
-                     " fails only on the largest grids, so look at how blocks find their tiles"
-               : "";
+    return failing.size() < cases.size() ? kernel.name +
+                                               " fails only on the largest shapes tried, so look "
+                                               "at its grid, its fixed sizes and its indices"
+                                         : "";
   }
   if (const std::string limit = describe_limit(cases); !limit.empty())
     return kernel.name + " " + limit;

@@ -31,6 +31,8 @@ Random& schedule() {
   return random;
 }
 
+std::atomic<std::uint64_t> all_blocks_started = 0;
+
 // A launch takes about as long for each block as the one before it.
 Clock::duration last_block_time = kWorthSharing;
 
@@ -68,6 +70,7 @@ std::optional<std::uint64_t> Grid::claim() {
   }
   started_[index] = true;
   ++started_count_;
+  all_blocks_started.fetch_add(1, std::memory_order_relaxed);
   ++running_;
   ++progress_;
   return index;
@@ -158,6 +161,8 @@ void run_grid(const LaunchShape& shape, const Closure& closure) {
 }
 
 void seed_schedule(std::uint64_t seed) { schedule() = Random(seed); }
+
+std::uint64_t blocks_started() { return all_blocks_started; }
 
 Observer* observer() {
   static Observer* const instance = hipemu_sanitizer != nullptr ? hipemu_sanitizer() : nullptr;

@@ -26,6 +26,11 @@ constexpr std::uint64_t kLongestMessage = 64 << 20;
 
 using Clock = std::chrono::steady_clock;
 
+Clock::time_point from_now(double seconds) {
+  if (seconds < 0 || seconds > 1e9) return Clock::time_point::max();
+  return Clock::now() + std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
+}
+
 Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_point deadline) {
   auto* next = static_cast<char*>(data);
   while (size > 0) {
@@ -78,14 +83,17 @@ bool send(int socket, const Bytes& message) {
   return true;
 }
 
-Received receive(int socket, Bytes& message, double timeout_seconds) {
-  const auto deadline = timeout_seconds < 0 || timeout_seconds > 1e9
-                            ? Clock::time_point::max()
-                            : Clock::now() + std::chrono::microseconds(
-                                                 static_cast<std::int64_t>(timeout_seconds * 1e6));
+Received receive(int socket, Bytes& message, double timeout_seconds, double longest_seconds) {
+  Clock::time_point deadline = from_now(timeout_seconds);
+  const Clock::time_point last_deadline = std::max(deadline, from_now(longest_seconds));
   std::uint64_t size = 0;
-  const Received header = receive_bytes(socket, &size, sizeof size, deadline);
-  if (header != Received::kMessage) return header;
+  while (true) {
+    const Received header = receive_bytes(socket, &size, sizeof size, deadline);
+    if (header != Received::kMessage) return header;
+    if (size > 0) break;
+    if (Clock::now() > last_deadline) return Received::kTimedOut;
+    deadline = std::min(from_now(timeout_seconds), last_deadline);
+  }
   if (size > kLongestMessage) return Received::kClosed;  // a kernel has overwritten the worker
   message.resize(size);
   return receive_bytes(socket, message.data(), size, deadline);

@@ -62,7 +62,8 @@ Message decode(const Bytes& bytes);
 bool send(int socket, const Bytes& message);
 
 enum class Received { kMessage, kClosed, kTimedOut };
-/// A negative timeout waits for ever. Throws Interrupted.
-Received receive(int socket, Bytes& message, double timeout_seconds);
+/// A negative timeout waits for ever. An empty message is a sign of life: it is passed over, and
+/// starts the timeout again, up to `longest_seconds` in all. Throws Interrupted.
+Received receive(int socket, Bytes& message, double timeout_seconds, double longest_seconds = 0);
 
 }  // namespace gemmgate::worker

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
 #include <thread>
+#include <utility>
 
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/timer.hpp"
@@ -20,6 +22,21 @@ void exit_with_parent() {
     while (poll(&hung_up, 1, -1) <= 0) {
     }
     _exit(0);
+  }).detach();
+}
+
+bool send_to_parent(const Bytes& message) {
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
+  return send(kSocketDescriptor, message);
+}
+
+void send_signs_of_life(std::uint64_t (*progress)()) {
+  std::thread([progress] {
+    for (std::uint64_t before = 0;; sleep(1)) {
+      if (const std::uint64_t now = progress(); std::exchange(before, now) != now)
+        send_to_parent({});
+    }
   }).detach();
 }
 
@@ -63,12 +80,13 @@ void serve(const Path& path) {
   } catch (const std::exception& error) {
     greeting.error = error.what();
   }
-  if (send(kSocketDescriptor, encode(greeting)) && plugin) {
+  if (send_to_parent(encode(greeting)) && plugin) {
+    if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);
     HostOperands host(*plugin);
     Launcher launcher(*plugin, host);
     Timer timer(*plugin, host, greeting.subject.is_emulator ? 0 : greeting.subject.cache_bytes);
     for (Bytes message; receive(kSocketDescriptor, message, -1) == Received::kMessage;) {
-      send(kSocketDescriptor, encode(answer(decode<Request>(message), launcher, timer)));
+      send_to_parent(encode(answer(decode<Request>(message), launcher, timer)));
     }
   }
   std::exit(0);

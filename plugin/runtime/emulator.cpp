@@ -148,6 +148,7 @@ void complete_device(gemmgate_device& operations) {
   operations.seed_schedule = seed_schedule;
   operations.take_findings = take_findings;
   operations.take_launches = take_launches;
+  operations.progress = hipemu::blocks_started;
 }
 
 }  // namespace gemmgate::runtime

@@ -73,7 +73,7 @@ TEST_CASE("derived vectors reach every edge of each configuration") {
       CHECK(std::ranges::any_of(shapes,
                                 [&](Shape shape) { return edge.reached_by(shape.*edge.axis); }));
     }
-    REQUIRE(large_edges_of(kernel).size() == 2);
+    REQUIRE(large_edges_of(kernel).size() == 5);
     for (const LargeEdge& edge : large_edges_of(kernel)) {
       INFO(edge.name);
       CHECK(std::ranges::any_of(shapes, edge.reached_by));
@@ -92,8 +92,8 @@ TEST_CASE("a large vector is one launch, and a kernel's limits rule it out") {
     REQUIRE(cases.size() == 1);
     CHECK(cases[0].depth == Depth::kOnce);
   }
-  CHECK(large == 2);
-  kernels[0].m.max = kernels[0].n.max = 256;
+  CHECK(large == 6);  // five edges, and the long K has a companion
+  kernels[0].m.max = kernels[0].n.max = kernels[0].k.max = 256;
   CHECK(large_edges_of(kernels[0]).empty());
 }
 
@@ -110,7 +110,8 @@ TEST_CASE("every declaration that allows many tiles gets a grid of them") {
         if (most_m == 8 && most_n == 512) continue;  // 16 tiles at most
         INFO(most_m << " " << most_n << " " << multiple);
         const std::vector<LargeEdge> edges = large_edges_of(kernel);
-        REQUIRE(edges.size() == (most_n > 65536 ? 2 : 1));
+        REQUIRE(!edges.empty());
+        CHECK(edges.back().name.starts_with("a grid of"));
         for (const LargeEdge& edge : edges)
           CHECK((kernel.accepts(edge.example) && edge.reached_by(edge.example) &&
                  edge.is_affordable()));
@@ -122,8 +123,9 @@ TEST_CASE("every declaration that allows many tiles gets a grid of them") {
 TEST_CASE("a long least K leaves the large edges out, and they stay known") {
   Configuration kernel = tiled({128, 128, 128});
   kernel.k.min = kernel.k.max = 65536;
-  CHECK(large_edges_of(kernel).size() == 2);
-  for (const VectorRequest& request : derive_requests({kernel})) CHECK(request.repeat_to == 0);
+  CHECK(large_edges_of(kernel).size() == 5);
+  for (const VectorRequest& request : derive_requests({kernel}))
+    CHECK(request.problem.operand_bytes() < 1 << 25);
 }
 
 TEST_CASE("outputs beyond f16's range are tried on kernels that write bf16, and on no others") {
@@ -150,10 +152,10 @@ TEST_CASE("failures that keep to one kind of shape are told apart from scattered
   CHECK_THAT(pattern_of([](Shape shape) { return shape.k % 64 != 0; }),
              ContainsSubstring("K is not a multiple of 64"));
   CHECK_THAT(pattern_of([](Shape shape) { return shape.m > 8; }),
-             ContainsSubstring("M is 9 or more"));
+             ContainsSubstring("M is above 8"));
   CHECK_THAT(pattern_of([](Shape) { return true; }), ContainsSubstring("check its glue"));
   CHECK_THAT(pattern_of([](Shape shape) { return shape.m * shape.k == 33 * 128; }),
-             ContainsSubstring("largest grids"));
+             ContainsSubstring("largest shapes"));
   CHECK(pattern_of([](Shape) { return true; }, true).empty());
   CHECK(pattern_of([](Shape shape) { return shape.m == 8 && shape.k == 64; }).empty());
 }

@@ -23,6 +23,9 @@ hipError_t copy_unseen(void* to, std::size_t to_pitch, const void* from, std::si
 /// Picks the order of blocks and waves in the launches that run from now on.
 void seed_schedule(std::uint64_t seed);
 
+/// How many blocks have started, in all launches. It may be called while one runs.
+std::uint64_t blocks_started();
+
 /// By default, faults and findings go to standard error and make the program's exit status 1.
 /// After this call they are kept for take_fault() and take_findings().
 void collect_reports();

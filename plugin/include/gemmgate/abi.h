@@ -149,6 +149,9 @@ typedef struct gemmgate_device {
   /* These two report what has happened since they were last called. */
   int (*take_findings)(void (*visit)(void* context, const gemmgate_finding*), void* context);
   int (*take_launches)(void (*visit)(void* context, const char* kernel), void* context);
+  /* Grows while launches get on, so that a slow one is not taken for a hung one. Any thread may
+   * call it at any time. Null where that cannot be known. */
+  uint64_t (*progress)(void);
 } gemmgate_device;
 
 typedef struct gemmgate_plugin {
