@@ -99,8 +99,11 @@ std::string matrix_cell(const Tally& tally, const std::string& kernel) {
 
 std::string matrix(const Report& report) {
   std::map<Shape, std::map<std::string_view, Tally>> cells;
-  for (const CaseResult& result : report.run.results)
-    cells[report.summary.vectors.at(result.vector)->shape][result.kernel].add(result);
+  for (const CaseResult& result : report.run.results) {
+    const VectorRecord& vector = *report.summary.vectors.at(result.vector);
+    const Shape shape{std::max(vector.shape.m, vector.repeat_to), vector.shape.n, vector.shape.k};
+    cells[shape][result.kernel].add(result);
+  }
   std::string html;
   for (auto first = cells.begin(); first != cells.end();) {
     const auto end = std::ranges::next(first, kMatrixColumns, cells.end());

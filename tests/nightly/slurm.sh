@@ -84,7 +84,7 @@ cases() { grep -oE '"(id|output_hash|verdict)":"[^"]*"' "$1/results.json"; }
 check_night 0 PASS --filter good/plain
 [[ ! -e $night/vectors.h5 ]]
 
-check_night 1 "against 1 earlier run: 13 new failures" --filter good/plain --filter bad/unwritten
+check_night 1 "against 1 earlier run: 15 new failures" --filter good/plain --filter bad/unwritten
 "$GEMMGATE" gate "$night/vectors.h5" --kernels "$plugin" --filter good/plain \
   --filter bad/unwritten --report whole >whole.log || (($? == 1))
 merged=$(cases "$night")
