@@ -67,6 +67,11 @@ std::int64_t Extent::at_least(std::int64_t size) const {
   return candidate <= max ? candidate : 0;
 }
 
+std::int64_t Extent::nearest(std::int64_t size) const {
+  const std::int64_t above = at_least(size);
+  return above != 0 ? above : at_most(size);
+}
+
 std::string Extent::objection(char letter, std::int64_t size) const {
   if (size < min) return strfmt("{} = {} is below {}", letter, size, min);
   if (size > max) return strfmt("{} = {} is above {}", letter, size, max);

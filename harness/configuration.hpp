@@ -21,6 +21,8 @@ struct Extent {
   /// The nearest accepted size on that side of `size`, or 0 if there is none.
   std::int64_t at_most(std::int64_t size) const;
   std::int64_t at_least(std::int64_t size) const;
+  /// at_least(size), or the largest accepted size if there is none.
+  std::int64_t nearest(std::int64_t size) const;
   /// Why `size` is not accepted, such as "K = 96 is not a multiple of 128".
   std::string objection(char letter, std::int64_t size) const;
 };

@@ -32,8 +32,7 @@ struct Tiled {
   std::int64_t count(std::int64_t size) const { return ceil_div(size, tile); }
   /// An accepted size of about this many tiles, with the last one `short_by` short.
   std::int64_t size(std::int64_t tiles, std::int64_t short_by) const {
-    const std::int64_t wanted = tiles * tile - (tile > short_by ? short_by : 0);
-    return std::max(extent.at_least(wanted), extent.at_most(wanted));
+    return extent.nearest(tiles * tile - (tile > short_by ? short_by : 0));
   }
 
   const Extent& extent;
@@ -73,7 +72,7 @@ std::optional<LargeEdge> many_tiles(const Tiled& rows, const Tiled& columns, std
 std::optional<LargeEdge> exceeding(const Configuration& kernel, Shape limit) {
   std::vector<std::string> parts;
   const auto size = [&](const Extent& extent, char letter, std::int64_t above, std::int64_t usual) {
-    if (above == 0) return std::max(extent.at_least(usual), extent.at_most(usual));
+    if (above == 0) return extent.nearest(usual);
     parts.push_back(strfmt("{} above {}", letter, above));
     const Tiled tiled(extent);
     return tiled.size((tiled.count(above) + 1) | 1, letter == 'K' ? 0 : kAlignment);

@@ -20,8 +20,7 @@ Shape at_rows(const VectorInfo& vector, std::int64_t m) {
 }
 
 bool takes(const Configuration& kernel, const VectorInfo& vector) {
-  return kernel.takes_formats(vector.problem) &&
-         reason_to_skip(kernel, vector, kernel.m.at_most(vector.rows())).empty();
+  return reason_to_skip(kernel, vector, kernel.m.at_most(vector.rows())).empty();
 }
 
 // Every M up to this one is tried, on some of the vectors.

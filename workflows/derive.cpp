@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/memory.hpp"
 #include "harness/edges.hpp"
 #include "harness/large_edges.hpp"
 #include "harness/plan.hpp"
@@ -17,11 +18,6 @@ constexpr double kEdgeProducts = 2e7;
 constexpr double kDispatcherProducts = 2e9;
 constexpr std::int64_t kAllCodes = 256;  // the rows that `readback` needs for every activation code
 constexpr std::int64_t kStoredRows = 37;  // a prime, so that no misplaced tile meets equal rows
-
-std::int64_t nearest(const Extent& extent, std::int64_t size) {
-  const std::int64_t above = extent.at_least(size);
-  return above != 0 ? above : extent.at_most(size);
-}
 
 class Deriver {
  public:
@@ -38,7 +34,7 @@ class Deriver {
       const std::int64_t k =
           depths.empty() ? short_k() : std::ranges::min(depths, {}, &Edge::example).example;
       const std::int64_t n = columns.empty()
-                                 ? nearest(kernel_.n, k > 2048 ? 24 : 72)
+                                 ? kernel_.n.nearest(k > 2048 ? 24 : 72)
                                  : std::ranges::max(columns, {}, &Edge::example).example;
       const Shape shape{rows_for(n, k, kEdgeProducts), n, k};
       add(shape, kDense);
@@ -48,7 +44,7 @@ class Deriver {
     }
     add_switch_crossings();
     if (kernel_.output == kBf16.name && !has(kLarge, [](Shape) { return true; }))
-      add({nearest(kernel_.m, 17), ragged_n(), short_k()}, kLarge);
+      add({kernel_.m.nearest(17), ragged_n(), short_k()}, kLarge);
   }
 
   // Rows that repeat make a vector small, and give it a single case.
@@ -95,36 +91,35 @@ class Deriver {
   }
 
   std::int64_t short_k() const {
-    return nearest(kernel_.k, kernel_.k.tile > 0 ? 2 * kernel_.k.tile : 128);
+    return kernel_.k.nearest(kernel_.k.tile > 0 ? 2 * kernel_.k.tile : 128);
   }
   std::int64_t ragged_n() const {
-    return nearest(kernel_.n, std::max<std::int64_t>(kernel_.n.tile, 64) + 8);
+    return kernel_.n.nearest(std::max<std::int64_t>(kernel_.n.tile, 64) + 8);
   }
 
   // A dispatcher's other kernels have edges in N and K too, so its rows pass its last switch.
   std::int64_t rows_for(std::int64_t n, std::int64_t k, double budget) const {
     const std::int64_t last_switch =
         kernel_.m.switches.empty() ? 0 : std::ranges::max(kernel_.m.switches);
-    const std::int64_t wanted = nearest(
-        kernel_.m,
+    const std::int64_t wanted = kernel_.m.nearest(
         std::max({kernel_.m.tile > 0 ? kernel_.m.tile : 64, last_switch, std::int64_t{32}}) + 1);
-    std::int64_t rows = nearest(kernel_.m, 5);
+    std::int64_t rows = kernel_.m.nearest(5);
     for (const std::int64_t m :
-         {nearest(kernel_.m, 17), nearest(kernel_.m, 33), nearest(kernel_.m, 65), wanted}) {
+         {kernel_.m.nearest(17), kernel_.m.nearest(33), kernel_.m.nearest(65), wanted}) {
       if (m <= wanted && Shape{m, n, k}.products() <= budget) rows = std::max(rows, m);
     }
-    const std::int64_t past_switch = nearest(kernel_.m, last_switch + 1);
+    const std::int64_t past_switch = kernel_.m.nearest(last_switch + 1);
     return Shape{past_switch, n, k}.products() <= kDispatcherProducts ? std::max(rows, past_switch)
                                                                       : rows;
   }
 
   // With several slabs for each split, so that `order` tells split counts apart.
   void add_all_patterns() {
-    const std::int64_t k = nearest(
-        kernel_.k, std::clamp<std::int64_t>((kernel_.splits + 1) * kernel_.k.tile, 640, 4096));
+    const std::int64_t k = kernel_.k.nearest(
+        std::clamp<std::int64_t>((kernel_.splits + 1) * kernel_.k.tile, 640, 4096));
     const Shape typical{rows_for(ragged_n(), k, kTypicalProducts), ragged_n(), k};
     for (const Pattern* pattern : default_patterns(find_weight_format(kernel_.weights))) {
-      const std::int64_t least_k = pattern == &kOrder ? k : std::min(k, nearest(kernel_.k, 640));
+      const std::int64_t least_k = pattern == &kOrder ? k : std::min(k, kernel_.k.nearest(640));
       const std::int64_t least_m = kernel_.m.switches.empty() ? 1 : typical.m;
       if (!has(*pattern, [&](Shape shape) {
             return shape.k >= least_k && shape.m >= least_m &&
@@ -132,7 +127,7 @@ class Deriver {
           }))
         add(typical, *pattern);
     }
-    const Shape all_codes{nearest(kernel_.m, kAllCodes), ragged_n(), short_k()};
+    const Shape all_codes{kernel_.m.nearest(kAllCodes), ragged_n(), short_k()};
     if (!has(kReadback, [&](Shape shape) { return shape.m >= all_codes.m; }))
       add(all_codes, kReadback);
   }
@@ -145,8 +140,8 @@ class Deriver {
         add({m, ragged_n(), short_k()}, *pattern);
     }
     // Full tiles in M and in N at once, which is where fast paths are taken.
-    const std::int64_t n = nearest(kernel_.n, kernel_.n.tile > 0 ? 2 * kernel_.n.tile : 256);
-    const std::int64_t rows = nearest(kernel_.m, (kernel_.m.tile > 0 ? kernel_.m.tile : 256) + 1);
+    const std::int64_t n = kernel_.n.nearest(kernel_.n.tile > 0 ? 2 * kernel_.n.tile : 256);
+    const std::int64_t rows = kernel_.m.nearest((kernel_.m.tile > 0 ? kernel_.m.tile : 256) + 1);
     const auto full = [&](Shape shape) {
       return shape.m >= rows && shape.n % std::max<std::int64_t>(n / 2, 1) == 0;
     };
@@ -159,8 +154,8 @@ class Deriver {
   void add_switch_crossings() {
     for (const std::int64_t n_switch : kernel_.n.switches) {
       for (const std::int64_t k_switch : kernel_.k.switches) {
-        const std::int64_t n = nearest(kernel_.n, n_switch + 1);
-        const std::int64_t k = nearest(kernel_.k, k_switch + 1);
+        const std::int64_t n = kernel_.n.nearest(n_switch + 1);
+        const std::int64_t k = kernel_.k.nearest(k_switch + 1);
         if (!has(kDense, [&](Shape shape) { return shape.n >= n && shape.k >= k; }))
           add({rows_for(n, k, kEdgeProducts), n, k}, kDense);
       }
@@ -186,6 +181,14 @@ std::vector<VectorRequest> derive_requests(const std::vector<Configuration>& ker
   for (const Configuration& kernel : by_tile) Deriver(kernel, requests).add_large_edges();
   for (VectorRequest& request : requests) request.seed = seed;
   return complete_requests(requests);
+}
+
+void add_requests_at(const Problem& problem, const std::vector<const Pattern*>& patterns,
+                     std::uint64_t seed, std::vector<VectorRequest>& requests) {
+  require_memory(problem.operand_bytes() + 12.0 * problem.shape.m * problem.shape.n,
+                 "shape " + to_string(problem.shape));
+  for (const Pattern* pattern : patterns.empty() ? default_patterns(*problem.weights) : patterns)
+    requests.push_back({problem, pattern, seed});
 }
 
 }  // namespace gemmgate

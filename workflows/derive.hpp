@@ -10,4 +10,9 @@ namespace gemmgate {
 std::vector<VectorRequest> derive_requests(const std::vector<Configuration>& kernels,
                                            std::uint64_t seed = 0);
 
+/// Adds these patterns, or else the default ones, at a shape that was asked for by name. Fails if
+/// such a vector and its output would not fit in memory.
+void add_requests_at(const Problem& problem, const std::vector<const Pattern*>& patterns,
+                     std::uint64_t seed, std::vector<VectorRequest>& requests);
+
 }  // namespace gemmgate

@@ -7,7 +7,6 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "base/memory.hpp"
 #include "reports/progress.hpp"
 #include "reports/summary.hpp"
 #include "workflows/derive.hpp"
@@ -60,12 +59,8 @@ std::vector<VectorRequest> requests_at(const Selection& selection,
            kernels[0].name, kernels[0].objection(shape));
     }
     for (const Configuration& kernel : kernels) {
-      if (!kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k})) continue;
-      const Problem problem = kernel.problem(shape);
-      require_memory(problem.operand_bytes() + 12.0 * shape.m * shape.n,
-                     "shape " + to_string(shape));
-      for (const Pattern* pattern : default_patterns(*problem.weights))
-        requests.push_back({problem, pattern, selection.seed});
+      if (kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k}))
+        add_requests_at(kernel.problem(shape), {}, selection.seed, requests);
     }
   }
   return complete_requests(requests);
@@ -219,7 +214,6 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
              const VectorSource& source, const GateOptions& options) {
   RunRecorder recorder("gate", subject.info(), kernels, source, options);
   std::vector<VectorPlan> plan = plan_cases(kernels, source.vectors, options.selection.m);
-
   keep_shard(plan, options.shard);
   recorder.run().planned = count_cases(plan);
   // A file's other vectors are read too, because a damaged file must never pass.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/memory.hpp"
+#include "workflows/derive.hpp"
 
 namespace gemmgate::python {
 namespace {
@@ -28,17 +28,13 @@ std::vector<VectorRequest> fitted_requests(const Selection& selection, const Con
 
 std::vector<VectorRequest> requests_at(const VectorChoice& choice, const Configuration& kernel,
                                        const Patterns& patterns) {
-  const WeightFormat& format = find_weight_format(kernel.weights);
   std::vector<VectorRequest> requests;
   for (const std::string& text : choice.shapes) {
-    const Problem problem{parse_shape(text), &format, &find_activation_type(kernel.activations)};
+    const Problem problem = kernel.problem(parse_shape(text));
     // A shape that was asked for by name must not go untested beside others that pass.
     const std::string objection = kernel.objection(problem.shape);
     if (!objection.empty()) fail("shape {} does not fit the declarations: {}", text, objection);
-    require_memory(problem.operand_bytes() + 12.0 * problem.shape.m * problem.shape.n,
-                   "shape " + text);
-    for (const Pattern* pattern : patterns.empty() ? default_patterns(format) : patterns)
-      requests.push_back({problem, pattern, choice.seed});
+    add_requests_at(problem, patterns, choice.seed, requests);
   }
   return requests;
 }
