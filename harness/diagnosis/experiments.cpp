@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::int64_t kLargestExperiment = std::int64_t{1} << 28;
 constexpr int kOrdersTried = 6;
+constexpr int kAlternations = 7;
 
 const Cause kStrideIgnored{"stride-ignored",
                            "it passes with dense rows, so a row stride is accepted and not used"};
@@ -44,6 +45,14 @@ const std::array kPoisonExperiments{
 const Cause kStale{"stale",
                    "its output depends on the inputs of the launch before, so it uses stale data "
                    "from that launch"};
+
+// A race that fails half of its launches gets through one pair with a chance of a quarter.
+bool makes_the_difference(const Rig& rig, const Variation& passing, const Variation& failing) {
+  for (int pair = 0; pair < kAlternations; ++pair) {
+    if (!rig.passes(passing) || rig.passes(failing)) return false;
+  }
+  return true;
+}
 
 // Launches, and moves on to another order of blocks and waves.
 std::string next_hash(const Rig& rig, Variation& variation) {
@@ -92,8 +101,7 @@ Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement&
   same.conditions.fresh_counters = false;
   Variation fresh = same;
   fresh.conditions.fresh_counters = true;
-  if (failed.report.counters_left_set && rig.passes(fresh) && !rig.passes(same) &&
-      rig.passes(fresh)) {
+  if (failed.report.counters_left_set && makes_the_difference(rig, fresh, same)) {
     return {"counter-not-reset", "it passes only on freshly zeroed counters, and leaves them set"};
   }
   const bool reproducible = !rig.passes(fresh);
@@ -107,8 +115,7 @@ Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement&
       const bool never_written = from_values.id == "never-written" && cause.id != "wrong-stream";
       Variation lifted = fresh;
       lifted.conditions.*condition = false;
-      if (!never_written && rig.passes(lifted) && !rig.passes(fresh) && rig.passes(lifted))
-        return cause;
+      if (!never_written && makes_the_difference(rig, lifted, fresh)) return cause;
     }
   }
   if (!reproducible && lags_behind_inputs(rig, same)) return kStale;
