@@ -1,5 +1,5 @@
 // Prints the seconds that judging and hashing one 4096 x 17408 output take, for host_speed.py.
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 
 #include <chrono>
 #include <cstdio>

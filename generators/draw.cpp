@@ -126,7 +126,7 @@ Drawing draw_operands(const Problem& problem, const Pattern& pattern, std::uint6
   Operands& operands = drawing.operands;
   const Random random = Random(seed).fork(hash_text(strfmt(
       "{} {} {}x{}", problem.weights->name, pattern.name, problem.shape.n, problem.shape.k)));
-  (problem.weights->encode != nullptr ? draw_columns : draw_tiles)(operands, pattern, random);
+  (problem.weights->weights_can_be_chosen() ? draw_columns : draw_tiles)(operands, pattern, random);
   drawing.columns = profile_columns(operands);
   const ColumnLimits limits(drawing.columns);
   draw_rows(operands, pattern, random);

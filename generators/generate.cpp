@@ -18,7 +18,7 @@ namespace {
 bool needs_companion(const VectorRequest& request) {
   const Problem& problem = request.problem;
   return request.pattern == &kDense &&
-         (problem.shape.k >= 1 << kNarrowBits || problem.weights->encode == nullptr);
+         (problem.shape.k >= 1 << kNarrowBits || !problem.weights->weights_can_be_chosen());
 }
 
 Drawing draw(const VectorRequest& request, const VectorInfo& info) {

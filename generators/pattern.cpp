@@ -24,7 +24,7 @@ const Pattern& find_pattern(std::string_view name) {
 }
 
 std::int64_t mirror_of(const Problem& problem, std::int64_t k) {
-  if (problem.weights->encode != nullptr) return problem.shape.k - 1 - k;
+  if (problem.weights->weights_can_be_chosen()) return problem.shape.k - 1 - k;
   const std::int64_t tile = problem.weights->k_multiple;
   return problem.shape.k - tile - k / tile * tile + k % tile;
 }

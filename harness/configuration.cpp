@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
-#include "harness/bounds.hpp"
+#include "harness/verdict/bounds.hpp"
 #include "vectors/layouts.hpp"
 
 namespace gemmgate {

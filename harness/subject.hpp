@@ -1,6 +1,7 @@
 // What replay drives: something that takes operands and gives back output words.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -10,11 +11,15 @@
 
 namespace gemmgate {
 
+/// A bit for each operand, in the order of kOperands.
+using OperandSet = std::bitset<kOperands.size()>;
+
 /// The hostile conditions of a launch. A diagnosis lifts them one at a time to see which matters.
 struct Conditions {
   /// A, the counters and the poison arrive on the launch's stream, after a delay.
   bool late_inputs = true;
-  bool poisoned_guards = true;
+  /// The inputs whose guards hold zeros. The guards of all others hold NaN.
+  OperandSet zeroed_guards;
   bool poisoned_workspace = true;
   bool poisoned_output = true;
   bool through_graph = false;
@@ -40,6 +45,7 @@ enum class Outcome {
   kNoGraph,  ///< the launcher cannot be captured in a graph
   kThrew,
   kCrashed,
+  kDeadlocked,  ///< the emulator saw that no thread could go on
   kHung,
 };
 
@@ -59,6 +65,9 @@ struct LaunchReport {
   std::vector<Finding> findings;
   std::vector<std::string> launched;
   bool counters_left_set = false;
+  /// After a crash that ended the worker process: whether it called exit, or else its signal.
+  bool exited = false;
+  int signal = 0;
 };
 
 struct Observation : LaunchReport {

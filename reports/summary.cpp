@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "harness/edges.hpp"
-#include "harness/large_edges.hpp"
+#include "harness/plan/edges.hpp"
+#include "harness/plan/large_edges.hpp"
 #include "reports/failure_pattern.hpp"
 
 namespace gemmgate {

@@ -47,6 +47,8 @@ struct WeightFormat {
   /// Stores the codes nearest to a column of unscaled values. Null where weights cannot be chosen.
   void (*encode)(Operands&, std::int64_t n, std::span<const float> values) = nullptr;
 
+  /// False for trellis codes, where neighbouring weights share bits and so can only be drawn.
+  bool weights_can_be_chosen() const { return encode != nullptr; }
   std::int64_t group_size(std::int64_t k) const { return group == 0 ? k : group; }
   std::int64_t group_count(std::int64_t k) const { return k / group_size(k); }
 };

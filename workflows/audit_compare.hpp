@@ -1,7 +1,7 @@
 // Compares the two sides of an audit, case by case, and gives each configuration its status.
 #pragma once
 
-#include "harness/replay.hpp"
+#include "harness/replay/replay.hpp"
 #include "harness/run.hpp"
 
 namespace gemmgate {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
-#include "harness/edges.hpp"
-#include "harness/large_edges.hpp"
-#include "harness/plan.hpp"
+#include "harness/plan/edges.hpp"
+#include "harness/plan/large_edges.hpp"
+#include "harness/plan/plan.hpp"
 
 namespace gemmgate {
 namespace {

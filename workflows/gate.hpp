@@ -4,7 +4,7 @@
 #include <chrono>
 #include <unordered_map>
 
-#include "harness/replay.hpp"
+#include "harness/replay/replay.hpp"
 #include "harness/run.hpp"
 #include "workflows/vector_source.hpp"
 

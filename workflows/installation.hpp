@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/plugin_subject.hpp"
+#include "harness/worker/plugin_subject.hpp"
 
 namespace gemmgate {
 

@@ -35,7 +35,11 @@ constexpr std::pair<std::string_view, std::string_view> kAlsoTrue[] = {
 // What most test programs do: Gaussian inputs at a few shapes, clean buffers, one launch, and a
 // limit on the relative error of the whole output.
 bool usual_gate_catches(Subject& subject, const Configuration& kernel) {
-  const Conditions clean{false, false, false, false, false, true};
+  const Conditions clean{.late_inputs = false,
+                         .zeroed_guards = OperandSet().set(),
+                         .poisoned_workspace = false,
+                         .poisoned_output = false,
+                         .fresh_counters = true};
   for (const Shape wanted : {Shape{300, 200, 640}, Shape{256, 256, 1024}}) {
     const Shape shape{kernel.m.at_most(wanted.m), kernel.n.at_least(wanted.n),
                       kernel.k.at_least(wanted.k)};

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.hpp"
-#include "harness/trial.hpp"
+#include "harness/replay/trial.hpp"
 
 namespace gemmgate {
 namespace {

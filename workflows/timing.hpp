@@ -1,9 +1,9 @@
 // Times configurations side by side, so that the machine's drift falls on all alike.
 #pragma once
 
-#include "harness/judge.hpp"
-#include "harness/plugin_subject.hpp"
 #include "harness/run.hpp"
+#include "harness/verdict/judge.hpp"
+#include "harness/worker/plugin_subject.hpp"
 #include "workflows/vector_source.hpp"
 
 namespace gemmgate {

@@ -99,7 +99,7 @@ std::vector<float> read_channels(const Tensor& weights, bool transposed, Range n
 Layer plain_layer(const Tensor& weights, bool transposed, const WeightFormat* format) {
   if (format == nullptr)
     fail("{}, which is not quantized; choose a format with --weights", weights.describe());
-  if (format->encode == nullptr)
+  if (!format->weights_can_be_chosen())
     fail("weights cannot be quantized to {} here: that takes a trellis search", format->name);
   return {
       weights.dims[transposed ? 1 : 0], weights.dims[transposed ? 0 : 1], format,

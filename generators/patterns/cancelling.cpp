@@ -40,7 +40,7 @@ void draw_cancel_column(Column& column) {
 
 void draw_cancel_row(Row& row) {
   constexpr double kUnit = 0x1p-6;
-  const double weight_units = row.problem.weights->encode == nullptr ? 1024 : 6;
+  const double weight_units = row.problem.weights->weights_can_be_chosen() ? 6 : 1024;
   const double most_units = std::max(0x1p24 / (weight_units * row.problem.shape.k), 4.0);
   fill_from(row.random, signed_integers(3, kUnit), row.values);
   add_huge_pairs(row, std::min(most_units * kUnit, row.problem.activations->largest));

@@ -13,7 +13,7 @@ struct Magnitudes {
 };
 
 Magnitudes largest_magnitudes(const Problem& problem) {
-  if (problem.weights->encode == nullptr) return {1, 1, 1};
+  if (!problem.weights->weights_can_be_chosen()) return {1, 1, 1};
   const std::int64_t room = ((1 << kNarrowBits) - 1) / problem.shape.k;
   for (const Magnitudes tier : {Magnitudes{3, 4, 2}, {2, 3, 2}, {1, 3, 2}, {1, 2, 2}, {1, 2, 1}}) {
     if (tier.activation * tier.weight * tier.group_scale <= room) return tier;

@@ -70,7 +70,7 @@ constinit const Pattern kPositive{
     .purpose = "no cancellation: biased accumulation",
     .draw_column = draw_column<Variant::kAllPositive>,
     .draw_row = draw_row<Variant::kAllPositive>,
-    .allows = [](const WeightFormat& format) { return format.encode != nullptr; }};
+    .allows = [](const WeightFormat& format) { return format.weights_can_be_chosen(); }};
 
 constinit const Pattern kNan{
     .name = "nan",

@@ -47,7 +47,7 @@ void draw_row(Row& row) {
       row.values[random.between(0, depth - 1)] = random.sign() * step;
     row.scale *= significand(random, 13);
   } else {
-    const bool trellis = row.problem.weights->encode == nullptr;
+    const bool trellis = !row.problem.weights->weights_can_be_chosen();
     const int largest = std::clamp<std::int64_t>((trellis ? 4000 : 40000) / depth, 1, 15);
     fill_from(random, signed_integers(largest, step), row.values);
     row.scale *= odd_number(row.vector, row.m);

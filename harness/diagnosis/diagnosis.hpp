@@ -1,7 +1,7 @@
 // Says where a failure lies and what caused it, from the evidence alone.
 #pragma once
 
-#include "harness/trial.hpp"
+#include "harness/replay/trial.hpp"
 
 namespace gemmgate {
 

@@ -16,28 +16,28 @@ const Cause kStrideIgnored{"stride-ignored",
                            "it passes with dense rows, so a row stride is accepted and not used"};
 
 struct Experiment {
-  bool Conditions::* condition;
+  void (*lift)(Conditions&);
   Cause cause;
 };
 
 // Poison that reaches the output is NaN, or stays the poison word.
 const std::array kPoisonExperiments{
     Experiment{
-        &Conditions::late_inputs,
+        [](Conditions& conditions) { conditions.late_inputs = false; },
         {"wrong-stream",
          "it passes when its inputs are ready early, so its work is not ordered on call.stream"
          "; a launcher that takes no stream needs default_stream()"}},
-    Experiment{&Conditions::own_stream,
+    Experiment{[](Conditions& conditions) { conditions.own_stream = false; },
                {"wrong-stream",
                 "it passes when call.stream is the null stream, so a part of its work goes there"}},
-    Experiment{&Conditions::poisoned_workspace,
+    Experiment{[](Conditions& conditions) { conditions.poisoned_workspace = false; },
                {"unwritten-workspace",
                 "it passes with a zeroed workspace, so it reads workspace that this launch did not "
                 "write, or clears it on another stream"}},
-    Experiment{&Conditions::poisoned_guards,
+    Experiment{[](Conditions& conditions) { conditions.zeroed_guards.set(); },
                {"read-past-end",
                 "it passes with zeros around the inputs, so it reads past the end of one"}},
-    Experiment{&Conditions::poisoned_output,
+    Experiment{[](Conditions& conditions) { conditions.poisoned_output = false; },
                {"dirty-output",
                 "it passes with a zeroed output, so it adds to what the output held before"}},
 };
@@ -111,10 +111,10 @@ Cause refine_by_experiment(const Rig& rig, const Trial& failed, const Judgement&
             "captured"};
   }
   if (reproducible && (judgement.not_numbers > 0 || from_values.id.empty())) {
-    for (const auto& [condition, cause] : kPoisonExperiments) {
+    for (const auto& [lift, cause] : kPoisonExperiments) {
       const bool never_written = from_values.id == "never-written" && cause.id != "wrong-stream";
       Variation lifted = fresh;
-      lifted.conditions.*condition = false;
+      lift(lifted.conditions);
       if (!never_written && makes_the_difference(rig, lifted, fresh)) return cause;
     }
   }

@@ -78,14 +78,14 @@ void Launcher::run(const Request& request, LaunchReport& report) {
 }
 
 void Launcher::load_inputs(const Request& request) {
-  const bool poisoned = request.conditions.poisoned_guards;
-  const auto key = std::tuple_cat(host_.weights_key(request), std::tuple(poisoned));
+  const OperandSet zeroed = request.conditions.zeroed_guards;
+  const auto key = std::tuple_cat(host_.weights_key(request), std::tuple(zeroed));
   const bool weights_loaded = std::exchange(loaded_weights_, std::nullopt) == key;
   for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
     if (weights_loaded && !is_activation(operand)) continue;
     const OperandPlace& place = request.operands[operand];
     GuardedBuffer& buffer = buffers_[operand];
-    buffer.load(host_.operand(request, operand), place.pitch, poisoned ? place.guard : 0);
+    buffer.load(host_.operand(request, operand), place.pitch, zeroed[operand] ? 0 : place.guard);
     if (is_activation(operand)) {
       buffer.fill(place.guard, plugin_.stream());
     } else {

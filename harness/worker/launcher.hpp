@@ -33,7 +33,7 @@ class Launcher {
   const gemmgate_device& device_;
   HostOperands& host_;
   std::vector<GuardedBuffer> buffers_;  ///< the operands, and then one for each Role
-  std::optional<std::tuple<std::uint64_t, std::uint64_t, bool>> loaded_weights_;
+  std::optional<std::tuple<std::uint64_t, std::uint64_t, OperandSet>> loaded_weights_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
   DeviceMemory check_results_;

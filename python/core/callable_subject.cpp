@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/interrupt.hpp"
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 #include "vectors/layouts.hpp"
 
 namespace nb = nanobind;
@@ -91,8 +91,8 @@ Observation CallableSubject::launch(const Launch& launch) {
 
   auto [outcome, message, damage, output] =
       nb::cast<std::tuple<Outcome, std::string, std::vector<Damage>, nb::bytes>>(
-          call("launch", std::move(activations), std::move(out), launch.conditions.poisoned_guards,
-               launch.conditions.late_inputs));
+          call("launch", std::move(activations), std::move(out),
+               launch.conditions.zeroed_guards.none(), launch.conditions.late_inputs));
   if (outcome == Outcome::kRan) {
     if (output.size() != size) fail("the launcher gave {} bytes for {}", output.size(), size);
     std::memcpy(words.data(), output.c_str(), size);

@@ -16,8 +16,8 @@ add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
 
 set(wrong_way ${CMAKE_CURRENT_BINARY_DIR}/wrong_way)
-file(WRITE ${wrong_way}/vectors/file.cpp "#include \"harness/judge.hpp\"\n")
+file(WRITE ${wrong_way}/vectors/file.cpp "#include \"harness/verdict/judge.hpp\"\n")
 add_test(NAME layers_wrong_way COMMAND ${CMAKE_COMMAND} -DROOT=${wrong_way}
   -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)
 set_tests_properties(layers_wrong_way PROPERTIES
-  PASS_REGULAR_EXPRESSION "must[ \n]+not[ \n]+include[ \n]+harness/judge.hpp")
+  PASS_REGULAR_EXPRESSION "must[ \n]+not[ \n]+include[ \n]+harness/verdict/judge.hpp")

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 
 namespace gemmgate::test {
 

@@ -1,6 +1,6 @@
 // The planted faults test the diagnosis on real kernels. These are variations that they lack.
 #include "base/random.hpp"
-#include "harness/replay.hpp"
+#include "harness/replay/replay.hpp"
 #include "tests/core/helpers.hpp"
 
 namespace gemmgate::test {

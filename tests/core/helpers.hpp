@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "generators/generate.hpp"
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 #include "tests/support/catch.hpp"
 
 namespace gemmgate::test {

@@ -3,7 +3,7 @@
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "generators/exactness.hpp"
-#include "harness/replay.hpp"
+#include "harness/replay/replay.hpp"
 #include "tests/core/helpers.hpp"
 
 namespace gemmgate::test {

@@ -1,8 +1,8 @@
 #include <set>
 
-#include "harness/edges.hpp"
-#include "harness/large_edges.hpp"
-#include "harness/plan.hpp"
+#include "harness/plan/edges.hpp"
+#include "harness/plan/large_edges.hpp"
+#include "harness/plan/plan.hpp"
 #include "reports/failure_pattern.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/derive.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/bounds.hpp"
 #include "harness/results.hpp"
+#include "harness/verdict/bounds.hpp"
 #include "vectors/vector.hpp"
 
 namespace gemmgate {

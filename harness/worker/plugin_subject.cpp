@@ -1,4 +1,4 @@
-#include "harness/plugin_subject.hpp"
+#include "harness/worker/plugin_subject.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 #include "vectors/layouts.hpp"
 
 namespace gemmgate {

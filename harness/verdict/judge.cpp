@@ -1,4 +1,4 @@
-#include "harness/judge.hpp"
+#include "harness/verdict/judge.hpp"
 
 #include <algorithm>
 

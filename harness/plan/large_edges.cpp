@@ -1,4 +1,4 @@
-#include "harness/large_edges.hpp"
+#include "harness/plan/large_edges.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,7 +1,7 @@
 // Turns what a launch did into the result of its case.
 #pragma once
 
-#include "harness/trial.hpp"
+#include "harness/replay/trial.hpp"
 
 namespace gemmgate {
 

@@ -1,4 +1,4 @@
-#include "harness/trial.hpp"
+#include "harness/replay/trial.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 
-#include "harness/case_result.hpp"
-#include "harness/plan.hpp"
+#include "harness/plan/plan.hpp"
+#include "harness/replay/case_result.hpp"
 
 namespace gemmgate {
 

@@ -1,4 +1,4 @@
-#include "harness/edges.hpp"
+#include "harness/plan/edges.hpp"
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"

@@ -1,4 +1,4 @@
-#include "harness/bounds.hpp"
+#include "harness/verdict/bounds.hpp"
 
 #include <algorithm>
 #include <array>

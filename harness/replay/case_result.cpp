@@ -1,4 +1,4 @@
-#include "harness/case_result.hpp"
+#include "harness/replay/case_result.hpp"
 
 #include "base/text.hpp"
 #include "harness/diagnosis/diagnosis.hpp"

@@ -1,8 +1,8 @@
 // One launch in one of its variations, with the output brought back to what a plain launch gives.
 #pragma once
 
-#include "harness/judge.hpp"
 #include "harness/subject.hpp"
+#include "harness/verdict/judge.hpp"
 
 namespace gemmgate {
 

@@ -1,4 +1,4 @@
-#include "harness/plan.hpp"
+#include "harness/plan/plan.hpp"
 
 #include <algorithm>
 #include <map>
