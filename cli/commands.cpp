@@ -72,7 +72,7 @@ PluginChoice plugin_choice(const Arguments& from, const std::string& path) {
   return {path, from.sanitize, from.require_gpu, from.timeout};
 }
 
-ReplayOptions replay_options(const Arguments& from) {
+Demands replay_options(const Arguments& from) {
   if (std::isnan(from.tolerance) || std::isnan(from.timeout))
     fail("--tolerance and --timeout must be numbers");
   return {from.exact_bits, from.tolerance};
@@ -109,8 +109,8 @@ int run_and_report(const Arguments& from, const std::function<Run()>& work) {
   if (!run.results.empty() || run.shards > 1 || run.audit)
     print(terminal_report(report, {color, from.verbose}));
   if (keeps_reports) write_report_folder(report, from.report);
-  if (!report.summary.problem.empty()) throw Error(report.summary.problem);
-  return report.summary.exit_status;
+  if (!report.summary.verdict.problem.empty()) throw Error(report.summary.verdict.problem);
+  return report.summary.verdict.exit_status;
 }
 
 int generate(const Installation& installation, const Arguments& from) {
@@ -154,11 +154,13 @@ int judge(const Installation& /*installation*/, const Arguments& from) {
 
 int audit(const Installation& installation, const Arguments& from) {
   return run_and_report(from, [&] {
+    std::vector<AuditStatus> allowed;
+    for (const auto& name : from.allowed) allowed.push_back(parse_allowed_status(name));
     const AuditOptions options{gate_options(from, from.vector_file),
                                from.files[0],
                                from.files.size() > 1 ? from.files[1] : "",
                                from.pair,
-                               from.allowed,
+                               allowed,
                                plugin_choice(from, ""),
                                from.time,
                                shapes_of(from),
@@ -253,13 +255,13 @@ int shrink(const Installation& installation, const Arguments& from) {
   const Path output = from.output.empty() ? "repro.h5" : from.output;
   const Shrunk shrunk = run_shrink(*installation.open(plugin), options, output);
   const Summary summary = summarize(shrunk.run);
-  if (summary.tally.failed == 0)
+  if (summary.verdict.tally.failed == 0)
     fail("{} was written, but passed when it was tried again: the failure comes and goes",
          output.string());
   const CaseResult& failure = shrunk.run.results.front();
   return print(strfmt("shrank {} to {} in {}, and wrote {}\n{}", to_string(shrunk.original),
                       to_string(summary.shape_of(failure)), counted(shrunk.trials, "trial"),
-                      output.string(), terminal_failures(summary, {})));
+                      output.string(), terminal_failures({shrunk.run, summary}, {})));
 }
 
 int inspect(const Installation& /*installation*/, const Arguments& from) {

@@ -101,4 +101,13 @@ const Configuration* SubjectInfo::find(std::string_view name) const {
   return found == configurations.end() ? nullptr : &*found;
 }
 
+std::vector<const Configuration*> SubjectInfo::matching(const std::string& filter) const {
+  if (const Configuration* named = find(filter)) return {named};
+  std::vector<const Configuration*> matches;
+  for (const Configuration& kernel : configurations) {
+    if (matches_glob(filter, kernel.name)) matches.push_back(&kernel);
+  }
+  return matches;
+}
+
 }  // namespace gemmgate

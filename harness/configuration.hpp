@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/vocabulary.hpp"
 #include "vectors/operands.hpp"
 
 namespace gemmgate {
@@ -67,10 +68,16 @@ struct SubjectInfo {
   std::uint64_t cache_bytes = 0;
   double peak_bytes_per_second = 0;
   std::vector<Configuration> configurations;
+  const Vocabulary* words = &kPluginVocabulary;
 
+  /// Outputs that were made elsewhere are only judged. Nothing is launched, and no shape chosen.
+  bool is_output_file() const { return backend.empty(); }
   bool on_gpu() const { return !is_emulator && device_error.empty(); }
   /// Null if there is none.
   const Configuration* find(std::string_view name) const;
+  /// The configurations that a --filter selects. A name that is given in full means that
+  /// configuration alone, even if it reads as a glob.
+  std::vector<const Configuration*> matching(const std::string& filter) const;
 };
 
 }  // namespace gemmgate

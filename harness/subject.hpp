@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/results.hpp"
+#include "harness/results/case_result.hpp"
 
 namespace gemmgate {
 

@@ -6,10 +6,9 @@ constexpr std::string_view kStyle = R"asset(@style@)asset";
 constexpr std::string_view kScript = R"asset(@script@)asset";
 ]])
 
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 gemmgate_library(reports
-  SOURCES
-    failure_pattern.cpp folder.cpp history.cpp html.cpp html_pictures.cpp json.cpp junit.cpp
-    markdown.cpp markup.cpp merge.cpp progress.cpp summary.cpp table.cpp terminal.cpp trends.cpp tables.cpp
+  SOURCES ${sources}
   PUBLIC gemmgate_harness
   PRIVATE gemmgate::json)
 target_include_directories(gemmgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

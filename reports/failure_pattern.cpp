@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "base/text.hpp"
@@ -9,86 +10,126 @@
 namespace gemmgate {
 namespace {
 
+using Cases = std::span<const ShapeVerdict>;
+
 constexpr std::int64_t kLargestMultiple = 512;
-constexpr std::size_t kFewestShapes = 8;
+constexpr double kLeastShareFailing = 0.75;
+constexpr double kMostChance = 0.01;
+constexpr std::size_t kFewestShapesForGlue = 8;
 constexpr std::int64_t kFewExplained = 3;
-constexpr double kLeastShare = 0.75;
 
-struct Axis {
-  std::int64_t Shape::* size;
-  char letter, setting;
+// A kind of case that may be where the fault lies.
+struct Suspects {
+  std::string description;
+  std::function<bool(const ShapeVerdict&)> contain;
+  // Cases that share a key stand or fall together, and so count as one observation.
+  std::function<Shape(Shape)> key;
 };
-constexpr std::array kAxes{Axis{&Shape::k, 'K', 'k'}, Axis{&Shape::n, 'N', 'n'},
-                           Axis{&Shape::m, 'M', 'm'}};
 
-// The share of the suspect cases that fail; 0 unless there are other cases, and they all pass.
-double share_failing(std::span<const ShapeVerdict> cases,
-                     const std::function<bool(Shape)>& suspect) {
-  std::int64_t suspects = 0;
-  std::int64_t failures = 0;
-  for (const ShapeVerdict& each : cases) {
-    if (each.failed && !suspect(each.shape)) return 0;
-    suspects += suspect(each.shape) ? 1 : 0;
-    failures += each.failed ? 1 : 0;
-  }
-  return suspects == std::ssize(cases) ? 0 : static_cast<double>(failures) / suspects;
+// With these causes, whether a case fails depends on the launches before it or on timing.
+bool is_independent_of_shape(CauseId cause) {
+  using enum CauseId;
+  return std::set{kCounterNotReset, kStale,   kRace,      kNotRepeatable,
+                  kWrongStream,     kLdsRace, kGlobalRace}
+      .contains(cause);
 }
 
-// The declaration that would leave out all failures, and the fewest passes with them.
-std::string describe_limit(std::span<const ShapeVerdict> cases) {
-  double best = kLeastShare;
-  std::string text;
-  const auto consider = [&](const std::function<bool(Shape)>& suspect, const std::string& where,
-                            const std::string& remedy) {
-    const double share = share_failing(cases, suspect);
-    if (share <= best) return;
-    best = share;
-    text =
-        strfmt("fails, of the shapes tried, only where {}; if it is not meant for such shapes, {}",
-               where, remedy);
+// A crash or a stray write is what wrong glue gives, so it does not speak against that.
+bool explains_values(CauseId cause) {
+  return cause != CauseId::kNone && cause != CauseId::kCrash && cause != CauseId::kWriteOutOfBounds;
+}
+
+// The chance that failures which fell at random would all fall among the suspects.
+double chance_of(Cases cases, const Suspects& suspects) {
+  std::set<Shape> all;
+  std::set<Shape> suspected;
+  std::set<Shape> failing;
+  for (const ShapeVerdict& each : cases) {
+    all.insert(suspects.key(each.shape));
+    if (suspects.contain(each)) suspected.insert(suspects.key(each.shape));
+    if (each.failed) failing.insert(suspects.key(each.shape));
+  }
+  double chance = 1;
+  for (std::size_t drawn = 0; drawn < failing.size(); ++drawn)
+    chance *= static_cast<double>(suspected.size() - drawn) / (all.size() - drawn);
+  return chance;
+}
+
+// The share of the suspects that fail; 0 if any other case fails, or if chance could explain it.
+double share_failing(Cases cases, const Suspects& suspects) {
+  const auto fails_unsuspected = [&](const ShapeVerdict& each) {
+    return each.failed && !suspects.contain(each);
   };
-  for (const Axis& axis : kAxes) {
-    for (std::int64_t step = 2; step <= kLargestMultiple; step *= 2) {
-      consider([&](Shape shape) { return shape.*axis.size % step != 0; },
-               strfmt("{} is not a multiple of {}", axis.letter, step),
-               strfmt("declare its {}_multiple", axis.setting));
-    }
-    std::int64_t least = INT64_MAX;
-    for (const ShapeVerdict& each : cases)
-      least = each.failed ? std::min(least, each.shape.*axis.size) : least;
-    std::int64_t passing = 0;
-    for (const ShapeVerdict& each : cases) {
-      if (each.shape.*axis.size < least) passing = std::max(passing, each.shape.*axis.size);
-    }
-    consider([&](Shape shape) { return shape.*axis.size > passing; },
-             strfmt("{} is above {}", axis.letter, passing),
-             strfmt("narrow its {}_range", axis.setting));
+  if (std::ranges::any_of(cases, fails_unsuspected) || chance_of(cases, suspects) > kMostChance)
+    return 0;
+  return static_cast<double>(std::ranges::count_if(cases, &ShapeVerdict::failed)) /
+         std::ranges::count_if(cases, suspects.contain);
+}
+
+// Sizes that some step does not divide, and sizes above those that all pass.
+void add_suspects(Cases cases, std::int64_t Shape::* axis, char letter,
+                  std::vector<Suspects>& list) {
+  // Every vector runs at many M, and has one N and one K.
+  const auto key = [axis](Shape shape) {
+    return axis == &Shape::m ? Shape{shape.m, 0, 0} : Shape{0, shape.n, shape.k};
+  };
+  for (std::int64_t step = 2; step <= kLargestMultiple; step *= 2) {
+    list.push_back({strfmt("{} is not a multiple of {}, so look at how it handles the remainder",
+                           letter, step),
+                    [=](const ShapeVerdict& each) { return each.shape.*axis % step != 0; }, key});
+  }
+  std::int64_t least_failing = INT64_MAX;
+  for (const ShapeVerdict& each : cases) {
+    if (each.failed) least_failing = std::min(least_failing, each.shape.*axis);
+  }
+  std::int64_t passing = 0;
+  for (const ShapeVerdict& each : cases) {
+    if (each.shape.*axis < least_failing) passing = std::max(passing, each.shape.*axis);
+  }
+  list.push_back({strfmt("{} is above {}, so look at what changes there", letter, passing),
+                  [=](const ShapeVerdict& each) { return each.shape.*axis > passing; }, key});
+}
+
+// The kind of shape that has all the failures, and the fewest passes with them.
+std::string describe_failing_shapes(Cases cases) {
+  const Suspects largest{.contain = &ShapeVerdict::large, .key = std::identity()};
+  if (share_failing(cases, largest) > 0) {
+    return "fails only on the largest shapes tried, so look at its grid, its fixed sizes and its "
+           "indices";
+  }
+  std::vector<Suspects> list;
+  add_suspects(cases, &Shape::k, 'K', list);
+  add_suspects(cases, &Shape::n, 'N', list);
+  add_suspects(cases, &Shape::m, 'M', list);
+  double best = kLeastShareFailing;
+  std::string text;
+  for (const Suspects& suspects : list) {
+    const double share = share_failing(cases, suspects);
+    if (share <= best) continue;
+    best = share;
+    text = "fails, of the shapes tried, only where " + suspects.description;
   }
   return text;
 }
 
-}  // namespace
-
-std::string describe_failure_pattern(const Configuration& kernel,
-                                     std::span<const ShapeVerdict> cases) {
+bool points_at_glue(Cases cases) {
   std::set<Shape> failing;
   for (const ShapeVerdict& each : cases) {
     if (each.failed) failing.insert(each.shape);
   }
-  if (failing.empty()) return "";
-  if (std::ranges::all_of(cases,
-                          [](const ShapeVerdict& each) { return each.large || !each.failed; })) {
-    return failing.size() < cases.size() ? kernel.name +
-                                               " fails only on the largest shapes tried, so look "
-                                               "at its grid, its fixed sizes and its indices"
-                                         : "";
+  return failing.size() >= kFewestShapesForGlue &&
+         std::ranges::count_if(cases, &ShapeVerdict::failed) >= 0.9 * cases.size() &&
+         std::ranges::count_if(cases, explains_values, &ShapeVerdict::cause) <= kFewExplained;
+}
+
+}  // namespace
+
+std::string describe_failure_pattern(const Configuration& kernel, Cases cases) {
+  if (std::ranges::none_of(cases, is_independent_of_shape, &ShapeVerdict::cause)) {
+    if (const std::string shapes = describe_failing_shapes(cases); !shapes.empty())
+      return kernel.name + " " + shapes;
   }
-  if (const std::string limit = describe_limit(cases); !limit.empty())
-    return kernel.name + " " + limit;
-  const auto failures = std::ranges::count_if(cases, &ShapeVerdict::failed);
-  const auto explained = std::ranges::count_if(cases, &ShapeVerdict::explained);
-  if (failing.size() < kFewestShapes || failures < 0.9 * cases.size() || explained > kFewExplained)
-    return "";
+  if (!points_at_glue(cases)) return "";
   return strfmt(
       "{} fails nearly every case, so check its glue: the order of the arguments, its workspace "
       "and counters, and that it takes {} activations and {} weights and writes {}",

@@ -34,7 +34,7 @@ bool holds_refusal(const Path& file) {
   std::error_code unreadable;
   if (fs::file_size(file, unreadable) > kLargestRefusal || unreadable) return false;
   try {
-    return never_started(read_results(file));
+    return read_results(file).never_started();
   } catch (const Error&) {
     return false;
   }

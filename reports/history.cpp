@@ -16,8 +16,8 @@ void add_night(const Path& path, History& history) {
   try {
     Run run = read_results(path);
     const Path previous = (fs::is_directory(path) ? path : path.parent_path()) / kPreviousFile;
-    if (never_started(run) && fs::exists(previous)) run = read_results(previous);
-    if (!never_started(run)) history.runs.push_back(std::move(run));
+    if (run.never_started() && fs::exists(previous)) run = read_results(previous);
+    if (!run.never_started()) history.runs.push_back(std::move(run));
   } catch (const Error& error) {
     history.warnings.push_back(strfmt("left out of the history: {}", error.what()));
   }

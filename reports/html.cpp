@@ -5,6 +5,8 @@
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
+#include "reports/failures.hpp"
+#include "reports/gaps.hpp"
 #include "reports/html_pictures.hpp"
 #include "reports/markup.hpp"
 #include "reports/reports.hpp"
@@ -16,6 +18,8 @@ namespace {
 #include "page_assets.inc"
 
 constexpr std::size_t kMostFailures = 300;
+constexpr std::size_t kFewestFailures =
+    2;  // of a configuration: the smallest, and one with a cause
 constexpr std::size_t kMostListed = 500;
 constexpr std::size_t kMostOpenRows = 8;
 constexpr std::size_t kMatrixColumns = 32;
@@ -49,9 +53,9 @@ std::string anchor_of(const std::string& kernel) { return "k" + as_hex(hash_text
 std::string failure_card(const Summary& summary, const Configuration& kernel,
                          const CaseResult& result, bool is_new) {
   std::string details;
-  for (const auto& [label, detail] : failure_details(result)) {
-    const std::string name = label.substr(0, label.find_first_of(": "));
-    details += strfmt("<dt>{0}</dt><dd class={0}>{1}</dd>", name, escape_xml(detail));
+  for (const FailureDetail& detail : failure_details(result)) {
+    details +=
+        strfmt("<dt>{0}</dt><dd class={0}>{1}</dd>", name_of(detail.kind), escape_xml(detail.text));
   }
   return strfmt(
       "<article class=\"failure{}\"><div><h4>{}{}</h4><p>{}</p><dl>{}</dl></div>{}</article>\n",
@@ -69,15 +73,15 @@ std::string failures(const Report& report) {
   for (const KernelSummary* each : failing) {
     const KernelSummary& entry = *each;
     const std::size_t shown =
-        std::clamp<std::size_t>(kMostFailures / failing.size(), 1, entry.failures.size());
+        std::min(std::max(kMostFailures / failing.size(), kFewestFailures), entry.failures.size());
     std::array<std::string, 2> cards;  // those that say something new, and the rest
     for (std::size_t i = 0; i < shown; ++i)
-      cards[i < entry.distinct_failures ? 0 : 1] += failure_card(
+      cards[i < entry.leading_failures ? 0 : 1] += failure_card(
           summary, *entry.kernel, *entry.failures[i], new_ids.contains(entry.failures[i]->id()));
     if (shown < entry.failures.size())
       cards[1] += strfmt("<p>The other {} are in results.json.</p>", entry.failures.size() - shown);
     if (!cards[1].empty())
-      cards[1] = folded(counted(entry.failures.size() - std::min(shown, entry.distinct_failures),
+      cards[1] = folded(counted(entry.failures.size() - std::min(shown, entry.leading_failures),
                                 "more failing case"),
                         cards[1]);
     html +=
@@ -93,6 +97,8 @@ std::string matrix_cell(const Tally& tally, const std::string& kernel) {
                   tally.failed > 0 ? "fail" : "known", anchor_of(kernel), tally.text(),
                   tally.failed + tally.known);
   }
+  if (tally.passed > 0 && tally.testing_values == 0)
+    return strfmt("<td class=skip title=\"zeros would pass too\">({})", tally.passed);
   if (tally.passed > 0) return strfmt("<td class=pass>{}", tally.passed);
   return tally.skipped > 0 ? "<td class=skip>skip" : "<td>";
 }
@@ -125,10 +131,11 @@ std::string matrix(const Report& report) {
         first == cells.begin() ? table : folded("shapes from " + to_string(first->first), table);
     first = end;
   }
-  return html.empty() ? ""
-                      : "<p class=hint>Each cell counts the cases on the vectors of that shape, at "
-                        "any M up to theirs.</p>" +
-                            html;
+  return html.empty()
+             ? ""
+             : "<p class=hint>Each cell counts the cases on the vectors of that shape, at "
+               "any M up to theirs. A count is in brackets if none of them tested values.</p>" +
+                   html;
 }
 
 std::string accuracy(const Summary& summary) {
@@ -148,7 +155,7 @@ std::string accuracy(const Summary& summary) {
   std::vector<std::string> bins;
   for (std::size_t bin = 0; bin <= kUlpBins.size(); ++bin) bins.push_back(ulp_bin_name(bin));
   return strfmt(
-      "<p class=hint>The error is that of the largest case on <code>normal</code> inputs, and its "
+      "<p class=hint>The error is that of the largest case on a model's values, and its "
       "floor is the error of the correctly rounded output. "
       "The histogram counts all outputs but those of <code>order</code> vectors, at {} ulps, on a "
       "logarithmic scale.</p>"
@@ -161,17 +168,15 @@ std::string gaps(const Summary& summary) {
   Table skips{{">cases", "reason"}};
   for (const auto& [reason, count] : summary.skips)
     skips.rows.push_back({std::to_string(count), reason});
-  Table idle{{"configuration"}};
-  for (const std::string& name : summary.not_exercised) idle.rows.push_back({name});
   Table unreached{{"configuration", "no case had"}};
   Table launched{{"configuration", ">cases", "kernel"}};
   for (const KernelSummary& entry : summary.kernels) {
-    if (!entry.unreached.empty())
-      unreached.rows.push_back({entry.kernel->name, join(entry.unreached, "; ")});
+    if (!entry.unreached().empty())
+      unreached.rows.push_back({entry.kernel->name, join(entry.unreached(), "; ")});
     for (const auto& [name, cases] : entry.launched)
       launched.rows.push_back({entry.kernel->name, std::to_string(cases), name});
   }
-  return folded_table("Skipped", skips) + folded_table("Never exercised", idle) +
+  return folded_table("Untested", untested_table(summary)) + folded_table("Skipped", skips) +
          folded_table("Edges not reached", unreached) + folded_table("Kernels launched", launched);
 }
 
@@ -196,7 +201,7 @@ std::string history(const Trends& trends) {
 }
 
 std::string provenance(const Run& run) {
-  if (never_started(run)) return "";
+  if (run.never_started()) return "";
   const SubjectInfo& subject = run.subject;
   std::string hashes;
   Table vectors{{"vector", ">exact bits", "hash"}};
@@ -228,8 +233,8 @@ std::string audit(const AuditResults& results) {
 
 std::string notes(const Summary& summary) {
   std::string html;
-  if (!summary.problem.empty())
-    html += "<p><strong>" + escape_xml(summary.problem) + "</strong></p>";
+  if (!summary.verdict.problem.empty())
+    html += "<p><strong>" + escape_xml(summary.verdict.problem) + "</strong></p>";
   html += summary.notes.size() > kMostOpenRows
               ? folded(counted(summary.notes.size(), "note"), list_of(summary.notes))
               : list_of(summary.notes);
@@ -239,11 +244,12 @@ std::string notes(const Summary& summary) {
 std::string header(const Report& report) {
   const auto& [run, summary, trends] = report;
   std::string html =
-      strfmt("<header class=status{}><h1>{}</h1><div>", summary.exit_status, summary.headline);
-  if (!never_started(run)) {
-    html += strfmt("<p><strong>{}</strong> in {}</p><p>gemmgate {} of {}</p>", summary.tally.text(),
-                   counted(summary.kernels.size(), "configuration"), escape_xml(run.command),
-                   escape_xml(subject_line(run.subject)));
+      strfmt("<header class=status{}><h1>{}</h1><div>",
+             static_cast<int>(summary.verdict.exit_status), name_of(summary.verdict.headline));
+  if (!run.never_started()) {
+    html += strfmt("<p><strong>{}</strong> in {}</p><p>gemmgate {} of {}</p>",
+                   summary.verdict.tally.text(), counted(summary.kernels.size(), "configuration"),
+                   escape_xml(run.command), escape_xml(subject_line(run.subject)));
   }
   html += strfmt("<p>{}, {:.1f} s</p>", escape_xml(run.started), run.seconds);
   if (!trends.nights.empty()) html += "<p>" + escape_xml(trend_lines(trends).front()) + "</p>";
@@ -279,7 +285,7 @@ std::string html_report(const Report& report) {
 <main>{}<p id=nothing class=hint hidden>No configuration has such a name.</p>
 {}</main><script>{}</script></body></html>
 )",
-      summary.headline, escape_xml(run.command), kStyle, header(report),
+      name_of(summary.verdict.headline), escape_xml(run.command), kStyle, header(report),
       links.empty() ? " hidden" : "", links, notes(summary), sections, kScript);
 }
 

@@ -1,61 +1,101 @@
 // JUnit XML: one suite for each configuration. Whatever makes the exit status other than 0 is a
 // failure or an error here too, so that a CI server never shows such a run as green.
 #include "base/text.hpp"
+#include "reports/failures.hpp"
+#include "reports/gaps.hpp"
 #include "reports/markup.hpp"
 #include "reports/reports.hpp"
 
 namespace gemmgate {
 namespace {
 
+enum class Result { kPassed, kFailure, kError, kSkipped };
+
+struct TestCase {
+  std::string name;
+  Result result = Result::kPassed;
+  std::string message, body;
+};
+
+// What stands inside the test's element.
+std::string content_of(const TestCase& test) {
+  const auto element = [&](std::string_view tag) {
+    return strfmt("<{0} message=\"{1}\">{2}</{0}>", tag, escape_xml(test.message),
+                  escape_xml(test.body));
+  };
+  switch (test.result) {
+    case Result::kFailure:
+      return element("failure");
+    case Result::kError:
+      return element("error");
+    case Result::kSkipped:
+      return element("skipped");
+    case Result::kPassed:
+      break;
+  }
+  return test.body.empty() ? "" : strfmt("<system-out>{}</system-out>", escape_xml(test.body));
+}
+
 struct Suite {
   std::string cases;
   std::int64_t tests = 0, failures = 0, errors = 0, skipped = 0;
-
-  /// `outcome` is "failure", "error", "skipped", or empty for a pass.
-  void add(const std::string& group, const std::string& name, std::string_view outcome,
-           const std::string& message, const std::string& body = "") {
-    ++tests;
-    failures += outcome == "failure" ? 1 : 0;
-    errors += outcome == "error" ? 1 : 0;
-    skipped += outcome == "skipped" ? 1 : 0;
-    cases += strfmt(R"(    <testcase classname="{}" name="{}" time="0")", escape_xml(group),
-                    escape_xml(name));
-    cases += outcome.empty() ? "/>\n"
-                             : strfmt("><{0} message=\"{1}\">{2}</{0}></testcase>\n", outcome,
-                                      escape_xml(message), escape_xml(body));
-  }
 };
 
-void add_case(Suite& suite, const CaseResult& result) {
+using Suites = std::map<std::string, Suite>;
+
+void add(Suites& suites, const std::string& suite_name, const TestCase& test) {
+  Suite& suite = suites[suite_name];
+  ++suite.tests;
+  suite.failures += test.result == Result::kFailure ? 1 : 0;
+  suite.errors += test.result == Result::kError ? 1 : 0;
+  suite.skipped += test.result == Result::kSkipped ? 1 : 0;
+  const std::string content = content_of(test);
+  suite.cases +=
+      strfmt("    <testcase classname=\"{}\" name=\"{}\" time=\"0\"{}\n", escape_xml(suite_name),
+             escape_xml(test.name), content.empty() ? "/>" : ">" + content + "</testcase>");
+}
+
+TestCase test_of(const CaseResult& result) {
   const std::string name = strfmt("{} m={}", result.vector, result.m);
-  if (result.verdict != Verdict::kFail)
-    return suite.add(result.kernel, name, result.verdict == Verdict::kSkip ? "skipped" : "",
-                     result.reason);
+  if (result.verdict == Verdict::kSkip) return {name, Result::kSkipped, result.reason};
+  if (result.verdict == Verdict::kPass) {
+    return {.name = name,
+            .body = result.zeros_would_pass ? "values untested: zeros would pass too" : ""};
+  }
   if (!result.failure.known.empty())
-    return suite.add(result.kernel, name, "skipped", "known failure: " + result.failure.known);
+    return {name, Result::kSkipped, "known failure: " + result.failure.known};
   std::string body;
-  for (const auto& [label, detail] : failure_details(result))
-    body += strfmt("{} {}\n", label, detail);
-  suite.add(result.kernel, name, "failure", result.reason, body);
+  for (const FailureDetail& detail : failure_details(result))
+    body += strfmt("{} {}\n", detail.label(), detail.text);
+  return {name, Result::kFailure, result.reason, body};
+}
+
+Suites suites_of(const Run& run, const Summary& summary) {
+  Suites suites;
+  for (const CaseResult& result : run.results) add(suites, result.kernel, test_of(result));
+  for (const KernelSummary& entry : summary.kernels) {
+    const bool has_no_suite = !suites.contains(entry.kernel->name) && !run.is_shard();
+    if (entry.shortfall.empty() && !has_no_suite) continue;
+    add(suites, entry.kernel->name,
+        {"it is tested enough", entry.shortfall.empty() ? Result::kSkipped : Result::kError,
+         describe_untested(summary, entry)});
+  }
+  for (const AuditEntry& entry : run.audit ? run.audit->entries : std::vector<AuditEntry>{}) {
+    add(suites, "audit",
+        {entry.kernel, entry.accepted() ? Result::kPassed : Result::kFailure,
+         std::string(name_of(entry.status)), entry.detail});
+  }
+  if (!summary.verdict.problem.empty())
+    add(suites, "gemmgate", {"the run is whole", Result::kError, summary.verdict.problem});
+  return suites;
 }
 
 }  // namespace
 
 std::string junit_report(const Report& report) {
   const Run& run = report.run;
-  std::map<std::string, Suite> suites;
-  for (const CaseResult& result : run.results) add_case(suites[result.kernel], result);
-  for (const AuditEntry& entry : run.audit ? run.audit->entries : std::vector<AuditEntry>{}) {
-    suites["audit"].add("audit", entry.kernel, entry.accepted() ? "" : "failure", entry.status,
-                        entry.detail);
-  }
-  if (!report.summary.problem.empty())
-    suites["gemmgate"].add("gemmgate", "the run is whole", "error", report.summary.problem);
-  // Some servers take a file without tests for an error.
-  if (suites.empty()) suites["gemmgate"].add("gemmgate", "shard", "skipped", "it has no cases");
-
   Suite total;
-  for (const auto& [name, suite] : suites) {
+  for (const auto& [name, suite] : suites_of(run, report.summary)) {
     total.cases += strfmt(
         "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
         "time=\"0\" timestamp=\"{}\">\n{}  </testsuite>\n",

@@ -2,6 +2,8 @@
 #include <span>
 
 #include "base/text.hpp"
+#include "reports/failures.hpp"
+#include "reports/gaps.hpp"
 #include "reports/markup.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
@@ -22,35 +24,43 @@ std::string folded(const std::string& title, Table table) {
                 left_out > 0 ? strfmt("\nand {} more rows\n", left_out) : "");
 }
 
+std::string failure(const Summary& summary, const CaseResult& result, const std::string& remark) {
+  std::string text = strfmt("\n**{}**{}: {}\n", escape_markdown(summary.title_of(result)), remark,
+                            escape_markdown(result.reason));
+  for (const FailureDetail& detail : failure_details(result)) {
+    const bool is_command = detail.kind == FailureDetail::Kind::kRepeat;
+    text += strfmt("- {} {}\n", detail.label(),
+                   is_command ? markdown_code(detail.text) : escape_markdown(detail.text));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string markdown_report(const Report& report) {
   const auto& [run, summary, trends] = report;
-  std::string text =
-      strfmt("### gemmgate {}: {}\n", escape_markdown(run.command), summary.headline);
-  if (!never_started(run))
-    text += strfmt("\n{}; {}\n", summary.tally.text(), escape_markdown(subject_line(run.subject)));
-  if (!summary.problem.empty()) text += "\n**" + escape_markdown(summary.problem) + "**\n";
+  std::string text = strfmt("### gemmgate {}: {}\n", escape_markdown(run.command),
+                            name_of(summary.verdict.headline));
+  if (!run.never_started())
+    text += strfmt("\n{}; {}\n", summary.verdict.tally.text(),
+                   escape_markdown(subject_line(run.subject)));
+  if (!summary.verdict.problem.empty())
+    text += "\n**" + escape_markdown(summary.verdict.problem) + "**\n";
 
   const std::vector<const KernelSummary*> failing = summary.failing();
   for (const KernelSummary* entry :
        std::span(failing).first(std::min(failing.size(), kMostFailingKernels))) {
-    const CaseResult& result = *entry->failures.front();
-    text += strfmt("\n**{}** ({}): {}\n", escape_markdown(summary.title_of(result)),
-                   counted(entry->failures.size(), "failing case"), escape_markdown(result.reason));
-    for (const auto& [label, detail] : failure_details(result)) {
-      text += strfmt("- {} {}\n", label,
-                     label == "repeat:" ? markdown_code(detail) : escape_markdown(detail));
-    }
+    text += failure(summary, *entry->failures.front(),
+                    strfmt(" ({})", counted(entry->failures.size(), "failing case")));
+    if (entry->leading_failures > 1) text += failure(summary, *entry->failures[1], "");
   }
   if (failing.size() > kMostFailingKernels)
     text += strfmt("\nAnd {}.\n",
                    counted(failing.size() - kMostFailingKernels, "more failing configuration"));
 
-  std::vector<std::string> lines = trend_lines(trends);
-  lines.insert(lines.end(), summary.notes.begin(), summary.notes.end());
-  if (!summary.not_exercised.empty())
-    lines.push_back("not exercised: " + counted(summary.not_exercised.size(), "configuration"));
+  std::vector<std::string> lines = gap_lines(run, summary, /*verbose=*/false);
+  std::ranges::copy(trend_lines(trends), std::back_inserter(lines));
+  std::ranges::copy(summary.notes, std::back_inserter(lines));
   if (lines.size() > kMostNotes) {
     lines[kMostNotes - 1] = strfmt("and {} more notes", lines.size() - kMostNotes + 1);
     lines.resize(kMostNotes);
@@ -62,7 +72,8 @@ std::string markdown_report(const Report& report) {
     text += folded("Audit", audit_table(*run.audit, kMostRows)) +
             folded("Times", audit_timing_table(*run.audit));
   if (run.bench) text += folded("Times", bench_table(*run.bench));
-  return text + folded("Configurations", kernel_table(summary, kMostRows));
+  return text + folded("Configurations", kernel_table(summary, kMostRows)) +
+         folded("Untested", untested_table(summary));
 }
 
 }  // namespace gemmgate

@@ -3,14 +3,15 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "harness/verdict/known_failures.hpp"
 #include "reports/reports.hpp"
 
 namespace gemmgate {
 namespace {
 
 bool same_entry(const KnownFailure& one, const KnownFailure& other) {
-  return std::tie(one.kernel, one.vector, one.m, one.expires) ==
-         std::tie(other.kernel, other.vector, other.m, other.expires);
+  return std::tie(one.kernel, one.vector, one.m, one.checks, one.causes, one.expires) ==
+         std::tie(other.kernel, other.vector, other.m, other.checks, other.causes, other.expires);
 }
 
 // What tells two runs apart; empty for shards of the same run.
@@ -28,7 +29,7 @@ void check_shards(const std::vector<Run>& shards, const std::vector<Path>& names
   std::map<int, std::size_t> places;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const Run& shard = shards[i];
-    if (never_started(shard)) fail("{} holds no results: {}", names[i].string(), shard.stopped);
+    if (shard.never_started()) fail("{} holds no results: {}", names[i].string(), shard.stopped);
     if (const std::string_view what = difference(shard, first); !what.empty()) {
       fail("{} comes from another run than {}: not the same {}", names[i].string(),
            names[0].string(), what);

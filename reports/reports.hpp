@@ -19,7 +19,7 @@ struct TerminalStyle {
 
 std::string terminal_report(const Report& report, TerminalStyle style);
 /// Only the failures of the terminal report.
-std::string terminal_failures(const Summary& summary, TerminalStyle style);
+std::string terminal_failures(const Report& report, TerminalStyle style);
 std::string json_report(const Report& report);
 std::string junit_report(const Report& report);
 std::string html_report(const Report& report);

@@ -41,6 +41,13 @@ std::vector<std::pair<std::string, std::vector<const Item*>>> fold(
   return rows;
 }
 
+// Only passing configurations share a row, so one member speaks for all.
+std::string verdict_cell(const KernelSummary& entry) {
+  if (entry.tally.failed > 0) return strfmt("FAIL {}", entry.tally.failed);
+  if (!entry.shortfall.empty()) return "NOT TESTED";
+  return entry.tally.known > 0 ? strfmt("known {}", entry.tally.known) : "pass";
+}
+
 std::string as_time(const Timing& timing) {
   return strfmt("{:.1f} +- {:.1f}", timing.microseconds, timing.spread);
 }
@@ -69,12 +76,14 @@ std::string subject_line(const SubjectInfo& subject) {
 Table kernel_table(const Summary& summary, std::size_t most_rows) {
   std::vector<const KernelSummary*> exercised;
   for (const KernelSummary& entry : summary.kernels) {
-    if (entry.tally.ran() > 0) exercised.push_back(&entry);
+    if (entry.tally.ran() > 0 || !entry.shortfall.empty()) exercised.push_back(&entry);
   }
   Table table{{"configuration", "verdict", ">cases", ">rel. error", ">floor", ">bit-exact"}};
   for (const auto& [label, members] : fold(
            exercised, most_rows, [](const KernelSummary& entry) { return entry.kernel->name; },
-           [](const KernelSummary& entry) { return entry.failures.empty(); })) {
+           [](const KernelSummary& entry) {
+             return entry.failures.empty() && entry.shortfall.empty();
+           })) {
     Tally tally;
     const Metrics* worst = nullptr;
     std::int64_t outputs = 0;
@@ -87,10 +96,7 @@ Table kernel_table(const Summary& summary, std::size_t most_rows) {
           (worst == nullptr || entry->typical->metrics.relative_error > worst->relative_error))
         worst = &entry->typical->metrics;
     }
-    const std::string verdict = tally.failed > 0
-                                    ? strfmt("FAIL {}", tally.failed)
-                                    : (tally.known > 0 ? strfmt("known {}", tally.known) : "pass");
-    table.rows.push_back({label, verdict, std::to_string(tally.ran()),
+    table.rows.push_back({label, verdict_cell(*members[0]), std::to_string(tally.ran()),
                           worst != nullptr ? as_error(worst->relative_error) : "-",
                           worst != nullptr ? as_error(worst->floor) : "-",
                           as_share(exact, outputs)});
@@ -105,11 +111,13 @@ Table audit_table(const AuditResults& audit, std::size_t most_rows) {
   Table table{{"configuration", "status", ">cases", "detail"}};
   for (const auto& [label, members] : fold(
            entries, most_rows, [](const AuditEntry& entry) { return entry.kernel; },
-           [](const AuditEntry& entry) { return entry.status == "identical"; })) {
+           [](const AuditEntry& entry) { return entry.status == AuditStatus::kIdentical; })) {
     std::int64_t cases = 0;
     for (const AuditEntry* entry : members) cases += entry->cases;
-    table.rows.push_back({label, members[0]->status + (members[0]->allowed ? " (allowed)" : ""),
-                          std::to_string(cases), members[0]->detail});
+    table.rows.push_back(
+        {label,
+         strfmt("{}{}", name_of(members[0]->status), members[0]->allowed ? " (allowed)" : ""),
+         std::to_string(cases), members[0]->detail});
   }
   return table;
 }
@@ -131,12 +139,12 @@ Table bench_table(const BenchResults& bench) {
       bench.rows, [&](const BenchRow& row) { return row.plugin != bench.rows[0].plugin; });
   Table table{{"shape", "configuration", ">us", ">TFLOP/s", ">GB/s", "rank", ""}};
   for (const BenchRow& row : bench.rows) {
-    const bool timed = row.rank != "failed";
+    const bool timed = row.rank != Rank::kFailed;
     table.rows.push_back(
         {to_string(row.shape), several_plugins ? row.plugin + ": " + row.kernel : row.kernel,
          timed ? as_time(row.timing) : "-", timed ? strfmt("{:.4g}", row.tflops) : "-",
          timed ? strfmt("{:.4g}", row.gigabytes_per_second) : "-",
-         row.rank == "slower" ? "" : row.rank, row.note});
+         std::string(row.rank == Rank::kSlower ? "" : name_of(row.rank)), row.note});
   }
   return table;
 }
@@ -146,13 +154,13 @@ Table bench_data(const BenchResults& bench, bool on_emulator) {
                "gigabytes_per_second", "rank", "emulator", "note"}};
   for (const BenchRow& row : bench.rows) {
     const auto number = [&](double value) {
-      return row.rank == "failed" ? "" : strfmt("{:.6g}", value);
+      return row.rank == Rank::kFailed ? "" : strfmt("{:.6g}", value);
     };
-    table.rows.push_back({std::to_string(row.shape.m), std::to_string(row.shape.n),
-                          std::to_string(row.shape.k), row.plugin, row.kernel,
-                          number(row.timing.microseconds), number(row.timing.spread),
-                          number(row.tflops), number(row.gigabytes_per_second), row.rank,
-                          on_emulator ? "true" : "false", row.note});
+    table.rows.push_back(
+        {std::to_string(row.shape.m), std::to_string(row.shape.n), std::to_string(row.shape.k),
+         row.plugin, row.kernel, number(row.timing.microseconds), number(row.timing.spread),
+         number(row.tflops), number(row.gigabytes_per_second), std::string(name_of(row.rank)),
+         on_emulator ? "true" : "false", row.note});
   }
   return table;
 }

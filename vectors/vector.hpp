@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "vectors/operands.hpp"
+#include "vectors/traits.hpp"
 
 namespace gemmgate {
 
@@ -24,6 +25,7 @@ struct VectorInfo {
   std::string hash;
 
   std::int64_t rows() const { return repeat_to > 0 ? repeat_to : problem.shape.m; }
+  VectorTraits traits() const { return traits_of_pattern(pattern); }
 };
 
 /// expected[m][n], in whichever of the two arrays is not empty.

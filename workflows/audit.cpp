@@ -107,7 +107,7 @@ class Audit {
 
     GateOptions gate = options_.gate;
     if (const Run* record = after_.record()) {  // its verdicts are this run's, so its demands are
-      ReplayOptions& demands = gate.selection.replay;
+      Demands& demands = gate.selection.demands;
       demands.exact_bits = std::min(demands.exact_bits, record->exact_bits);
       demands.tolerance = std::max(demands.tolerance, record->tolerance);
     } else {
@@ -235,8 +235,9 @@ class Audit {
     warn(was.is_emulator || now.is_emulator,
          "an audit on the emulator does not cover the GPU compiler, which may reorder or fuse "
          "arithmetic");
-    warn(std::ranges::count(run.vectors, "order", &VectorRecord::pattern) == 0,
-         "no vector has the `order` pattern, so a reordered sum may go unseen");
+    warn(
+        std::ranges::none_of(run.vectors, &VectorTraits::sensitive_to_order, &VectorRecord::traits),
+        "no vector has the `order` pattern, so a reordered sum may go unseen");
     const std::string lowered =
         before_.record() != nullptr ? demand_arguments(*before_.record()) : "";
     warn(!lowered.empty(), "the old side was recorded with" + lowered);
@@ -287,13 +288,17 @@ class Audit {
 
 }  // namespace
 
+AuditStatus parse_allowed_status(const std::string& name) {
+  using enum AuditStatus;
+  for (const AuditStatus status : {kChanged, kFixed, kAdded, kRemoved}) {
+    if (name_of(status) == name) return status;
+  }
+  fail("--allow takes changed, fixed, added and removed, not '{}'", name);
+}
+
 Run run_audit(const Installation& installation, const AuditOptions& options) {
   if (options.pair.empty() == options.after.empty())
     fail("audit needs OLD and NEW, or one plug-in and --pair A B");
-  for (const std::string& status : options.allowed) {
-    if (!std::set<std::string>{"changed", "fixed", "added", "removed"}.contains(status))
-      fail("--allow takes changed, fixed, added and removed, not '{}'", status);
-  }
   return Audit(installation, options).run();
 }
 

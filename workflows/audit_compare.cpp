@@ -40,7 +40,7 @@ void Comparison::add(const Replayed& before, const Replayed& after, const Vector
   if (!before.output.empty() && !after.output.empty()) {
     compare_words(before, after, vector);
   } else if (was.output_hash != now.output_hash ||
-             (!both_pass && (now.output_hash.empty() || now.failure.check == "poison"))) {
+             (!both_pass && (now.output_hash.empty() || now.failure.check == Check::kPoison))) {
     ++entry_.changed_cases;
     keep_first(largest_change_, "first in " + place_of(now));
   }
@@ -70,7 +70,7 @@ void Comparison::compare_words(const Replayed& before, const Replayed& after,
   for (const auto& [count, ulps] : by_row) {
     words += count;
     entry_.most_ulps = std::max<std::int64_t>(entry_.most_ulps, ulps);
-    if (vector.pattern != "order")
+    if (!vector.traits().sensitive_to_order)
       most_ulps_without_order_ = std::max(most_ulps_without_order_, ulps);
   }
   entry_.changed_words += words;
@@ -120,35 +120,37 @@ std::string Comparison::describe_beside_fix() const {
   return join(parts, "; ");
 }
 
-AuditEntry Comparison::entry(const std::vector<std::string>& allowed) const {
-  const auto allows = [&](const char* status) { return std::ranges::count(allowed, status) > 0; };
+AuditEntry Comparison::entry(const std::vector<AuditStatus>& allowed) const {
+  using enum AuditStatus;
+  const auto allows = [&](AuditStatus status) { return std::ranges::count(allowed, status) > 0; };
   AuditEntry entry = entry_;
-  const auto set = [&](const char* status, const std::string& detail) {
+  const auto set = [&](AuditStatus status, const std::string& detail) {
     entry.status = status;
     entry.detail = detail;
     entry.allowed = allows(status);
   };
+  if (after_ != nullptr) entry.new_kernel = after_->name;
   entry.kernel = after_ != nullptr ? after_->name : before_->name;
   if (before_ != nullptr && after_ != nullptr && before_->name != after_->name)
     entry.kernel = before_->name + " -> " + after_->name;
   if (after_ == nullptr) {
-    set("removed", "");
+    set(kRemoved, "");
   } else if (!broken_.empty()) {
-    set("broken", (before_ == nullptr ? "added, and fails on " : "") + broken_);
+    set(kBroken, (before_ == nullptr ? "added, and fails on " : "") + broken_);
   } else if (before_ == nullptr) {
-    set("added", "passes " + counted(only_after_, "case"));
+    set(kAdded, "passes " + counted(only_after_, "case"));
   } else if (!failing_.empty()) {
-    set("failing", "fails on both sides: " + failing_);
+    set(kFailing, "fails on both sides: " + failing_);
   } else if (!fixed_.empty()) {
     const std::string beside = describe_beside_fix();
-    set("fixed", beside.empty() ? fixed_ : fixed_ + "; also changed: " + beside);
-    entry.allowed = entry.allowed && (beside.empty() || allows("changed"));
+    set(kFixed, beside.empty() ? fixed_ : fixed_ + "; also changed: " + beside);
+    entry.allowed = entry.allowed && (beside.empty() || allows(kChanged));
   } else if (const std::string changes = describe_changes(); !changes.empty()) {
-    set("changed", (dropped_ == 0 ? "still correct; " : "") + changes);
+    set(kChanged, (dropped_ == 0 ? "still correct; " : "") + changes);
   } else if (!compared()) {
-    set("added", "the old side ran none of its " + counted(only_after_, "case"));
+    set(kAdded, "the old side ran none of its " + counted(only_after_, "case"));
   } else {
-    set("identical",
+    set(kIdentical,
         only_after_ > 0 ? counted(only_after_, "more case") + " had nothing to compare with" : "");
   }
   if (after_ != nullptr && !compared() && only_after_ == 0) {

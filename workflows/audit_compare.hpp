@@ -2,7 +2,7 @@
 #pragma once
 
 #include "harness/replay/replay.hpp"
-#include "harness/run.hpp"
+#include "harness/results/run.hpp"
 
 namespace gemmgate {
 
@@ -15,7 +15,7 @@ class Comparison {
   /// A side that has no such case has a skipped result. Outputs are empty for recorded results.
   void add(const Replayed& before, const Replayed& after, const VectorRecord& vector);
   /// `allowed` is the statuses that do not fail the audit.
-  AuditEntry entry(const std::vector<std::string>& allowed) const;
+  AuditEntry entry(const std::vector<AuditStatus>& allowed) const;
   /// Whether the new side passes wherever it runs.
   bool is_right() const { return broken_.empty() && failing_.empty(); }
   /// Whether both sides ran some case.

@@ -22,7 +22,7 @@ AuditSide::AuditSide(const Installation& installation, const Path& path,
     : path_(path) {
   if (holds_results(path)) {
     record_ = read_results(path);
-    if (!record_->stopped.empty() || record_->shards > 1)
+    if (!record_->stopped.empty() || record_->is_shard())
       fail("{} holds an incomplete run or one shard, which cannot be a side of an audit",
            path.string());
     for (const CaseResult& result : record_->results)
@@ -32,7 +32,7 @@ AuditSide::AuditSide(const Installation& installation, const Path& path,
   PluginChoice choice = options.how;
   choice.path = path;
   subject_ = installation.open(choice);
-  replay_.emplace(*subject_, options.gate.selection.replay);
+  replay_.emplace(*subject_, options.gate.selection.demands);
 }
 
 bool AuditSide::has_run(const std::string& kernel) const {
@@ -46,7 +46,7 @@ std::vector<std::int64_t> AuditSide::recorded_m(const std::string& vector,
   std::vector<std::int64_t> rows;
   if (const auto found = recorded_.find({vector, kernel}); found != recorded_.end()) {
     for (const auto& [m, result] : found->second) {
-      if (result->verdict != Verdict::kSkip) rows.push_back(m);
+      if (result->skip != Skip::kNotAccepted) rows.push_back(m);
     }
   }
   return rows;
@@ -69,9 +69,12 @@ Replayed AuditSide::run(const Configuration* kernel, const VectorRecord& vector,
   if (kernel == nullptr) return {};
   if (record_) {
     const auto& cases = recorded_[{vector.id, kernel->name}];
-    return {cases.contains(m) ? *cases.at(m)
-                              : CaseResult{kernel->name, vector.id, m, Verdict::kSkip,
-                                           "it is not in " + path_.string()}};
+    if (cases.contains(m)) return {*cases.at(m)};
+    return {{.kernel = kernel->name,
+             .vector = vector.id,
+             .m = m,
+             .reason = "it is not in " + path_.string(),
+             .skip = Skip::kNotAccepted}};
   }
   return replay_->run({kernel, m, depth, reason_to_skip(*kernel, *vector_, m)});
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "base/error.hpp"
+#include "harness/verdict/run_verdict.hpp"
 #include "reports/progress.hpp"
 #include "workflows/derive.hpp"
 #include "workflows/timing.hpp"
@@ -16,7 +18,9 @@ struct Entrant {
   std::string arguments;  ///< that choose it on a command line
   std::string label;      ///< tells plug-ins apart
   std::vector<Configuration> kernels;
-  std::map<std::string, std::string> failures;  ///< the first of each configuration
+  std::map<std::string, std::string> failures;  ///< why a configuration is not ranked
+  /// The configurations that passed at a shape to be timed. A launcher may decline one.
+  std::set<std::pair<std::string, Shape>> passed_at;
 };
 
 // A filter needs to match in only one of several plug-ins.
@@ -75,9 +79,8 @@ Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSourc
                      std::uint64_t seed) {
   for (const VectorInfo& vector : file.vectors) {
     const Shape stored = vector.problem.shape;
-    const bool realistic = vector.pattern == "normal" || vector.pattern == "imported";
-    if (realistic && kernel.takes_formats(vector.problem) && stored.m >= shape.m &&
-        stored.n == shape.n && stored.k == shape.k)
+    if (vector.traits().like_a_model && kernel.takes_formats(vector.problem) &&
+        stored.m >= shape.m && stored.n == shape.n && stored.k == shape.k)
       return file.load(vector);
   }
   return generate_vector({kernel.problem(shape), &kNormal, seed});
@@ -96,27 +99,13 @@ class Bench {
 
   Run run() {
     const std::vector<Shape> shapes = choose_shapes(options_, file_, run_.subject.on_gpu());
-    for (Entrant& entrant : entrants_) {
-      std::erase_if(entrant.kernels, [&](const Configuration& kernel) {
-        const bool in_file = file_.vectors.empty() ||
-                             std::ranges::any_of(file_.vectors, [&](const VectorInfo& vector) {
-                               return kernel.takes_formats(vector.problem);
-                             });
-        return !in_file ||
-               std::ranges::none_of(shapes, [&](Shape shape) { return kernel.accepts(shape); });
-      });
-      for (Configuration kernel : entrant.kernels) {
-        kernel.name = name_in_run(entrant, kernel.name);
-        run_.subject.configurations.push_back(kernel);
-      }
-    }
-    if (run_.subject.configurations.empty())
-      fail("no selected configuration accepts the shape {}", to_string(shapes[0]));
+    keep_configurations_for(shapes);
     if (run_.subject.is_emulator) run_.warnings.emplace_back(kEmulatorTimesWarning);
     run_.bench.emplace();
     return recorder_.finish([&] {
       for (Entrant& entrant : entrants_) gate_ordinarily(entrant);
       for (const Shape shape : shapes) gate_at(shape);
+      exclude_untested();
       Progress progress("bench", shapes.size());
       for (const Shape shape : shapes) {
         time_at(shape);
@@ -132,15 +121,45 @@ class Bench {
     return entrants_.size() > 1 ? entrant.label + ": " + name : name;
   }
 
-  void gate(Entrant& entrant, const std::vector<Configuration>& kernels, const VectorSource& source,
-            const std::vector<std::int64_t>& m) {
-    if (kernels.empty()) return;
-    GateOptions options{{.m = m, .replay = options_.gate.selection.replay}};
+  // Those that take none of the shapes, or none of a file's formats, are left out. That is an error
+  // only where a filter asks for nothing else.
+  void keep_configurations_for(const std::vector<Shape>& shapes) {
+    SubjectInfo kept;
+    for (Entrant& entrant : entrants_) {
+      std::erase_if(entrant.kernels, [&](const Configuration& kernel) {
+        const auto in_its_formats = [&](const VectorInfo& vector) {
+          return kernel.takes_formats(vector.problem);
+        };
+        return (!file_.vectors.empty() && std::ranges::none_of(file_.vectors, in_its_formats)) ||
+               std::ranges::none_of(shapes, [&](Shape shape) { return kernel.accepts(shape); });
+      });
+      for (Configuration kernel : entrant.kernels) {
+        kept.configurations.push_back(kernel);
+        kernel.name = name_in_run(entrant, kernel.name);
+        run_.subject.configurations.push_back(kernel);
+      }
+    }
+    if (kept.configurations.empty())
+      fail("no selected configuration accepts the shape {}", to_string(shapes[0]));
+    for (const std::string& filter : options_.gate.selection.filters) {
+      if (kept.matching(filter).empty())
+        fail("--filter {} selects nothing that accepts the shape {}{}", filter,
+             to_string(shapes[0]), file_.vectors.empty() ? "" : " in the file's formats");
+    }
+  }
+
+  // Returns the names of the configurations that passed a case.
+  std::set<std::string> gate(Entrant& entrant, const std::vector<Configuration>& kernels,
+                             const VectorSource& source, const std::vector<std::int64_t>& m) {
+    std::set<std::string> passing;
+    if (kernels.empty()) return passing;
+    GateOptions options{{.m = m, .demands = options_.gate.selection.demands}};
     options.subject_arguments = entrant.arguments;
     Run gated = run_gate(*entrant.subject, kernels, source, options);
     if (!gated.stopped.empty()) throw Error(gated.stopped);
     for (const VectorRecord& vector : gated.vectors) recorder_.add_vector(vector);
     for (CaseResult& result : gated.results) {
+      if (result.verdict == Verdict::kPass) passing.insert(result.kernel);
       if (result.verdict == Verdict::kFail)
         entrant.failures.try_emplace(
             result.kernel, strfmt("fails the gate on {} at M = {}", result.vector, result.m));
@@ -148,6 +167,7 @@ class Bench {
       recorder_.add(std::move(result));
     }
     run_.planned = run_.results.size();
+    return passing;
   }
 
   // Speed often comes from skipping an edge that the timed shape does not have.
@@ -167,16 +187,24 @@ class Bench {
           requests.push_back({kernel.problem(shape), pattern, seed_});
         }
       }
-      gate(entrant, kernels, vectors_from(complete_requests(requests)), {shape.m});
+      for (const std::string& name :
+           gate(entrant, kernels, vectors_from(complete_requests(requests)), {shape.m}))
+        entrant.passed_at.emplace(name, shape);
     }
   }
 
-  bool declines(const Entrant& entrant, const Configuration& kernel, Shape shape) const {
-    const std::string name = name_in_run(entrant, kernel.name);
-    return std::ranges::none_of(run_.results, [&](const CaseResult& result) {
-      return result.kernel == name && result.m == shape.m && result.verdict == Verdict::kPass &&
-             result.vector.ends_with(to_string(shape));
-    });
+  // A configuration that was tested too little is not ranked either.
+  void exclude_untested() {
+    const RunVerdict verdict = decide_verdict(run_);
+    for (Entrant& entrant : entrants_) {
+      for (const Configuration& kernel : entrant.kernels) {
+        const auto found =
+            std::ranges::find(verdict.kernels, run_.subject.find(name_in_run(entrant, kernel.name)),
+                              &KernelVerdict::kernel);
+        if (!found->shortfall.empty())
+          entrant.failures.try_emplace(kernel.name, "tested too little");
+      }
+    }
   }
 
   void time_at(Shape shape) {
@@ -192,9 +220,9 @@ class Bench {
           unranked.push_back({.kernel = kernel.name,
                               .plugin = entrant.label,
                               .shape = shape,
-                              .rank = "failed",
+                              .rank = Rank::kFailed,
                               .note = entrant.failures[kernel.name]});
-        } else if (!declines(entrant, kernel, shape)) {
+        } else if (entrant.passed_at.contains({kernel.name, shape})) {
           auto found = std::ranges::find_if(data, [&](const Judge& each) {
             return kernel.takes_formats(each.vector().operands);
           });
@@ -257,8 +285,9 @@ std::string set_rates(BenchRow& row, const Problem& problem, double peak_bytes_p
 void rank_rows(std::vector<BenchRow>& rows) {
   std::ranges::stable_sort(rows, {}, [](const BenchRow& row) { return row.timing.microseconds; });
   for (BenchRow& row : rows)
-    row.rank =
-        &row == rows.data() ? "best" : (row.timing.ties_with(rows[0].timing) ? "tie" : "slower");
+    row.rank = &row == rows.data()
+                   ? Rank::kBest
+                   : (row.timing.ties_with(rows[0].timing) ? Rank::kTie : Rank::kSlower);
 }
 
 Run run_bench(const Installation& installation, const BenchOptions& options) {

@@ -7,8 +7,8 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "harness/verdict/known_failures.hpp"
 #include "reports/progress.hpp"
-#include "reports/summary.hpp"
 #include "workflows/derive.hpp"
 
 namespace gemmgate {
@@ -30,8 +30,8 @@ std::string repeat_command(const CaseResult& result, const Run& run,
   std::string command = "gemmgate gate";
   if (!run.vector_file.empty()) command += " " + shell_quoted(run.vector_file);
   if (!subject_arguments.empty()) command += " " + subject_arguments;
-  command += strfmt(" --filter {} --vector {} --m {}", shell_quoted(result.kernel),
-                    shell_quoted(result.vector), result.m);
+  command += strfmt(" {} {} --m {}", shell_option("--filter", result.kernel),
+                    shell_option("--vector", result.vector), result.m);
   return command + demand_arguments(run);
 }
 
@@ -75,26 +75,19 @@ std::string demand_arguments(const Run& run) {
 
 std::vector<Configuration> select_configurations(const SubjectInfo& subject,
                                                  const std::vector<std::string>& filters) {
-  // A name that is given in full means that configuration alone, even if it reads as a glob.
-  const auto matches = [&](const std::string& filter, const Configuration& kernel) {
-    return subject.find(filter) != nullptr ? filter == kernel.name
-                                           : matches_glob(filter, kernel.name);
-  };
+  if (filters.empty()) return subject.configurations;
+  std::set<const Configuration*> selected;  // by address, which is the subject's own order
   for (const std::string& filter : filters) {
-    if (std::ranges::none_of(subject.configurations, [&](const Configuration& kernel) {
-          return matches(filter, kernel);
-        })) {
+    const std::vector<const Configuration*> matches = subject.matching(filter);
+    if (matches.empty()) {
       fail("no configuration of {} matches --filter {}; `gemmgate list` shows them", subject.path,
            filter);
     }
+    selected.insert(matches.begin(), matches.end());
   }
   std::vector<Configuration> kernels;
-  std::ranges::copy_if(
-      subject.configurations, std::back_inserter(kernels), [&](const Configuration& kernel) {
-        return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
-                 return matches(filter, kernel);
-               });
-      });
+  kernels.reserve(selected.size());
+  for (const Configuration* kernel : selected) kernels.push_back(*kernel);
   return kernels;
 }
 
@@ -136,9 +129,10 @@ RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
   run_.shards = options.shard.count;
   run_.subject = subject;
   run_.subject.configurations = kernels;
+  run_.filters = options.selection.filters;
   run_.vector_file = source.file.string();
-  run_.exact_bits = options.selection.replay.exact_bits;
-  run_.tolerance = options.selection.replay.tolerance;
+  run_.exact_bits = options.selection.demands.exact_bits;
+  run_.tolerance = options.selection.demands.tolerance;
   run_.known_failures = options.known_failures;
   run_.warnings = options.notes;
   run_.id = id_of_run(run_, source, options);
@@ -227,11 +221,7 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
     for (const Case& planned : each.cases) work += work_of(planned, *each.vector);
   }
   Progress progress("gate", work);
-  ReplayOptions demands = options.selection.replay;
-  demands.is_known = [&](const CaseResult& result) {
-    return find_known_failure(recorder.run(), result) != nullptr;
-  };
-  Replay replay(subject, demands);
+  Replay replay(subject, options.selection.demands, entries_in_force(recorder.run()));
   return recorder.finish([&] {
     for_each_vector(source, vectors, [&](std::size_t index, const Judge& judge) {
       if (plan[index].cases.empty()) return;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "harness/replay/replay.hpp"
-#include "harness/run.hpp"
+#include "harness/results/run.hpp"
 #include "workflows/vector_source.hpp"
 
 namespace gemmgate {
@@ -16,7 +16,7 @@ struct Selection {
   std::vector<std::string> filters, vector_globs;
   std::vector<std::int64_t> m;
   std::uint64_t seed = 0;
-  ReplayOptions replay;
+  Demands demands;
   std::vector<Shape> shapes;  ///< make vectors of these shapes instead
 };
 

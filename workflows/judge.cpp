@@ -12,7 +12,7 @@ Run run_judge(const JudgeOptions& options) {
   if (!options.output.empty()) find_output_type(options.output);
   const VectorSource source = vectors_in(options.vector_file);
   const OutputReader outputs(options.output_file, source.vectors);
-  const GateOptions gate{.selection = {.replay = options.replay}};
+  const GateOptions gate{.selection = {.demands = options.demands}};
   RunRecorder recorder(
       "judge",
       {.path = options.output_file.string(), .hash = as_hex(hash_file(options.output_file))}, {},
@@ -35,11 +35,9 @@ Run run_judge(const JudgeOptions& options) {
                            .accumulator = options.accumulator};
       complete(kernel);
       if (run.subject.find(kernel.name) == nullptr) run.subject.configurations.push_back(kernel);
-      kernel.tolerance = options.replay.tolerance;
 
       const Vector vector = source.load(info);
-      CaseResult result =
-          judge_output(Judge(vector), kernel, outputs.load(info), options.replay.exact_bits);
+      CaseResult result = judge_output(Judge(vector), kernel, outputs.load(info), options.demands);
       if (result.verdict == Verdict::kFail) {
         result.failure.repeat = strfmt("gemmgate judge {} {} --accumulator {} --output {}{}",
                                        shell_quoted(options.vector_file.string()),

@@ -9,7 +9,7 @@ struct JudgeOptions {
   Path vector_file, output_file;
   std::string accumulator = "f32";
   std::string output;  ///< empty: each format's default
-  ReplayOptions replay;
+  Demands demands;
 };
 
 Run run_judge(const JudgeOptions& options);

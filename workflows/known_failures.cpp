@@ -18,6 +18,18 @@ std::string parse_date(std::string_view text) {
   return date;
 }
 
+template <NamedEnum Enum>
+std::vector<Enum> parse_names(const TomlTable& table, std::string_view key) {
+  std::vector<Enum> values;
+  for (const TomlValue& name : table.list(key)) {
+    const std::optional<Enum> value = value_named<Enum>(normalized(name.text));
+    if (!value)
+      fail("{}: unknown {} '{}' (known: {})", name.place, key, name.text, join(all_names<Enum>()));
+    values.push_back(*value);
+  }
+  return values;
+}
+
 }  // namespace
 
 std::vector<KnownFailure> parse_known_failures(std::string_view text,
@@ -26,7 +38,7 @@ std::vector<KnownFailure> parse_known_failures(std::string_view text,
   file.allow_only({"failure"});
   std::vector<KnownFailure> entries;
   for (const TomlTable& table : file.tables("failure")) {
-    table.allow_only({"kernel", "vector", "m", "reason", "expires"});
+    table.allow_only({"kernel", "vector", "m", "check", "cause", "reason", "expires"});
     KnownFailure entry{.kernel = std::string(trimmed(table.required("kernel").text)),
                        .reason = std::string(trimmed(table.required("reason").text)),
                        .expires = table.required("expires").parsed(parse_date)};
@@ -36,6 +48,8 @@ std::vector<KnownFailure> parse_known_failures(std::string_view text,
       entry.vector = trimmed(vector->text);
     for (const TomlValue& m : table.list("m"))
       entry.m.push_back(m.integer(1, kMostRepeatedElements));
+    entry.checks = parse_names<Check>(table, "check");
+    entry.causes = parse_names<CauseId>(table, "cause");
     entries.push_back(entry);
   }
   return entries;

@@ -23,14 +23,19 @@ constexpr double kHangSeconds = 5;
 constexpr double kUsualTolerance = 5e-3;
 
 // What else is true of a fault, and may be all that one case can show. Any other name is wrong.
-constexpr std::pair<std::string_view, std::string_view> kAlsoTrue[] = {
-    {"tails/k-slab-overrun", "read-past-end"},
-    {"tails/columns-wrap", "race"},  // with the stores that belong there
-    {"tails/columns-wrap", "not-repeatable"},
-    {"split-k/clear-races-with-adds", "missing-k"},  // a GPU loses the same split on every run
-    {"order/no-barrier-before-read", "not-repeatable"},
-    {"order/no-barrier-before-write", "not-repeatable"},
+constexpr std::pair<std::string_view, CauseId> kAlsoTrue[] = {
+    {"tails/k-slab-overrun", CauseId::kReadPastEnd},
+    {"tails/columns-wrap", CauseId::kRace},  // with the stores that belong there
+    {"tails/columns-wrap", CauseId::kNotRepeatable},
+    {"split-k/clear-races-with-adds", CauseId::kMissingK},  // a GPU loses the same split each run
+    {"order/no-barrier-before-read", CauseId::kNotRepeatable},
+    {"order/no-barrier-before-write", CauseId::kNotRepeatable},
 };
+
+// The catalogue is built into the plug-in too, so it holds the names of causes.
+CauseId true_cause(const Planted& planted) {
+  return planted.cause.empty() ? CauseId::kNone : value_named<CauseId>(planted.cause).value();
+}
 
 // What most test programs do: Gaussian inputs at a few shapes, clean buffers, one launch, and a
 // limit on the relative error of the whole output.
@@ -48,10 +53,10 @@ bool usual_gate_catches(Subject& subject, const Configuration& kernel) {
     const Judge judge(vector);
     subject.use_weights(vector.operands);
     for (const std::int64_t m : {kernel.m.at_least(17), shape.m}) {
-      const Rig rig{subject, judge, kernel, claim_of(kernel, 0), m};
-      const Trial trial = rig.run({clean}, 0);
+      const CaseContext context{subject, judge, kernel, claim_of(kernel, {.exact_bits = 0}), m};
+      const Trial trial = context.run({clean});
       if (trial.report.outcome == Outcome::kDeclined) continue;
-      if (!trial.ran() || !(rig.judged(trial).metrics.relative_error < kUsualTolerance))
+      if (!trial.ran() || !(context.judged(trial).metrics.relative_error < kUsualTolerance))
         return true;
     }
   }
@@ -90,8 +95,9 @@ class Examiner {
     std::erase_if(source.vectors, [&](const VectorInfo& vector) {
       return !each.kernel->takes_formats(vector.problem);
     });
-    Subject& gated = subject((shows & faults::kNeedsSanitizer) != 0,
-                             each.planted != nullptr && each.planted->cause == "hang");
+    Subject& gated =
+        subject((shows & faults::kNeedsSanitizer) != 0,
+                each.planted != nullptr && true_cause(*each.planted) == CauseId::kHang);
     each.run = run_gate(gated, {*each.kernel}, source,
                         {.selection = options_.selection, .show_progress = false});
     if (!each.run.stopped.empty()) throw Error(each.run.stopped);
@@ -125,7 +131,7 @@ class Score {
     const Summary summary = summarize(each.run);
     const std::vector<const CaseResult*>& failures = summary.kernels[0].failures;
     if (each.planted == nullptr) {
-      controls_ += summary.tally.ran() > 0 ? 1 : 0;
+      controls_ += summary.verdict.tally.ran() > 0 ? 1 : 0;
       false_alarms_ += failures.empty() ? 0 : 1;
       if (!failures.empty())
         details_ +=
@@ -137,17 +143,17 @@ class Score {
     const std::string usually = each.caught_usually ? "caught" : "missed";
     if (failures.empty()) {
       table_.rows.push_back({each.kernel->name,
-                             summary.tally.ran() == 0
+                             summary.verdict.tally.ran() == 0
                                  ? "MISSED: no " + each.kernel->weights + " vector fits"
                                  : "MISSED",
                              "", usually});
       return;
     }
     ++caught_;
-    const CaseResult& first = *failures[0];
+    const CaseResult& first = *summary.kernels[0].most_telling;
     table_.rows.push_back(
         {each.kernel->name,
-         strfmt("{} on {}", first.failure.check, summary.vectors.at(first.vector)->pattern),
+         strfmt("{} on {}", name_of(first.failure.check), summary.vector_of(first).pattern),
          score_cause(*each.planted, summary), usually});
     if (verbose)
       details_ +=
@@ -170,25 +176,25 @@ class Score {
   }
 
  private:
-  // Right means that the report leads with the cause. A wrong name in any one case counts as wrong.
+  // Right means that it is the cause that most failures agree on. A wrong name in any one case
+  // counts as wrong.
   std::string score_cause(const Planted& planted, const Summary& summary) {
-    const std::vector<const CaseResult*>& failures = summary.kernels[0].failures;
-    const std::string& leading = failures[0]->failure.cause.id;
-    if (planted.cause.empty()) return leading;  // the sanitizer's finding
+    const KernelSummary& entry = summary.kernels[0];
+    const CauseId leading = entry.most_telling->failure.cause.id;
+    const CauseId truth = true_cause(planted);
+    if (truth == CauseId::kNone) return std::string(name_of(leading));  // the sanitizer's finding
     ++with_cause_;
-    for (const CaseResult* failure : failures) {
-      const std::pair<std::string_view, std::string_view> pair(planted.name,
-                                                               failure->failure.cause.id);
-      if (pair.second.empty() || pair.second == planted.cause ||
-          std::ranges::count(kAlsoTrue, pair) > 0)
+    for (const CaseResult* failure : entry.failures) {
+      const Cause& cause = failure->failure.cause;
+      if (!cause.is_named() || cause.id == truth ||
+          std::ranges::count(kAlsoTrue, std::pair(planted.name, cause.id)) > 0)
         continue;
       ++named_wrongly_;
-      details_ +=
-          strfmt("WRONG CAUSE {}: {}\n", summary.title_of(*failure), failure->failure.cause.text);
-      return "WRONG: " + failure->failure.cause.id;
+      details_ += strfmt("WRONG CAUSE {}: {}\n", summary.title_of(*failure), cause.text);
+      return strfmt("WRONG: {}", name_of(cause.id));
     }
-    named_rightly_ += leading == planted.cause ? 1 : 0;
-    return leading.empty() ? "none" : leading;
+    named_rightly_ += leading == truth ? 1 : 0;
+    return std::string(leading == CauseId::kNone ? "none" : name_of(leading));
   }
 
   Table table_{{"planted fault", "caught by", "cause named", "L2 gate"}};

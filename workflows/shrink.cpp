@@ -14,7 +14,7 @@ constexpr auto kTimeLimit = std::chrono::minutes(3);
 class Shrinker {
  public:
   Shrinker(Subject& subject, const Configuration& kernel, Vector vector, CaseResult failure,
-           ReplayOptions options)
+           Demands options)
       : subject_(subject),
         kernel_(kernel),
         vector_(std::move(vector)),
@@ -93,8 +93,8 @@ class Shrinker {
             .result;
     // It must keep its diagnosis, or else the check that caught it.
     const Failure& wanted = failure_.failure;
-    const bool same = wanted.cause.id.empty() ? result.failure.check == wanted.check
-                                              : result.failure.cause.id == wanted.cause.id;
+    const bool same = !wanted.cause.is_named() ? result.failure.check == wanted.check
+                                               : result.failure.cause.id == wanted.cause.id;
     if (result.verdict != Verdict::kFail || !same) return false;
     vector_ = std::move(candidate);
     failure_ = result;
@@ -105,7 +105,7 @@ class Shrinker {
   const Configuration& kernel_;
   Vector vector_;
   CaseResult failure_;
-  ReplayOptions options_;
+  Demands options_;
   int trials_ = 0;
   std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + kTimeLimit;
 };
@@ -121,15 +121,15 @@ Shrunk run_shrink(Subject& subject, const GateOptions& options, const Path& outp
   const Summary summary = summarize(gated);
   const auto failing = std::ranges::find_if(
       summary.kernels, [](const KernelSummary& entry) { return !entry.failures.empty(); });
-  if (!gated.stopped.empty()) throw Error(summary.problem);
+  if (!gated.stopped.empty()) throw Error(summary.verdict.problem);
   if (failing == summary.kernels.end())
     fail("there is nothing to shrink: {}",
-         summary.problem.empty() ? summary.tally.text() : summary.problem);
+         summary.verdict.problem.empty() ? summary.verdict.tally.text() : summary.verdict.problem);
 
-  const CaseResult& failure = *failing->failures.front();
+  const CaseResult& failure = *failing->most_telling;
   const VectorInfo& info = *std::ranges::find(source.vectors, failure.vector, &VectorInfo::id);
   Shrinker shrinker(subject, *failing->kernel, source.load(info), failure,
-                    options.selection.replay);
+                    options.selection.demands);
   shrinker.run();
   Vector small = shrinker.vector();
   small.info.id =
@@ -139,7 +139,7 @@ Shrunk run_shrink(Subject& subject, const GateOptions& options, const Path& outp
   writer.commit();
 
   GateOptions again{
-      {.vector_file = output, .m = {shrinker.failing_m()}, .replay = options.selection.replay}};
+      {.vector_file = output, .m = {shrinker.failing_m()}, .demands = options.selection.demands}};
   again.subject_arguments = options.subject_arguments;
   return {summary.shape_of(failure), shrinker.trials(),
           run_gate(subject, {*failing->kernel}, vectors_in(output), again)};

@@ -40,7 +40,7 @@ Timings time_contenders(const std::vector<Contender>& contenders, std::size_t re
     const bool same_weights =
         index > 0 && contenders[index - 1].subject == subject && contenders[index - 1].data == data;
     if (!same_weights) subject->use_weights(data->vector().operands);
-    subject->prepare_timing(Rig{*subject, *data, *kernel, {}, m}.plain_launch(), index);
+    subject->prepare_timing(CaseContext{*subject, *data, *kernel, {}, m}.plain_launch(), index);
     time(index);
     iterations[index] =
         std::clamp<double>(kSampleMicroseconds / std::max(time(index), 1.0), 1, kMostIterations);

@@ -1,7 +1,7 @@
 // Times configurations side by side, so that the machine's drift falls on all alike.
 #pragma once
 
-#include "harness/run.hpp"
+#include "harness/results/run.hpp"
 #include "harness/verdict/judge.hpp"
 #include "harness/worker/plugin_subject.hpp"
 #include "workflows/vector_source.hpp"

@@ -53,7 +53,7 @@ Hypotheses aligned_models(std::int64_t depth) {
         run <= 128 ? strfmt("14 bits, moved into f32 every {} k, which is `promoted`", run)
                    : "14 bits with truncation, which is `narrow`";
     for (const std::int64_t block : {32, 16}) {
-      models.push_back({{"narrow-accumulator", std::string(kLooksNarrow) + kind},
+      models.push_back({{CauseId::kNarrowAccumulator, std::string(kLooksNarrow) + kind},
                         [=](const Sample& sample) { return aligned_sum(sample, block, run); },
                         4});
     }
@@ -82,7 +82,7 @@ void propose_rounded_sums(const Evidence& evidence, Hypotheses& hypotheses) {
         const std::string text =
             strfmt("{}{} bits, {} every {} k", kLooksNarrow, bits,
                    rounding == Rounding::kTowardZero ? "truncated" : "rounded", block);
-        hypotheses.push_back({{"narrow-accumulator", text}, predict, 7, true});
+        hypotheses.push_back({{CauseId::kNarrowAccumulator, text}, predict, 7, true});
       }
     }
   }
@@ -131,7 +131,7 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
           return total * later;
         };
         hypotheses.push_back(
-            {{"narrow-partials",
+            {{CauseId::kNarrowPartials,
               strfmt("the {} partial sums of split-K are kept in {}", splits, type->name)},
              predict,
              6});

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/verdict/judge.hpp"
+#include "harness/diagnosis/diagnosis.hpp"
 
 namespace gemmgate {
 
@@ -56,6 +56,7 @@ struct Sample {
   std::vector<double> group_sums, prefix_sums;
 };
 
+/// What hypotheses are proposed for, and tried on: a sample of a launch's wrong outputs.
 struct Evidence {
   const Vector& vector;
   const Configuration& kernel;
@@ -104,8 +105,12 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses);
 void propose_accumulators(const Evidence& evidence, Hypotheses& hypotheses);
 void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses);
 
+// Causes that show in where the wrong outputs lie, and need no hypothesis about their values.
+
+/// Says if the wrong outputs are those that still hold the poison word.
+Cause find_unwritten_outputs(const WrongOutput& output);
 /// Says if the wrong outputs are what the last tile holds for its columns past N, one row down.
-Cause find_spilled_columns(const Evidence& evidence, const OutputMask& wrong);
+Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement);
 
 /// For errors that no hypothesis gives bit for bit: says if a 14-bit accumulator comes close.
 Cause resembles_narrow_accumulator(const Evidence& evidence);

@@ -136,8 +136,9 @@ void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hy
   };
   if (std::ranges::count_if(evidence.wrong, telling) < 8) return;
   hypotheses.push_back(
-      {{"extra-k", strfmt("the last slab of {} runs {} past K and sums the start of the next row",
-                          slab, extra)},
+      {{CauseId::kExtraK,
+        strfmt("the last slab of {} runs {} past K and sums the start of the next row", slab,
+               extra)},
        predict});
 }
 
@@ -158,11 +159,11 @@ void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses) {
     if (!ranges) continue;
     const bool whole = *ranges == Spans{{0, depth}};
     if (whole && sign == kDoubled) continue;  // that is a gain of 2
-    const Cause cause =
-        sign == kMissing
-            ? Cause{"missing-k", whole ? "the outputs are zero: all of K is missing from the sum"
-                                       : name_ranges(*ranges) + " is missing from the sum"}
-            : Cause{"doubled-k", name_ranges(*ranges) + " is counted twice"};
+    const Cause cause = sign == kMissing
+                            ? Cause{CauseId::kMissingK,
+                                    whole ? "the outputs are zero: all of K is missing from the sum"
+                                          : name_ranges(*ranges) + " is missing from the sum"}
+                            : Cause{CauseId::kDoubledK, name_ranges(*ranges) + " is counted twice"};
     hypotheses.push_back(
         {cause, [ranges, sign](const Sample& sample) { return changed_sum(sample, *ranges, sign); },
          2 * std::log2(depth), whole});

@@ -1,3 +1,4 @@
+// Where in an output the wrong values lie.
 #include <algorithm>
 #include <set>
 
@@ -51,6 +52,31 @@ void for_each_set(const OutputMask& mask, Visit visit) {
   }
 }
 
+// At most `most_cells` across and down.
+ErrorMap map_of(const OutputMask& mask, std::int64_t most_cells) {
+  const std::int64_t rows = mask.rows.size();
+  // Cells of a power of two line up with tiles.
+  const auto cell_size = [=](std::int64_t count) -> std::int64_t {
+    return std::bit_ceil<std::uint64_t>(ceil_div(count, most_cells));
+  };
+  ErrorMap map{cell_size(rows), cell_size(mask.columns)};
+  const std::int64_t across = ceil_div(mask.columns, map.cell_columns);
+  std::vector<std::int64_t> counts(ceil_div(rows, map.cell_rows) * across);
+  for_each_set(mask, [&](std::int64_t m, std::int64_t n) {
+    ++counts[m / map.cell_rows * across + n / map.cell_columns];
+  });
+  for (std::int64_t top = 0; top < rows; top += map.cell_rows) {
+    std::string& line = map.rows.emplace_back();
+    for (std::int64_t left = 0; left < mask.columns; left += map.cell_columns) {
+      const std::int64_t area =
+          std::min(map.cell_rows, rows - top) * std::min(map.cell_columns, mask.columns - left);
+      line += static_cast<char>(
+          '0' + ceil_div(9 * counts[top / map.cell_rows * across + left / map.cell_columns], area));
+    }
+  }
+  return map;
+}
+
 }  // namespace
 
 std::string describe_region(const OutputMask& mask, const Configuration& kernel) {
@@ -79,41 +105,14 @@ std::string describe_region(const OutputMask& mask, const Configuration& kernel)
   return text;
 }
 
-ErrorMap map_of(const OutputMask& mask, std::int64_t most_cells) {
-  const std::int64_t rows = mask.rows.size();
-  // Cells of a power of two line up with tiles.
-  const auto cell_size = [=](std::int64_t count) -> std::int64_t {
-    return std::bit_ceil<std::uint64_t>(ceil_div(count, most_cells));
-  };
-  ErrorMap map{cell_size(rows), cell_size(mask.columns)};
-  const std::int64_t across = ceil_div(mask.columns, map.cell_columns);
-  std::vector<std::int64_t> counts(ceil_div(rows, map.cell_rows) * across);
-  for_each_set(mask, [&](std::int64_t m, std::int64_t n) {
-    ++counts[m / map.cell_rows * across + n / map.cell_columns];
-  });
-  for (std::int64_t top = 0; top < rows; top += map.cell_rows) {
-    std::string& line = map.rows.emplace_back();
-    for (std::int64_t left = 0; left < mask.columns; left += map.cell_columns) {
-      const std::int64_t area =
-          std::min(map.cell_rows, rows - top) * std::min(map.cell_columns, mask.columns - left);
-      line += static_cast<char>(
-          '0' + ceil_div(9 * counts[top / map.cell_rows * across + left / map.cell_columns], area));
-    }
+void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& failure) {
+  const OutputMask& wrong = output.judgement.wrong;
+  if (output.judgement.metrics.wrong > 0) {
+    failure.first = describe_first(output.judge, output.words, wrong, *output.claim.output);
+    failure.where = describe_region(wrong, output.kernel);
+    failure.map = map_of(wrong, effort == Effort::kFindCause ? 64 : 16);
   }
-  return map;
-}
-
-Failure describe_failure(const Judge& judge, const Configuration& kernel,
-                         std::span<const std::uint16_t> output, const Judgement& judgement,
-                         const Claim& claim, bool diagnose) {
-  Failure failure;
-  if (judgement.metrics.wrong > 0) {
-    failure.first = describe_first(judge, output, judgement.wrong, *claim.output);
-    failure.where = describe_region(judgement.wrong, kernel);
-    failure.map = map_of(judgement.wrong, diagnose ? 64 : 16);
-  }
-  if (diagnose) failure.cause = find_cause(judge, kernel, output, judgement, claim);
-  return failure;
+  if (effort == Effort::kFindCause) failure.cause = find_cause(output);
 }
 
 }  // namespace gemmgate

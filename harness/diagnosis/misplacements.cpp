@@ -1,15 +1,32 @@
-// Right values in the wrong place.
+// Right values in the wrong place, or in none.
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "harness/diagnosis/hypothesis.hpp"
 
 namespace gemmgate {
 
-Cause find_spilled_columns(const Evidence& evidence, const OutputMask& wrong) {
+Cause find_unwritten_outputs(const WrongOutput& output) {
+  const std::int64_t unwritten = output.judgement.unwritten;
+  if (unwritten == 0) return {};
+  for (const int bits : {30, 31, 32}) {  // 2^31 or 2^32, of bytes or of outputs
+    const std::int64_t limit = std::int64_t{1} << bits;
+    if (unwritten == std::ssize(output.words) - limit &&
+        output.words[limit] == poison_word(*output.claim.output)) {
+      return {CauseId::kOffsetWraps,
+              strfmt("a 32-bit offset wraps: no output from number 2^{} on was written", bits)};
+    }
+  }
+  if (unwritten < output.judgement.metrics.wrong) return {};
+  return {CauseId::kNeverWritten,
+          strfmt("never written: the poison word is still there (explains all {})", unwritten)};
+}
+
+Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement) {
+  const OutputMask& wrong = judgement.wrong;
   const std::int64_t tile = evidence.kernel.n.tile;
   const std::int64_t overhang = tile > 0 ? round_up(wrong.columns, tile) - wrong.columns : 0;
   if (overhang == 0 || overhang >= wrong.columns || !wrong.rows.front().empty() ||
-      evidence.single_products())
+      judgement.unwritten > 0 || evidence.single_products())
     return {};
   const auto only_in_overhang = [&](const std::vector<bool>& row) {
     return row.empty() || std::find(row.begin() + overhang, row.end(), true) == row.end();
@@ -27,8 +44,9 @@ Cause find_spilled_columns(const Evidence& evidence, const OutputMask& wrong) {
       !std::ranges::any_of(wrong.rows, whole_run) ||
       !std::ranges::all_of(evidence.wrong, from_past_n))
     return {};
-  return {"misplaced-columns", strfmt("the last tile's {} past N land at the start of the next row",
-                                      counted(overhang, "column"))};
+  return {CauseId::kMisplacedColumns,
+          strfmt("the last tile's {} past N land at the start of the next row",
+                 counted(overhang, "column"))};
 }
 
 void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
@@ -40,7 +58,7 @@ void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
       return m >= 0 && m < shape.m && n >= 0 && n < shape.n ? vector.expected_at(m, n)
                                                             : sample.expected;
     };
-    hypotheses.push_back({{"misplaced-output", text}, predict, 6});
+    hypotheses.push_back({{CauseId::kMisplacedOutput, text}, predict, 6});
   };
   using Index = std::int64_t;
   for (Index step = 1; step < shape.m; step *= 2) {

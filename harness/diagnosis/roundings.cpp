@@ -7,12 +7,15 @@ namespace gemmgate {
 void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
   const FloatType* output = &evidence.output;
   const std::array<std::pair<Rounding, Cause>, 6> rules{{
-      {Rounding::kTowardZero, {"truncation", "the output is truncated, not rounded to nearest"}},
-      {Rounding::kDown, {"rounding-direction", "the output is rounded down, not to nearest"}},
-      {Rounding::kUp, {"rounding-direction", "the output is rounded up, not to nearest"}},
-      {Rounding::kNearestAway, {"tie-rule", "ties are rounded away from zero, not to even"}},
-      {Rounding::kNearestTowardZero, {"tie-rule", "ties are rounded toward zero, not to even"}},
-      {Rounding::kNearestUp, {"tie-rule", "ties are rounded up, not to even"}},
+      {Rounding::kTowardZero,
+       {CauseId::kTruncation, "the output is truncated, not rounded to nearest"}},
+      {Rounding::kDown,
+       {CauseId::kRoundingDirection, "the output is rounded down, not to nearest"}},
+      {Rounding::kUp, {CauseId::kRoundingDirection, "the output is rounded up, not to nearest"}},
+      {Rounding::kNearestAway, {CauseId::kTieRule, "ties are rounded away from zero, not to even"}},
+      {Rounding::kNearestTowardZero,
+       {CauseId::kTieRule, "ties are rounded toward zero, not to even"}},
+      {Rounding::kNearestUp, {CauseId::kTieRule, "ties are rounded up, not to even"}},
   }};
   for (const auto& [rounding, cause] : rules) {
     hypotheses.push_back(
@@ -33,11 +36,12 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
     };
     const auto early = [&](std::string_view which) {
       if (type == &kF16)
-        return Cause{"f16-overflow", strfmt("the sum is narrowed to fp16 before {} is applied, so "
-                                            "it is rounded twice and overflows above 65504",
-                                            which)};
+        return Cause{CauseId::kF16Overflow,
+                     strfmt("the sum is narrowed to fp16 before {} is applied, so "
+                            "it is rounded twice and overflows above 65504",
+                            which)};
       return Cause{
-          "double-rounding",
+          CauseId::kDoubleRounding,
           strfmt(
               "double rounding: the sum is rounded to bf16 before {} is applied, and again after",
               which)};
@@ -47,20 +51,24 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
         [](const Sample& sample) { return sample.token_scale * sample.column_scale; });
     add(early("the weight scale"), [](const Sample& sample) { return sample.column_scale; });
     if (type == output) continue;
-    add({"double-rounding", strfmt("double rounding: the result passes through {} on its way to {}",
-                                   type->name, output->name)},
+    add({CauseId::kDoubleRounding,
+         strfmt("double rounding: the result passes through {} on its way to {}", type->name,
+                output->name)},
         [](const Sample&) { return 1.0; });
   }
-  hypotheses.push_back(
-      {{"flushed-output", "subnormal outputs are flushed to zero"}, [output](const Sample& sample) {
-         return std::abs(sample.expected) < output->smallest_normal() ? 0 : sample.expected;
-       }});
-  hypotheses.push_back({{"clamped-output", "outputs are clamped to fp16's largest value, 65504"},
-                        [](const Sample& sample) {
-                          return std::clamp(sample.expected, -kF16.largest, kF16.largest);
+  hypotheses.push_back({{CauseId::kFlushedOutput, "subnormal outputs are flushed to zero"},
+                        [output](const Sample& sample) {
+                          return std::abs(sample.expected) < output->smallest_normal()
+                                     ? 0
+                                     : sample.expected;
                         }});
   hypotheses.push_back(
-      {{"output-type",
+      {{CauseId::kClampedOutput, "outputs are clamped to fp16's largest value, 65504"},
+       [](const Sample& sample) {
+         return std::clamp(sample.expected, -kF16.largest, kF16.largest);
+       }});
+  hypotheses.push_back(
+      {{CauseId::kOutputType,
         strfmt("the output words are {}, not {}", output == &kF16 ? "bf16" : "f16", output->name)},
        [output](const Sample& sample) {
          return decode(*output, encode(output == &kF16 ? kBf16 : kF16, sample.expected));

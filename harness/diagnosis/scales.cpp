@@ -68,15 +68,15 @@ void propose_wrong_rows(const Evidence& evidence, Hypotheses& hypotheses) {
   };
   for (const Slip& slip : slips_of('m', rows)) {
     hypotheses.push_back(
-        {{"scale-row", "row m takes the token scale of row " + slip.text},
+        {{CauseId::kScaleRow, "row m takes the token scale of row " + slip.text},
          [=](const Sample& sample) { return true_sum(sample) * scale_at(slip.index(sample.m)); },
          6});
   }
   hypotheses.push_back(
-      {{"scale-row", "the token scale is indexed by the column"},
+      {{CauseId::kScaleRow, "the token scale is indexed by the column"},
        [=](const Sample& sample) { return true_sum(sample) * scale_at(sample.n); }});
-  hypotheses.push_back({{"scale-missing", "the token scale is not applied"}, true_sum});
-  hypotheses.push_back({{"scale-doubled", "the token scale is applied twice"},
+  hypotheses.push_back({{CauseId::kScaleMissing, "the token scale is not applied"}, true_sum});
+  hypotheses.push_back({{CauseId::kScaleDoubled, "the token scale is applied twice"},
                         [](const Sample& sample) { return sample.expected * sample.token_scale; }});
 }
 
@@ -91,21 +91,22 @@ void propose_wrong_columns(const Evidence& evidence, Hypotheses& hypotheses) {
   };
   for (const Slip& slip : slips_of('n', columns)) {
     add_weight_scale_fault(
-        hypotheses, {"scale-column", "column n takes the weight scale of column " + slip.text},
+        hypotheses,
+        {CauseId::kScaleColumn, "column n takes the weight scale of column " + slip.text},
         [=](const Sample& sample, std::int64_t group) {
           return flat(group * columns + slip.index(sample.n));
         },
         6);
   }
   add_weight_scale_fault(
-      hypotheses, {"scale-column", "the weight scale is indexed by the row"},
+      hypotheses, {CauseId::kScaleColumn, "the weight scale is indexed by the row"},
       [=](const Sample& sample, std::int64_t group) { return flat(group * columns + sample.m); });
-  add_weight_scale_fault(hypotheses, {"scale-missing", "the weight scale is not applied"},
+  add_weight_scale_fault(hypotheses, {CauseId::kScaleMissing, "the weight scale is not applied"},
                          [](const Sample&, std::int64_t) { return 1.0; });
   if (groups == 1) return;
   for (const Slip& slip : slips_of('g', groups)) {
     add_weight_scale_fault(
-        hypotheses, {"scale-group", "group g takes the scale of group " + slip.text},
+        hypotheses, {CauseId::kScaleGroup, "group g takes the scale of group " + slip.text},
         [=](const Sample& sample, std::int64_t group) {
           return flat(slip.index(group) * columns + sample.n);
         },
@@ -113,24 +114,25 @@ void propose_wrong_columns(const Evidence& evidence, Hypotheses& hypotheses) {
   }
   add_weight_scale_fault(
       hypotheses,
-      {"scale-transposed", "the weight scales are read as [N][groups], not [groups][N]"},
+      {CauseId::kScaleTransposed, "the weight scales are read as [N][groups], not [groups][N]"},
       [=](const Sample& sample, std::int64_t group) { return flat(sample.n * groups + group); });
 }
 
 struct Loss {
-  std::string id, text;
+  CauseId id;
+  std::string text;
   double (*apply)(double);
 };
 
 const std::array kLosses{
-    Loss{"scale-unsigned", "loses its sign", [](double scale) { return std::abs(scale); }},
-    Loss{"scale-narrowed", "is rounded to bf16",
+    Loss{CauseId::kScaleUnsigned, "loses its sign", [](double scale) { return std::abs(scale); }},
+    Loss{CauseId::kScaleNarrowed, "is rounded to bf16",
          [](double scale) { return round_to(kBf16, scale); }},
-    Loss{"scale-narrowed", "is truncated to bf16",
+    Loss{CauseId::kScaleNarrowed, "is truncated to bf16",
          [](double scale) { return round_to(kBf16, scale, Rounding::kTowardZero); }},
-    Loss{"scale-flushed", "is flushed to zero below 2^-14, as an fp16 subnormal",
+    Loss{CauseId::kScaleFlushed, "is flushed to zero below 2^-14, as an fp16 subnormal",
          [](double scale) { return std::abs(scale) < 0x1p-14 ? 0 : scale; }},
-    Loss{"scale-narrowed", "is rounded to fp16",
+    Loss{CauseId::kScaleNarrowed, "is rounded to fp16",
          [](double scale) { return round_to(kF16, scale); }},
 };
 
@@ -157,7 +159,7 @@ void propose_losses(const Evidence& evidence, Hypotheses& hypotheses) {
   }
   for (const FloatType* type : {&kBf16, &kF16}) {
     hypotheses.push_back(
-        {{"weight-rounded",
+        {{CauseId::kWeightRounded,
           strfmt("each weight is rounded to {} after its scale is applied", type->name)},
          [type](const Sample& sample) {
            double total = 0;
@@ -196,7 +198,8 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
                           : middle;
   const double doubt = gain == middle ? (high - low) / 2 : 0;
   hypotheses.push_back(
-      {{"gain", strfmt("a constant gain: every output is {:.5g} times the expected one", gain)},
+      {{CauseId::kGain,
+        strfmt("a constant gain: every output is {:.5g} times the expected one", gain)},
        [=](const Sample& sample) {
          // The gain within the interval that comes nearest to this output.
          return sample.expected == 0 ? 0

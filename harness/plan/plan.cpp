@@ -38,7 +38,7 @@ const VectorInfo* sweep_vector(const Configuration& kernel, const std::vector<Ve
     const auto [m, n, k] = vector->problem.shape;
     const int fit =
         ragged ? (n > width && n % width != 0 ? 1 + n % 2 : 0) : (n % width == 0 ? 1 : 0);
-    return std::tuple(std::min(m, sweep_end(kernel.m)), vector->pattern == "dense",
+    return std::tuple(std::min(m, sweep_end(kernel.m)), vector->traits().tests_every_product,
                       vector->exact_bits > 0, fit, std::min<std::int64_t>(n, 16),
                       std::min<std::int64_t>(k, 32), -n * k);
   };
@@ -53,7 +53,8 @@ const VectorInfo* sweep_vector(const Configuration& kernel, const std::vector<Ve
 
 bool is_cheap_to_sweep(const Configuration& kernel, const VectorInfo& vector) {
   const std::int64_t end = sweep_end(kernel.m);
-  return vector.pattern == "dense" && end * at_rows(vector, end).products() <= kCheapSweepProducts;
+  return vector.traits().tests_every_product &&
+         end * at_rows(vector, end).products() <= kCheapSweepProducts;
 }
 
 void add_derived_cases(const Configuration& kernel, bool sweep, VectorPlan& plan) {
@@ -68,8 +69,9 @@ void add_derived_cases(const Configuration& kernel, bool sweep, VectorPlan& plan
     Random random(hash_text(vector.id));
     depths[kernel.m.at_least(random.between(1, std::min(top, 2 * sweep_end(kernel.m))))] =
         Depth::kOnce;
-    // A dispatcher may keep its promises at one M and not at another. Only `order` shows them all.
-    const bool everywhere = sweep || vector.pattern == "order";
+    // A dispatcher may be repeatable at one M and not at another. A sum whose order varies shows
+    // only on a vector that is sensitive to order, so that one gets all checks at every edge.
+    const bool everywhere = sweep || vector.traits().sensitive_to_order;
     for (const std::int64_t m : edge_sizes(kernel.m)) {
       if (m < top) depths[m] = everywhere ? Depth::kFull : Depth::kTwice;
     }
@@ -104,8 +106,8 @@ std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector
   if (!kernel.accepts(at_rows(vector, m))) return kernel.objection(at_rows(vector, m));
   if (m > vector.rows()) return strfmt("the vector has only {}", counted(vector.rows(), "row"));
   // Such a kernel may saturate on purpose. `extremes` is for those that must not.
-  if (vector.pattern == "large" && kernel.output == kF16.name)
-    return "`large` is not for f16 outputs";
+  if (vector.traits().needs_range_of_bf16 && kernel.output == kF16.name)
+    return strfmt("`{}` is not for f16 outputs", vector.pattern);
   return "";
 }
 
@@ -172,9 +174,9 @@ void keep_shard(std::vector<VectorPlan>& plan, Shard shard) {
                            [](const auto& entry) { return entry.first; });
   // Dealt back and forth, so that no shard always gets the heaviest case of a round.
   for (std::size_t rank = 0; rank < by_work.size(); ++rank) {
-    const int seat = rank % shard.count;
-    const int owner = rank / shard.count % 2 == 0 ? seat + 1 : shard.count - seat;
-    if (owner != shard.index) by_work[rank].second->kernel = nullptr;
+    const int turn = rank % shard.count;
+    const int shard_index = rank / shard.count % 2 == 0 ? turn + 1 : shard.count - turn;
+    if (shard_index != shard.index) by_work[rank].second->kernel = nullptr;
   }
   for (VectorPlan& vector : plan)
     std::erase_if(vector.cases, [](const Case& each) { return each.kernel == nullptr; });

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "harness/results.hpp"
+#include "harness/results/case_result.hpp"
 #include "vectors/vector.hpp"
 
 namespace gemmgate {

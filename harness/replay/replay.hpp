@@ -1,22 +1,21 @@
-// Runs cases: launches a subject, applies the verdict, and explains failures.
+// Runs cases, one at a time. This is the place to start reading the harness. A case goes through:
+//
+//   launches.hpp              its launches, on a Subject such as worker/plugin_subject.hpp
+//   verdict/judge.hpp         whether each output's values are right
+//   verdict/checks.hpp        which check a launch fails, if any
+//   diagnosis/diagnoser.hpp   where a failure lies, and what caused it
+//
+// The results of all cases then get the run's verdict in verdict/run_verdict.hpp.
 #pragma once
 
-#include <functional>
 #include <map>
 
-#include "harness/plan/plan.hpp"
-#include "harness/replay/case_result.hpp"
+#include "harness/diagnosis/diagnoser.hpp"
+#include "harness/replay/batch_check.hpp"
+#include "harness/replay/crash_limit.hpp"
+#include "harness/replay/launches.hpp"
 
 namespace gemmgate {
-
-struct ReplayOptions {
-  int exact_bits = 24;
-  double tolerance = 0;  ///< for configurations that declare none
-  /// How many failures of one configuration on one vector get a diagnosis.
-  int diagnoses = 2;
-  /// Whether a failure of this case would be excused. Null: none is.
-  std::function<bool(const CaseResult&)> is_known;
-};
 
 struct Replayed {
   CaseResult result;
@@ -26,42 +25,33 @@ struct Replayed {
 
 class Replay {
  public:
-  Replay(Subject& subject, ReplayOptions options)
-      : subject_(subject), options_(std::move(options)) {}
+  /// `known` is the known failures that are in force. They excuse nothing here; see CrashLimit.
+  Replay(Subject& subject, Demands demands, std::vector<KnownFailure> known = {})
+      : subject_(subject), demands_(demands), crash_limit_(std::move(known)) {}
 
   /// Later cases run on the judge's vector, which must live until the next call.
   void use(const Judge& judge);
   Replayed run(const Case& each);
 
  private:
-  struct Mishaps {
-    int hangs = 0, crashes = 0;
-  };
   /// What is remembered of a configuration from case to case.
-  struct History {
-    /// Apart, so that excused failures never stop the cases that have no excuse.
-    Mishaps known, unknown;
-    bool needs_fresh_counters = true;
-    bool tried_new_process = false, has_cause = false;
-    std::string graph_objection;
-    // On the current vector:
-    int diagnoses = 0;
-    std::vector<std::uint64_t> rows_at_largest_m;
-    bool largest_m_fails = false;
+  struct KernelState {
+    LaunchHistory history;
+    Diagnoser diagnoser;
+    BatchCheck batch_check;
   };
 
-  Mishaps& mishaps_of(const CaseResult& result);
-  void run_launches(const Rig& rig, const Case& each, CaseResult& result,
-                    std::span<const std::uint16_t>& output);
-  bool check_follow_up(const Rig& rig, const Trial& trial, const Trial& first, CaseResult& result);
-  bool check_trial(const Rig& rig, const Trial& trial, const Judgement* judgement,
-                   CaseResult& result);
-  void check_batch_invariance(const Rig& rig, const Judgement& judgement, CaseResult& result);
+  Replayed launch_and_judge(const Case& each, CaseResult result);
 
   Subject& subject_;
-  ReplayOptions options_;
+  Demands demands_;
+  CrashLimit crash_limit_;
   const Judge* judge_ = nullptr;
-  std::map<std::string, History> histories_;
+  std::map<std::string, KernelState> states_;
 };
+
+/// The result for an output that was made elsewhere, and so has only its values checked.
+CaseResult judge_output(const Judge& judge, const Configuration& kernel,
+                        std::span<const std::uint16_t> output, const Demands& demands);
 
 }  // namespace gemmgate

@@ -65,7 +65,7 @@ GEMMGATE_VECTORIZED void swap_negated(std::uint16_t* left, std::uint16_t* right,
   }
 }
 
-// Doing it twice changes nothing.
+// Reverses the rows and negates them. Doing it twice changes nothing.
 void mirror_output(std::span<std::uint16_t> output, std::int64_t rows, std::uint16_t poison) {
   const std::int64_t columns = output.size() / rows;
   parallel_for((rows + 1) / 2, columns / 4, [&](std::int64_t row) {
@@ -75,21 +75,21 @@ void mirror_output(std::span<std::uint16_t> output, std::int64_t rows, std::uint
 
 }  // namespace
 
-Launch Rig::plain_launch() const {
+Launch CaseContext::plain_launch() const {
   const Operands& operands = judge.vector().operands;
   const auto first_rows = [&](Operand operand) {
     const std::span<const std::uint8_t> all = operands[operand];
     return all.first(all.size() / operands.shape.m * std::min(m, operands.shape.m));
   };
-  return {&kernel,
-          m,
-          operands.shape.k,
-          operands.shape.n,
-          first_rows(Operand::kA),
-          first_rows(Operand::kAScale)};
+  return {.kernel = &kernel,
+          .m = m,
+          .lda = operands.shape.k,
+          .ldc = operands.shape.n,
+          .a = first_rows(Operand::kA),
+          .a_scale = first_rows(Operand::kAScale)};
 }
 
-Trial Rig::run(const Variation& variation, int slot) const {
+Trial CaseContext::run(const Variation& variation, int slot) const {
   const Operands& operands = judge.vector().operands;
   const std::int64_t columns = operands.shape.n;
   Launch launch = plain_launch();
@@ -118,7 +118,7 @@ Trial Rig::run(const Variation& variation, int slot) const {
   return {variation, observation, output};
 }
 
-MirroredLaunch Rig::as_launched(const Trial& mirrored) const {
+MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {
   const Vector& stored = judge.vector();
   MirroredLaunch launched{{stored.info, stored.operands},
                           {mirrored.output.begin(), mirrored.output.end()}};
@@ -135,8 +135,8 @@ MirroredLaunch Rig::as_launched(const Trial& mirrored) const {
   return launched;
 }
 
-bool Rig::passes(const Variation& variation) const {
-  const Trial trial = run(variation, 1);
+bool CaseContext::passes(const Variation& variation) const {
+  const Trial trial = run(variation);
   return trial.ran() && judged(trial).passed();
 }
 

@@ -1,94 +1,26 @@
 #include "harness/verdict/judge.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
+#include "harness/verdict/block_scan.hpp"
 #include "vectors/profile.hpp"
 
 namespace gemmgate {
 namespace {
 
-constexpr std::int64_t kBlock = 1024;
 constexpr std::int64_t kFewestForStatistics = 1024;
 constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish in f32
-constexpr double kNeverZero = 0x1p-400;
 
-// Sums of squares over outputs that are numbers.
-struct Sums {
-  double expected = 0, error = 0, floor = 0;
-  double typical_error = 0, typical_floor = 0;  // each over its output's typical size
-
-  void add(const Sums& other) {
-    expected += other.expected;
-    error += other.error;
-    floor += other.floor;
-    typical_error += other.typical_error;
-    typical_floor += other.typical_floor;
-  }
-};
-
-struct BlockScan {
-  Sums sums;
-  std::int64_t differing = 0;
-  bool all_finite = true;
-};
-
-// The common case, without branches: it sums the errors, and flags the few outputs that are not
-// the correctly rounded value. Adding and removing `rounder` rounds to the output type.
-template <class Stored>
-GEMMGATE_VECTORIZED BlockScan scan_block(const Stored* expected, const std::uint16_t* words,
-                                         const double* column_norms, double row_factor,
-                                         const FloatType& type, std::int64_t count,
-                                         std::int64_t* differs) {
-  const int widen = 52 - type.mantissa_bits;
-  const double rebias = std::ldexp(1.0, 1023 - type.bias);
-  const double last_place = std::ldexp(1.5, widen);
-  const double smallest_normal = type.smallest_normal();
-  // In a loop of its own, so that the next one has only 64-bit lanes and keeps to its registers.
-  double outputs[kBlock];
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::uint64_t word = words[i];
-    outputs[i] =
-        __builtin_bit_cast(double, (word & 0x8000) << 48 | (word & 0x7FFF) << widen) * rebias;
-  }
-  double squares = 0;
-  double error = 0;
-  double floor = 0;
-  double typical_error = 0;
-  double typical_floor = 0;
-  double largest = 0;
-  std::int64_t differing = 0;
-#pragma omp simd reduction(+ : squares, error, floor, typical_error, typical_floor, differing) \
-    reduction(max : largest)
-  for (std::int64_t i = 0; i < count; ++i) {
-    const double value = expected[i];
-    const double got = outputs[i];
-    const double binade =
-        __builtin_bit_cast(double, __builtin_bit_cast(std::uint64_t, value) & 0x7FF0000000000000);
-    const double rounder = (binade > smallest_normal ? binade : smallest_normal) * last_place;
-    const double rounded = (value + rounder) - rounder;
-    const double spread = row_factor * column_norms[i] + kNeverZero;
-    const double size = __builtin_fabs(value) > spread ? __builtin_fabs(value) : spread;
-    const double weight = 1 / (size * size);
-    const double missed = (got - value) * (got - value);
-    const double unavoidable = (rounded - value) * (rounded - value);
-    const double reach = __builtin_fabs(got) > __builtin_fabs(rounded) ? __builtin_fabs(got)
-                                                                       : __builtin_fabs(rounded);
-    squares += value * value;
-    error += missed;
-    floor += unavoidable;
-    typical_error += missed * weight;
-    typical_floor += unavoidable * weight;
-    largest = reach > largest ? reach : largest;
-    differs[i] = got != rounded ? 1 : 0;
-    differing += got != rounded ? 1 : 0;
-  }
-  return {{squares, error, floor, typical_error, typical_floor},
-          differing,
-          largest <= type.largest && std::isfinite(error)};
-}
+// A tolerance limits the errors as a whole, and random errors scatter. One output may be off by
+// this many times the tolerance, relative to its typical size.
+constexpr double kScatterOfOneOutput = 8;
+// The norm of n errors of size 1 is about sqrt(n), and exceeds that by this much less than once in
+// a million times.
+constexpr double kScatterOfNorm = 4;
 
 std::size_t ulp_bin(int ulps) {
   return std::ranges::lower_bound(kUlpBins, ulps) - kUlpBins.begin();
@@ -98,17 +30,54 @@ double ratio_of_norms(double squares, double reference_squares) {
   return squares == 0 ? 0 : std::sqrt(squares / reference_squares);
 }
 
+double half_ulp(double value, const FloatType& type) {
+  return std::ldexp(std::max(highest_bit(value), type.smallest_normal()), -type.mantissa_bits - 1);
+}
+
 }  // namespace
 
 struct Judge::RowTally {
-  Sums sums;
+  ErrorSums sums;
   decltype(Metrics::ulps) ulps{};
-  std::int64_t wrong = 0, unwritten = 0, not_numbers = 0, left_out = 0;
+  std::int64_t wrong = 0, unwritten = 0, not_numbers = 0;
+  std::int64_t left_out = 0;  // of the sums, because the output or its expected value is not finite
+
+  void add(const RowTally& other) {
+    sums.add(other.sums);
+    for (std::size_t bin = 0; bin < ulps.size(); ++bin) ulps[bin] += other.ulps[bin];
+    wrong += other.wrong;
+    unwritten += other.unwritten;
+    not_numbers += other.not_numbers;
+    left_out += other.left_out;
+  }
 };
 
-Claim claim_of(const Configuration& configuration, int exact_bits) {
-  return {&find_accumulator(configuration.accumulator), &find_output_type(configuration.output),
-          configuration.tolerance, exact_bits};
+// How far one output may lie from its expected value before it is rounded. `magnitude` is
+// Judge::magnitude of that output.
+struct Judge::Allowance {
+  const FloatType& output;
+  double accumulation = 0;  // as a share of the magnitude
+  double flushed = 0;
+  double tolerance = 0;
+  double spread = 0;  // as a share of the magnitude
+
+  double without_tolerance(double magnitude) const { return accumulation * magnitude + flushed; }
+
+  bool accepts(double got, double expected, double magnitude) const {
+    double slack = without_tolerance(magnitude);
+    if (tolerance > 0) {
+      const double typical = std::max(std::abs(expected), spread * magnitude);
+      slack += tolerance * std::min(kScatterOfOneOutput * typical, magnitude);
+    }
+    return std::abs(got - expected) < slack || rounds_from(got, expected, slack, output);
+  }
+};
+
+Claim claim_of(const Configuration& configuration, const Demands& demands) {
+  return {.accumulator = &find_accumulator(configuration.accumulator),
+          .output = &find_output_type(configuration.output),
+          .tolerance = configuration.tolerance > 0 ? configuration.tolerance : demands.tolerance,
+          .exact_bits = demands.exact_bits};
 }
 
 bool rounds_from(double got, double value, double slack, const FloatType& output) {
@@ -120,15 +89,10 @@ std::string Judgement::hash() const {
   return as_hex(hash_bytes(row_hashes.data(), row_hashes.size() * sizeof(std::uint64_t)));
 }
 
-std::string Judgement::summary() const {
-  if (metrics.wrong == 0) {
-    return strfmt(
-        "the error is {:.2f} times its floor: an excess of {:.1e}, where {:.1e} is allowed",
-        metrics.relative_error / metrics.floor, excess, excess_limit);
-  }
-  const std::string share = strfmt("{} of {}", metrics.wrong, counted(metrics.outputs, "output"));
-  if (unwritten == metrics.wrong) return share + " never written";
-  return rule == "exact" ? "exact vector, " + share + " wrong" : share + " outside the " + rule;
+void Judgement::record_in(CaseResult& result) const {
+  result.rule = rule;
+  result.metrics = metrics;
+  result.zeros_would_pass = zeros_would_pass;
 }
 
 Judge::Judge(const Vector& vector) : vector_(vector) {
@@ -143,15 +107,31 @@ Judge::Judge(const Vector& vector) : vector_(vector) {
   }
 }
 
-bool Judge::demands_exact(const Claim& claim) const {
+bool Judge::fits_accumulator(const Claim& claim) const {
   const int needed = vector_.info.exact_bits;
-  return needed > 0 && needed <= std::min(claim.accumulator->bits, claim.exact_bits) &&
-         claim.tolerance == 0;
+  return needed > 0 && needed <= std::min(claim.accumulator->bits, claim.exact_bits);
+}
+
+Rule Judge::rule_for(const Claim& claim) const {
+  if (claim.tolerance > 0) return Rule::kTolerance;
+  return fits_accumulator(claim) ? Rule::kExact : Rule::kBound;
+}
+
+double Judge::spread(std::int64_t m, std::int64_t n) const {
+  return magnitude(m, n) / std::sqrt(vector_.operands.shape.k) + kNeverZero;
 }
 
 double Judge::typical(std::int64_t m, std::int64_t n) const {
-  return std::max(std::abs(vector_.expected_at(m, n)),
-                  magnitude(m, n) / std::sqrt(vector_.operands.shape.k) + kNeverZero);
+  return std::max(std::abs(vector_.expected_at(m, n)), spread(m, n));
+}
+
+Judge::Allowance Judge::allowance_for(const Claim& claim) const {
+  const std::int64_t depth = vector_.operands.shape.k;
+  return {.output = *claim.output,
+          .accumulation = fits_accumulator(claim) ? 0 : worst_case_error(*claim.accumulator, depth),
+          .flushed = demands_exact(claim) ? 0 : kFlushedToZero,
+          .tolerance = claim.tolerance,
+          .spread = 1 / std::sqrt(depth)};
 }
 
 template <class Stored>
@@ -159,8 +139,7 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
                                  const Claim& claim, OutputMask& wrong) const {
   const auto [stored_rows, columns, depth] = vector_.operands.shape;
   const FloatType& type = *claim.output;
-  const bool exact = demands_exact(claim);
-  const double share = worst_case_error(*claim.accumulator, depth) + claim.tolerance;
+  const Allowance allowance = allowance_for(claim);
   const double row_norm = row_norms_[m % stored_rows];
   const float* values = code_values(type).data();
   RowTally tally;
@@ -168,9 +147,8 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
   const auto judge_one = [&](std::int64_t n) {
     const double got = values[words[n]];
     const bool unwritten = words[n] == poison_word(type);
-    const double slack = exact ? 0 : share * row_norm * column_norms_[n] + kFlushedToZero;
-    const bool accepted = !unwritten && (std::abs(got - expected[n]) < slack ||
-                                         rounds_from(got, expected[n], slack, type));
+    const bool accepted =
+        !unwritten && allowance.accepts(got, expected[n], row_norm * column_norms_[n]);
     const bool numbers = !std::isnan(got) && !std::isnan(expected[n]);
     ++tally.ulps[numbers ? ulp_bin(ulps_between(words[n], encode(type, expected[n])))
                          : (accepted ? 0 : kUlpBins.size())];
@@ -185,9 +163,9 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
                       row_norm / std::sqrt(depth), type, count, differs);
   };
 
-  std::array<std::int64_t, kBlock> differs;
-  for (std::int64_t first = 0; first < columns; first += kBlock) {
-    const std::int64_t count = std::min(kBlock, columns - first);
+  std::array<std::int64_t, kScanBlock> differs;
+  for (std::int64_t first = 0; first < columns; first += kScanBlock) {
+    const std::int64_t count = std::min(kScanBlock, columns - first);
     const BlockScan block = scan(first, count, differs.data());
     if (block.all_finite) {
       tally.sums.add(block.sums);
@@ -209,14 +187,55 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
   return tally;
 }
 
-Judgement Judge::operator()(std::span<const std::uint16_t> output, const Claim& claim) const {
+// The worst case is far from the usual one, so a small bias could hide under the bound. It takes
+// random rounding errors, and an accumulator whose usual error is known, to tell one.
+bool Judge::limits_excess(const Claim& claim) const {
+  return vector_.info.exact_bits == 0 && !vector_.info.traits().sensitive_to_order &&
+         claim.accumulator->typical_error > 0;
+}
+
+Statistic Judge::measure_excess(const RowTally& total, std::int64_t numbers,
+                                const Claim& claim) const {
+  if (!limits_excess(claim) || numbers < kFewestForStatistics) return {};
+  const double squares = std::max(total.sums.typical_error - total.sums.typical_floor, 0.0);
+  return {.value = std::sqrt(squares / numbers),
+          .limit = excess_allowed(*claim.accumulator, vector_.operands) + claim.tolerance};
+}
+
+// The relative error that the accumulator and the last rounding do not account for. Each output
+// counts in units of its spread, so that rows with large scales do not drown the others.
+Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const {
+  if (claim.tolerance == 0) return {};
+  struct Squares {
+    double lost = 0, expected = 0, count = 0;
+  };
+  const std::int64_t columns = vector_.operands.shape.n;
+  const Allowance allowance = allowance_for(claim);
+  std::vector<Squares> rows(output.size() / columns);
+  parallel_for(std::ssize(rows), 16 * columns, [&](std::int64_t m) {
+    for (std::int64_t n = 0; n < columns; ++n) {
+      const double got = decode(*claim.output, output[m * columns + n]);
+      const double expected = vector_.expected_at(m, n);
+      if (!std::isfinite(got - expected)) continue;
+      const double lost = std::abs(got - expected) - half_ulp(got, *claim.output) -
+                          allowance.without_tolerance(magnitude(m, n));
+      rows[m].lost += std::pow(std::max(lost, 0.0) / spread(m, n), 2);
+      rows[m].expected += std::pow(expected / spread(m, n), 2);
+      rows[m].count += 1;
+    }
+  });
+  Squares total;
+  for (const Squares& row : rows)
+    total = {total.lost + row.lost, total.expected + row.expected, total.count + row.count};
+  // Where products cancel, the outputs are small but their errors are not.
+  const double size = std::max(std::sqrt(total.expected), std::sqrt(total.count) + kScatterOfNorm);
+  return {.value = std::sqrt(total.lost) / size, .limit = claim.tolerance};
+}
+
+Judgement Judge::apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const {
   const Shape shape = vector_.operands.shape;
   const std::int64_t rows = output.size() / shape.n;
-  if (rows < 1 || rows > vector_.info.rows() || output.size() % shape.n != 0) {
-    fail("an output of {} words does not fit vector {}", output.size(), vector_.info.id);
-  }
-  Judgement result{.rule = demands_exact(claim) ? "exact"
-                                                : (claim.tolerance > 0 ? "tolerance" : "bound")};
+  Judgement result{.rule = rule_for(claim)};
   result.wrong = {shape.n, std::vector<std::vector<bool>>(rows)};
   result.row_hashes.resize(rows);
   std::vector<RowTally> tallies(rows);
@@ -228,31 +247,53 @@ Judgement Judge::operator()(std::span<const std::uint16_t> output, const Claim& 
                                  : judge_row(m, &doubles[first], words, claim, result.wrong);
     result.row_hashes[m] = hash_bytes(words, shape.n * sizeof(std::uint16_t));
   });
+  RowTally total;
+  for (const RowTally& tally : tallies) total.add(tally);
 
-  Sums sums;
-  Metrics& metrics = result.metrics;
-  metrics.outputs = output.size();
-  std::int64_t numbers = metrics.outputs;
-  for (const RowTally& tally : tallies) {
-    sums.add(tally.sums);
-    for (std::size_t bin = 0; bin < tally.ulps.size(); ++bin) metrics.ulps[bin] += tally.ulps[bin];
-    metrics.wrong += tally.wrong;
-    result.unwritten += tally.unwritten;
-    result.not_numbers += tally.not_numbers;
-    numbers -= tally.left_out;
-  }
+  const std::int64_t numbers = std::ssize(output) - total.left_out;
   // A wrong NaN or infinity has no size, and must not make the error look small.
-  const bool unmeasurable = result.not_numbers > 0 || (metrics.wrong > 0 && numbers == 0);
-  metrics.relative_error = unmeasurable ? INFINITY : ratio_of_norms(sums.error, sums.expected);
-  metrics.floor = ratio_of_norms(sums.floor, sums.expected);
+  const bool unmeasurable = total.not_numbers > 0 || (total.wrong > 0 && numbers == 0);
+  result.metrics = {.relative_error = unmeasurable
+                                          ? INFINITY
+                                          : ratio_of_norms(total.sums.error, total.sums.expected),
+                    .floor = ratio_of_norms(total.sums.floor, total.sums.expected),
+                    .outputs = std::ssize(output),
+                    .wrong = total.wrong,
+                    .ulps = total.ulps};
+  result.unwritten = total.unwritten;
+  result.not_numbers = total.not_numbers;
+  result.excess = measure_excess(total, numbers, claim);
+  result.loss = measure_loss(output, claim);
+  return result;
+}
 
-  const bool statistical = claim.accumulator->typical_error > 0 && vector_.info.exact_bits == 0 &&
-                           vector_.info.pattern != "order";
-  if (statistical && numbers >= kFewestForStatistics) {
-    result.excess_limit = excess_allowed(*claim.accumulator, vector_.operands) + claim.tolerance;
+bool Judge::passes_zeros(std::int64_t rows, const Claim& claim) const {
+  const std::int64_t columns = vector_.operands.shape.n;
+  rows = std::min(rows, vector_.operands.shape.m);
+  // On most vectors, the very first output settles it.
+  const Allowance allowance = allowance_for(claim);
+  std::atomic<bool> rejected = false;
+  parallel_for(rows, columns, [&](std::int64_t m) {
+    for (std::int64_t n = 0; n < columns && !rejected; ++n) {
+      if (!allowance.accepts(0, vector_.expected[m * columns + n],
+                             row_norms_[m] * column_norms_[n]))
+        rejected = true;
+    }
+  });
+  if (rejected) return false;
+  // Each zero passes alone, but a rule on the errors as a whole may still reject them.
+  if (!limits_excess(claim) && claim.tolerance == 0) return true;
+  return apply_rules(std::vector<std::uint16_t>(rows * columns), claim).passed();
+}
+
+Judgement Judge::operator()(std::span<const std::uint16_t> output, const Claim& claim) const {
+  const std::int64_t columns = vector_.operands.shape.n;
+  const std::int64_t rows = output.size() / columns;
+  if (rows < 1 || rows > vector_.info.rows() || output.size() % columns != 0) {
+    fail("an output of {} words does not fit vector {}", output.size(), vector_.info.id);
   }
-  if (numbers > 0)
-    result.excess = std::sqrt(std::max(sums.typical_error - sums.typical_floor, 0.0) / numbers);
+  Judgement result = apply_rules(output, claim);
+  result.zeros_would_pass = result.passed() && passes_zeros(rows, claim);
   return result;
 }
 

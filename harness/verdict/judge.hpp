@@ -1,11 +1,13 @@
-// The verdict on one output. It sees only the vector, the output words and the declared types.
+// The verdict on the values of one output. The judge sees only the vector, the output words and
+// what the kernel claims. docs/verdict.md derives its rules.
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "harness/results.hpp"
+#include "harness/results/case_result.hpp"
 #include "harness/verdict/bounds.hpp"
 #include "vectors/vector.hpp"
 
@@ -24,7 +26,13 @@ struct Claim {
   int exact_bits = 24;  ///< vectors that need more are judged by the bound
 };
 
-Claim claim_of(const Configuration& configuration, int exact_bits);
+/// How the user has lowered the demands on all configurations of a run.
+struct Demands {
+  int exact_bits = 24;
+  double tolerance = 0;  ///< for configurations that declare none
+};
+
+Claim claim_of(const Configuration& configuration, const Demands& demands = {});
 
 /// One bit for each output. A row without any set bit takes no memory.
 struct OutputMask {
@@ -38,21 +46,31 @@ struct OutputMask {
   }
 };
 
+/// A measure of an output's errors as a whole, and what it may be.
+struct Statistic {
+  double value = 0;
+  double limit = INFINITY;
+
+  bool applies() const { return std::isfinite(limit); }
+  bool exceeded() const { return value > limit; }
+};
+
 struct Judgement {
-  std::string rule;
+  Rule rule = Rule::kNone;
   Metrics metrics;
   OutputMask wrong;
   std::int64_t unwritten = 0;
   std::int64_t not_numbers = 0;  ///< wrong outputs that are NaN, the unwritten ones among them
-  /// The root mean square error above its floor, and its limit, which is 0 where none applies.
-  double excess = 0, excess_limit = 0;
+  Statistic excess;              ///< the root mean square error above its floor
+  Statistic loss;                ///< the relative error of a kernel that has a tolerance
+  /// The rules are so loose here that a pass says nothing about the kernel's values.
+  bool zeros_would_pass = false;
   std::vector<std::uint64_t> row_hashes;
 
-  bool too_noisy() const { return excess_limit > 0 && excess > excess_limit; }
-  bool passed() const { return metrics.wrong == 0 && !too_noisy(); }
+  bool passed() const { return metrics.wrong == 0 && !excess.exceeded() && !loss.exceeded(); }
   std::string hash() const;
-  /// Why it did not pass, such as "exact vector, 1204 of 1280 outputs wrong".
-  std::string summary() const;
+  /// Puts the rule, the metrics and what they are evidence of into a case's result.
+  void record_in(CaseResult& result) const;
 };
 
 class Judge {
@@ -64,16 +82,29 @@ class Judge {
   Judgement operator()(std::span<const std::uint16_t> output, const Claim& claim) const;
 
   const Vector& vector() const { return vector_; }
-  bool demands_exact(const Claim& claim) const;
+  Rule rule_for(const Claim& claim) const;
+  bool demands_exact(const Claim& claim) const { return rule_for(claim) == Rule::kExact; }
+  /// Whether an output of `rows` rows of zeros would pass.
+  bool passes_zeros(std::int64_t rows, const Claim& claim) const;
   /// An upper bound on the sum of the magnitudes of an output's scaled products.
   double magnitude(std::int64_t m, std::int64_t n) const {
     return row_norms_[m % row_norms_.size()] * column_norms_[n];
   }
-  /// The size that an output like this one usually has.
+  /// The size that an output would have if its products had random signs.
+  double spread(std::int64_t m, std::int64_t n) const;
+  /// The size that an output like this one usually has: its spread, or its own if that is more.
   double typical(std::int64_t m, std::int64_t n) const;
 
  private:
   struct RowTally;
+  struct Allowance;
+
+  Allowance allowance_for(const Claim& claim) const;
+  bool fits_accumulator(const Claim& claim) const;
+  bool limits_excess(const Claim& claim) const;
+  Statistic measure_excess(const RowTally& total, std::int64_t numbers, const Claim& claim) const;
+  Statistic measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const;
+  Judgement apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const;
   template <class Stored>
   RowTally judge_row(std::int64_t m, const Stored* expected, const std::uint16_t* words,
                      const Claim& claim, OutputMask& wrong) const;

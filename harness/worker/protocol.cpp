@@ -7,7 +7,7 @@
 #include <chrono>
 
 #include "base/interrupt.hpp"
-#include "harness/json_types.hpp"
+#include "harness/results/json_types.hpp"
 
 namespace gemmgate {
 

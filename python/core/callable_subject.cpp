@@ -89,10 +89,16 @@ Observation CallableSubject::launch(const Launch& launch) {
   Buffer out{"c",        std::string(type.name), {launch.m, problem.shape.n},
              launch.ldc, poison_word(type),      nb::bytes(words.data(), size)};
 
+  std::vector<std::string> zeroed_guards;
+  for (const Operand operand : kOperands) {
+    if (launch.conditions.zeroed_guards[static_cast<std::size_t>(operand)])
+      zeroed_guards.emplace_back(name_of(operand));
+  }
+
   auto [outcome, message, damage, output] =
       nb::cast<std::tuple<Outcome, std::string, std::vector<Damage>, nb::bytes>>(
-          call("launch", std::move(activations), std::move(out),
-               launch.conditions.zeroed_guards.none(), launch.conditions.late_inputs));
+          call("launch", std::move(activations), std::move(out), zeroed_guards,
+               launch.conditions.late_inputs));
   if (outcome == Outcome::kRan) {
     if (output.size() != size) fail("the launcher gave {} bytes for {}", output.size(), size);
     std::memcpy(words.data(), output.c_str(), size);

@@ -76,7 +76,7 @@ Campaign::Campaign(Configuration kernel, const VectorChoice& choice) : kernel_(s
   for (const std::int64_t m : choice.m) {
     if (m < 1 || m > kMostRepeatedElements) fail("m = {} is not a possible number of rows", m);
   }
-  options_.selection = {.m = choice.m, .seed = choice.seed, .replay = {choice.exact_bits}};
+  options_.selection = {.m = choice.m, .seed = choice.seed, .demands = {choice.exact_bits}};
   options_.show_progress = false;
   source_ = choose_vectors(choice, options_.selection, kernel_);
 }
@@ -109,7 +109,23 @@ Run Campaign::run(Subject& subject, const std::optional<CaseKey>& only) {
     latest_.file = source_.file;
     options.selection.m = {only->second};
   }
-  return run_gate(subject, subject.info().configurations, only ? latest_ : source_, options);
+  Run run = run_gate(subject, subject.info().configurations, only ? latest_ : source_, options);
+  // A case on an `order` vector must not fail a test suite whose other cases do test values.
+  if (only && std::ranges::any_of(run.results, &CaseResult::zeros_would_pass)) {
+    if (!tests_values_) tests_values_ = any_case_tests_values();
+    run.values_tested_elsewhere = *tests_values_;
+  }
+  return run;
+}
+
+bool Campaign::any_case_tests_values() const {
+  const Claim claim = claim_of(kernel_, options_.selection.demands);
+  std::map<std::string, std::int64_t> largest_m;  // by vector
+  for (const auto& [vector, m] : cases()) largest_m[vector] = std::max(largest_m[vector], m);
+  return std::ranges::any_of(source_.vectors, [&](const VectorInfo& info) {
+    return largest_m.contains(info.id) &&
+           !Judge(source_.load(info)).passes_zeros(largest_m[info.id], claim);
+  });
 }
 
 }  // namespace gemmgate::python

@@ -29,35 +29,23 @@ nb::bytearray as_bytes(const std::vector<Element>& elements) {
   return nb::bytearray(elements.data(), elements.size() * sizeof(Element));
 }
 
-// The reports advise in the words of plug-ins and of the command line.
-std::string in_python_terms(std::string text) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kTerms{{
-      {"; a launcher that takes no stream needs default_stream()", ""},
-      {"call.stream", "the current stream"},
-      {"repeatable(false)", "repeatable=False"},
-      {"batch_invariant()", "batch_invariant=True"},
-      {"--verbose", "verbose=True"},
-      {"--exact-bits ", "exact_bits="},
-      {"; --sanitize finds the line", ""},
-      {"the launcher failed: ", ""},
-      {"the launcher threw, or left an error behind", "the call gave no output to judge"},
-      {", and its process was started again", ""},
-  }};
-  for (const auto& [theirs, ours] : kTerms) {
-    for (auto at = text.find(theirs); at != std::string::npos;
-         at = text.find(theirs, at + ours.size()))
-      text.replace(at, theirs.size(), ours);
-  }
-  return text;
-}
+constexpr Vocabulary kPythonVocabulary{.not_repeatable = "repeatable=False",
+                                       .batch_invariant = "batch_invariant=True",
+                                       .verbose = "verbose=True",
+                                       .exact_bits = "exact_bits=",
+                                       .stream = "the current stream",
+                                       .launcher_error = "the call gave no output to judge"};
 
 // Returns the exit status that the program would have, its cause if that is 2, the terminal report
 // and results.json.
 nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                const std::string& backend, const std::string& device,
                const std::optional<CaseKey>& only, const std::string& folder, bool verbose) {
-  SubjectInfo info{
-      .path = name, .hash = as_hex(hash_text(name)), .backend = backend, .device = device};
+  SubjectInfo info{.path = name,
+                   .hash = as_hex(hash_text(name)),
+                   .backend = backend,
+                   .device = device,
+                   .words = &kPythonVocabulary};
   info.configurations.emplace_back(campaign.kernel()).name = name;
   CallableSubject subject(std::move(info), std::move(launcher));
   Run run;
@@ -68,17 +56,15 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
     throw;
   }
   for (CaseResult& result : run.results) {
-    if (result.verdict != Verdict::kFail) continue;
-    result.reason = in_python_terms(result.reason);
-    result.failure.cause.text = in_python_terms(result.failure.cause.text);
-    if (!only) result.failure.repeat = strfmt("add select=\"{}\", m={}", result.vector, result.m);
+    if (result.verdict == Verdict::kFail && !only)
+      result.failure.repeat = strfmt("add select=\"{}\", m={}", result.vector, result.m);
   }
   const Report report{run, summarize(run)};
   if (!folder.empty()) write_report_folder(report, folder);
   subject.rethrow_interruption();
-  return nb::make_tuple(report.summary.exit_status, report.summary.problem,
-                        in_python_terms(terminal_report(report, {.verbose = verbose})),
-                        json_report(report));
+  return nb::make_tuple(static_cast<int>(report.summary.verdict.exit_status),
+                        report.summary.verdict.problem,
+                        terminal_report(report, {.verbose = verbose}), json_report(report));
 }
 
 void bind_campaign(nb::module_& module) {

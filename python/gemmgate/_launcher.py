@@ -1,6 +1,7 @@
 """One call of the function under test: guarded arrays go in, and output words come back."""
 
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +27,15 @@ class _BadResult(Exception):
 class _Guarded:
     """A buffer between two guards, with a copy of how all three were before the call."""
 
-    def __init__(self, arrays: Arrays, buffer: Buffer, poisoned: bool = True) -> None:
+    def __init__(self, arrays: Arrays, buffer: Buffer, zeroed_guards: Sequence[str] = ()) -> None:
         self._arrays = arrays
         self.buffer = buffer
         content = np.frombuffer(buffer.content, np.uint8)
         wanted = _GUARD_ROWS * (content.size // buffer.shape[0])
         self._start = min(max(wanted, _LEAST_GUARD), _MOST_GUARD)
         self._end = self._start + content.size
-        guard = np.full(self._start // 2, buffer.guard if poisoned else 0, np.uint16).view(np.uint8)
+        word = 0 if buffer.name in zeroed_guards else buffer.guard
+        guard = np.full(self._start // 2, word, np.uint16).view(np.uint8)
         whole = np.concatenate([guard, content, guard])
         self.memory = arrays.upload(whole)
         self._before = arrays.upload(whole)
@@ -83,19 +85,19 @@ class Launcher:
         self._signature = signature
         self._arrays = arrays
         self._weights: list[_Guarded] = []
-        self._weights_poisoned = True
+        self._zeroed_guards: Sequence[str] = []
         self.first_error: Exception | None = None
 
-    def use_weights(self, weights: list[Buffer], poisoned_guards: bool = True) -> None:
-        self._weights = [_Guarded(self._arrays, each, poisoned_guards) for each in weights]
-        self._weights_poisoned = poisoned_guards
+    def use_weights(self, weights: list[Buffer], zeroed_guards: Sequence[str] = ()) -> None:
+        self._weights = [_Guarded(self._arrays, each, zeroed_guards) for each in weights]
+        self._zeroed_guards = list(zeroed_guards)
 
     def launch(
-        self, activations: list[Buffer], out: Buffer, poisoned_guards: bool, late_inputs: bool
+        self, activations: list[Buffer], out: Buffer, zeroed_guards: list[str], late_inputs: bool
     ) -> tuple[Outcome, str, list[Damage], bytes]:
-        if poisoned_guards != self._weights_poisoned:
-            self.use_weights([each.buffer for each in self._weights], poisoned_guards)
-        fresh = [_Guarded(self._arrays, each, poisoned_guards) for each in activations]
+        if zeroed_guards != self._zeroed_guards:
+            self.use_weights([each.buffer for each in self._weights], zeroed_guards)
+        fresh = [_Guarded(self._arrays, each, zeroed_guards) for each in activations]
         inputs = fresh + self._weights
         operands = {each.buffer.name: each.view() for each in inputs}
         target = _Guarded(self._arrays, out) if self._signature.takes_out else None

@@ -48,6 +48,11 @@ __global__ void take_ticket(int* counter, uint16_t* c) {
   if (atomicAdd(counter, 1) != 0) c[0] ^= 0x100;
 }
 
+// Multiplies a value from outside a buffer by zero, which is harmless unless that value is NaN.
+__global__ void add_nothing(const float* outside, __hip_bfloat16* c) {
+  c[0] = __float2bfloat16(__bfloat162float(c[0]) + 0.0F * *outside);
+}
+
 void launch(const Call& call, Variant variant) {
   hipLaunchKernelGGL(gemm, dim3((call.m * call.n + 63) / 64), dim3(64), 0, call.stream, call.a,
                      call.w, call.a_scale, call.w_scale, call.c, call.m, call.n, call.k, variant);
@@ -97,6 +102,31 @@ hipStream_t private_stream() {
   return stream;
 }
 
+template <gemmgate::Buffer Call::* kScales, int64_t Call::* kCount>
+void overread(const Call& call) {
+  launch(call, {});
+  const float* scales = call.*kScales;
+  hipLaunchKernelGGL(add_nothing, 1, 1, 0, call.stream, scales + call.*kCount, call.c);
+}
+
+// Kernels that can get through their cases with little or nothing tested.
+void add_thinly_tested() {
+  for (const std::string accumulator : {"f32", "promoted", "narrow"}) {
+    add(("zeros/" + accumulator).c_str(), Variant{.gain = 0})
+        .accumulator(accumulator)
+        .k_range(1, 1 << 15);
+  }
+  add("thin/narrow", Variant{}).accumulator("narrow").k_range(1, 1 << 15);
+  add("thin/lossy", Variant{.gain = 1.1F}).tolerance(0.02).k_range(1, 1 << 15);
+  add("thin/only-k1",
+      [](const Call& call) { call.k > 1 ? Call::decline("no plan") : launch(call, {}); });
+  add("thin/aligned-k",
+      [](const Call& call) { call.k % 64 != 0 ? Call::decline("ragged") : launch(call, {}); });
+  add("thin/exits", [](const Call&) { std::exit(0); });
+  add("thin/wrong-and-aborts",
+      [](const Call& call) { call.m == 3 ? std::abort() : launch(call, {.dropped = 2}); });
+}
+
 const bool kFlagAtLoad = std::getenv("SAMPLE_FLAG") != nullptr;
 void* registered_scratch = nullptr;
 
@@ -125,6 +155,13 @@ GEMMGATE_KERNELS {
     launch(call, {});
     hipLaunchKernelGGL(take_ticket, 1, 1, 0, call.stream, call.counters, call.c);
   }).counters([](int64_t, int64_t, int64_t) { return sizeof(int); });
+  add("odd/counter-left-set", [](const Call& call) {
+    launch(call, {});
+    hipLaunchKernelGGL(take_ticket, 1, 1, 0, call.stream, call.counters, call.c);
+  }).counters([](int64_t, int64_t, int64_t) { return sizeof(int); });
+  add("overreads/a_scale", overread<&Call::a_scale, &Call::m>);
+  add("overreads/w_scale", overread<&Call::w_scale, &Call::n>);
+  add_thinly_tested();
   add("good/declines",
       [](const Call& call) { call.m == 3 ? Call::decline("three rows") : launch(call, {}); });
   add("good/flag-set", [](const Call& call) {

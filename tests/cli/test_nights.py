@@ -65,6 +65,19 @@ def test_a_known_failure_covers_only_its_cases(vectors):
     assert known == ["bad/unwritten|e4m3-dense-9x20x32|m9"]
 
 
+@pytest.mark.parametrize("named", ['cause = "missing-k"', 'check = ["exact", "bound", "floor"]'])
+def test_a_known_failure_that_says_what_it_is_excuses_no_new_crash(vectors, named):
+    entry = f'[[failure]]\nkernel = "*"\n{named}\nreason = "r"\nexpires = 2999-01-01'
+    Path("known.toml").write_text(entry)
+    options = ["--known-failures", "known.toml", "--report", "out"]
+    run(*gate_arguments(vectors, "bad/short-sum"), *options)
+    text = run(*gate_arguments(vectors, "thin/wrong-and-aborts"), *options, status=1)
+    cases = results("out")["results"]
+    assert {case["check"] for case in cases if "known" not in case} == {"crash"}
+    assert "does not excuse" in text
+    run("report", "out", status=1)
+
+
 def test_a_known_failure_expires(vectors):
     text = gate_with_known(
         vectors, "bad/unwritten", 'kernel = "*"; reason = "r"; expires = 2020-02-29', 1
@@ -104,6 +117,8 @@ def test_a_stale_known_failure_is_reported(vectors, kernel, note):
         ('kernel = " "; reason = "r"; expires = 2999-01-01', "kernel"),
         ('kernel = "*"; m = []; reason = "r"; expires = 2999-01-01', "m"),
         ('kernel = "*"; vectors = "a"; reason = "r"; expires = 2999-01-01', "vectors"),
+        ('kernel = "*"; cause = "typo"; reason = "r"; expires = 2999-01-01', "known: missing-k"),
+        ('kernel = "*"; check = ["typo"]; reason = "r"; expires = 2999-01-01', "known: exact"),
         ("kernel = ", "known.toml"),
     ],
 )

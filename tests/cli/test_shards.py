@@ -67,9 +67,12 @@ def test_the_work_is_even():
     assert max(map(sum, rows)) < 1.05 * min(map(sum, rows))
 
 
-def test_more_shards_than_cases(vectors):
-    shards = run_shards([*gate_arguments(vectors, "good/plain"), "--m", 9], 3)
-    check_verdict(shards[2], "PASS", 0)
+def test_an_empty_shard_is_not_green_and_still_merges(vectors):
+    arguments = [*gate_arguments(vectors, "good/plain"), "--m", 9]
+    shards = [f"shard-{index}" for index in (1, 2, 3)]
+    for index, status in [(1, 0), (2, 0), (3, 2)]:
+        run(*arguments, "--shard", f"{index}/3", "--report", shards[index - 1], status=status)
+    check_verdict(shards[2], "NOT TESTED", 2)
     run("report", *shards, "--report", "merged")
     assert results("merged")["summary"]["passed"] == 2
 

@@ -1,7 +1,8 @@
 gemmgate_unit_test(core
   SOURCES
-    diagnosis_test.cpp judge_test.cpp numbers_test.cpp patterns_test.cpp plan_test.cpp
-    reference_test.cpp replay_test.cpp timing_test.cpp worker_test.cpp
+    diagnosis_test.cpp failure_pattern_test.cpp judge_test.cpp numbers_test.cpp patterns_test.cpp plan_test.cpp
+    reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
+    verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
 
 # Correct GEMMs of many kinds, which the judge must all pass. `false-alarms 10000` is the full run.

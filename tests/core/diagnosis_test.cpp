@@ -10,7 +10,7 @@ Failure diagnose(const Vector& vector, const std::vector<std::uint16_t>& output)
   Configuration kernel{.name = "kernel", .weights = std::string(vector.operands.weights->name)};
   kernel.m.tile = kernel.n.tile = 16;
   complete(kernel);
-  const CaseResult result = judge_output(Judge(vector), kernel, output, 24);
+  const CaseResult result = judge_output(Judge(vector), kernel, output, {});
   REQUIRE(result.verdict == Verdict::kFail);
   return result.failure;
 }
@@ -41,7 +41,7 @@ TEST_CASE("missing and doubled k are found wherever they lie") {
 
   const Failure local =
       diagnose_counts(vector, [](int m, int, int k) { return m < 16 || k >= 32; });
-  CHECK(local.cause.id == "missing-k");
+  CHECK(local.cause.id == CauseId::kMissingK);
   CHECK_THAT(local.where,
              ContainsSubstring("rows 16..19 (the ragged last tile); all columns; 2 of 4 tiles"));
 }
@@ -64,7 +64,7 @@ TEST_CASE("noise gets no cause, on any pattern") {
                (random.one_in(one_in) ? (random.fraction() - 0.5) * judge.typical(m, n) : 0);
       };
       INFO(pattern->name);
-      CHECK(diagnose(vector, output_of(vector, noisy)).cause.id.empty());
+      CHECK(diagnose(vector, output_of(vector, noisy)).cause.id == CauseId::kNone);
     }
   }
 }
@@ -73,7 +73,7 @@ TEST_CASE("a cause that explains only some wrong outputs is not named") {
   const Vector vector = make(kE4M3Weights, kDense, {16, 32, 256});
   CHECK(diagnose_counts(vector, [](int m, int n, int k) {
           return m == 9 && n == 9 ? 3 : (k >= 64);
-        }).cause.id.empty());
+        }).cause.id == CauseId::kNone);
 }
 
 TEST_CASE("a single wrong output shows its bits, and no guess") {
@@ -82,7 +82,7 @@ TEST_CASE("a single wrong output shows its bits, and no guess") {
   output[10] = 0x4190;
   const Failure failure = diagnose(vector, output);
   CHECK_THAT(failure.first, ContainsSubstring("row 1, column 2: got 18 (0x4190), expected "));
-  CHECK(failure.cause.id.empty());
+  CHECK(failure.cause.id == CauseId::kNone);
 }
 
 }  // namespace

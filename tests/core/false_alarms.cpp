@@ -6,6 +6,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "generators/generate.hpp"
+#include "harness/verdict/checks.hpp"
 #include "tests/core/correct_gemms.hpp"
 
 namespace {
@@ -42,13 +43,13 @@ int main(int argc, char** argv) {
     const Vector vector = generate_vector(draw_request(index, random));
     const test::CorrectGemm gemm = test::CorrectGemm::draw(random);
     const Judgement judgement = Judge(vector)(gemm.run(vector.operands), gemm.claim);
-    exact += judgement.rule == "exact" ? 1 : 0;
-    with_floor_test += judgement.excess_limit > 0 ? 1 : 0;
+    exact += judgement.rule == Rule::kExact ? 1 : 0;
+    with_floor_test += judgement.excess.applies() ? 1 : 0;
     if (judgement.passed()) return;
     ++alarms;
-    std::puts(
-        strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(), judgement.summary())
-            .c_str());
+    std::puts(strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(),
+                     check_values(judgement)->reason)
+                  .c_str());
   });
   std::puts(strfmt("{} in {}, {} of them judged as exact and {} with the floor test",
                    counted(alarms, "false alarm"), counted(cases, "case"), exact.load(),

@@ -76,7 +76,7 @@ TEST_CASE("a small bias inside the bound is caught by the floor") {
   });
   const Judgement judgement = Judge(vector)(output, {});
   CHECK(judgement.metrics.wrong == 0);
-  CHECK(judgement.too_noisy());
+  CHECK(judgement.excess.exceeded());
   CHECK(Judge(vector)(output, {&kNarrowAccumulator}).passed());
 }
 

@@ -3,7 +3,6 @@
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
 #include "harness/plan/plan.hpp"
-#include "reports/failure_pattern.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/derive.hpp"
 
@@ -138,26 +137,6 @@ TEST_CASE("outputs beyond f16's range are tried on kernels that write bf16, and 
   const std::vector<VectorPlan> plan = plan_cases(kernels, vectors, {});
   for (const Case& each : plan[0].cases)
     CHECK(each.skip_reason.empty() == (each.kernel->output == "bf16"));
-}
-
-TEST_CASE("failures that keep to one kind of shape are told apart from scattered ones") {
-  const auto pattern_of = [](const std::function<bool(Shape)>& fails, bool explained = false) {
-    std::vector<ShapeVerdict> cases;
-    for (const std::int64_t m : {1, 8, 9, 33}) {
-      for (const std::int64_t k : {32, 64, 77, 96, 128})
-        cases.push_back({{m, 16, k}, fails({m, 16, k}), m == 33 && k == 128, explained});
-    }
-    return describe_failure_pattern(tiled({16, 16, 16}), cases);
-  };
-  CHECK_THAT(pattern_of([](Shape shape) { return shape.k % 64 != 0; }),
-             ContainsSubstring("K is not a multiple of 64"));
-  CHECK_THAT(pattern_of([](Shape shape) { return shape.m > 8; }),
-             ContainsSubstring("M is above 8"));
-  CHECK_THAT(pattern_of([](Shape) { return true; }), ContainsSubstring("check its glue"));
-  CHECK_THAT(pattern_of([](Shape shape) { return shape.m * shape.k == 33 * 128; }),
-             ContainsSubstring("largest shapes"));
-  CHECK(pattern_of([](Shape) { return true; }, true).empty());
-  CHECK(pattern_of([](Shape shape) { return shape.m == 8 && shape.k == 64; }).empty());
 }
 
 TEST_CASE("a declaration that makes no sense is refused by name") {

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "generators/reference.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/gate.hpp"
@@ -56,8 +58,10 @@ TEST_CASE("known hangs do not excuse a configuration's other cases") {
     if (launch.m == 1) observation.output[0] ^= 0x100;
   });
   CHECK(case_at(subject.gate(kDense), 1).verdict == Verdict::kSkip);
-  const Run run = subject.gate(
-      kDense, {.known_failures = {{"gemm", "*", {7, 8, 9, 10, 11, 12}, "hangs", "2999-01-01"}}});
+  const Run run = subject.gate(kDense, {.known_failures = {{.kernel = "gemm",
+                                                            .m = {7, 8, 9, 10, 11, 12},
+                                                            .reason = "hangs",
+                                                            .expires = "2999-01-01"}}});
   CHECK(case_at(run, 7).verdict == Verdict::kSkip);
   CHECK(case_at(run, 1).verdict == Verdict::kFail);
   CHECK(case_at(run, 1).failure.known.empty());
@@ -73,7 +77,8 @@ TEST_CASE("rows are compared across M although the largest M is declined") {
         },
         true);
     for (const GateOptions& options : {GateOptions{}, GateOptions{{.m = {1}}}})
-      CHECK(case_at(subject.gate(kOrder, options), 1).failure.check == (varies ? "batch" : ""));
+      CHECK(case_at(subject.gate(kOrder, options), 1).failure.check ==
+            (varies ? Check::kBatch : Check::kNone));
   }
 }
 
@@ -83,7 +88,7 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
       if (!launch.conditions.through_graph || !(in_capture || launch.conditions.replays_graph))
         return;
       observation.outcome = Outcome::kCrashed;
-      observation.message = "Aborted";
+      observation.signal = SIGABRT;
     });
     const CaseResult result = case_at(subject.gate(kDense), 12);
     CHECK(result.verdict == (in_capture ? Verdict::kPass : Verdict::kFail));

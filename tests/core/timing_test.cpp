@@ -18,7 +18,7 @@ TEST_CASE("a difference within the noise is a tie") {
                              {.kernel = "close", .timing = {100.5, 0}}};
   rank_rows(rows);
   std::string ranks;
-  for (const BenchRow& row : rows) ranks += row.kernel + "=" + row.rank + " ";
+  for (const BenchRow& row : rows) ranks += strfmt("{}={} ", row.kernel, name_of(row.rank));
   CHECK(ranks == "fast=best close=tie slow=slower noisy=tie ");
 }
 

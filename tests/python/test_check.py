@@ -239,3 +239,16 @@ def test_stub_has_the_names_of_the_module():
     for node in stub:
         if isinstance(node, ast.ClassDef):
             assert public(names(node.body)) == public(vars(getattr(gemmgate._core, node.name)))
+
+
+def test_cases_that_zeros_would_pass_are_green_only_beside_others():
+    def zeros(a, w, a_scale, w_scale):
+        return gemmgate.round_output(0 * product(a, w, a_scale, w_scale))
+
+    with pytest.raises(gemmgate.NotTested, match="tests its values"):
+        gemmgate.check(zeros, patterns="order", **SMALL)
+    (alone,) = gemmgate.cases(patterns="order", **SMALL)
+    with pytest.raises(gemmgate.NotTested):
+        gemmgate.check(zeros, alone)
+    for case in gemmgate.cases(patterns=["order", "dense"], **SMALL):
+        assert gemmgate.check(correct, case).passed == 1

@@ -87,7 +87,9 @@ def test_read_past_an_input(victim):
         beyond = one_row_more(operand.view(np.uint8))[-1, :1].view(operand.dtype).astype(float)
         return gemmgate.round_output(product(a, w, a_scale, w_scale) + beyond)
 
-    assert causes(failure_of(reading, patterns="dense")) == {"read-past-end"}
+    failure = failure_of(reading, patterns="dense")
+    assert causes(failure) == {"read-past-end"}
+    assert f"past the end of {victim}," in str(failure)
 
 
 def test_cached_result():

@@ -3,7 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/results.hpp"
+#include "harness/results/case_result.hpp"
 
 namespace gemmgate {
 

@@ -5,14 +5,17 @@
 #include <cmath>
 #include <optional>
 
-#include "harness/results.hpp"
+#include "harness/results/case_result.hpp"
 
 namespace gemmgate {
 
 /// An entry of the file of known failures. `kernel` and `vector` are globs.
 struct KnownFailure {
   std::string kernel, vector = "*";
-  std::vector<std::int64_t> m;  ///< empty: any
+  // An empty list stands for any.
+  std::vector<std::int64_t> m;
+  std::vector<Check> checks;
+  std::vector<CauseId> causes;
   std::string reason;
   std::string expires;  ///< YYYY-MM-DD, the last day on which it holds
 };
@@ -29,11 +32,19 @@ struct Timing {
   }
 };
 
+enum class Rank {
+  kBest,
+  kTie,  ///< with the best
+  kSlower,
+  kFailed,  ///< it did not pass the gate, and so was not timed
+};
+
+std::span<const EnumName<Rank>> names_of(Rank);
+
 struct BenchRow {
   std::string kernel, plugin;
   Shape shape;
-  /// "best", "tie" (with the best) or "slower"; "failed" for one that is not timed or ranked.
-  std::string rank;
+  Rank rank = Rank::kFailed;
   Timing timing;
   double tflops = 0, gigabytes_per_second = 0;
   std::string note;
@@ -56,10 +67,22 @@ struct AuditTiming {
   Timing before, after;
 };
 
+enum class AuditStatus {
+  kIdentical,
+  kChanged,  ///< both sides are right, and differ
+  kFixed,
+  kAdded,
+  kRemoved,
+  kBroken,   ///< the new side fails a case that the old one did not
+  kFailing,  ///< both sides fail
+};
+
+std::span<const EnumName<AuditStatus>> names_of(AuditStatus);
+
 struct AuditEntry {
-  std::string kernel;
-  /// "identical", "changed", "broken", "fixed", "failing" (on both sides), "added" or "removed".
-  std::string status;
+  std::string kernel;      ///< "old -> new" for a pair of configurations
+  std::string new_kernel;  ///< its name on the new side; empty if it was removed
+  AuditStatus status = AuditStatus::kChanged;
   bool allowed = false;
   std::int64_t cases = 0, changed_cases = 0;
   /// These three are known only when both sides ran.
@@ -67,7 +90,7 @@ struct AuditEntry {
   std::string detail;
   std::vector<AuditTiming> timings;
 
-  bool accepted() const { return status == "identical" || allowed; }
+  bool accepted() const { return status == AuditStatus::kIdentical || allowed; }
 };
 
 struct AuditResults {
@@ -86,7 +109,10 @@ struct Run {
   std::int64_t planned = 0;  ///< cases in this shard
   std::string stopped;       ///< why the run is incomplete; empty if it is complete
 
-  SubjectInfo subject;  ///< with the selected configurations only
+  SubjectInfo subject;               ///< with the selected configurations only
+  std::vector<std::string> filters;  ///< the globs that selected them
+  /// The run is one case of a list, and other cases of that list test values.
+  bool values_tested_elsewhere = false;
   std::string vector_file;
   std::vector<VectorRecord> vectors;
   int exact_bits = 24;
@@ -97,6 +123,10 @@ struct Run {
   std::vector<CaseResult> results;
   std::optional<AuditResults> audit;
   std::optional<BenchResults> bench;
+
+  bool is_shard() const { return shards > 1; }
+  /// Whether the run was refused, or was killed before its first case. `stopped` says which.
+  bool never_started() const { return planned == 0 && results.empty() && !stopped.empty(); }
 };
 
 }  // namespace gemmgate

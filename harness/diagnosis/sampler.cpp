@@ -1,0 +1,166 @@
+#include "harness/diagnosis/sampler.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace gemmgate {
+namespace {
+
+using Position = Sampler::Position;
+
+constexpr std::int64_t kProductsPerSet = 1 << 21;  // the memory and time for one set of samples
+constexpr std::size_t kTriesForRight = 2000;
+constexpr std::size_t kTriesForStandIns = 20000;
+
+// Up to `most` of the wrong outputs, chosen evenly and in random order.
+std::vector<Position> choose_wrong(const OutputMask& wrong, std::size_t most, Random& random) {
+  std::vector<Position> chosen;
+  std::uint64_t seen = 0;
+  for (std::size_t m = 0; m < wrong.rows.size(); ++m) {
+    for (std::size_t n = 0; n < wrong.rows[m].size(); ++n) {
+      if (!wrong.rows[m][n]) continue;
+      const std::uint64_t place = random.bits() % ++seen;
+      if (chosen.size() < most) {
+        chosen.emplace_back(m, n);
+        std::swap(chosen[place], chosen.back());
+      } else if (place < most) {
+        chosen[place] = {m, n};
+      }
+    }
+  }
+  return chosen;
+}
+
+// Up to `most` different outputs that `draw` gives, and that are `wanted`.
+template <class Draw, class Wanted>
+std::vector<Position> choose_by_trial(std::size_t most, std::size_t tries, Draw draw,
+                                      Wanted wanted) {
+  std::set<Position> seen;
+  std::vector<Position> chosen;
+  for (std::size_t attempt = 0; attempt < tries && chosen.size() < most; ++attempt) {
+    const Position at = draw();
+    if (wanted(at) && seen.insert(at).second) chosen.push_back(at);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Sampler::Sampler(const WrongOutput& output)
+    : output_(output),
+      operands_(output.judge.vector().operands),
+      sample_count_(std::clamp<std::int64_t>(kProductsPerSet / operands_.shape.k, 16, 96)) {
+  const OutputMask& mask = output.judgement.wrong;
+  wrong_ = choose_wrong(
+      mask, std::clamp<std::int64_t>(kProductsPerSet / operands_.shape.k, sample_count_, 4096),
+      random_);
+  // When the error is too large only on average, the outputs that are off at all stand in.
+  has_stand_ins_ = !output.judge.demands_exact(output.claim) && wrong_.size() < sample_count_;
+  if (!has_stand_ins_) return;
+  const std::vector<Position> stand_ins = choose_by_trial(
+      sample_count_ - wrong_.size(), kTriesForStandIns, [&] { return anywhere(); },
+      [&](Position at) { return !mask.at(at.first, at.second) && is_off(at); });
+  wrong_.insert(wrong_.end(), stand_ins.begin(), stand_ins.end());
+}
+
+bool Sampler::has_all_wrong() const {
+  return !has_stand_ins_ && std::ssize(wrong_) == output_.judgement.metrics.wrong;
+}
+
+double Sampler::got(Position at) const {
+  return decode(*output_.claim.output, output_.words[at.first * operands_.shape.n + at.second]);
+}
+
+// Well above what honest accumulation adds, and far below the worst case.
+double Sampler::slack(Position at) const {
+  const Judge& judge = output_.judge;
+  if (judge.demands_exact(output_.claim)) return 0;
+  const Accumulator& accumulator = *output_.claim.accumulator;
+  const std::int64_t k = operands_.shape.k;
+  const double worst = worst_case_error(accumulator, k) * judge.magnitude(at.first, at.second);
+  if (&accumulator == &kNarrowAccumulator) return worst / 8;
+  const double narrow_part = accumulator.narrow_run > 0 ? 2 * accumulator.typical_error : 0;
+  return std::min(worst,
+                  (k * 0x1p-25 + 0x1p-20 + narrow_part) * judge.typical(at.first, at.second));
+}
+
+bool Sampler::is_off(Position at) const {
+  return !rounds_from(got(at), output_.judge.vector().expected_at(at.first, at.second), slack(at),
+                      *output_.claim.output);
+}
+
+bool Sampler::is_right(Position at) const {
+  return !output_.judgement.wrong.at(at.first, at.second) && !is_off(at);
+}
+
+Position Sampler::anywhere() {
+  const std::int64_t rows = output_.words.size() / operands_.shape.n;
+  return {random_.between(0, rows - 1), random_.between(0, operands_.shape.n - 1)};
+}
+
+const std::vector<float>& Sampler::row(std::int64_t m) {
+  const auto [place, is_new] = rows_.try_emplace(m, operands_.shape.k);
+  if (is_new) operands_.decode_activations(m, place->second);
+  return place->second;
+}
+
+const Sampler::DecodedColumn& Sampler::column(std::int64_t n) {
+  DecodedColumn& decoded = columns_[n];
+  if (!decoded.values.empty()) return decoded;
+  decoded.values.resize(operands_.shape.k);
+  operands_.weights->decode(operands_, n, 0, decoded.values);
+  for (std::int64_t group = 0; group < operands_.weights->group_count(operands_.shape.k); ++group)
+    decoded.scales.push_back(operands_.weight_scale(n, group));
+  return decoded;
+}
+
+Sample Sampler::sample(Position at) {
+  const std::int64_t m = at.first % operands_.shape.m;
+  const std::int64_t n = at.second;
+  const WeightFormat& format = *operands_.weights;
+  const DecodedColumn& weights = column(n);
+  Sample result{.m = m,
+                .n = n,
+                .got = got(at),
+                .expected = output_.judge.vector().expected_at(m, n),
+                .slack = slack(at),
+                .token_scale = operands_.token_scale(m),
+                .a = row(m),
+                .w = weights.values,
+                .scales = weights.scales,
+                .group_size = format.group_size(operands_.shape.k),
+                .column_scale = format.group == 0 ? weights.scales[0] : 1};
+  result.prefix_sums.reserve(operands_.shape.k + 1);
+  result.prefix_sums.push_back(0);
+  for (std::size_t group = 0; group < weights.scales.size(); ++group) {
+    result.group_sums.push_back(result.group_sum(group, [&](std::int64_t k) {
+      result.prefix_sums.push_back(result.prefix_sums.back() +
+                                   result.product(k) * weights.scales[group] * result.token_scale);
+      return result.product(k);
+    }));
+  }
+  return result;
+}
+
+std::vector<Sample> Sampler::samples(std::span<const Position> positions) {
+  std::vector<Sample> result;
+  result.reserve(positions.size());
+  for (const Position& at : positions) result.push_back(sample(at));
+  return result;
+}
+
+std::vector<Sample> Sampler::right_anywhere() {
+  return samples(choose_by_trial(
+      sample_count_, kTriesForRight, [&] { return anywhere(); },
+      [&](Position at) { return is_right(at); }));
+}
+
+std::vector<Sample> Sampler::right_nearby() {
+  const auto any_wrong = [&] { return wrong_[random_.between(0, wrong_.size() - 1)]; };
+  return samples(choose_by_trial(
+      sample_count_, kTriesForRight,
+      [&] { return Position{any_wrong().first, any_wrong().second}; },
+      [&](Position at) { return is_right(at); }));
+}
+
+}  // namespace gemmgate

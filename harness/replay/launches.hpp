@@ -1,0 +1,33 @@
+// The launches of one case, up to the first that fails a check.
+#pragma once
+
+#include "harness/plan/plan.hpp"
+#include "harness/replay/trial.hpp"
+
+namespace gemmgate {
+
+struct FailedLaunch {
+  FailedCheck failed;
+  Trial trial;                            ///< its output is valid until the subject's next launch
+  std::optional<Judgement> wrong_values;  ///< absent if the values are right, or there are none
+};
+
+struct CaseLaunches {
+  Trial first;
+  std::optional<Judgement> judgement;  ///< of the first launch, if it gave an output
+  std::optional<FailedLaunch> failure;
+  std::string note;  ///< a check that could not be made
+};
+
+/// What a configuration's earlier cases mean for its next one.
+struct LaunchHistory {
+  /// Counters are zeroed only at the start and after a failure, so that each failure stands alone.
+  bool needs_fresh_counters = true;
+  /// Why its launcher cannot be captured in a graph. It is not tried again.
+  std::string graph_objection;
+};
+
+/// If the launcher declines the first launch, there are no others, and no failure.
+CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory& history);
+
+}  // namespace gemmgate

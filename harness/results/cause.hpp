@@ -1,0 +1,90 @@
+// Why a case failed. docs/gate.md describes the causes.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/enum_names.hpp"
+
+namespace gemmgate {
+
+enum class CauseId {
+  kNone,
+  // Parts of K.
+  kMissingK,
+  kDoubledK,
+  kExtraK,
+  // Encodings.
+  kSwappedNibbles,
+  kZeroPoint,
+  kSignMask,
+  kFnuz,
+  kNegativeZeroNan,
+  kFlushedSubnormals,
+  kFold,
+  // Scales.
+  kScaleRow,
+  kScaleColumn,
+  kScaleGroup,
+  kScaleTransposed,
+  kScaleMissing,
+  kScaleDoubled,
+  kScaleUnsigned,
+  kScaleNarrowed,
+  kScaleFlushed,
+  kWeightRounded,
+  kGain,
+  // Rounding.
+  kTruncation,
+  kRoundingDirection,
+  kTieRule,
+  kDoubleRounding,
+  kF16Overflow,
+  kFlushedOutput,
+  kClampedOutput,
+  kOutputType,
+  // Accumulators.
+  kNarrowAccumulator,
+  kNarrowPartials,
+  // Places.
+  kNeverWritten,
+  kOffsetWraps,
+  kMisplacedColumns,
+  kMisplacedOutput,
+  // Found by launching again under other conditions.
+  kWrongStream,
+  kUnwrittenWorkspace,
+  kReadPastEnd,
+  kDirtyOutput,
+  kCounterNotReset,
+  kStale,
+  kRace,
+  kStrideIgnored,
+  // Plain from the check that failed.
+  kNotRepeatable,
+  kBatchVariant,
+  kInputWritten,
+  kWriteOutOfBounds,
+  kHang,
+  kCrash,
+  kLauncherError,
+  // The kinds of the sanitizer's findings.
+  kOutOfBounds,
+  kReadOnly,
+  kUninitialized,
+  kLdsRace,
+  kGlobalRace,
+  kDeadlock,
+};
+
+std::span<const EnumName<CauseId>> names_of(CauseId);
+
+struct Cause {
+  CauseId id = CauseId::kNone;
+  /// A sentence for the user. Without an id, it says why no cause could be named.
+  std::string text;
+
+  bool is_named() const { return id != CauseId::kNone; }
+};
+
+}  // namespace gemmgate

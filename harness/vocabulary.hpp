@@ -1,0 +1,31 @@
+// The words in which reports advise. They differ between a plug-in and a Python function.
+#pragma once
+
+#include <string_view>
+
+namespace gemmgate {
+
+struct Vocabulary {
+  // How the user declares or asks for something.
+  std::string_view not_repeatable, batch_invariant, verbose, exact_bits;
+  /// The stream that a launch's work belongs on.
+  std::string_view stream;
+  /// For a launcher's error: the start of the failure's reason, and its cause.
+  std::string_view launcher_failed, launcher_error;
+  // These go at the end of a sentence, and are empty where there is no such remedy.
+  std::string_view remedy_for_no_stream, remedy_for_race, remedy_for_untested;
+};
+
+inline constexpr Vocabulary kPluginVocabulary{
+    .not_repeatable = "repeatable(false)",
+    .batch_invariant = "batch_invariant()",
+    .verbose = "--verbose",
+    .exact_bits = "--exact-bits ",
+    .stream = "call.stream",
+    .launcher_failed = "the launcher failed: ",
+    .launcher_error = "the launcher threw, or left an error behind",
+    .remedy_for_no_stream = "; a launcher that takes no stream needs default_stream()",
+    .remedy_for_race = "; --sanitize finds the line",
+    .remedy_for_untested = ", or leave it out with --filter"};
+
+}  // namespace gemmgate

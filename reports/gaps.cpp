@@ -1,0 +1,139 @@
+#include "reports/gaps.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "harness/plan/edges.hpp"
+#include "harness/plan/large_edges.hpp"
+
+namespace gemmgate {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+Texts skip_reasons(const Summary& summary) {
+  Texts reasons;
+  for (const auto& [reason, count] : summary.skips)
+    reasons.push_back(strfmt("{} ({})", reason, count));
+  return reasons;
+}
+
+// Empty if every output could have failed.
+Texts cases_without_evidence(const Run& run, const Summary& summary) {
+  std::map<std::string, std::set<std::int64_t>> depths;  // by pattern
+  for (const CaseResult& result : run.results) {
+    const VectorRecord& vector = summary.vector_of(result);
+    if (result.zeros_would_pass) depths[vector.pattern].insert(vector.shape.k);
+  }
+  Texts places;
+  for (const auto& [pattern, sizes] : depths)
+    places.push_back(strfmt("{} at K = {}", pattern, as_ranges({sizes.begin(), sizes.end()})));
+  return places;
+}
+
+// Untested values of k come first, and then the edges that the most configurations lack.
+Texts unreached_by_any(const Summary& summary, bool verbose) {
+  struct Gap {
+    std::string text;
+    bool is_about_k;
+    Texts kernels;
+  };
+  std::vector<Gap> gaps;
+  for (const KernelSummary& entry : summary.kernels) {
+    for (const std::string& text : entry.unreached()) {
+      auto gap = std::ranges::find(gaps, text, &Gap::text);
+      if (gap == gaps.end()) gap = gaps.insert(gaps.end(), {text, text == entry.untested_k});
+      gap->kernels.push_back(entry.kernel->name);
+    }
+  }
+  std::ranges::stable_sort(gaps, std::greater<>(), [](const Gap& gap) {
+    return std::pair(gap.is_about_k, gap.kernels.size());
+  });
+  Texts texts;
+  for (const Gap& gap : gaps) {
+    const std::string who = verbose || gap.kernels.size() == 1
+                                ? join(gap.kernels)
+                                : counted(gap.kernels.size(), "configuration");
+    texts.push_back(summary.kernels.size() == 1 ? gap.text : strfmt("{} ({})", gap.text, who));
+  }
+  return texts;
+}
+
+}  // namespace
+
+Texts find_unreached_edges(const Summary& summary, const Configuration& kernel,
+                           std::span<const CaseResult* const> ran) {
+  std::set<Shape> shapes;
+  for (const CaseResult* result : ran) shapes.insert(summary.shape_of(*result));
+  Texts unreached;
+  for (const Edge& edge : edges_of(kernel)) {
+    const auto reaches = [&](const Shape& shape) { return edge.reached_by(shape.*edge.axis); };
+    if (std::ranges::none_of(shapes, reaches)) unreached.push_back(edge.name);
+  }
+  for (const LargeEdge& edge : large_edges_of(kernel)) {
+    if (std::ranges::none_of(shapes, edge.reached_by)) unreached.push_back(edge.name);
+  }
+  return unreached;
+}
+
+std::string describe_untested_k(const Summary& summary, std::span<const CaseResult* const> ran) {
+  std::map<std::int64_t, bool> every_k_tested;
+  for (const CaseResult* result : ran) {
+    const VectorRecord& vector = summary.vector_of(*result);
+    every_k_tested[vector.shape.k] |= result->rule == Rule::kExact && vector.rows_to_cover_k > 0 &&
+                                      vector.rows_to_cover_k <= result->m;
+  }
+  std::vector<std::int64_t> depths;
+  for (const auto& [depth, tested] : every_k_tested) {
+    if (!tested) depths.push_back(depth);
+  }
+  return depths.empty() ? "" : "some k untested by exact cases at K = " + as_ranges(depths);
+}
+
+std::string describe_untested(const Summary& summary, const KernelSummary& entry) {
+  if (!entry.shortfall.empty()) return "it " + entry.shortfall;
+  const Configuration& kernel = *entry.kernel;
+  if (std::ranges::count(summary.not_exercised, kernel.name) > 0)
+    return strfmt("it ran no case; it takes {} activations and {} weights", kernel.activations,
+                  kernel.weights);
+  return entry.tally.describe_untested();
+}
+
+Table untested_table(const Summary& summary) {
+  std::vector<const KernelSummary*> entries;
+  entries.reserve(summary.kernels.size());
+  for (const KernelSummary& entry : summary.kernels) entries.push_back(&entry);
+  std::ranges::stable_sort(entries, {}, [](const KernelSummary* entry) {
+    return std::pair(entry->shortfall.empty(), entry->tally.ran() > 0);
+  });
+  Table table{{"configuration", ">cases", ">testing values", "why not all"}};
+  for (const KernelSummary* entry : entries) {
+    const std::string why = describe_untested(summary, *entry);
+    if (why.empty()) continue;
+    table.rows.push_back({entry->kernel->name, std::to_string(entry->tally.accepted()),
+                          std::to_string(entry->tally.testing_values), why});
+  }
+  return table;
+}
+
+Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
+  Texts lines;
+  const auto add = [&](const std::string& label, Texts items, std::size_t most) {
+    if (!verbose && items.size() > most) {
+      items[most] = strfmt("and {} more", items.size() - most);
+      items.resize(most + 1);
+    }
+    if (!items.empty()) lines.push_back(label + join(items, "; "));
+  };
+  const Tally& tally = summary.verdict.tally;
+  add("skipped: ", skip_reasons(summary), 2);
+  add("not exercised: ", summary.not_exercised, 3);
+  add(strfmt("values untested in {}, where zeros would pass too: ",
+             counted(tally.with_output - tally.testing_values, "case")),
+      cases_without_evidence(run, summary), 3);
+  add("not reached: ", unreached_by_any(summary, verbose), summary.kernels.size() == 1 ? 8 : 2);
+  return lines;
+}
+
+}  // namespace gemmgate

@@ -1,0 +1,68 @@
+// What `tolerance(r)` lets through: a relative error of r, whatever the shape and the pattern.
+#include "base/random.hpp"
+#include "tests/core/helpers.hpp"
+
+namespace gemmgate::test {
+namespace {
+
+std::vector<std::uint16_t> with_gain(const Vector& vector, double gain) {
+  return output_of(vector,
+                   [&](std::int64_t m, std::int64_t n) { return gain * vector.expected_at(m, n); });
+}
+
+TEST_CASE("a gain passes within the tolerance and fails beyond it, at any K") {
+  for (const std::int64_t k : {32, 1024, 16000}) {
+    for (const Pattern* pattern : {&kDense, &kNormal}) {
+      const Vector vector = make(kE4M3Weights, *pattern, {32, 64, k});
+      const Judge judge(vector);
+      INFO(vector.info.id);
+      CHECK(judge(with_gain(vector, 1.0499), {.tolerance = 0.05}).passed());
+      CHECK_FALSE(judge(with_gain(vector, 1.08), {.tolerance = 0.05}).passed());
+    }
+  }
+}
+
+TEST_CASE("few outputs, or a narrow accumulator, do not widen a tolerance by sqrt(K)") {
+  const Vector vector = make(kE4M3Weights, kDense, {4, 16, 4096});
+  for (const Accumulator* accumulator : {&kF32Accumulator, &kNarrowAccumulator}) {
+    const Claim claim{.accumulator = accumulator, .tolerance = 0.02};
+    CHECK(Judge(vector)(with_gain(vector, 1.02), claim).passed());
+    CHECK_FALSE(Judge(vector)(with_gain(vector, 1.05), claim).passed());
+  }
+}
+
+TEST_CASE("one output that is far off fails, although the error as a whole is small") {
+  const Vector vector = make(kE4M3Weights, kDense, {64, 128, 4096});
+  const Judge judge(vector);
+  std::vector<std::uint16_t> output = perfect_output(vector);
+  output[0] = encode(kBf16, vector.expected[0] + judge.typical(0, 0));
+  const Judgement judgement = judge(output, {.tolerance = 0.05});
+  CHECK(judgement.metrics.relative_error < 0.05);
+  CHECK(judgement.metrics.wrong == 1);
+}
+
+// Such a kernel's errors follow the size of the products, even where those cancel.
+TEST_CASE("a kernel that loses a share of each product passes on every pattern and shape") {
+  constexpr double kError = 0.02;  // the root mean square
+  Random random(1);
+  for (int round = 0; round < 6; ++round) {
+    for (const WeightFormat* format : {&kE4M3Weights, &kInt4Weights, &kMxfp4Weights}) {
+      for (const Pattern* pattern : default_patterns(*format)) {
+        const Shape shape{random.between(1, 4 << round), random.between(1, 2 << round),
+                          format->k_multiple * random.between(1, 1024 / format->k_multiple)};
+        const Vector vector = make(*format, *pattern, shape, round);
+        const auto lossy = [&](std::int64_t m, std::int64_t n) {
+          double sum = 0;
+          for (const double product : products_of(vector.operands, m, n))
+            sum += product * (1 + kError * std::sqrt(12.0) * (random.fraction() - 0.5));
+          return sum * outer_scale(vector.operands, m, n);
+        };
+        INFO(vector.info.id);
+        CHECK(Judge(vector)(output_of(vector, lossy), {.tolerance = 1.25 * kError}).passed());
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gemmgate::test

@@ -1,0 +1,24 @@
+// What a vector is good for. The gate asks these traits, and never the name of a pattern.
+#pragma once
+
+#include <string_view>
+
+namespace gemmgate {
+
+struct VectorTraits {
+  /// Every product counts in the result, so one that is dropped or doubled shows at any shape.
+  bool tests_every_product = false;
+  /// Huge terms cancel, so the result's bits depend on the order of the sum. That shows a
+  /// reordered sum, and makes the size of the error meaningless.
+  bool sensitive_to_order = false;
+  /// The values are those of a model: the ones to quote an error for, and to time a kernel on.
+  bool like_a_model = false;
+  /// Its outputs are too large for f16, and a kernel that writes f16 need not handle that.
+  bool needs_range_of_bf16 = false;
+};
+
+/// Vector files and results record only the name of a vector's pattern. A pattern that this
+/// release does not know has no traits.
+VectorTraits traits_of_pattern(std::string_view name);
+
+}  // namespace gemmgate
