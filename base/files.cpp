@@ -59,7 +59,7 @@ std::uint64_t hash_file(const Path& path) {
 void require_distinct(const Path& input, const Path& output) {
   std::error_code absent;
   if (std::filesystem::equivalent(input, output, absent))
-    fail("{} is both the input and the output", input.string());
+    fail("{} is both the input and the output; write to another place", input.string());
 }
 
 void make_folder(const Path& path) {

@@ -1,12 +1,22 @@
 # Parsing arguments takes no time, and optimizing CLI11 takes a lot. It is linked last, so that its
 # unoptimized copies of inline functions do not replace the others.
-gemmgate_library(arguments SOURCES arguments.cpp PRIVATE gemmgate_base gemmgate::cli11)
-target_compile_options(gemmgate_arguments PRIVATE -O0)
+gemmgate_library(parser SOURCES parser.cpp PRIVATE gemmgate_base gemmgate::cli11)
+target_compile_options(gemmgate_parser PRIVATE -O0)
 
-add_executable(gemmgate_cli commands.cpp main.cpp)
+add_executable(gemmgate_cli
+  command.cpp file_kinds.cpp main.cpp options.cpp output.cpp reporting_command.cpp
+  shared_options.cpp spelling.cpp
+  commands/audit.cpp commands/bench.cpp commands/build.cpp commands/completion.cpp commands/gate.cpp
+  commands/generate.cpp commands/help.cpp commands/import.cpp commands/judge.cpp commands/list.cpp
+  commands/report.cpp commands/selftest.cpp commands/shrink.cpp)
+# No time is spent in these small files, and they share large headers, so they are compiled as one.
+target_compile_options(gemmgate_cli PRIVATE -O1)
 set_target_properties(gemmgate_cli PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
   OUTPUT_NAME gemmgate
   RUNTIME_OUTPUT_DIRECTORY ${GEMMGATE_BIN_DIR})
 target_link_libraries(gemmgate_cli PRIVATE
   gemmgate_options gemmgate_workflows gemmgate_builder gemmgate_generators gemmgate_reports
-  gemmgate_harness gemmgate_vectors gemmgate_arguments)
+  gemmgate_harness gemmgate_vectors gemmgate_parser)
+
+install(FILES gemmgate.bash DESTINATION share/bash-completion/completions RENAME gemmgate)

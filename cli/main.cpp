@@ -1,24 +1,51 @@
-#include <cstdio>
 #include <new>
 
 #include "base/interrupt.hpp"
-#include "cli/arguments.hpp"
+#include "cli/output.hpp"
+#include "cli/parser.hpp"
 #include "harness/worker/serve.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+int run_command_line(const Words& words) {
+  if (words.empty()) fail("name a command ({}); `gemmgate help` says more", join(command_names()));
+  if (words[0] == "--version") {
+    print("gemmgate " GEMMGATE_VERSION "\n");
+    return 0;
+  }
+  const bool asks_for_help = words[0] == "--help" || words[0] == "-h";
+  const CommandEntry& entry = find_command(asks_for_help ? "help" : words[0]);
+  const std::unique_ptr<Command> command = entry.make();
+  if (parse(entry, command->options, {words.begin() + 1, words.end()}) == Request::kHelp) {
+    print(command_help(entry, command->options));
+    return 0;
+  }
+  const int status = command->execute();
+  for (const std::string& note : command->notes) tell("note: " + note);
+  return status;
+}
+
+}  // namespace
+}  // namespace gemmgate::cli
 
 int main(int argc, char** argv) {
   using namespace gemmgate;
   if (argc == 3 && std::string_view(argv[1]) == "worker") worker::serve(argv[2]);
   std::string cause;
   try {
+    cli::reserve_standard_descriptors();
     catch_interrupts();
-    const std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);
-    return arguments ? cli::run_command(*arguments) : 0;
+    const int status = cli::run_command_line({argv + 1, argv + argc});
+    if (cli::output_failure().empty()) return status;
+    // That a kernel failed matters more than that its report was lost.
+    cli::tell(cli::output_failure());
+    return status == 0 ? 2 : status;
   } catch (const std::bad_alloc&) {
     cause = "out of memory";
   } catch (const std::exception& error) {
     cause = error.what();
   }
-  std::fflush(stdout);
-  std::fprintf(stderr, "gemmgate: %s\n", printable(cause).c_str());
+  cli::tell(cause);
   return 2;
 }

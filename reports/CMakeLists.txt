@@ -9,7 +9,11 @@ constexpr std::string_view kScript = R"asset(@script@)asset";
 gemmgate_library(reports
   SOURCES
     failure_pattern.cpp folder.cpp history.cpp html.cpp html_pictures.cpp json.cpp junit.cpp
-    markdown.cpp markup.cpp merge.cpp progress.cpp summary.cpp table.cpp terminal.cpp trends.cpp tables.cpp
+    markdown.cpp markup.cpp merge.cpp ownership.cpp progress.cpp summary.cpp table.cpp terminal.cpp
+    trends.cpp tables.cpp
   PUBLIC gemmgate_harness
   PRIVATE gemmgate::json)
 target_include_directories(gemmgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# These three take less time to compile than their headers do, so they are compiled as one.
+set_target_properties(gemmgate_reports PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(folder.cpp history.cpp ownership.cpp PROPERTIES UNITY_GROUP folder)

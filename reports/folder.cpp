@@ -1,7 +1,10 @@
-// A report folder, which always speaks of the last run that was started in it.
+#include "reports/folder.hpp"
+
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "reports/reports.hpp"
+#include "reports/ownership.hpp"
 #include "reports/tables.hpp"
 
 namespace gemmgate {
@@ -10,24 +13,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uintmax_t kLargestRefusal = 1 << 16;
+constexpr const char* kLockFile = ".gemmgate.lock";
+constexpr std::array kPages{kJunitFile, kPageFile, kSummaryFile, kBenchFile};
 
-// junit.xml is the last, so that it cannot be green when another file could not be written.
-void write_pages(const Report& report, const Path& folder) {
-  write_file(folder / "index.html", html_report(report));
-  write_file(folder / "summary.md", markdown_report(report));
-  if (report.run.bench) {
-    write_file(folder / "bench.csv",
-               bench_data(*report.run.bench, report.run.subject.is_emulator).csv());
-  }
-  write_file(folder / "junit.xml", junit_report(report));
+bool is_ours(const Path& file) { return owner_of(file) == Owner::kGemmgate; }
+
+void write_unless_foreign(const Path& file, std::string_view content) {
+  if (owner_of(file) != Owner::kSomeoneElse) write_file(file, content);
 }
 
-void write_refusal(const Path& folder, const std::string& command, const std::string& cause,
-                   bool with_results) {
-  const Run run{.command = command, .started = utc_now(), .stopped = cause};
-  const Report report{run, summarize(run)};
-  if (with_results) write_file(folder / kResultsFile, json_report(report));
-  write_pages(report, folder);
+// Removing a file takes no space, so it works on a full disk.
+void remove_if_ours(const Path& file) {
+  std::error_code ignored;
+  if (is_ours(file)) fs::remove(file, ignored);
 }
 
 bool holds_refusal(const Path& file) {
@@ -40,33 +38,131 @@ bool holds_refusal(const Path& file) {
   }
 }
 
+// An input that does not exist is not counted: it ends the run before any results are written.
+bool is_only_input(const Path& file, const std::vector<Path>& inputs) {
+  std::error_code absent;
+  const auto is_file = [&](const Path& input) { return fs::equivalent(input, file, absent); };
+  const auto exists = [&](const Path& input) { return fs::exists(input, absent); };
+  return std::ranges::any_of(inputs, is_file) && std::ranges::count_if(inputs, exists) == 1;
+}
+
 }  // namespace
 
-void write_report_folder(const Report& report, const Path& folder) {
-  make_folder(folder);
-  write_file(folder / kResultsFile, json_report(report));
-  write_pages(report, folder);
-  if (report.run.stopped.empty()) fs::remove(folder / kPreviousFile);
+ReportFolder::ReportFolder(FolderClaim claim)
+    : claim_(std::move(claim)),
+      results_are_input_(claim_.remakes_reports && is_only_input(results_file(), claim_.inputs)) {
+  protect_inputs();
+  make_folder(claim_.folder);
+  if (lock_.emplace(claim_.folder / kLockFile).held_elsewhere())
+    fail("another run is writing its reports to {}; give each run a folder of its own",
+         claim_.folder.string());
+
+  const std::string obstacle = find_obstacle(claim_.has_times);
+  if (obstacle.empty()) {
+    withdraw_verdict("the run has not finished a case");
+    return;
+  }
+  // A folder that holds no verdict of ours is left as it is.
+  if (std::ranges::any_of(report_files(), is_ours)) withdraw_verdict(obstacle);
+  throw Error(obstacle);
 }
 
-void claim_report_folder(const Path& folder, const std::string& command,
-                         const std::vector<Path>& inputs) {
-  make_folder(folder);
-  const Path results = folder / kResultsFile;
-  const bool is_input = std::ranges::any_of(inputs, [&](const Path& input) {
-    std::error_code missing;
-    return fs::equivalent(fs::is_directory(input) ? input / kResultsFile : input, results, missing);
-  });
-  // While there is a previous.json, no run has completed since, so it is the one to keep.
-  if (!is_input && fs::is_regular_file(results) && !holds_refusal(results) &&
-      !fs::exists(folder / kPreviousFile))
-    fs::rename(results, folder / kPreviousFile);
-  for (const char* name : {"junit.xml", "bench.csv"}) fs::remove(folder / name);
-  write_refusal(folder, command, "the run has not finished a case", !is_input);
+void ReportFolder::write(const Report& report) const {
+  make_folder(claim_.folder);
+  const std::string obstacle = find_obstacle(report.run.bench.has_value());
+  if (!obstacle.empty()) throw Error(obstacle);
+
+  // Results that are the run's input are never replaced by those of a run that stopped.
+  const bool complete = report.run.stopped.empty();
+  if (complete || !results_are_input_) write_file(results_file(), json_report(report));
+  try {
+    write_pages(report);
+  } catch (const std::exception&) {
+    remove_pages();
+    if (report.summary.exit_status == 0 && !results_are_input_) remove_if_ours(results_file());
+    throw;
+  }
+  if (complete) remove_if_ours(previous_results_in(claim_.folder));
 }
 
-void record_refusal(const Path& folder, const std::string& command, const std::string& cause) {
-  write_refusal(folder, command, cause, holds_refusal(folder / kResultsFile));
+void ReportFolder::record_refusal(const std::string& cause) const {
+  try {
+    write_refusal(cause);
+  } catch (const std::exception&) {
+    remove_pages();  // The caller reports the first error, which matters more than this one.
+  }
+}
+
+std::vector<Path> ReportFolder::report_files() const {
+  std::vector<Path> files{results_file()};
+  for (const char* name : kPages) files.push_back(claim_.folder / name);
+  return files;
+}
+
+void ReportFolder::protect_inputs() const {
+  std::vector<Path> outputs = report_files();
+  outputs.push_back(previous_results_in(claim_.folder));
+  for (const Path& output : outputs) {
+    if (owner_of(output) == Owner::kSomeoneElse) continue;  // It is never written.
+    if (results_are_input_ && output == results_file()) continue;
+    for (const Path& input : claim_.inputs) {
+      require_distinct(input, output);
+      // The claim would make a missing previous.json, which the run would then read and remove.
+      if (!fs::exists(input) && fs::weakly_canonical(input) == fs::weakly_canonical(output))
+        require_readable(input);
+    }
+  }
+}
+
+std::string ReportFolder::find_obstacle(bool has_times) const {
+  for (const Path& file : report_files()) {
+    if ((has_times || file.filename() != kBenchFile) && owner_of(file) == Owner::kSomeoneElse)
+      return strfmt("{} is not a file that gemmgate wrote; move it, or report to another folder",
+                    file.string());
+  }
+  return "";
+}
+
+void ReportFolder::withdraw_verdict(const std::string& cause) const {
+  const bool has_old_results = !results_are_input_ && is_ours(results_file());
+  const Path previous = previous_results_in(claim_.folder);
+  remove_if_ours(claim_.folder / kJunitFile);
+  remove_if_ours(claim_.folder / kBenchFile);
+  try {
+    // While there are previous results, no run has completed since, so they are the ones to keep.
+    if (has_old_results && !holds_refusal(results_file()) && !fs::exists(previous))
+      fs::rename(results_file(), previous);
+    if (has_old_results) remove_if_ours(results_file());
+    write_refusal(cause);
+  } catch (const std::exception&) {
+    remove_pages();
+    if (has_old_results) remove_if_ours(results_file());
+    throw;
+  }
+}
+
+void ReportFolder::write_refusal(const std::string& cause) const {
+  const Run run{.command = claim_.command, .started = utc_now(), .stopped = cause};
+  const Report report{.run = run, .summary = summarize(run)};
+  if (!results_are_input_ && (!fs::exists(results_file()) || holds_refusal(results_file())))
+    write_file(results_file(), json_report(report));
+  write_pages(report);
+}
+
+// junit.xml is the last, so that a run which is killed in between is not green on a CI server.
+void ReportFolder::write_pages(const Report& report) const {
+  const Run& run = report.run;
+  write_unless_foreign(claim_.folder / kPageFile, html_report(report));
+  write_unless_foreign(claim_.folder / kSummaryFile, markdown_report(report));
+  if (run.bench) {
+    write_unless_foreign(claim_.folder / kBenchFile,
+                         bench_data(*run.bench, run.subject.is_emulator).csv());
+  }
+  write_unless_foreign(claim_.folder / kJunitFile, junit_report(report));
+}
+
+void ReportFolder::remove_pages() const {
+  for (const char* name : kPages) remove_if_ours(claim_.folder / name);
 }
 
 }  // namespace gemmgate

@@ -1,7 +1,10 @@
-// Finds the earlier runs that trends are drawn from.
+#include "reports/history.hpp"
+
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
+#include "reports/ownership.hpp"
 #include "reports/reports.hpp"
 
 namespace gemmgate {
@@ -15,8 +18,10 @@ bool is_report(const Path& path) { return fs::exists(path / kResultsFile); }
 void add_night(const Path& path, History& history) {
   try {
     Run run = read_results(path);
-    const Path previous = (fs::is_directory(path) ? path : path.parent_path()) / kPreviousFile;
-    if (never_started(run) && fs::exists(previous)) run = read_results(previous);
+    if (never_started(run)) {
+      const Path previous = previous_results_in(fs::is_directory(path) ? path : path.parent_path());
+      if (fs::exists(previous)) run = read_results(previous);
+    }
     if (!never_started(run)) history.runs.push_back(std::move(run));
   } catch (const Error& error) {
     history.warnings.push_back(strfmt("left out of the history: {}", error.what()));
@@ -33,7 +38,11 @@ History read_history(const std::vector<Path>& paths) {
       add_night(path, history);
       continue;
     }
-    for (const Path& folder : std::set<Path>(fs::directory_iterator(path), {})) {
+    const std::set<Path> folders(fs::directory_iterator(path), {});
+    if (std::ranges::none_of(folders, is_report))
+      history.warnings.push_back(
+          strfmt("left out of the history: {} holds no results", path.string()));
+    for (const Path& folder : folders) {
       if (is_report(folder)) add_night(folder, history);
     }
   }

@@ -94,8 +94,6 @@ std::string run_generate(const Installation& installation, const GenerateOptions
                            !options.model.config.empty()};
   if (std::ranges::count(sources, true) != 1)
     fail("generate needs exactly one of --suite, --for, --shape and --model");
-  for (const Path& input : {Path(options.suite), Path(options.plugin), options.model.config})
-    require_distinct(input, options.output);
   std::string notes;
   std::vector<VectorRequest> requests;
   if (sources[0] || sources[1]) {

@@ -10,6 +10,7 @@
 #include "python/core/callable_subject.hpp"
 #include "python/core/campaign.hpp"
 #include "python/core/codecs.hpp"
+#include "reports/folder.hpp"
 #include "reports/reports.hpp"
 
 namespace nb = nanobind;
@@ -55,7 +56,7 @@ std::string in_python_terms(std::string text) {
 // and results.json.
 nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                const std::string& backend, const std::string& device,
-               const std::optional<CaseKey>& only, const std::string& folder, bool verbose) {
+               const std::optional<CaseKey>& only, const ReportFolder* folder, bool verbose) {
   SubjectInfo info{
       .path = name, .hash = as_hex(hash_text(name)), .backend = backend, .device = device};
   info.configurations.emplace_back(campaign.kernel()).name = name;
@@ -74,7 +75,7 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
     if (!only) result.failure.repeat = strfmt("add select=\"{}\", m={}", result.vector, result.m);
   }
   const Report report{run, summarize(run)};
-  if (!folder.empty()) write_report_folder(report, folder);
+  if (folder != nullptr) folder->write(report);
   subject.rethrow_interruption();
   return nb::make_tuple(report.summary.exit_status, report.summary.problem,
                         in_python_terms(terminal_report(report, {.verbose = verbose})),
@@ -109,12 +110,17 @@ void bind_campaign(nb::module_& module) {
       .def(nb::init<Configuration, const VectorChoice&>())
       .def("cases", &Campaign::cases)
       .def("gate", &gate, nb::arg("launcher"), nb::arg("name"), nb::arg("backend"),
-           nb::arg("device"), nb::arg("only").none(), nb::arg("folder"), nb::arg("verbose"));
-  module.def("claim_report_folder",
-             [](const std::string& folder) { claim_report_folder(folder, "gate", {}); });
-  module.def("record_refusal", [](const std::string& folder, const std::string& cause) {
-    record_refusal(folder, "gate", cause);
-  });
+           nb::arg("device"), nb::arg("only").none(), nb::arg("folder").none(), nb::arg("verbose"));
+}
+
+void bind_report_folder(nb::module_& module) {
+  nb::class_<ReportFolder>(module, "ReportFolder")
+      .def("__init__",
+           [](ReportFolder* self, const std::string& folder) {
+             new (self) ReportFolder({.folder = folder, .command = "gate"});
+           })
+      .def("record_refusal", &ReportFolder::record_refusal)
+      .def("unlock", &ReportFolder::unlock);
 }
 
 void bind_launches(nb::module_& module) {
@@ -157,6 +163,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = GEMMGATE_VERSION;
   const nb::exception<gemmgate::Error> error(module, "Error", PyExc_ValueError);
+  gemmgate::python::bind_report_folder(module);
   gemmgate::python::bind_campaign(module);
   gemmgate::python::bind_launches(module);
   gemmgate::python::bind_codecs(module);

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ._arrays import Arrays, NumpyArrays
-from ._core import Campaign, Error, claim_report_folder, record_refusal
+from ._core import Campaign, Error, ReportFolder
 from ._launcher import Launcher
 from ._options import Options, make_campaign
 from ._results import GateFailure, NotTested, Result, read_result
@@ -65,18 +65,21 @@ def _open_arrays(library: str | None, device: object) -> Arrays:
 
 
 @contextmanager
-def _report_folder(report: str | os.PathLike[str] | None, case: Case | None) -> Iterator[str]:
-    """The folder, or "" for none. From here on, no older verdict is left in it."""
+def _report_folder(
+    report: str | os.PathLike[str] | None, case: Case | None
+) -> Iterator[ReportFolder | None]:
+    """Holds the folder, if there is one. From here on, no older verdict is left in it."""
     if report is None:
-        yield ""
+        yield None
         return
-    folder = os.fspath(report) if case is None else os.path.join(report, case.id)
-    claim_report_folder(folder)
+    folder = ReportFolder(os.fspath(report) if case is None else os.path.join(report, case.id))
     try:
         yield folder
     except (Error, TypeError) as error:
-        record_refusal(folder, str(error))
+        folder.record_refusal(str(error))
         raise
+    finally:
+        folder.unlock()  # A traceback can keep the object alive long after the run.
 
 
 def check(

@@ -1,0 +1,60 @@
+// `gemmgate build`.
+#include "base/error.hpp"
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "plugin/builder/builder.hpp"
+#include "workflows/installation.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+class BuildCommand : public Command {
+ public:
+  BuildCommand() {
+    const auto add_source = [this](const std::string& path) { build_.sources.emplace_back(path); };
+    options.input("sources", "FILE", add_source, "HIP sources; compiler flags follow --")
+        .takes(Option::Count::kWordList)
+        .required();
+    options.after_dashes = &build_.flags;
+    const auto set_backend = [this](const std::string& name) {
+      build_.backend = parse_backend(normalized(name));
+    };
+    options
+        .value("--backend", "NAME", set_backend,
+               "cpu, cuda or hip; by default this machine's GPU, or else cpu")
+        .one_of({"cpu", "cuda", "hip"});
+    options.text("--arch", "LIST", build_.architectures,
+                 "Such as sm_90 or gfx1201; by default this machine's GPU");
+    options.flag("--sanitize", build_.sanitize, "For `gate --sanitize`; cpu only");
+    options.flag("--executable", build_.executable,
+                 "Build a program from sources that have their own main");
+    options.output(build_.output, "The plug-in").required();
+    add_threads_and_verbose();
+  }
+
+ private:
+  int run() override {
+    note_unused({"--threads"}, "on the compilers, which use all cores");
+    const bool backend_is_named = options.given("--backend");
+    if (!backend_is_named) build_.backend = build_.sanitize ? Backend::kCpu : default_backend();
+    build_.support_dir = Installation::of_this_program().support_folder();
+    try {
+      build_plugin(build_);
+    } catch (const std::exception& error) {
+      if (backend_is_named || build_.backend != Backend::kCuda) throw;
+      fail("{}, which this machine's GPU chose; source with AMD's builtins needs --backend cpu",
+           error.what());
+    }
+    print(strfmt("built {} for the {} back end\n", build_.output.string(),
+                 backend_name(build_.backend)));
+    return 0;
+  }
+
+  BuildRequest build_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> build_command() { return std::make_unique<BuildCommand>(); }
+
+}  // namespace gemmgate::cli

@@ -1,0 +1,58 @@
+// `gemmgate gate`.
+#include "workflows/gate.hpp"
+
+#include "base/error.hpp"
+#include "cli/file_kinds.hpp"
+#include "cli/reporting_command.hpp"
+#include "cli/shared_options.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+class GateCommand : public ReportingCommand {
+ public:
+  GateCommand() : ReportingCommand({.command = "gate"}) {
+    options.input("vectors", "FILE", gate_.selection.vector_file,
+                  "Without it, small vectors are made to fit the plug-in");
+    add_kernels(options, plugin_.path);
+    add_shapes(options, gate_.selection.shapes,
+               "Without a file: make vectors of this shape; may be repeated");
+    add_replay(options, gate_.selection, plugin_);
+    options.flag("--sanitize", plugin_.sanitize, "Run on the emulator's sanitizer");
+    const auto set_shard = [this](const std::string& text) { gate_.shard = parse_shard(text); };
+    options.value("--shard", "I/N", set_shard, "Only part I of N, counting from 1");
+    options.text("--run-id", "TEXT", gate_.run_label,
+                 "Names the run, so that only its own shards merge");
+    options.input("--known-failures", "FILE", known_failures_,
+                  "A TOML file of failures that do not fail the run");
+    add_report_options();
+  }
+
+ private:
+  Run work() override {
+    // Any text is a valid id, so nothing else would notice `--run-id $UNSET vectors.h5`.
+    if (!options.given("vectors") && may_be_vectors(gate_.run_label))
+      fail("--run-id is {}, which names a vector file; is a shell variable unset?",
+           gate_.run_label);
+    if (options.given("vectors")) note_unused({"--seed"}, "with a vector file");
+    if (!known_failures_.empty()) {
+      gate_.known_failures =
+          parse_known_failures(read_file(known_failures_, 1 << 24), known_failures_.string());
+    }
+    if (plugin_.path.empty())
+      gate_.notes.emplace_back("these are gemmgate's own kernels; --kernels names yours");
+    gate_.subject_arguments = plugin_.arguments();
+    gate_.checkpoint = checkpoint();
+    return run_gate(*Installation::of_this_program().open(plugin_), gate_);
+  }
+
+  GateOptions gate_;
+  PluginChoice plugin_;
+  Path known_failures_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> gate_command() { return std::make_unique<GateCommand>(); }
+
+}  // namespace gemmgate::cli

@@ -1,0 +1,97 @@
+// `gemmgate generate` and `gemmgate shapes`.
+#include "workflows/generate.hpp"
+
+#include "base/error.hpp"
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "cli/shared_options.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+void add_model_options(Options& options, ModelOptions& model) {
+  options.value("--tp", "COUNT", integer(model.ranks, 1, kMostRanks), "Tensor-parallel ranks");
+  options.text("--as", "MODEL_TYPE", model.treat_as,
+               "Read an unfamiliar config as this architecture");
+}
+
+void add_weight_formats(Options& options, Words& formats, std::string help) {
+  options.texts("--weights", "FORMAT", formats, std::move(help))
+      .takes(Option::Count::kCommaList)
+      .one_of(names_in(weight_formats()));
+}
+
+class GenerateCommand : public Command {
+ public:
+  GenerateCommand() {
+    const auto set_suite = [this](const std::string& suite) { generate_.suite = suite; };
+    options.input("--suite", "NAME|FILE", set_suite, "smoke, nightly, huge, or a TOML file")
+        .one_of({"smoke", "nightly", "huge"});
+    options.input("--for", "PLUGIN", generate_.plugin,
+                  "Shapes at the edges of a plug-in's configurations");
+    options.texts("--shape", "MxNxK", generate_.shapes, "A shape; may be repeated");
+    options
+        .input("--model", "CONFIG", generate_.model.config,
+               "The layers of a Hugging Face config.json")
+        .or_folder_with("config.json");
+    add_weight_formats(options, generate_.weights,
+                       "e4m3, mxfp4, int4, e4m3fnuz, mxfp4-folded, trellis2, trellis3 or f16");
+    options
+        .text("--activations", "TYPE", generate_.activations,
+              "e4m3 or e4m3fnuz; by default the weight format's")
+        .one_of({"e4m3", "e4m3fnuz"});
+    options.texts("--pattern", "NAME", generate_.patterns, "Only this pattern; may be repeated")
+        .takes(Option::Count::kCommaList)
+        .one_of(names_in(all_patterns()));
+    add_filter(options, generate_.filters);
+    add_model_options(options, generate_.model);
+    options.texts("--layer", "GLOB", generate_.layers, "With --model: only these layers");
+    options.value("--m", "M", row_count(generate_.model_rows),
+                  "With --model: the rows of each vector (260)");
+    options.value("--seed", "NUMBER", integer(generate_.seed, 0, kLargestSeed),
+                  "Seeds the vectors that are made");
+    options.output(generate_.output, "The vector file").required();
+    add_threads_and_verbose();
+  }
+
+ private:
+  int run() override {
+    if (!options.given("--for")) note_unused({"--filter"}, "without --for");
+    if (!options.given("--model")) {
+      if (options.given("--m") || generate_.model.ranks > 1)
+        fail("--m and --tp go with --model; a shape, a suite or a plug-in gives its own sizes");
+      note_unused({"--layer", "--as"}, "without --model");
+    }
+    print(run_generate(Installation::of_this_program(), generate_));
+    return 0;
+  }
+
+  GenerateOptions generate_;
+};
+
+class ShapesCommand : public Command {
+ public:
+  ShapesCommand() {
+    options.input("config", "FILE", model_.config, "A Hugging Face config.json").required();
+    add_model_options(options, model_);
+    add_weight_formats(options, weights_,
+                       "Flag shards that do not fit this format (mxfp4 and int4)");
+    add_threads_and_verbose();
+  }
+
+ private:
+  int run() override {
+    print(run_shapes(model_, weights_));
+    return 0;
+  }
+
+  ModelOptions model_;
+  Words weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> generate_command() { return std::make_unique<GenerateCommand>(); }
+std::unique_ptr<Command> shapes_command() { return std::make_unique<ShapesCommand>(); }
+
+}  // namespace gemmgate::cli

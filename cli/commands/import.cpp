@@ -1,0 +1,104 @@
+// `gemmgate import` and `gemmgate inspect`.
+#include "workflows/import.hpp"
+
+#include "cli/command.hpp"
+#include "cli/file_kinds.hpp"
+#include "cli/output.hpp"
+#include "cli/shared_options.hpp"
+#include "workflows/inspect.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+void add_layer_options(Options& options, CheckpointRequest& source) {
+  const auto set_format = [&](const std::string& name) {
+    source.weights = &find_weight_format(name);
+  };
+  options
+      .value("--weights", "FORMAT", set_format,
+             "The format of the operands, or the one to quantize plain weights to")
+      .one_of(names_in(weight_formats()));
+  options.text("--tensor", "NAME", source.tensor, "A layer of a checkpoint");
+}
+
+class ImportCommand : public Command {
+ public:
+  ImportCommand() {
+    CheckpointRequest& source = import_.source;
+    options
+        .input("file", "FILE", source.file,
+               "HDF5 operands, a safetensors file, index or folder, or prefill_vectors.bin")
+        .required();
+    add_layer_options(options, source);
+    options
+        .text("--activations", "TYPE", import_.activation_type,
+              "Of HDF5 operands: e4m3 or e4m3fnuz")
+        .one_of({"e4m3", "e4m3fnuz"});
+    options.value("--tp", "COUNT", integer(source.ranks, 1, kMostRanks),
+                  "Take one of this many tensor-parallel shards");
+    options.value("--rank", "NUMBER", integer(source.rank, 0, kMostRanks),
+                  "Which shard, counting from 0");
+    options
+        .text("--split", "n|k", source.split_axis,
+              "The axis of the shards; by default from the layer's name")
+        .one_of({"n", "k"});
+    options.text("--n", "FIRST:END", source.n_slice, "A slice of the output channels");
+    options.text("--k", "FIRST:END", source.k_slice, "A slice of the input channels");
+    options.input("--captured", "FILE", source.activations,
+                  "Captured activations, [M][K], in safetensors or HDF5");
+    options.text("--captured-tensor", "NAME", source.activations_tensor,
+                 "Which tensor of that file");
+    options.value("--m", "M", row_count(source.m),
+                  "Rows of activations (64, or all captured ones)");
+    const auto set_pattern = [&](const std::string& name) { source.pattern = &find_pattern(name); };
+    options
+        .value("--pattern", "NAME", set_pattern,
+               "The pattern of the activations, if none are captured (normal)")
+        .one_of(names_in(all_patterns()));
+    options.value("--seed", "NUMBER", integer(source.seed, 0, kLargestSeed),
+                  "Seeds the activations, if none are captured");
+    options.output(import_.output, "The vector file").required();
+    add_threads_and_verbose();
+  }
+
+ private:
+  int run() override {
+    if (import_.source.ranks == 1) note_unused({"--split"}, "without --tp");
+    if (options.given("--captured") || !options.given("--tensor"))
+      note_unused({"--pattern", "--seed"}, "when the activations come from a file");
+    const Imported imported = run_import(import_);
+    print(imported.text);
+    return imported.disagrees ? 1 : 0;
+  }
+
+  ImportOptions import_;
+};
+
+class InspectCommand : public Command {
+ public:
+  InspectCommand() {
+    options.input("file", "FILE", source_.file, "A vector file or a checkpoint").required();
+    add_layer_options(options, source_);
+    add_threads_and_verbose();
+  }
+
+ private:
+  int run() override {
+    if (may_be_vectors(source_.file)) {
+      note_unused({"--tensor", "--weights"}, "on a vector file");
+    } else if (!options.given("--tensor")) {
+      note_unused({"--weights"}, "without --tensor");
+    }
+    print(inspect_file(source_, verbose_));
+    return 0;
+  }
+
+  CheckpointRequest source_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> import_command() { return std::make_unique<ImportCommand>(); }
+std::unique_ptr<Command> inspect_command() { return std::make_unique<InspectCommand>(); }
+
+}  // namespace gemmgate::cli

@@ -1,0 +1,32 @@
+// `gemmgate judge`.
+#include "workflows/judge.hpp"
+
+#include "cli/reporting_command.hpp"
+#include "cli/shared_options.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+class JudgeCommand : public ReportingCommand {
+ public:
+  JudgeCommand() : ReportingCommand({.command = "judge"}) {
+    options.input("vectors", "FILE", judge_.vector_file, "The vector file").required();
+    options.input("outputs", "FILE", judge_.output_file, "The outputs for its vectors").required();
+    options.text("--accumulator", "KIND", judge_.accumulator, "f32, promoted or narrow")
+        .one_of({"f32", "promoted", "narrow"});
+    options.text("--output", "TYPE", judge_.output, "bf16 or f16").one_of({"bf16", "f16"});
+    add_demands(options, judge_.replay);
+    add_report_options();
+  }
+
+ private:
+  Run work() override { return run_judge(judge_); }
+
+  JudgeOptions judge_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> judge_command() { return std::make_unique<JudgeCommand>(); }
+
+}  // namespace gemmgate::cli

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# bash-completion loads this file when `gemmgate` is first completed.
+eval "$(gemmgate completion bash)"

@@ -1,0 +1,82 @@
+#include "cli/shared_options.hpp"
+
+#include "base/error.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+constexpr std::int64_t kLongestRange = 100'000;
+
+// "1,17,32..40"; a range may also be written 32-40.
+std::vector<std::int64_t> parse_rows(const std::string& list) {
+  const auto number = [&](std::string_view digits) {
+    const std::int64_t value = parse_integer(digits).value_or(0);
+    if (value < 1 || value > kMostRepeatedElements)
+      fail("'{}' is not a list of positive whole numbers, such as 1,17,32..40", list);
+    return value;
+  };
+  std::vector<std::int64_t> rows;
+  for (const std::string& item : split(list, ',')) {
+    const std::size_t gap = std::min(item.find(".."), item.find('-'));
+    const std::int64_t first = number(item.substr(0, gap));
+    const std::int64_t last =
+        gap == std::string::npos ? first : number(item.substr(gap + (item[gap] == '-' ? 1 : 2)));
+    if (last < first || last - first > kLongestRange)
+      fail("'{}' has a range that is empty or longer than {}", list, kLongestRange);
+    for (std::int64_t m = first; m <= last; ++m) rows.push_back(m);
+  }
+  return rows;
+}
+
+}  // namespace
+
+void add_kernels(Options& options, Path& plugin) {
+  options.input("--kernels", "PLUGIN", plugin,
+                "The plug-in; without it the bundled one runs, on a GPU if there is one");
+}
+
+void add_filter(Options& options, Words& filters) {
+  options.texts("--filter", "GLOB", filters,
+                "Only configurations whose name matches; may be repeated");
+}
+
+void add_demands(Options& options, ReplayOptions& demands) {
+  options.value("--exact-bits", "0..24", integer(demands.exact_bits, 0, 24),
+                "Demand exact results only from vectors that need at most this many bits");
+  options.value("--tolerance", "0..0.999", real(demands.tolerance, 0, 0.999),
+                "The relative error to accept from a kernel that is lossy on purpose");
+}
+
+void add_replay(Options& options, Selection& selection, PluginChoice& plugin) {
+  add_filter(options, selection.filters);
+  options.texts("--vector", "GLOB", selection.vector_globs,
+                "Only vectors whose id matches; may be repeated");
+  const auto set_rows = [&](const std::string& list) { selection.m = parse_rows(list); };
+  options.value("--m", "LIST", set_rows, "Only these M, such as 1,17,32..40");
+  options.value("--timeout", "SECONDS", real(plugin.timeout_seconds, 0.001, 1e9),
+                "The time after which a launch has hung; by default from its size");
+  options.flag("--require-gpu", plugin.require_gpu, "Fail unless the kernels run on a GPU");
+  add_demands(options, selection.replay);
+  options.value("--seed", "NUMBER", integer(selection.seed, 0, kLargestSeed),
+                "Seeds the vectors that are made");
+}
+
+void add_shapes(Options& options, std::vector<Shape>& shapes, std::string help) {
+  const auto add_shape = [&](const std::string& text) { shapes.push_back(parse_shape(text)); };
+  options.value("--shape", "MxNxK", add_shape, std::move(help)).takes(Option::Count::kRepeated);
+}
+
+void add_timing(Options& options, std::vector<Shape>& shapes, int& rounds) {
+  add_shapes(options, shapes, "A shape to time; may be repeated");
+  options.value("--rounds", "3..10000", integer(rounds, 3, 10000), "Timed rounds");
+}
+
+Store row_count(std::int64_t& rows) {
+  return [&rows](const std::string& text) {
+    const std::vector<std::int64_t> list = parse_rows(text);
+    if (list.size() > 1) fail("it takes one value here: a vector serves every smaller M too");
+    rows = list[0];
+  };
+}
+
+}  // namespace gemmgate::cli

@@ -1,0 +1,28 @@
+// Options that mean the same in several commands.
+#pragma once
+
+#include "cli/options.hpp"
+#include "workflows/gate.hpp"
+#include "workflows/installation.hpp"
+
+namespace gemmgate::cli {
+
+inline constexpr std::int64_t kLargestSeed = INT64_MAX - 1;
+inline constexpr std::int64_t kMostRanks = 1 << 20;
+
+/// --kernels, for one plug-in.
+void add_kernels(Options& options, Path& plugin);
+void add_filter(Options& options, Words& filters);
+/// --exact-bits and --tolerance.
+void add_demands(Options& options, ReplayOptions& demands);
+/// Which cases run, how they are launched and what they must meet: --filter, --vector, --m,
+/// --timeout, --require-gpu, the demands and --seed.
+void add_replay(Options& options, Selection& selection, PluginChoice& plugin);
+void add_shapes(Options& options, std::vector<Shape>& shapes, std::string help);
+/// --shape and --rounds.
+void add_timing(Options& options, std::vector<Shape>& shapes, int& rounds);
+
+/// For an --m that gives the rows of the vectors to make.
+Store row_count(std::int64_t& rows);
+
+}  // namespace gemmgate::cli
