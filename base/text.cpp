@@ -68,6 +68,10 @@ std::string shell_quoted(const std::string& word) {
   return "'" + join(split(word, '\''), "'\\''") + "'";
 }
 
+std::string shell_option(std::string_view option, const std::string& value) {
+  return strfmt("{}{}{}", option, value.starts_with('-') ? '=' : ' ', shell_quoted(value));
+}
+
 std::string printable(std::string_view text) {
   std::string result(text);
   std::ranges::replace_if(

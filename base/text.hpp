@@ -32,6 +32,8 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 bool matches_glob(const std::string& pattern, const std::string& name);
 /// Quotes a word for a POSIX shell, if it needs that.
 std::string shell_quoted(const std::string& word);
+/// An option with its value, such as "--filter 'a b'". A value that starts with a dash follows "=".
+std::string shell_option(std::string_view option, const std::string& value);
 /// Replaces control characters, so that text from a user's file stays on one harmless line.
 std::string printable(std::string_view text);
 
