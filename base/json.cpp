@@ -3,50 +3,37 @@
 #include "base/error.hpp"
 
 namespace gemmgate {
-namespace {
 
-constexpr int kDeepestNesting = 64;
+using nlohmann::json;
 
-// Checks the nesting, and replaces the Infinity and NaN that Python writes into configs with null.
-std::string prepared(std::string_view text, const std::string& file_name) {
-  std::string result;
-  result.reserve(text.size());
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    result += letter;
-    if (letter == '"') quoted = !quoted;
-    if (quoted && letter == '\\' && ++i < text.size()) result += text[i];
-    if (quoted) continue;
-    if (letter == '[' || letter == '{') ++depth;
-    if (letter == ']' || letter == '}') --depth;
-    if (depth > kDeepestNesting) fail("{} is nested more than {} deep", file_name, kDeepestNesting);
-    for (const std::string_view word : {"-Infinity", "Infinity", "NaN"}) {
-      if (letter != word[0] || !text.substr(i).starts_with(word)) continue;
-      result.replace(result.size() - 1, 1, "null");
-      i += word.size() - 1;
-    }
+json parse_json(std::string_view text, const std::string& file_name,
+                const json::parser_callback_t& callback) {
+  constexpr int kDeepestNesting = 64;
+  const auto limit_nesting = [&](int depth, json::parse_event_t event, json& value) {
+    const bool opens =
+        event == json::parse_event_t::object_start || event == json::parse_event_t::array_start;
+    if (opens && depth >= kDeepestNesting)
+      fail("{} is nested more than {} deep", file_name, kDeepestNesting);
+    return callback && callback(depth, event, value);
+  };
+  try {
+    json kept = json::parse(text, limit_nesting);
+    if (callback) return kept;
+    // That pass kept nothing. With a callback, keeping a long list takes quadratic time.
+    return json::parse(text);
+  } catch (const json::exception& error) {
+    fail("{} is not valid JSON: {} (the text must be UTF-8, not UTF-16)", file_name,
+         without_json_tag(error.what()));
   }
-  return result;
 }
-
-}  // namespace
 
 std::string without_json_tag(std::string_view message) {
   if (message.starts_with("[json.")) message.remove_prefix(message.find("] ") + 2);
-  return printable(message.substr(0, 300));
+  return as_valid_utf8(printable(message.substr(0, 300)));
 }
 
-nlohmann::json parse_json(std::string_view text, const std::string& file_name) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    fail("{} is UTF-16; save it as UTF-8", file_name);
-  try {
-    return nlohmann::json::parse(prepared(text, file_name), nullptr, true,
-                                 /*ignore_comments=*/false);
-  } catch (const nlohmann::json::exception& error) {
-    fail("{} is not valid JSON: {}", file_name, without_json_tag(error.what()));
-  }
+std::string as_valid_utf8(std::string_view text) {
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace));
 }
 
 }  // namespace gemmgate

@@ -2,29 +2,13 @@
 
 #include <cstdlib>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace gemmgate {
 namespace {
 
-// The length of the UTF-8 character at the start of `text`, or 0 if XML cannot hold it.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) -> unsigned {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-  };
-  if (byte(0) < 0x80) return byte(0) >= 0x20 || byte(0) == '\n' || byte(0) == '\t' ? 1 : 0;
-  if (byte(0) < 0xC2 || byte(0) > 0xF4) return 0;
-  const std::size_t length = byte(0) < 0xE0 ? 2 : (byte(0) < 0xF0 ? 3 : 4);
-  unsigned point = byte(0) & (0x7F >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-    point = point << 6 | (byte(i) & 0x3F);
-  }
-  const bool overlong = point < (length == 4 ? 0x10000U : (length == 3 ? 0x800U : 0x80U));
-  const bool forbidden =
-      (point >= 0xD800 && point < 0xE000) || point == 0xFFFE || point == 0xFFFF || point > 0x10FFFF;
-  return overlong || forbidden ? 0 : length;
-}
+constexpr std::string_view kReplacementCharacter = "\uFFFD";
 
 std::string without_markdown_syntax(std::string_view text) {
   std::string result;
@@ -38,10 +22,15 @@ std::string without_markdown_syntax(std::string_view text) {
 }  // namespace
 
 std::string escape_xml(std::string_view text) {
+  std::string valid = as_valid_utf8(text);
+  // XML forbids these two characters, and the control characters that are replaced below.
+  for (const std::string_view forbidden : {"\uFFFE", "\uFFFF"}) {
+    for (std::size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;)
+      valid.replace(at, forbidden.size(), kReplacementCharacter);
+  }
   std::string result;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    switch (text[0]) {
+  for (const char letter : valid) {
+    switch (letter) {
       case '&':
         result += "&amp;";
         break;
@@ -58,9 +47,12 @@ std::string escape_xml(std::string_view text) {
         result += "&#39;";
         break;
       default:
-        result += length > 0 ? text.substr(0, length) : "\xEF\xBF\xBD";
+        if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') {
+          result += kReplacementCharacter;
+        } else {
+          result += letter;
+        }
     }
-    text.remove_prefix(length > 0 ? length : 1);
   }
   return result;
 }

@@ -1,6 +1,6 @@
 // GPTQ and AutoRound: qweight [K/8][N], scales [K/128][N], and zero points that must all be 8.
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "generators/importers/config_file.hpp"
 #include "generators/importers/layer.hpp"
 
 namespace gemmgate {
@@ -10,9 +10,9 @@ using nlohmann::json;
 
 json quantization_settings(const Checkpoint& checkpoint) {
   const Path folder = checkpoint.path().parent_path();
-  for (const char* name : {"config.json", "quantize_config.json", "quantization_config.json"}) {
+  for (const char* name : kConfigNames) {
     if (!std::filesystem::is_regular_file(folder / name)) continue;
-    const json root = parse_json(read_file(folder / name, 1 << 24), (folder / name).string());
+    const json root = read_config(folder / name);
     const json& settings =
         root.contains("quantization_config") ? root["quantization_config"] : root;
     if (settings.is_object() && (settings.contains("bits") || settings.contains("quant_method")))

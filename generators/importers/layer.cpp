@@ -4,8 +4,8 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "base/parallel.hpp"
+#include "generators/importers/config_file.hpp"
 #include "generators/quantize.hpp"
 
 namespace gemmgate {
@@ -60,10 +60,15 @@ Layer mxfp4_layer(const Tensor& packed, const Tensor& scales) {
 
 Layer fp8_layer(const Tensor& codes, const Tensor& scales) {
   const std::int64_t n = codes.dims[0];
-  const bool per_channel = scales.elements() == n && !scales.dims.empty() && scales.dims[0] == n;
+  // Beside square weights, a row of scales could as well hold one for each k.
+  const bool plain_row = scales.dims == std::vector<std::int64_t>{1, n} && n != codes.dims[1];
+  const bool per_channel =
+      scales.elements() == n && !scales.dims.empty() && (scales.dims[0] == n || plain_row);
   if (scales.elements() != 1 && !per_channel)
-    fail("block-wise FP8 scales are not supported, only one per tensor or per channel: {}",
-         scales.describe());
+    fail(
+        "block-wise FP8 scales are not supported, only one per tensor, or one per channel as [N] "
+        "or [N][1]: {}",
+        scales.describe());
   return {n, codes.dims[1], codes.dtype == "F8_E4M3" ? &kE4M3Weights : &kE4M3FnuzWeights,
           [=](Operands& operands, Range columns, Range depth) {
             operands[Operand::kW] = codes.read(columns, depth);
@@ -81,7 +86,7 @@ bool is_transposed(const Checkpoint& checkpoint, const std::string& name) {
   if (!std::filesystem::exists(config))
     fail("{} is [K][N] in GPT-2 and [N][K] in other models, and there is no {} to tell which", name,
          config.string());
-  const nlohmann::json root = parse_json(read_file(config, 1 << 24), config.string());
+  const nlohmann::json root = read_config(config);
   return root.contains("model_type") &&
          (root["model_type"] == "gpt2" || root["model_type"] == "openai-gpt");
 }
@@ -158,7 +163,10 @@ Layer identify(Checkpoint& checkpoint, const std::string& given, const WeightFor
     return plain_layer(*weights, is_transposed(checkpoint, weights->name), wanted);
   const bool fp4 = weights->dtype == "U8" || weights->dtype == "F4";
   if (!fp4 && weights->dtype != "F8_E4M3" && weights->dtype != "F8_E4M3FNUZ")
-    fail("{}, which no weight format holds", weights->describe());
+    fail(
+        "{}, which no weight format holds; save its values as x.astype(np.float32), for --weights "
+        "to quantize",
+        weights->describe());
   if (!scales) fail("{}, and there is no {}weight_scale", weights->describe(), prefix);
   return fp4 ? mxfp4_layer(*weights, *scales) : fp8_layer(*weights, *scales);
 }

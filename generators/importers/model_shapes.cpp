@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "generators/importers/config_file.hpp"
 #include "vectors/shape.hpp"
 
 namespace gemmgate {
@@ -171,6 +171,8 @@ void add_attention(const Config& config, const Family& family, ModelShapes& mode
   const std::int64_t queries = config.per_rank(heads, "num_attention_heads") * head_dim;
   const std::int64_t keys = config.kv_heads_per_rank(kv_heads) * head_dim;
   const json gate = config.raw("attn_output_gate");
+  if (!gate.is_null() && !gate.is_boolean())
+    config.reject("'attn_output_gate' must be true or false, without quotes");
   const bool gated = gate.is_null() ? family.attention == Attention::kHybrid : gate == true;
   model.layers.push_back({"qkv", (gated ? 2 : 1) * queries + 2 * keys, hidden});
   model.layers.push_back({"out", hidden, queries});
@@ -232,7 +234,7 @@ void add_mlps(const Config& config, const Family& family, ModelShapes& model) {
 
 ModelShapes parse_model_shapes(std::string_view text, const std::string& file_name,
                                std::int64_t ranks, const std::string& treat_as) {
-  const json root = parse_json(text, file_name);
+  const json root = parse_config(std::string(text), file_name);
   if (!root.is_object()) fail("{} is not a model's config: it is not a JSON object", file_name);
   const Config outer(root, text, file_name, ranks);
   const Config config(outer.raw("text_config").is_object() ? root["text_config"] : root, text,

@@ -118,6 +118,8 @@ def test_unfamiliar_architecture_is_not_guessed():
         (LLAMA | {"hidden_size": 4100}, 1, "there is no head_dim"),
         (LLAMA | {"hidden_size": "4096"}, 1, "line 2: 'hidden_size' must be a whole number"),
         (LLAMA | {"hidden_size": 1 << 40}, 1, "up to 1048576"),
+        (LLAMA | {"head_dim": float("nan")}, 1, "'head_dim' must be a whole number"),
+        (LLAMA | {"attn_output_gate": "true"}, 1, "must be true or false"),
         (model("qwen2", 3584, 28, None, 18944), 1, "32 by default, which does not go with 28"),
         (model("qwen3_moe", 2048, 32, 4, 6144), 1, "'moe_intermediate_size' is missing"),
         ([], 1, "not a JSON object"),
