@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "vectors/saved_array.hpp"
 #include "vectors/weight_format.hpp"
 
 namespace gemmgate::hdf5 {
@@ -32,27 +33,20 @@ class Handle {
   std::int64_t id_;
 };
 
+/// A dataset that is being written.
 class Dataset {
  public:
-  Dataset(Handle handle, std::string place)
-      : handle_(std::move(handle)), place_(std::move(place)) {}
+  Dataset(Handle handle, ArraySpec spec, std::string file)
+      : handle_(std::move(handle)), spec_(std::move(spec)), file_(std::move(file)) {}
 
-  /// Integers of either sign count as raw words. Fails on any other type than ElementType's.
-  ArraySpec spec() const;
-  /// Fails unless it has this type and these dimensions, and the file really holds its data.
-  /// A half-precision array may be stored as raw 16-bit words.
-  void require(const ArraySpec& wanted) const;
-  void read(void* data) const;
   void write_rows(std::int64_t first, std::int64_t count, const void* data);
   /// Writes what is buffered, and fails if that is not possible.
   void close();
 
-  /// "file.h5: /group/name", for messages.
-  const std::string& place() const { return place_; }
-
  private:
   Handle handle_;
-  std::string place_;
+  ArraySpec spec_;
+  std::string file_;
 };
 
 class Group {
@@ -66,7 +60,8 @@ class Group {
   /// Sorted by name.
   std::vector<std::string> children() const;
   Group group(const std::string& name) const;
-  Dataset dataset(const std::string& name) const;
+  /// A dataset to read. Fails unless the file really holds its data.
+  SavedArray array(const std::string& name) const;
   Group create_group(const std::string& name);
   Dataset create_dataset(const std::string& name, const ArraySpec& spec);
 

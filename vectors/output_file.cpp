@@ -1,6 +1,6 @@
 #include "vectors/output_file.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
@@ -8,36 +8,122 @@
 namespace gemmgate {
 namespace {
 
-std::int64_t checked_rows(const hdf5::Dataset& output, const VectorInfo& vector) {
-  const std::vector<std::int64_t> dims = output.spec().dims;
-  const std::int64_t n = vector.problem.shape.n;
-  if (dims.size() != 2 || dims[0] < 1 || dims[0] > vector.rows() || dims[1] != n) {
-    fail("{} should have 1 to {} rows of {} columns", output.place(), vector.rows(), n);
+constexpr std::string_view kPrefix = "outputs/";
+
+hdf5::Group outputs_group(const Path& path) {
+  const hdf5::Group root = hdf5::Group::open_file(path);
+  if (!root.has("outputs"))
+    fail("{} is missing; save each output as outputs/<vector id>", root.place("outputs"));
+  return root.group("outputs");
+}
+
+std::map<std::string, Tensor> tensors_by_id(const Path& path) {
+  Checkpoint file(path);
+  std::map<std::string, Tensor> tensors;
+  for (const std::string& name : file.names()) {
+    const std::string id = name.starts_with(kPrefix) ? name.substr(kPrefix.size()) : name;
+    if (!tensors.emplace(id, file.find(name).value()).second)
+      fail("{} has two outputs for {}, with and without {}", path.string(), id, kPrefix);
   }
-  const bool halves = output.spec().type == ElementType::kHalf;
-  output.require({halves ? ElementType::kHalf : ElementType::kU16, dims});
-  return dims[0];
+  return tensors;
+}
+
+void check_dims(const SavedArray& output, const VectorInfo& vector) {
+  const std::vector<std::int64_t>& dims = output.dims;
+  const std::int64_t n = vector.problem.shape.n;
+  const auto is_row_count = [&](std::int64_t m) { return m >= 1 && m <= vector.rows(); };
+  if (dims.size() == 2 && is_row_count(dims[0]) && dims[1] == n) return;
+  std::string advice;
+  if (dims.size() == 2 && dims[0] == n && is_row_count(dims[1])) {
+    advice = "; if it is transposed, save x.T";
+  } else if (dims.size() == 2 && is_row_count(dims[0]) && dims[1] > n) {
+    advice = strfmt("; if its rows are padded, save x[:, :{}]", n);
+  } else if (output.elements() % n == 0 && is_row_count(output.elements() / n)) {
+    advice = strfmt("; save x.reshape(-1, {})", n);
+  }
+  fail("{}, and should have 1 to {} rows of {} columns{}", output.describe(), vector.rows(), n,
+       advice);
+}
+
+void check_type(const SavedArray& output) {
+  const SavedType& type = output.type;
+  if (type.is_wide_float() || (type.bytes == 2 && type.kind != SavedType::Kind::kUnsupported))
+    return;
+  fail(
+      "{}, and an output is bf16, f16, their raw 16-bit words, f32 or f64; save words as "
+      "x.astype(np.uint16), bytes as x.view(np.uint16), and values as x.astype(np.float32)",
+      output.describe());
 }
 
 }  // namespace
 
-OutputReader::OutputReader(const Path& path, const std::vector<VectorInfo>& vectors)
-    : outputs_(hdf5::Group::open_file(path).group("outputs")) {
-  for (const VectorInfo& vector : vectors) checked_rows(outputs_.dataset(vector.id), vector);
-  for (const std::string& name : outputs_.children()) {
-    if (std::ranges::find(vectors, name, &VectorInfo::id) == vectors.end()) {
-      fail("{} belongs to no vector in the vector file", outputs_.place(name));
-    }
+OutputReader::OutputReader(const Path& path, const std::vector<VectorInfo>& vectors,
+                           const FloatType* stated)
+    : path_(path), stated_(stated) {
+  if (require_readable(path) == 0 || hdf5::is_hdf5_file(path)) {
+    group_ = outputs_group(path);
+  } else if (is_safetensors_file(path)) {
+    tensors_ = tensors_by_id(path);
+  } else {
+    fail(
+        "{} is not an HDF5 or safetensors file; load its arrays into a dict by vector id, and "
+        "call safetensors.numpy.save_file(outputs, \"outputs.safetensors\")",
+        path.string());
+  }
+  std::set<std::string> ids;
+  for (const VectorInfo& vector : vectors) {
+    ids.insert(vector.id);
+    const SavedArray output = array_of(vector.id);
+    check_type(output);
+    check_dims(output, vector);
+    type_of(output, vector);
+    if (output.type.is_wide_float()) load(vector);  // to refuse an inexact one before any verdict
+  }
+  for (const std::string& name : group_ ? group_->children() : std::vector<std::string>()) {
+    if (!ids.contains(name))
+      fail("{} belongs to no vector in the vector file", group_->place(name));
+  }
+  for (const auto& [id, tensor] : tensors_) {
+    if (!ids.contains(id))
+      fail("{}: {} belongs to no vector in the vector file", path.string(), tensor.name);
   }
 }
 
-std::vector<std::uint16_t> OutputReader::load(const VectorInfo& vector) const {
-  const hdf5::Dataset output = outputs_.dataset(vector.id);
-  const std::int64_t count = checked_rows(output, vector) * vector.problem.shape.n;
-  require_memory(2.0 * count, output.place());
-  std::vector<std::uint16_t> words(count);
-  output.read(words.data());
-  return words;
+SavedArray OutputReader::array_of(const std::string& id) const {
+  if (group_) return group_->array(id);
+  if (!tensors_.contains(id)) fail("{}: the tensor {} is missing", path_.string(), id);
+  return tensors_.at(id).array();
+}
+
+const FloatType& OutputReader::type_of(const SavedArray& output, const VectorInfo& vector) const {
+  const FloatType* own = output.type.narrow_float;
+  if (stated_ == nullptr) return own != nullptr ? *own : *vector.problem.weights->output;
+  // NumPy has no bf16, so in HDF5 its opaque and f16 types may be containers for either type.
+  const bool container = group_ && (own == &kF16 || output.type.kind == SavedType::Kind::kOpaque);
+  if (own != nullptr && own != stated_ && !container) {
+    fail("{}, and --output says {}; drop --output, or save raw words as x.view(np.uint16)",
+         output.describe(), stated_->name);
+  }
+  return *stated_;
+}
+
+SavedOutput OutputReader::load(const VectorInfo& vector) const {
+  const SavedArray saved = array_of(vector.id);
+  const FloatType& type = type_of(saved, vector);
+  SavedOutput output{.type = &type,
+                     .overrides_f16 = saved.type.narrow_float == &kF16 && &type != &kF16};
+  if (saved.type.is_wide_float()) {
+    output.words = read_words(
+        saved, type,
+        strfmt("add --output {} if that is the kernel's type, or else round as the kernel would, "
+               "with x.astype({})",
+               &type == &kF16 ? kBf16.name : kF16.name, numpy_name(type)));
+  } else {
+    require_memory(2.0 * saved.elements(), saved.place);
+    output.words.resize(saved.elements());
+    saved.read(output.words.data());
+  }
+  return output;
 }
 
 }  // namespace gemmgate

@@ -1,22 +1,40 @@
-// A file of outputs that were made elsewhere: /outputs/<vector id>, raw 16-bit words, [m][N].
+// A file of outputs that were made elsewhere, in HDF5 or safetensors. docs/files.md describes it.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <vector>
 
 #include "vectors/hdf5.hpp"
+#include "vectors/safetensors.hpp"
 #include "vectors/vector.hpp"
 
 namespace gemmgate {
 
+/// What a kernel wrote for one vector.
+struct SavedOutput {
+  std::vector<std::uint16_t> words;  ///< [m][N]
+  const FloatType* type = nullptr;
+  /// The words come from an HDF5 dataset of type f16, and are taken as bf16 on the user's word.
+  bool overrides_f16 = false;
+};
+
 class OutputReader {
  public:
-  /// Fails unless the file has exactly one well-shaped output for each of these vectors.
-  OutputReader(const Path& path, const std::vector<VectorInfo>& vectors);
+  /// Fails unless the file has exactly one usable output for each of these vectors. `stated` is the
+  /// type that the user gives them, or null.
+  OutputReader(const Path& path, const std::vector<VectorInfo>& vectors, const FloatType* stated);
 
-  std::vector<std::uint16_t> load(const VectorInfo& vector) const;
+  SavedOutput load(const VectorInfo& vector) const;
 
  private:
-  hdf5::Group outputs_;
+  SavedArray array_of(const std::string& id) const;
+  const FloatType& type_of(const SavedArray& output, const VectorInfo& vector) const;
+
+  Path path_;
+  const FloatType* stated_;
+  std::optional<hdf5::Group> group_;       ///< of an HDF5 file
+  std::map<std::string, Tensor> tensors_;  ///< of a safetensors file, by vector id
 };
 
 }  // namespace gemmgate

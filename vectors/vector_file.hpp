@@ -50,9 +50,4 @@ class VectorReader {
   std::vector<VectorInfo> infos_;
 };
 
-/// Works out the shape of the operand datasets in a group, and checks that they agree.
-Problem read_problem(const hdf5::Group& group, const WeightFormat& weights,
-                     const FloatType& activations);
-Operands read_operands(const hdf5::Group& group, const Problem& problem);
-
 }  // namespace gemmgate

@@ -4,6 +4,7 @@
 #include "base/hash.hpp"
 #include "base/memory.hpp"
 #include "vectors/checksums.hpp"
+#include "vectors/operand_file.hpp"
 #include "vectors/vector_file.hpp"
 
 namespace gemmgate {
@@ -19,15 +20,11 @@ decltype(auto) at(const hdf5::Group& group, Step step) {
   }
 }
 
-ArraySpec stored_spec(const hdf5::Group& group, const Problem& problem, Operand operand) {
-  const bool own_reference =
-      operand == Operand::kWRef && problem.weights->codes == &kE2M1 && group.has("w_ref");
-  return own_reference ? ArraySpec{ElementType::kU8, {problem.shape.n}} : problem.spec(operand);
-}
-
-ArraySpec expected_spec(const hdf5::Dataset& expected, Shape shape) {
-  const bool floats = expected.spec().type == ElementType::kF32;
-  return {floats ? ElementType::kF32 : ElementType::kF64, {shape.m, shape.n}};
+SavedArray expected_array(const hdf5::Group& group, Shape shape) {
+  SavedArray expected = group.array("expected");
+  if (!expected.type.is_wide_float() || expected.dims != std::vector{shape.m, shape.n})
+    fail("{}, and should be f64 or f32 [{}][{}]", expected.describe(), shape.m, shape.n);
+  return expected;
 }
 
 VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
@@ -37,8 +34,7 @@ VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
   info.problem = read_problem(group, *at(group, [&] { return &find_weight_format(weights); }),
                               *at(group, [&] { return &find_activation_type(activations); }));
   const Shape shape = info.problem.shape;
-  const hdf5::Dataset expected = group.dataset("expected");
-  expected.require(expected_spec(expected, shape));
+  expected_array(group, shape);
 
   const std::int64_t exact_bits = group.integer("exact_bits");
   if (exact_bits < 0 || exact_bits > 24)
@@ -87,49 +83,6 @@ void verify_checksums(const hdf5::Group& group, const Vector& vector) {
 
 }  // namespace
 
-Problem read_problem(const hdf5::Group& group, const WeightFormat& weights,
-                     const FloatType& activations) {
-  const hdf5::Dataset a = group.dataset("a");
-  const hdf5::Dataset w = group.dataset("w");
-  const std::vector<std::int64_t> a_dims = a.spec().dims;
-  const std::vector<std::int64_t> w_dims = w.spec().dims;
-  const std::size_t w_rank = weights.w_spec(0, 0).dims.size();
-  if (a_dims.size() != 2) fail("{} should have 2 dimensions, and has {}", a.place(), a_dims.size());
-  if (w_dims.size() != w_rank) {
-    fail("{} should have {} dimensions for {}, and has {}", w.place(), w_rank, weights.name,
-         w_dims.size());
-  }
-  const std::int64_t n = w_rank == 2 ? w_dims[0] : w_dims[1] * weights.n_multiple;
-  const Problem problem{{a_dims[0], n, a_dims[1]}, &weights, &activations};
-  at(group, [&] {
-    check_shape(weights, problem.shape);
-    check_activations(weights, activations);
-  });
-  for (const Operand operand : kOperands) {
-    const std::string name(name_of(operand));
-    const ArraySpec spec = stored_spec(group, problem, operand);
-    if (spec.present()) {
-      group.dataset(name).require(spec);
-    } else if (group.has(name)) {
-      fail("{} would be ignored: {} has no such operand", group.place(name), weights.name);
-    }
-  }
-  return problem;
-}
-
-Operands read_operands(const hdf5::Group& group, const Problem& problem) {
-  Operands operands = allocate_operands(problem);
-  for (const Operand operand : kOperands) {
-    const ArraySpec spec = stored_spec(group, problem, operand);
-    if (!spec.present()) continue;
-    const hdf5::Dataset dataset = group.dataset(std::string(name_of(operand)));
-    dataset.require(spec);
-    operands[operand].resize(spec.bytes());
-    dataset.read(operands[operand].data());
-  }
-  return operands;
-}
-
 VectorReader::VectorReader(const Path& path) : root_(hdf5::Group::open_file(path)) {
   if (!root_.has_attribute("format") || root_.text("format") != kVectorFileFormat) {
     fail("{} is not a vector file: its format attribute is not \"{}\"", path.string(),
@@ -152,12 +105,12 @@ VectorReader::VectorReader(const Path& path) : root_(hdf5::Group::open_file(path
 
 Vector VectorReader::load(const VectorInfo& info) const {
   const hdf5::Group group = root_.group("vectors").group(info.id);
-  const hdf5::Dataset expected = group.dataset("expected");
   const Shape shape = info.problem.shape;
-  const ArraySpec spec = expected_spec(expected, shape);
-  require_memory(static_cast<double>(info.problem.operand_bytes()) + spec.bytes(), group.place());
+  const SavedArray expected = expected_array(group, shape);
+  require_memory(info.problem.operand_bytes() + expected.elements() * expected.type.bytes,
+                 group.place());
   Vector vector{info, read_operands(group, info.problem), {}};
-  if (spec.type == ElementType::kF32) {
+  if (expected.type.bytes == sizeof(float)) {
     resize_on_all_cores(vector.expected.floats, shape.m * shape.n);
     expected.read(vector.expected.floats.data());
   } else {

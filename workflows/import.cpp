@@ -7,6 +7,7 @@
 #include "generators/generate.hpp"
 #include "generators/importers/prefill_file.hpp"
 #include "generators/reference.hpp"
+#include "vectors/operand_file.hpp"
 
 namespace gemmgate {
 namespace {
@@ -32,43 +33,68 @@ std::string add(VectorWriter& writer, const Operands& operands, const std::strin
   return line_for(info);
 }
 
-// Only the datasets that a format has, by their types, can tell it. fnuz looks just like OCP.
+// The format that the types and shapes of the datasets suggest. Raw fnuz looks just like OCP.
 const WeightFormat& format_of(const hdf5::Group& root) {
   if (root.has_attribute("weights")) return find_weight_format(root.text("weights"));
-  const ArraySpec w = root.dataset("w").spec();
+  const SavedArray w = root.array("w");
   if (w.dims.size() == 3 && (w.dims[2] == 16 || w.dims[2] == 24))
     return w.dims[2] == 16 ? kTrellis2Weights : kTrellis3Weights;
-  if (w.type == ElementType::kU32) return kInt4Weights;
-  if (w.type != ElementType::kU8) return kF16Weights;
+  if (w.type.is_raw() && w.type.bytes == 4) return kInt4Weights;
+  if (w.type.bytes > 1 && !root.has("w_scale")) return kF16Weights;
   if (root.has("w_ref"))
     fail("{} may hold mxfp4 or mxfp4-folded; say which with --weights", root.place());
-  return root.dataset("w_scale").spec().type == ElementType::kU8 ? kMxfp4Weights : kE4M3Weights;
+  if (root.array("w_scale").type.bytes == 1) return kMxfp4Weights;
+  return w.type.narrow_float == &kE4M3Fnuz ? kE4M3FnuzWeights : kE4M3Weights;
 }
 
-Operands read_hdf5_operands(const ImportOptions& options) {
-  const hdf5::Group root = hdf5::Group::open_file(options.source.file);
+const FloatType& activation_type_of(const hdf5::Group& root, const WeightFormat& format) {
+  if (root.has_attribute("activations")) return find_activation_type(root.text("activations"));
+  const SavedType saved = root.array("a").type;
+  const bool says_which_fp8 = saved.has_values() && saved.bytes == 1;
+  return says_which_fp8 ? *saved.narrow_float : *format.activations;
+}
+
+Imported import_operands(const CheckpointRequest& source, VectorWriter& writer) {
+  const hdf5::Group root = hdf5::Group::open_file(source.file);
   if (!root.has("a") && root.has("vectors")) fail("{} is a vector file already", root.place());
-  const WeightFormat& format =
-      options.source.weights != nullptr ? *options.source.weights : format_of(root);
-  std::string activations = options.activation_type;
-  if (activations.empty() && root.has_attribute("activations"))
-    activations = root.text("activations");
-  return read_operands(root, read_problem(root, format,
-                                          activations.empty() ? *format.activations
-                                                              : find_activation_type(activations)));
+  const WeightFormat& format = source.weights != nullptr ? *source.weights : format_of(root);
+  const FloatType& activations = source.activation_type != nullptr
+                                     ? *source.activation_type
+                                     : activation_type_of(root, format);
+  const Operands operands = read_operands(root, read_problem(root, format, activations));
+  Imported imported{.text = add(writer, operands, "imported",
+                                "operands from " + source.file.filename().string())};
+  const auto is_opaque = [&](const char* name) {
+    return root.array(name).type.kind == SavedType::Kind::kOpaque;
+  };
+  if (is_opaque("a") || is_opaque("w")) {
+    imported.text += strfmt(
+        "note: h5py does not record an array's ml_dtypes type, so check that you have {} weights "
+        "and {} activations; --weights and --activations name others\n",
+        format.name, activations.name);
+  }
+  return imported;
 }
 
-Imported import_prefill_file(const ImportOptions& options, VectorWriter& writer) {
-  const Path& file = options.source.file;
-  if (!options.activation_type.empty() && &find_activation_type(options.activation_type) != &kE4M3)
-    fail("{} has e4m3 activations, not {}", file.string(), options.activation_type);
+Imported import_layer(const CheckpointRequest& source, const Path& output, VectorWriter& writer) {
+  const CheckpointOperands layer = read_checkpoint(source);
+  for (const Path& input : layer.input_files) require_distinct(input, output);
+  const std::string_view activations =
+      source.activations.empty() ? source.pattern->name : "captured";
+  return {.text = add(writer, layer.operands, source.tensor,
+                      strfmt("real weights, {}, with {} activations", layer.origin, activations))};
+}
+
+Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writer) {
+  const Path& file = source.file;
+  if (source.activation_type != nullptr && source.activation_type != &kE4M3)
+    fail("{} has e4m3 activations, not {}", file.string(), source.activation_type->name);
   Imported imported;
   int number = 0;
   for (PrefillCase& each :
        parse_prefill_file(read_file(file, kLargestPrefillFile), file.string())) {
     const std::string id = id_for(strfmt("case{}", ++number), each.operands);
-    if (options.source.weights != nullptr && options.source.weights != each.operands.weights)
-      continue;
+    if (source.weights != nullptr && source.weights != each.operands.weights) continue;
     VectorInfo info = describe_operands(each.operands, id, "imported",
                                         strfmt("case {} of {}", number, file.filename().string()));
     const Vector vector = vector_of(std::move(info), std::move(each.operands));
@@ -79,8 +105,23 @@ Imported import_prefill_file(const ImportOptions& options, VectorWriter& writer)
     imported.disagrees = imported.disagrees || !disagreement.empty();
   }
   if (imported.text.empty())
-    fail("{} has no case with {} weights", file.string(), options.source.weights->name);
+    fail("{} has no case with {} weights", file.string(), source.weights->name);
   return imported;
+}
+
+enum class SourceKind { kOperands, kCheckpoint, kPrefillFile };
+
+SourceKind kind_of(const Path& file) {
+  if (std::filesystem::is_directory(file)) return SourceKind::kCheckpoint;
+  if (hdf5::is_hdf5_file(file)) return SourceKind::kOperands;
+  std::string start(16, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), start.size());
+  if (is_prefill_file(start)) return SourceKind::kPrefillFile;
+  if (is_safetensors_file(file) || file.extension() == ".json") return SourceKind::kCheckpoint;
+  fail(
+      "{} is not an HDF5, safetensors or prefill vector file; save operands with h5py, as "
+      "file[\"a\"] = a and so on, or a checkpoint with safetensors",
+      file.string());
 }
 
 }  // namespace
@@ -95,34 +136,22 @@ Imported run_import(const ImportOptions& options) {
     fail("{} is a checkpoint's name, and the output is a vector file", options.output.string());
   if (source.activations.empty() && !source.activations_tensor.empty())
     fail("--captured-tensor goes with --captured");
-  const bool folder = std::filesystem::is_directory(source.file);
-  const bool is_hdf5 = !folder && hdf5::is_hdf5_file(source.file);
-  std::string start(16, '\0');
-  if (!folder) std::ifstream(source.file, std::ios::binary).read(start.data(), start.size());
-  const bool is_checkpoint = !is_hdf5 && !is_prefill_file(start);
-  if (is_checkpoint && !folder && start[8] != '{' && source.file.extension() != ".json") {
-    fail("{} is not an HDF5, safetensors or prefill vector file", source.file.string());
-  }
+  const SourceKind kind = kind_of(source.file);
   const bool checkpoint_options = !source.tensor.empty() || source.ranks > 1 || source.rank > 0 ||
                                   source.m > 0 || !source.n_slice.empty() ||
                                   !source.k_slice.empty() || !source.activations.empty();
-  if (!is_checkpoint && checkpoint_options)
+  if (kind != SourceKind::kCheckpoint && checkpoint_options)
     fail("{} is imported whole: --tensor, slices and activations are for checkpoints",
          source.file.string());
 
   VectorWriter writer(options.output);
   Imported imported;
-  if (is_hdf5) {
-    imported.text = add(writer, read_hdf5_operands(options), "imported",
-                        "operands from " + source.file.filename().string());
-  } else if (is_checkpoint) {
-    const CheckpointOperands layer = read_checkpoint(source);
-    const std::string activations =
-        source.activations.empty() ? std::string(source.pattern->name) : "captured";
-    imported.text = add(writer, layer.operands, source.tensor,
-                        strfmt("real weights, {}, with {} activations", layer.origin, activations));
+  if (kind == SourceKind::kOperands) {
+    imported = import_operands(source, writer);
+  } else if (kind == SourceKind::kCheckpoint) {
+    imported = import_layer(source, options.output, writer);
   } else {
-    imported = import_prefill_file(options, writer);
+    imported = import_prefill_file(source, writer);
   }
   writer.commit();
   imported.text += strfmt("wrote {} ({})\n", options.output.string(),

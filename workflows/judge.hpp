@@ -8,7 +8,7 @@ namespace gemmgate {
 struct JudgeOptions {
   Path vector_file, output_file;
   std::string accumulator = "f32";
-  std::string output;  ///< empty: each format's default
+  std::string output;  ///< empty: the type that the file gives, or else each format's default
   ReplayOptions replay;
 };
 

@@ -4,8 +4,9 @@
 
 #include "base/error.hpp"
 #include "generators/draw.hpp"
+#include "generators/importers/captured.hpp"
+#include "generators/importers/config_file.hpp"
 #include "generators/quantize.hpp"
-#include "vectors/hdf5.hpp"
 
 namespace gemmgate {
 namespace {
@@ -50,44 +51,11 @@ Range sliced(Range whole, const std::string& text, char letter) {
   return {whole.first + part.first, whole.first + part.end};
 }
 
-// Rows of activations, each as wide as the file has them.
-struct Captured {
-  std::vector<float> values;
-  std::int64_t width = 0;
-};
-
-std::string only_name(const std::vector<std::string>& names, const CheckpointRequest& request) {
-  if (!request.activations_tensor.empty()) return request.activations_tensor;
-  if (names.size() != 1)
-    fail("{} holds {} tensors; name one with --captured-tensor", request.activations.string(),
-         names.size());
-  return names[0];
-}
-
-Captured read_captured(const CheckpointRequest& request) {
-  if (!hdf5::is_hdf5_file(request.activations)) {
-    Checkpoint file(request.activations);
-    const std::string name = only_name(file.names(), request);
-    const std::optional<Tensor> tensor = file.find(name);
-    if (!tensor || tensor->dims.empty() || tensor->elements() == 0)
-      fail("{} has no rows in a tensor {}", request.activations.string(), name);
-    const std::int64_t rows = tensor->elements() / tensor->dims.back();
-    return {tensor->read_floats({0, request.m > 0 ? std::min(request.m, rows) : rows},
-                                {0, tensor->dims.back()}),
-            tensor->dims.back()};
-  }
-  const hdf5::Group root = hdf5::Group::open_file(request.activations);
-  const hdf5::Dataset dataset = root.dataset(only_name(root.children(), request));
-  const ArraySpec spec = dataset.spec();
-  if (spec.dims.size() != 2 || (spec.type != ElementType::kF32 && spec.type != ElementType::kHalf))
-    fail("{} should be [M][K] in f32 or f16", dataset.place());
-  check_limits({spec.dims[0], 1, spec.dims[1]});
-  dataset.require(spec);
-  Captured captured{std::vector<float>(spec.dims[0] * spec.dims[1]), spec.dims[1]};
-  Bytes halves(spec.type == ElementType::kHalf ? spec.bytes() : 0);
-  dataset.read(halves.empty() ? static_cast<void*>(captured.values.data()) : halves.data());
-  if (!halves.empty()) decode_row(kF16, halves.data(), captured.values);
-  return captured;
+std::vector<Path> input_files(const Checkpoint& checkpoint, const Captured& captured) {
+  std::vector<Path> files = checkpoint.files();
+  for (const char* name : kConfigNames) files.push_back(checkpoint.path().parent_path() / name);
+  files.insert(files.end(), captured.files.begin(), captured.files.end());
+  return files;
 }
 
 }  // namespace
@@ -95,8 +63,10 @@ Captured read_captured(const CheckpointRequest& request) {
 CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
   Checkpoint checkpoint(request.file);
   if (request.tensor.empty())
-    fail("choose a layer of {} with --tensor; `gemmgate inspect` lists them",
-         request.file.string());
+    fail(
+        "choose a layer of {} with --tensor; `gemmgate inspect` lists them. Operands of your own "
+        "go in an HDF5 file",
+        request.file.string());
   const Layer layer = find_layer(checkpoint, request.tensor, request.weights);
   const WeightFormat& format = *layer.format;
   Range n{0, layer.n};
@@ -113,10 +83,12 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
          format.k_multiple);
   }
 
+  const FloatType* activation_type =
+      request.activation_type != nullptr ? request.activation_type : format.activations;
   Captured captured;
   std::int64_t rows = request.m > 0 ? request.m : kDefaultRows;
   if (!request.activations.empty()) {
-    captured = read_captured(request);
+    captured = read_captured(request, *activation_type);
     const std::int64_t available = captured.values.size() / captured.width;
     if (captured.width != layer.k && captured.width != k.size())
       fail("{} has rows of {}, and the layer has K = {}", request.activations.string(),
@@ -126,10 +98,7 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
     if (request.m == 0) rows = available;
   }
 
-  Operands operands = allocate_operands(
-      {{rows, n.size(), k.size()},
-       &format,
-       request.activation_type != nullptr ? request.activation_type : format.activations});
+  Operands operands = allocate_operands({{rows, n.size(), k.size()}, &format, activation_type});
   layer.read(operands, n, k);
   if (format.stores_w_ref) operands[Operand::kWRef] = largest_scales(operands);
   if (captured.values.empty()) draw_activations(operands, *request.pattern, request.seed);
@@ -142,8 +111,10 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
     operands.set_token_scale(m, quantize_row(*operands.activations, row));
     operands.encode_activations(m, row);
   }
-  return {std::move(operands), strfmt("{}, n = {}..{}, k = {}..{}", request.tensor, n.first,
-                                      n.end - 1, k.first, k.end - 1)};
+  return {.operands = std::move(operands),
+          .origin = strfmt("{}, n = {}..{}, k = {}..{}", request.tensor, n.first, n.end - 1,
+                           k.first, k.end - 1),
+          .input_files = input_files(checkpoint, captured)};
 }
 
 }  // namespace gemmgate

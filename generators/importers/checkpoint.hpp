@@ -28,6 +28,8 @@ struct CheckpointRequest {
 struct CheckpointOperands {
   Operands operands;
   std::string origin;  ///< which part of which tensor
+  /// All files of the checkpoint and of the captured activations, whether this layer needed them.
+  std::vector<Path> input_files;
 };
 
 CheckpointOperands read_checkpoint(const CheckpointRequest& request);

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "generators/importers/safetensors.hpp"
+#include "vectors/safetensors.hpp"
 
 namespace gemmgate {
 

@@ -1,13 +1,16 @@
 """Files as editors, Windows and h5py write them give the same result as clean ones."""
 
 import json
+import os
+import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import h5py
 import numpy as np
 import pytest
 from decoder import read_vectors, rewrite, write_outputs
-from program import refused, results, run
+from program import PROGRAM, refused, results, run
 
 SUITE = """seed = 3
 [[vectors]]
@@ -72,6 +75,11 @@ def test_upper_case_options():
         ('"2x8x64"', "2\u00d78\u00d764", "line 4"),
         ("[[vectors", "[[#vectors", "line 2"),
         ("seed", "a." * 100_000 + "a", "line 1: the limit is 64 dots"),
+        ("3", "{a = '''\n#''', " + "b." * 400_000 + "b = 1}", "line 2: the limit is 64 dots"),
+        ("3", ("[\n{" + "a." * 64 + "a = ") * 127 + "1" + "}]" * 127, "nested too deeply"),
+        ("3", "[" * 100_000, "line 1"),
+        ("seed", "s\u00e9ed", "line 1"),
+        ("seed ", "seed\u0416", "line 1"),
     ],
     ids=lambda text: text[:12],
 )
@@ -80,10 +88,21 @@ def test_mistake_in_a_suite(old, new, cause):
     assert cause in refused("generate", "--suite", suite, "-o", "v.h5")
 
 
-def test_utf16_is_named():
-    Path("file.txt").write_text("{}", encoding="utf-16")
-    assert "UTF-16" in refused("shapes", "file.txt")
-    assert "UTF-16" in refused("generate", "--suite", "file.txt", "-o", "v.h5")
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_named(encoding):
+    Path("config.json").write_text(json.dumps(CONFIG), encoding=encoding)
+    assert "UTF-8, not UTF-16" in refused("shapes", "config.json")
+    Path("suite.toml").write_text(SUITE, encoding=encoding)
+    assert "UTF-8, not UTF-16" in refused("generate", "--suite", "suite.toml", "-o", "v.h5")
+
+
+def test_limit_of_json_nesting():
+    def config(depth):
+        lists = "[" * (depth - 1) + "]" * (depth - 1)
+        return written("config.json", json.dumps(CONFIG)[:-1] + f', "x": {lists}}}')
+
+    assert "qkv" in run("shapes", config(64))
+    assert "nested more than 64 deep" in refused("shapes", config(65))
 
 
 def test_output_never_replaces_the_input():
@@ -150,3 +169,64 @@ def test_filter_that_only_h5py_has(clean):
         del file["outputs"][name]
         file["outputs"].create_dataset(name, data=np.zeros((3, 8), "u2"), compression="lzf")
     assert "use gzip" in refused("judge", "v.h5", "outputs.h5")
+
+
+NEWER = "newer HDF5 than this gemmgate"
+ADVICE = 'libver=("v110", "v110")'
+
+
+def save_again(libver, mode="w"):
+    """The outputs with checksums, which HDF5 2.0 lays out in a way of its own."""
+    with h5py.File("outputs.h5") as old, h5py.File("copy.h5", mode, libver=libver) as new:
+        for name, words in old["outputs"].items():
+            new.create_dataset(f"outputs/{name}", data=words[()], fletcher32=True)
+
+
+def judged_or_newer(vectors, outputs, clean):
+    """A gemmgate that is built with HDF5 2.0 reads these files."""
+    done = subprocess.run([PROGRAM, "judge", vectors, outputs], capture_output=True, text=True)
+    if done.returncode == 0:
+        assert judged(vectors, outputs) == clean
+    else:
+        assert NEWER in done.stderr and ADVICE in done.stderr and "damaged" not in done.stderr
+
+
+def test_file_from_a_newer_hdf5(clean):
+    save_again("latest")
+    judged_or_newer("v.h5", "copy.h5", clean)
+    h5py.File("copy.h5", "w", libver="earliest").close()
+    save_again("latest", "a")
+    judged_or_newer("v.h5", "copy.h5", clean)
+    save_again(("v110", "v110"))
+    assert judged("v.h5", "copy.h5") == clean
+
+
+def test_attribute_from_a_newer_hdf5(clean):
+    with h5py.File("v.h5") as old, h5py.File("copy.h5", "w", libver="latest") as new:
+        new.attrs["checked"] = True
+        new.attrs.update(old.attrs)
+        old.copy("vectors", new)
+    judged_or_newer("copy.h5", "outputs.h5", clean)
+
+
+@pytest.mark.parametrize(
+    "libver, layout",
+    [("earliest", b"\x03\x02\x03"), ("v110", b"\x04\x02"), ("latest", b"\x05\x02")],
+)
+def test_damaged_version_number_is_not_called_newer(clean, libver, layout):
+    """A dataset's layout starts with its version, and with 2 for chunks."""
+    save_again(libver)
+    content = Path("copy.h5").read_bytes()
+    at = content.index(layout, content.index(b"\x10\x00\x00\x00"))
+    Path("copy.h5").write_bytes(content[:at] + b"\x06" + content[at + 1 :])
+    assert "is damaged" in refused("judge", "v.h5", "copy.h5")
+
+
+def test_reports_hold_any_bytes_of_a_name(clean):
+    name = os.fsdecode(b"\xff\xc0\xaf\xed\xa0\x80\xef\xbf\xbe\xef\xbf\xbf\x01<\xc3\xa9\xe2\x82")
+    os.rename("outputs.h5", name)
+    run("judge", "v.h5", name, "--report", "r")
+    assert "\ufffd&lt;\u00e9\ufffd" in Path("r/index.html").read_text(encoding="utf-8")
+    run("judge", "v.h5", name + "absent", "--report", "r", status=2)
+    messages = [node.get("message", "") for node in ElementTree.parse("r/junit.xml").iter()]
+    assert any("<\u00e9\ufffdabsent" in message for message in messages)

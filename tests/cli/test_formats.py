@@ -102,7 +102,7 @@ def test_operands_in_hdf5_keep_their_bytes(weights):
         ("w_scale", None, "/w_scale is missing"),
         ("w_scale", np.ones((16, 2), "f2"), "is f16 [16][2], and should be f16 [2][16]"),
         ("w_scale", np.full((2, 16), np.inf, "f2"), "w_scale holds an infinity"),
-        ("a_scale", np.ones(5), "is f64 [5], and should be f32 [5]"),
+        ("a_scale", np.ones(5, "u4"), "is u32 [5], and should be f32 [5]"),
         ("a", np.zeros((5, 200), "u1"), "multiple of 128"),
         ("w_ref", np.zeros(16, "u1"), "int4 has no such operand"),
     ],

@@ -180,6 +180,65 @@ def test_captured_activations(file):
     assert refused(*command, "-o", file).startswith(f"gemmgate: {file} is both")
 
 
+@pytest.mark.parametrize("stored", [ml_dtypes.bfloat16, TYPES["e4m3"], "f8"])
+@pytest.mark.parametrize("file", ["x.safetensors", "x.h5"])
+def test_captured_activations_as_people_save_them(file, stored):
+    def codes_and_scales(captured, *options):
+        save({"x": captured}, file="x.safetensors")
+        with h5py.File("x.h5", "w") as store:
+            store["x"] = captured
+        vector = imported("--captured", file, *options)
+        return vector["a"].tolist(), vector["a_scale"].tolist()
+
+    save(gptq()[0])
+    values = random().normal(size=(4, K)).astype("f4").astype(stored)
+    for options in [[], ["--m", 3]]:
+        clean = codes_and_scales(values.astype("f4"), *options)
+        assert codes_and_scales(values.reshape(2, 2, K), *options) == clean
+
+
+def test_captured_activations_in_other_forms():
+    save(gptq()[0])
+    save({"x": np.ones((2, K), "u2")}, file="x.safetensors")
+    assert "x.view(TYPE)" in refusal("--captured", "x.safetensors")
+    np.save("x.npy", np.ones((2, K), "f4"))
+    assert "safetensors.numpy.save_file" in refusal("--captured", "x.npy")
+
+
+@pytest.mark.parametrize("link", [None, os.symlink, os.link])
+@pytest.mark.parametrize("name", ["model.safetensors.index.json", "used", "unused", "config.json"])
+def test_output_never_replaces_a_file_of_the_checkpoint(name, link):
+    tensors, _ = gptq()
+    model = Path("model")
+    model.mkdir()
+    save(tensors, file=model / "used")
+    save(tensors, "other", model / "unused")
+    places = {f"layer.{key}": "used" for key in tensors} | {"other.qweight": "unused"}
+    (model / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    (model / "config.json").write_text('{"bits": 4}')
+    before = {file: file.read_bytes() for file in model.iterdir()}
+    if link:
+        link(model / name, "v.h5")
+    line = refused("import", model, "--tensor", "layer", "-o", "v.h5" if link else model / name)
+    assert "both the input and the output" in line
+    assert {file: file.read_bytes() for file in model.iterdir()} == before
+
+
+def test_row_of_channel_scales():
+    tensors, weights = fp8((1, N))
+    save(tensors | {"weight": tensors["weight"][:, :N].copy()})  # one for each n, or for each k?
+    assert "as [N] or [N][1]" in refusal()
+    save(tensors)
+    assert_imports(weights)
+
+
+def test_config_beside_a_checkpoint_may_hold_infinity():
+    tensors, weights = gptq()
+    save(tensors)
+    Path("config.json").write_text(json.dumps({"bits": 4, "limits": [-np.inf, np.inf, np.nan]}))
+    assert_imports(weights)
+
+
 def test_fnuz_activations_and_the_gate():
     save(gptq()[0])
     assert imported("--activations", "e4m3fnuz")["activations"] == "e4m3fnuz"

@@ -67,7 +67,7 @@ def test_fewer_rows_are_judged_and_other_mismatches_refused():
         ({name: words, "other": words}, "belongs to no vector"),
         ({name: words[:0]}, "1 to 32 rows"),
         ({name: words[:, 1:]}, "32 columns"),
-        ({name: words.astype(np.float32)}, "should be u16"),
+        ({name: words.astype(np.float32)}, "bf16 cannot hold its value"),
     ]:
         write_outputs(**wrong)
         assert cause in refused("judge", "v.h5", "o.h5")

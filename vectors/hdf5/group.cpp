@@ -80,20 +80,16 @@ Handle Group::open_child(const std::string& name) const {
   if (!has(name)) fail("{} is missing", place(name));
   H5L_info_t link;
   reading(H5Lget_info(handle_, name.c_str(), &link, H5P_DEFAULT), place(name));
-  if (link.type != H5L_TYPE_HARD) fail("{} is a link, which is not supported", place(name));
-  return Handle(reading(H5Oopen(handle_, name.c_str(), H5P_DEFAULT), place(name)));
+  if (link.type != H5L_TYPE_HARD)
+    fail("{} is a link, which is not supported; save a copy of its target", place(name));
+  return Handle(
+      reading_header(H5Oopen(handle_, name.c_str(), H5P_DEFAULT), handle_, name, place(name)));
 }
 
 Group Group::group(const std::string& name) const {
   Handle child = open_child(name);
   if (H5Iget_type(child) != H5I_GROUP) fail("{} is not a group", place(name));
   return {std::move(child), file_, path_ + "/" + name};
-}
-
-Dataset Group::dataset(const std::string& name) const {
-  Handle child = open_child(name);
-  if (H5Iget_type(child) != H5I_DATASET) fail("{} is not a dataset", place(name));
-  return {std::move(child), place(name)};
 }
 
 Group Group::create_group(const std::string& name) {
@@ -111,11 +107,11 @@ Dataset Group::create_dataset(const std::string& name, const ArraySpec& spec) {
   return {Handle(writing(
               H5Dcreate2(handle_, name.c_str(), type, space, H5P_DEFAULT, creation, H5P_DEFAULT),
               file_)),
-          file_};
+          spec, file_};
 }
 
 bool Group::has_attribute(const std::string& name) const {
-  return reading(H5Aexists(handle_, name.c_str()), place()) > 0;
+  return reading_header(H5Aexists(handle_, name.c_str()), handle_, ".", place()) > 0;
 }
 
 Handle Group::open_attribute(const std::string& name) const {

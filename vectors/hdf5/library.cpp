@@ -23,12 +23,29 @@ std::string library_error() {
   return printable(message);
 }
 
-Handle half_type() {
-  Handle type(H5Tcopy(H5T_IEEE_F32LE));
-  H5Tset_fields(type, 15, 10, 5, 0, 10);
-  H5Tset_size(type, 2);
-  H5Tset_ebias(type, 15);
-  return type;
+// Whether the last call failed on one of the "messages" that make up an object's header.
+bool failed_to_decode_message() {
+  bool found = false;
+  const auto look = [](unsigned /*depth*/, const H5E_error2_t* error, void* result) -> herr_t {
+    if (error->maj_num == H5E_OHDR && error->min_num == H5E_CANTDECODE)
+      *static_cast<bool*>(result) = true;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, look, &found);
+  return found;
+}
+
+// From version 2 on a header has a checksum, which the library verifies when it loads the header.
+bool header_passes_checksum(hid_t group, const std::string& name) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_native_info_t info;
+  const herr_t status =
+      H5Oget_native_info_by_name(group, name.c_str(), &info, H5O_NATIVE_INFO_HDR, H5P_DEFAULT);
+#else
+  H5O_info_t info;
+  const herr_t status = H5Oget_info_by_name2(group, name.c_str(), &info, H5O_INFO_HDR, H5P_DEFAULT);
+#endif
+  return status >= 0 && info.hdr.version >= 2;
 }
 
 }  // namespace
@@ -48,6 +65,20 @@ std::int64_t reading(std::int64_t result, const std::string& place) {
   return result;
 }
 
+std::int64_t reading_header(std::int64_t result, std::int64_t group, const std::string& name,
+                            const std::string& place) {
+  if (result >= 0) return result;
+  const std::string cause = library_error();  // the next call to the library clears it
+  // A header that is intact and still cannot be decoded is in a format that the library lacks.
+  if (failed_to_decode_message() && header_passes_checksum(group, name)) {
+    fail(
+        "{} was written in the format of a newer HDF5 than this gemmgate's {}.{} ({}); save it "
+        "with h5py.File(name, \"w\", libver=(\"v110\", \"v110\"))",
+        place, H5_VERS_MAJOR, H5_VERS_MINOR, cause);
+  }
+  fail("{} is damaged: {}", place, cause);
+}
+
 std::int64_t writing(std::int64_t result, const std::string& place) {
   if (result < 0) fail("cannot write {}: {}", place, library_error());
   return result;
@@ -62,13 +93,22 @@ Handle type_of(ElementType type) {
     case ElementType::kU32:
       return Handle(H5Tcopy(H5T_STD_U32LE));
     case ElementType::kHalf:
-      return half_type();
+      return type_of(kF16);
     case ElementType::kF32:
       return Handle(H5Tcopy(H5T_IEEE_F32LE));
     case ElementType::kF64:
       break;
   }
   return Handle(H5Tcopy(H5T_IEEE_F64LE));
+}
+
+Handle type_of(const FloatType& type) {
+  Handle result(H5Tcopy(H5T_IEEE_F32LE));
+  const int sign = type.bits - 1;
+  H5Tset_fields(result, sign, type.mantissa_bits, sign - type.mantissa_bits, 0, type.mantissa_bits);
+  H5Tset_size(result, type.bytes());
+  H5Tset_ebias(result, type.bias);
+  return result;
 }
 
 }  // namespace gemmgate::hdf5

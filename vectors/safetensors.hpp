@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "vectors/operands.hpp"
+#include "vectors/saved_array.hpp"
 
 namespace gemmgate {
 
@@ -36,7 +37,12 @@ struct Tensor {
   /// The same for F32, F16 and BF16, as values.
   std::vector<float> read_floats(Range rows, Range columns) const;
   std::vector<float> read_floats() const;
+  /// The whole tensor, for code that takes HDF5 datasets too.
+  SavedArray array() const;
 };
+
+/// Whether the file starts as safetensors does, with a length and then a JSON object.
+bool is_safetensors_file(const Path& path);
 
 /// The tensors that a header lists, checked against the size of the data that follows it.
 std::map<std::string, Tensor> parse_safetensors_header(std::string_view header,
@@ -49,6 +55,8 @@ class Checkpoint {
 
   const Path& path() const { return path_; }
   std::vector<std::string> names() const;
+  /// The file itself, and every shard that an index lists.
+  std::vector<Path> files() const;
   /// Opens only the shard that holds it.
   std::optional<Tensor> find(const std::string& name);
 

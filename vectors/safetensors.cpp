@@ -1,7 +1,8 @@
-#include "generators/importers/safetensors.hpp"
+#include "vectors/safetensors.hpp"
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
@@ -26,6 +27,18 @@ int bits_of(std::string_view dtype) {
     }
   }
   return 0;
+}
+
+SavedType saved_type(const std::string& dtype) {
+  const int bytes = bits_of(dtype) / 8;
+  if (dtype == "F8_E4M3") return SavedType::of(kE4M3);
+  if (dtype == "F8_E4M3FNUZ") return SavedType::of(kE4M3Fnuz);
+  if (dtype == "F16") return SavedType::of(kF16);
+  if (dtype == "BF16") return SavedType::of(kBf16);
+  if (dtype == "F32" || dtype == "F64") return SavedType::wide_float(bytes);
+  if (bytes > 0 && (dtype.starts_with('U') || dtype.starts_with('I')))
+    return SavedType::integer(bytes);
+  return {.kind = SavedType::Kind::kUnsupported, .bytes = bytes, .name = printable(dtype)};
 }
 
 std::uint64_t as_count(const json& value) {
@@ -65,11 +78,7 @@ Path choose_file(const Path& path) {
 
 }  // namespace
 
-std::string Tensor::describe() const {
-  std::string text = strfmt("{} is {} ", name, dtype);
-  for (const std::int64_t extent : dims) text += strfmt("[{}]", extent);
-  return dims.empty() ? text + "scalar" : text;
-}
+std::string Tensor::describe() const { return strfmt("{} is {} {}", name, dtype, as_dims(dims)); }
 
 std::int64_t Tensor::elements() const {
   std::int64_t count = 1;
@@ -119,6 +128,20 @@ std::vector<float> Tensor::read_floats(Range rows, Range columns) const {
 std::vector<float> Tensor::read_floats() const {
   const std::int64_t width = dims.empty() ? 1 : std::max<std::int64_t>(dims.back(), 1);
   return read_floats({0, elements() / width}, {0, width});
+}
+
+SavedArray Tensor::array() const {
+  return {.place = strfmt("{}: {}", file.string(), name),
+          .type = saved_type(dtype),
+          .dims = dims,
+          .read = [tensor = *this](void* data) {
+            std::ranges::copy(tensor.read(), static_cast<std::uint8_t*>(data));
+          }};
+}
+
+bool is_safetensors_file(const Path& path) {
+  require_readable(path);
+  return std::ifstream(path, std::ios::binary).seekg(sizeof(std::uint64_t)).peek() == '{';
 }
 
 std::map<std::string, Tensor> parse_safetensors_header(std::string_view header,
@@ -175,11 +198,11 @@ Checkpoint::Checkpoint(const Path& path) : path_(choose_file(path)) {
 
 const std::map<std::string, Tensor>& Checkpoint::tensors_in(const Path& file) {
   if (const auto known = headers_.find(file); known != headers_.end()) return known->second;
+  if (!is_safetensors_file(file)) fail("{} is not a safetensors file", file.string());
   const std::uint64_t size = require_readable(file);
   std::ifstream stream(file, std::ios::binary);
   std::uint64_t length = 0;
   stream.read(reinterpret_cast<char*>(&length), sizeof length);
-  if (!stream || stream.peek() != '{') fail("{} is not a safetensors file", file.string());
   if (length > std::min(kLargestHeader, size - sizeof length)) {
     fail("{} is truncated or damaged: its header claims {} bytes, in a file of {}; the limit is {}",
          file.string(), length, size, kLargestHeader);
@@ -194,6 +217,12 @@ std::vector<std::string> Checkpoint::names() const {
   names.reserve(files_.size());
   for (const auto& [name, file] : files_) names.push_back(name);
   return names;
+}
+
+std::vector<Path> Checkpoint::files() const {
+  std::set<Path> files{path_};
+  for (const auto& [name, file] : files_) files.insert(file);
+  return {files.begin(), files.end()};
 }
 
 std::optional<Tensor> Checkpoint::find(const std::string& name) {

@@ -1,0 +1,122 @@
+#include "vectors/saved_array.hpp"
+
+#include "base/error.hpp"
+#include "base/memory.hpp"
+
+namespace gemmgate {
+namespace {
+
+template <class Element>
+std::vector<Element> read_elements(const SavedArray& array) {
+  std::vector<Element> elements(array.elements());
+  array.read(elements.data());
+  return elements;
+}
+
+[[noreturn]] void refuse_to_round(const SavedArray& array, std::int64_t index, double value,
+                                  std::string_view type, std::string_view advice) {
+  std::vector<std::int64_t> position(array.dims.size());
+  for (std::size_t axis = position.size(); axis-- > 0; index /= array.dims[axis])
+    position[axis] = index % array.dims[axis];
+  fail("{}, and {} cannot hold its value {}{} exactly; {}", array.describe(), type, value,
+       position.empty() ? "" : " at " + as_dims(position), advice);
+}
+
+// Every type that is wanted in the end fits in f32, and `wanted` is its name for the error.
+std::vector<float> read_as_f32(const SavedArray& array, std::string_view wanted,
+                               std::string_view advice) {
+  require_memory((array.type.bytes + 4.0) * array.elements(), array.place);
+  if (array.type.bytes == 4) return read_elements<float>(array);
+  std::vector<float> values(array.elements());
+  if (array.type.narrow_float != nullptr) {
+    std::vector<std::uint8_t> codes(values.size() * array.type.bytes);
+    array.read(codes.data());
+    decode_row(*array.type.narrow_float, codes.data(), values);
+    return values;
+  }
+  const std::vector<double> doubles = read_elements<double>(array);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<float>(doubles[i]);
+    if (values[i] != doubles[i] && !std::isnan(doubles[i]))
+      refuse_to_round(array, i, doubles[i], wanted, advice);
+  }
+  return values;
+}
+
+// Widening a NaN keeps its sign and its payload, so this gives back the word that it came from.
+std::uint16_t nan_word(const FloatType& type, float nan) {
+  const std::uint32_t payload =
+      (std::bit_cast<std::uint32_t>(nan) & 0x7FFFFF) >> (23 - type.mantissa_bits);
+  return encode(type, std::copysign(INFINITY, nan)) | (payload != 0 ? payload : 1);
+}
+
+}  // namespace
+
+SavedType SavedType::integer(int bytes) {
+  return {.kind = Kind::kInteger, .bytes = bytes, .name = strfmt("u{}", 8 * bytes)};
+}
+
+SavedType SavedType::opaque(int bytes) {
+  return {.kind = Kind::kOpaque,
+          .bytes = bytes,
+          .narrow_float = bytes == 2 ? &kBf16 : nullptr,
+          .name = bytes == 2 ? "opaque bf16" : strfmt("opaque {}-byte", bytes)};
+}
+
+SavedType SavedType::of(const FloatType& type) {
+  return {.kind = Kind::kFloat,
+          .bytes = type.bytes(),
+          .narrow_float = &type,
+          .name = std::string(type.name)};
+}
+
+SavedType SavedType::wide_float(int bytes) {
+  return {.kind = Kind::kFloat, .bytes = bytes, .name = strfmt("f{}", 8 * bytes)};
+}
+
+std::int64_t SavedArray::elements() const {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : dims) count *= extent;
+  return count;
+}
+
+std::string SavedArray::describe() const {
+  return strfmt("{} is {} {}", place, type.name, as_dims(dims));
+}
+
+std::string as_dims(std::span<const std::int64_t> dims) {
+  std::string text;
+  for (const std::int64_t extent : dims) text += strfmt("[{}]", extent);
+  return dims.empty() ? "scalar" : text;
+}
+
+std::string_view numpy_name(const FloatType& type) {
+  if (&type == &kE4M3) return "ml_dtypes.float8_e4m3fn";
+  if (&type == &kE4M3Fnuz) return "ml_dtypes.float8_e4m3fnuz";
+  if (&type == &kE2M1) return "ml_dtypes.float4_e2m1fn";
+  return &type == &kBf16 ? "ml_dtypes.bfloat16" : "np.float16";
+}
+
+std::vector<float> read_floats(const SavedArray& array, std::string_view advice) {
+  return read_as_f32(array, "f32", advice);
+}
+
+std::vector<std::uint16_t> read_words(const SavedArray& array, const FloatType& type,
+                                      std::string_view advice) {
+  const std::vector<float> values = read_as_f32(array, type.name, advice);
+  std::vector<std::uint16_t> words(values.size());
+  encode_row(type, values, reinterpret_cast<std::uint8_t*>(words.data()));
+  const std::span<const float> value_of = code_values(type);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i])) {
+      words[i] = nan_word(type, values[i]);
+    } else if (std::isinf(values[i])) {
+      words[i] = encode(type, values[i]);  // encode_row saturates
+    } else if (value_of[words[i]] != values[i]) {
+      refuse_to_round(array, i, values[i], type.name, advice);
+    }
+  }
+  return words;
+}
+
+}  // namespace gemmgate
