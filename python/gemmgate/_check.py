@@ -100,7 +100,8 @@ def check(
     With `case`, one of `cases(...)`, only that case runs. `report` is a folder for the reports;
     a case's go into a folder inside it, named by its id.
 
-    Raises GateFailure, an AssertionError, unless a case ran and none failed; Error on bad input.
+    Raises GateFailure, an AssertionError, if a case failed or too little was tested, and
+    Error on bad input.
     """
     __tracebackhide__ = True  # pytest shows the caller's line instead
     if case is not None and not isinstance(case, Case):

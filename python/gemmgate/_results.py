@@ -45,7 +45,7 @@ class GateFailure(AssertionError):
 
 
 class NotTested(GateFailure):
-    """No case failed, but none ran, or the run could not be finished."""
+    """No case failed, but too little was tested, or the run could not be finished."""
 
 
 def read_result(text: str, results_json: str) -> Result:

@@ -44,8 +44,12 @@ def test_real_outputs_pass_under_their_true_accumulator(inputs):
     assert outputs.keys() == ACCUMULATORS.keys()
     for gemm, words in outputs.items():
         write_outputs(**{name: words})
-        run("judge", "v.h5", "o.h5", "--accumulator", ACCUMULATORS[gemm], "--report", "r")
-        assert results("r")["results"][0]["rule"] == ("exact" if inputs == "int1" else "bound")
+        # At this K, the bound of a narrow accumulator would let zeros through as well.
+        no_evidence = ACCUMULATORS[gemm] == "narrow" and inputs != "int1"
+        options = ["--accumulator", ACCUMULATORS[gemm], "--report", "r"]
+        run("judge", "v.h5", "o.h5", *options, status=2 if no_evidence else 0)
+        (case,) = results("r")["results"]
+        assert (case["verdict"], case["rule"]) == ("pass", "exact" if inputs == "int1" else "bound")
 
 
 @pytest.mark.parametrize("inputs", ["normal", "positive"])
