@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
@@ -94,6 +95,12 @@ void complete(Configuration& configuration) {
   } catch (const Error& error) {
     fail("configuration '{}': {}", configuration.name, error.what());
   }
+}
+
+std::string SubjectInfo::code_hashes() const {
+  std::set<std::string> hashes;
+  for (const Library& library : libraries) hashes.insert(library.hash);
+  return hash + join({hashes.begin(), hashes.end()}, "");
 }
 
 const Configuration* SubjectInfo::find(std::string_view name) const {

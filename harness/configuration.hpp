@@ -57,9 +57,17 @@ struct Configuration {
 /// Fills in the format's defaults and multiples, and fails on a declaration that makes no sense.
 void complete(Configuration& configuration);
 
+/// A shared library of the user's that a plug-in has loaded.
+struct Library {
+  std::string path, hash;
+
+  bool operator==(const Library&) const = default;
+};
+
 /// The thing under test: a plug-in, a Python callable, or outputs from a file.
 struct SubjectInfo {
   std::string path, hash;
+  std::vector<Library> libraries;
   std::string backend, compiler;
   std::string device, driver;
   std::string device_error;  ///< why it cannot run on this machine; empty if it can
@@ -70,6 +78,8 @@ struct SubjectInfo {
   std::vector<Configuration> configurations;
   const Vocabulary* words = &kPluginVocabulary;
 
+  /// Identifies the code that runs: the plug-in's hash, and those of its libraries.
+  std::string code_hashes() const;
   /// Outputs that were made elsewhere are only judged. Nothing is launched, and no shape chosen.
   bool is_output_file() const { return backend.empty(); }
   bool on_gpu() const { return !is_emulator && device_error.empty(); }

@@ -16,7 +16,7 @@ bool same_entry(const KnownFailure& one, const KnownFailure& other) {
 
 // What tells two runs apart; empty for shards of the same run.
 std::string_view difference(const Run& one, const Run& other) {
-  if (one.subject.hash != other.subject.hash) return "plug-in";
+  if (one.subject.code_hashes() != other.subject.code_hashes()) return "plug-in or libraries";
   if (one.shards != other.shards) return "number of shards";
   if (one.id != other.id) return "vectors, options or --run-id";
   if (!std::ranges::equal(one.known_failures, other.known_failures, same_entry))

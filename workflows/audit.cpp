@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "reports/progress.hpp"
 #include "workflows/audit_compare.hpp"
+#include "workflows/audit_libraries.hpp"
 #include "workflows/audit_side.hpp"
 #include "workflows/derive.hpp"
 #include "workflows/timing.hpp"
@@ -84,6 +85,7 @@ class Audit {
   Run run() {
     if (options_.time && (before_.subject() == nullptr || after_.subject() == nullptr))
       fail("--time needs a plug-in on both sides: times from different runs cannot be compared");
+    check_libraries();
     std::vector<Configuration> kernels;
     std::vector<Configuration> new_kernels;
     for (const Match& match : matches_) {
@@ -136,11 +138,18 @@ class Audit {
     if (run.stopped.empty() && std::ranges::none_of(matches_, compared) &&
         std::ranges::any_of(matches_, on_both_sides))
       fail("the two sides have no case in common, so nothing was compared");
+    // Once more, because a launcher may have loaded a library meanwhile.
+    std::ranges::copy(check_libraries(), std::back_inserter(run.warnings));
     add_warnings(run);
     return run;
   }
 
  private:
+  std::vector<std::string> check_libraries() const {
+    if (before_.record() != nullptr || !options_.pair.empty()) return {};
+    return check_shared_libraries(before_.info(), after_.info());
+  }
+
   // Both sides' edges, and all that a record has.
   std::map<std::int64_t, Depth, std::greater<>> cases_of(const Match& match,
                                                          const VectorRecord& vector) {
@@ -227,7 +236,7 @@ class Audit {
     const auto warn = [&](bool applies, const std::string& text) {
       if (applies) run.warnings.push_back(text);
     };
-    warn(options_.pair.empty() && was.hash == now.hash,
+    warn(options_.pair.empty() && was.code_hashes() == now.code_hashes(),
          "both sides are the same binary, so this audit cannot show a change to the kernels");
     warn(was.device != now.device,
          strfmt("the sides ran on different devices, {} and {}, which alone can change bits",

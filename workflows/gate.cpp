@@ -18,7 +18,7 @@ constexpr double kCheckpointSeconds = 5;
 
 std::string id_of_run(const Run& run, const VectorSource& source, const GateOptions& options) {
   std::string text = strfmt("{} {} {} {} {} {}", run.gemmgate_version, run.command,
-                            run.subject.hash, run.exact_bits, run.tolerance, options.run_label);
+                            run.subject.code_hashes(), run.exact_bits, run.tolerance, options.run_label);
   for (const Configuration& kernel : run.subject.configurations) text += "\n" + kernel.name;
   for (const VectorInfo& vector : source.vectors) text += "\n" + vector.id + vector.hash;
   for (const std::int64_t m : options.selection.m) text += strfmt("\n{}", m);

@@ -1,0 +1,41 @@
+// In the worker.
+#include "harness/worker/loaded_libraries.hpp"
+
+#include <link.h>
+
+#include "base/hash.hpp"
+#include "base/linked_libraries.hpp"
+
+namespace gemmgate::worker {
+namespace {
+
+std::set<std::string> names_of_loaded_objects() {
+  std::set<std::string> names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* found) {
+        static_cast<std::set<std::string>*>(found)->insert(object->dlpi_name);
+        return 0;
+      },
+      &names);
+  return names;
+}
+
+}  // namespace
+
+LoadedLibraries::LoadedLibraries(const Path& plugin) : seen_(names_of_loaded_objects()) {
+  seen_.insert(plugin.string());
+}
+
+std::vector<Library> LoadedLibraries::take_new() {
+  std::vector<Library> libraries;
+  for (const std::string& name : names_of_loaded_objects()) {
+    if (!seen_.insert(name).second) continue;
+    std::error_code gone;  // Code that is compiled at run time is often deleted once it is loaded.
+    const Path path = std::filesystem::canonical(name, gone);
+    if (!gone && !is_system_library(path))
+      libraries.push_back({.path = path.string(), .hash = as_hex(hash_file(path))});
+  }
+  return libraries;
+}
+
+}  // namespace gemmgate::worker
