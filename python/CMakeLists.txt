@@ -17,6 +17,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(gemmgate_python NB_SUPPRESS_WARNINGS NOMINSIZE
   core/callable_subject.cpp core/campaign.cpp core/codecs.cpp core/module.cpp)
 target_link_libraries(gemmgate_python PRIVATE gemmgate_options gemmgate_workflows)
+add_dependencies(gemmgate_python gemmgate_cli)  # The module runs it to probe HDF5 files.
 # No time is spent in the bindings, so they are built for a quick build.
 target_compile_options(nanobind-static PRIVATE -O0)
 target_compile_options(gemmgate_python PRIVATE -O1)

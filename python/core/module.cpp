@@ -1,4 +1,5 @@
 // gemmgate._core. gemmgate/_core.pyi has its types.
+#include <dlfcn.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,6 +12,7 @@
 #include "python/core/campaign.hpp"
 #include "python/core/codecs.hpp"
 #include "reports/reports.hpp"
+#include "vectors/hdf5/probe.hpp"
 
 namespace nb = nanobind;
 
@@ -149,6 +151,13 @@ void bind_codecs(nb::module_& module) {
   });
 }
 
+// The package has the gemmgate program in bin/, beside this module.
+Path packaged_program() {
+  Dl_info module{};
+  dladdr(reinterpret_cast<void*>(&packaged_program), &module);
+  return std::filesystem::absolute(module.dli_fname).parent_path() / "bin" / "gemmgate";
+}
+
 }  // namespace
 }  // namespace gemmgate::python
 
@@ -157,6 +166,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = GEMMGATE_VERSION;
   const nb::exception<gemmgate::Error> error(module, "Error", PyExc_ValueError);
+  gemmgate::hdf5::set_probe_program(gemmgate::python::packaged_program());
   gemmgate::python::bind_campaign(module);
   gemmgate::python::bind_launches(module);
   gemmgate::python::bind_codecs(module);
