@@ -1,5 +1,10 @@
+# The emulator's archive has a copy of this object, so it must need no other library.
+add_library(gemmgate_process OBJECT process.cpp)
+target_link_libraries(gemmgate_process PRIVATE gemmgate_options)
+
 gemmgate_library(base
   SOURCES files.cpp hash.cpp interrupt.cpp json.cpp memory.cpp parallel.cpp text.cpp
+          $<TARGET_OBJECTS:gemmgate_process>
   PUBLIC gemmgate::fmt
   PRIVATE gemmgate::json gemmgate::xxhash OpenMP::OpenMP_CXX)
 target_compile_definitions(gemmgate_base PUBLIC GEMMGATE_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,7 @@ struct Interrupted : Error {
   Interrupted() : Error("interrupted") {}
 };
 
-/// For programs, not for libraries. A second signal ends the process at once.
+/// For programs, not for libraries. A later, second signal ends the process at once.
 void catch_interrupts();
 void throw_if_interrupted();
 

@@ -4,10 +4,13 @@
 #include "base/interrupt.hpp"
 #include "cli/arguments.hpp"
 #include "harness/worker/serve.hpp"
+#include "vectors/hdf5/probe.hpp"
 
 int main(int argc, char** argv) {
   using namespace gemmgate;
   if (argc == 3 && std::string_view(argv[1]) == "worker") worker::serve(argv[2]);
+  if (argc == 3 && std::string_view(argv[1]) == "probe") hdf5::run_probe(argv[2]);
+  hdf5::set_probe_program("/proc/self/exe");
   std::string cause;
   try {
     catch_interrupts();

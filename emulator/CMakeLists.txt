@@ -8,7 +8,7 @@ gemmgate_library(emulator SOURCES
   runtime/atomics.cpp runtime/block.cpp runtime/copies.cpp runtime/device.cpp runtime/fiber.cpp
   runtime/grid.cpp runtime/half_conversions.cpp runtime/lds.cpp runtime/matrix.cpp
   runtime/matrix_x86.cpp runtime/memory.cpp runtime/reports.cpp runtime/source_lines.cpp
-  runtime/streams.cpp runtime/wave_ops.cpp runtime/workers.cpp)
+  runtime/streams.cpp runtime/wave_ops.cpp runtime/workers.cpp $<TARGET_OBJECTS:gemmgate_process>)
 target_include_directories(gemmgate_emulator PUBLIC include)
 # Control-flow protection keeps a second stack, which a fiber switch does not change.
 target_compile_options(gemmgate_emulator PRIVATE -O2 -fno-omit-frame-pointer -fcf-protection=none)

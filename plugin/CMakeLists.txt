@@ -9,13 +9,13 @@ set_target_properties(gemmgate_plugin_runtime PROPERTIES
 
 find_package(Threads REQUIRED)
 gemmgate_library(builder
-  SOURCES builder/builder.cpp builder/process.cpp builder/recipe_cpu.cpp builder/recipe_cuda.cpp
-          builder/recipe_hip.cpp
-  PRIVATE gemmgate_rewriter Threads::Threads)
+  SOURCES builder/builder.cpp builder/recipe_cpu.cpp builder/recipe_cuda.cpp builder/recipe_hip.cpp
+          builder/tools.cpp
+  PRIVATE gemmgate_base gemmgate_rewriter Threads::Threads)
 
 add_executable(gemmgate_step builder/step_main.cpp)
 add_executable(gemmgate::step ALIAS gemmgate_step)
-target_link_libraries(gemmgate_step PRIVATE gemmgate_builder gemmgate_options)
+target_link_libraries(gemmgate_step PRIVATE gemmgate_base gemmgate_builder gemmgate_options)
 set_target_properties(gemmgate_step PROPERTIES
   OUTPUT_NAME gemmgate-step RUNTIME_OUTPUT_DIRECTORY $<1:${GEMMGATE_LIB_DIR}>)
 

@@ -8,16 +8,14 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <sstream>
 #include <string_view>
+#include <system_error>
+
+#include "base/process.hpp"
 
 namespace hipemu {
 namespace {
-
-std::string shell_quoted(std::string_view text) {
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
 
 bool is_system_header(std::string_view file) {
   return file.find("/include/c++/") != std::string_view::npos ||
@@ -27,22 +25,21 @@ bool is_system_header(std::string_view file) {
 
 // addr2line comes with the linker, so it is wherever kernels are built.
 std::vector<SourceLine> ask_addr2line(const std::string& library, const char* offset) {
-  const std::string command =
-      "addr2line -i -e " + shell_quoted(library) + " " + offset + " 2>/dev/null";
-  std::vector<SourceLine> lines;
-  std::FILE* output = popen(command.c_str(), "r");
-  if (output == nullptr) return lines;
-  char buffer[4096];
-  while (std::fgets(buffer, sizeof(buffer), output) != nullptr) {
-    const std::string_view text = buffer;
-    const std::size_t colon = text.rfind(':');
-    if (colon == std::string_view::npos || text.starts_with("??")) continue;
-    const auto line = static_cast<unsigned>(std::strtoul(buffer + colon + 1, nullptr, 10));
-    if (line != 0 && !is_system_header(text)) {
-      lines.push_back({std::string(text.substr(0, colon)), line});
-    }
+  std::istringstream answer;
+  try {
+    answer.str(gemmgate::run_process({.command = {"addr2line", "-i", "-e", library, offset},
+                                      .output = gemmgate::Sink::kCapture})
+                   .output);
+  } catch (const std::system_error&) {
+    return {};
   }
-  pclose(output);
+  std::vector<SourceLine> lines;
+  for (std::string text; std::getline(answer, text);) {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string::npos || text.starts_with("??")) continue;
+    const auto line = static_cast<unsigned>(std::strtoul(text.c_str() + colon + 1, nullptr, 10));
+    if (line != 0 && !is_system_header(text)) lines.push_back({text.substr(0, colon), line});
+  }
   return lines;
 }
 

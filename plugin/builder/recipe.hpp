@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plugin/builder/builder.hpp"
-#include "plugin/builder/process.hpp"
+#include "plugin/builder/tools.hpp"
 
 namespace gemmgate::building {
 

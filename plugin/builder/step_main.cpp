@@ -3,6 +3,7 @@
 #include <span>
 #include <stdexcept>
 
+#include "base/interrupt.hpp"
 #include "plugin/builder/builder.hpp"
 
 namespace {
@@ -64,6 +65,7 @@ void run_step(std::span<char*> words) {
 
 int main(int count, char** words) {
   try {
+    gemmgate::catch_interrupts();
     run_step({words + 1, words + count});
     return 0;
   } catch (const std::exception& error) {

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "plugin/builder/process.hpp"
+#include "plugin/builder/tools.hpp"
 #include "tests/support/catch.hpp"
 
 namespace {

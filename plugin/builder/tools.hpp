@@ -14,7 +14,7 @@ inline void append(Command& command, const Command& more) {
 }
 
 /// Runs a program with no shell, and with its output on standard error. Throws `failure` unless it
-/// succeeds. With GEMMGATE_VERBOSE set, prints the command first.
+/// succeeds. With GEMMGATE_VERBOSE set, prints the command first. An interrupt stops the program.
 void run(const Command& command, const std::string& failure);
 
 /// A program's standard output, whether it succeeds or not.

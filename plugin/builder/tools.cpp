@@ -1,0 +1,72 @@
+#include "plugin/builder/tools.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+
+#include "base/interrupt.hpp"
+#include "base/process.hpp"
+
+namespace gemmgate::building {
+
+namespace fs = std::filesystem;
+
+void run(const Command& command, const std::string& failure) {
+  if (std::getenv("GEMMGATE_VERBOSE") != nullptr)
+    std::fprintf(stderr, "%s\n", join(command, " ").c_str());
+  const ProcessOptions options{
+      .command = command, .output = Sink::kOurStandardError, .errors = Sink::kOurStandardError};
+  if (!run_process(options, throw_if_interrupted).ending.succeeded()) throw Error(failure);
+}
+
+std::string output_of(const Command& command) {
+  return run_process({.command = command, .output = Sink::kCapture}, throw_if_interrupted).output;
+}
+
+fs::path find_program(const fs::path& name) {
+  const auto runs = [](const fs::path& file) {
+    return access(file.c_str(), X_OK) == 0 && !fs::is_directory(file);
+  };
+  if (name.has_parent_path()) return runs(name) ? name : "";
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (runs(folder / name)) return folder / name;
+  }
+  return "";
+}
+
+std::string read_text(const fs::path& file) {
+  std::ostringstream text;
+  if (!(text << std::ifstream(file).rdbuf()))
+    throw std::runtime_error("cannot read " + file.string());
+  return text.str();
+}
+
+void write_text(const fs::path& file, const std::string& text) {
+  if (!(std::ofstream(file) << text << std::flush)) {
+    throw std::runtime_error("cannot write " + file.string());
+  }
+}
+
+ScratchFolder::ScratchFolder(const fs::path& parent) {
+  std::string name = parent / ".gemmgate-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw std::runtime_error("cannot write in " + (parent.empty() ? "." : parent.string()) + ": " +
+                             std::strerror(errno));
+  }
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace gemmgate::building
