@@ -68,6 +68,13 @@ function(gemmgate_add_plugin target)
   file(MAKE_DIRECTORY ${output_folder})
 
   set(settings --backend ${arg_BACKEND} --compiler ${GEMMGATE_COMPILER_${arg_BACKEND}})
+  # gemmgate's own plug-ins are built for every back end, whichever GPUs GEMMGATE_ARCH names. And a
+  # project for NVIDIA GPUs still wants the emulator's sanitizer.
+  if(PROJECT_NAME STREQUAL "gemmgate" OR
+     (arg_BACKEND STREQUAL "cpu" AND NOT arg_ARCH AND GEMMGATE_ARCH MATCHES "sm_"
+      AND NOT GEMMGATE_ARCH MATCHES "gfx"))
+    list(APPEND settings --or-default-arch)
+  endif()
   if(NOT arg_ARCH)
     set(arg_ARCH ${GEMMGATE_ARCH})
   endif()

@@ -9,8 +9,8 @@ set_target_properties(gemmgate_plugin_runtime PROPERTIES
 
 find_package(Threads REQUIRED)
 gemmgate_library(builder
-  SOURCES builder/builder.cpp builder/recipe_cpu.cpp builder/recipe_cuda.cpp builder/recipe_hip.cpp
-          builder/tools.cpp
+  SOURCES builder/architectures.cpp builder/builder.cpp builder/inputs.cpp builder/recipe_cpu.cpp
+          builder/recipe_cuda.cpp builder/recipe_hip.cpp builder/tools.cpp
   PRIVATE gemmgate_base gemmgate_rewriter Threads::Threads)
 
 add_executable(gemmgate_step builder/step_main.cpp)

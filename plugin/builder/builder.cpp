@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "plugin/builder/inputs.hpp"
 #include "plugin/builder/recipe.hpp"
 
 namespace gemmgate {
@@ -91,36 +92,33 @@ fs::path compiler_note(const BuildRequest& request, const ScratchFolder& scratch
 
 void check_paths(const BuildRequest& request) {
   if (request.sources.empty()) throw std::runtime_error("there is no source file to build");
-  if (request.output.empty() || fs::is_directory(request.output)) {
+  if (request.output.empty() ||
+      (fs::exists(request.output) && !fs::is_regular_file(request.output))) {
     throw std::runtime_error("the output '" + request.output.string() + "' is not a file name");
   }
   for (const fs::path& source : request.sources) {
     if (!fs::is_regular_file(source)) throw std::runtime_error("no such file: " + source.string());
-    if (fs::exists(request.output) && fs::equivalent(source, request.output)) {
-      throw std::runtime_error("the output would overwrite the source " + source.string());
-    }
+    protect_input(source, request.output);
   }
+  for (const std::string& flag : request.flags) {
+    if (flag.starts_with('@')) protect_input(flag.substr(1), request.output);
+  }
+}
+
+// Compiles one source of build_plugin, and checks the output against the headers that it read.
+void compile_for_plugin(const BuildRequest& request, const fs::path& source, const fs::path& object,
+                        bool is_runtime) {
+  // A compiler writes one depfile, so the user's is read if there is one.
+  const auto option = std::ranges::find(request.flags, "-MF");
+  const bool has_depfile = !is_runtime && request.flags.end() - option >= 2;
+  const fs::path depfile = has_depfile ? option[1] : object.string() + ".d";
+  compile_source(request, source, object, has_depfile ? "" : depfile, is_runtime);
+  protect_listed_inputs(depfile, request.output);
 }
 
 }  // namespace
 
 bool has_device(const Recipe& recipe) { return fs::exists(recipe.device_file); }
-
-std::vector<std::string> architectures(const BuildRequest& request, const Recipe& recipe,
-                                       const std::string& fallback) {
-  const char* variable = std::getenv("GEMMGATE_ARCH");
-  std::istringstream list(
-      request.architectures.empty() && variable != nullptr ? variable : request.architectures);
-  std::vector<std::string> names;
-  for (std::string name; std::getline(list, name, ',');) {
-    // One list can serve both kinds of GPU.
-    if (name == "native" || name.starts_with("gfx") == fallback.starts_with("gfx")) {
-      names.push_back(name);
-    }
-  }
-  if (names.empty()) names.push_back(has_device(recipe) ? "native" : fallback);
-  return names;
-}
 
 Command without_amdgpu_flags(const Command& flags) {
   constexpr std::string_view kPrefixes[] = {"--offload-",
@@ -223,6 +221,8 @@ void link_objects(const BuildRequest& request) {
   check_paths(ready);
   const ScratchFolder scratch(ready.output.parent_path());
   Command inputs(ready.sources.begin(), ready.sources.end());
+  const fs::path depfile = scratch / "link.d";
+  append(inputs, {"-Xlinker", "--dependency-file=" + depfile.string()});
   append(inputs, sort_flags(ready.flags).linker);
   if (!ready.executable) {
     append(inputs, {compiler_note(ready, scratch), "-shared"});
@@ -234,6 +234,7 @@ void link_objects(const BuildRequest& request) {
   Command command = recipe_of(ready.backend).link_command(ready, inputs);
   append(command, {"-o", scratch / "output"});
   run(command, "cannot link " + ready.output.string());
+  protect_listed_inputs(depfile, ready.output);
   fs::rename(scratch / "output", ready.output);
 }
 
@@ -249,7 +250,7 @@ void build_plugin(const BuildRequest& request) {
     for (std::size_t i = 0; (i = next++) < linking.sources.size();) {
       if (is_linker_input(linking.sources[i])) continue;
       const fs::path object = scratch / (std::to_string(i) + ".o");
-      compile_source(ready, linking.sources[i], object, {}, i >= ready.sources.size());
+      compile_for_plugin(ready, linking.sources[i], object, i >= ready.sources.size());
       linking.sources[i] = object;
     }
   };

@@ -33,9 +33,12 @@ struct BuildRequest {
   std::filesystem::path compiler;     ///< Empty: the environment's choice, or search for one.
   /// Such as sm_90 or gfx1201, separated by commas. Empty: this machine's GPU, or those two.
   std::string architectures;
+  /// Whether to build for the back end's default, and not fail, if it can build for none of them.
+  bool default_architecture_will_do = false;
 };
 
-/// Compiles on all cores, and links. A failed build leaves an existing output as it was.
+/// Compiles on all cores, and links. A failed or interrupted build leaves an existing output as it
+/// was, and no file that the build reads may be its output.
 void build_plugin(const BuildRequest& request);
 
 // The steps of build_plugin, for a build system that runs them one by one.

@@ -15,9 +15,12 @@ struct CompileJob {
 
 struct Recipe {
   std::string_view name;
-  const char* compiler_variable;  ///< The environment variable that names the compiler.
-  const char* compiler_wanted;    ///< For the message when there is none.
-  const char* device_file;        ///< Exists when this machine has the GPU.
+  const char* compiler_variable;     ///< The environment variable that names the compiler.
+  const char* compiler_wanted;       ///< For the message when there is none.
+  const char* device_file;           ///< Exists when this machine has the GPU.
+  const char* default_architecture;  ///< For a machine without the GPU.
+  const char* architectures_wanted;  ///< For the message when it is asked for another.
+  bool (*builds_for)(std::string_view architecture);
   std::filesystem::path (*find_compiler)();
   void (*compile)(const CompileJob& job);
   /// The command up to its output. `inputs` are objects, libraries and the user's linker flags.
@@ -28,10 +31,11 @@ extern const Recipe kCpuRecipe, kCudaRecipe, kHipRecipe;
 
 bool has_device(const Recipe& recipe);
 
-/// The architectures that the request or GEMMGATE_ARCH names, or `native` with the GPU at hand, or
-/// else `fallback`.
-std::vector<std::string> architectures(const BuildRequest& request, const Recipe& recipe,
-                                       const std::string& fallback);
+/// The architectures for this back end among those that the user's flags, the request or
+/// GEMMGATE_ARCH name. Fails if they name only others. If they name none, it is `native` with the
+/// GPU at hand, or else the recipe's default.
+std::vector<std::string> architectures(const BuildRequest& request, const Recipe& recipe);
+bool is_amd_architecture(std::string_view name);
 
 /// Flags for AMD's code generator mean nothing to the other back ends.
 Command without_amdgpu_flags(const Command& flags);

@@ -10,6 +10,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// These share RDNA4's instructions. A name may end in features, as in gfx1201:xnack-.
+bool is_emulated(std::string_view architecture) {
+  const std::string_view name = architecture.substr(0, architecture.find(':'));
+  return name == "gfx1201" || name == "gfx1200" || name == "gfx12-generic";
+}
+
 Command language_flags(const BuildRequest& request) {
   Command flags = {"-std=gnu++17",
                    "-fdeclspec",
@@ -86,6 +92,7 @@ std::string preprocess(const CompileJob& job, Command command, const ScratchFold
 
 void compile(const CompileJob& job) {
   const BuildRequest& request = job.request;
+  architectures(request, kCpuRecipe);  // It fails unless the emulator is one of them.
   Command command = {request.compiler, "-O2", "-Qunused-arguments"};
   append(command, language_flags(request));
   append(command, without_amdgpu_flags(job.flags));
@@ -132,13 +139,17 @@ fs::path find_clang() {
   return !plain.empty() && std::atoi(output_of({plain, "-dumpversion"}).c_str()) >= 19 ? plain : "";
 }
 
-const Recipe kCpuRecipe = {.name = "cpu",
-                           .compiler_variable = "GEMMGATE_CLANG",
-                           .compiler_wanted = "clang 19 or newer (Debian: clang-19)",
-                           .device_file = "",
-                           .find_compiler = find_clang,
-                           .compile = compile,
-                           .link_command = link_command};
+const Recipe kCpuRecipe = {
+    .name = "cpu",
+    .compiler_variable = "GEMMGATE_CLANG",
+    .compiler_wanted = "clang 19 or newer (Debian: clang-19)",
+    .device_file = "",
+    .default_architecture = "gfx1201",
+    .architectures_wanted = "RDNA4 (gfx1201, which also stands in for gfx1200)",
+    .builds_for = is_emulated,
+    .find_compiler = find_clang,
+    .compile = compile,
+    .link_command = link_command};
 
 }  // namespace gemmgate::building
 

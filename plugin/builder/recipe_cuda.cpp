@@ -15,10 +15,16 @@ fs::path find_nvcc() {
   return find_program(fs::path(home != nullptr ? home : "/usr/local/cuda") / "bin/nvcc");
 }
 
+// sm_90, compute_90 or just 90.
+bool is_nvidia_architecture(std::string_view name) {
+  return name.starts_with("sm_") || name.starts_with("compute_") ||
+         name.find_first_of("123456789") == 0;
+}
+
 // Each gives machine code, and PTX for later GPUs.
 Command architecture_flags(const BuildRequest& request) {
   Command flags;
-  for (const std::string& name : architectures(request, kCudaRecipe, "sm_90")) {
+  for (const std::string& name : architectures(request, kCudaRecipe)) {
     if (name == "native") return {"-arch=native"};
     const std::string number = name.substr(name.find('_') + 1);
     std::string flag = "-gencode=arch=compute_";
@@ -75,6 +81,9 @@ const Recipe kCudaRecipe = {.name = "cuda",
                             .compiler_variable = "GEMMGATE_NVCC",
                             .compiler_wanted = "nvcc",
                             .device_file = "/dev/nvidiactl",
+                            .default_architecture = "sm_90",
+                            .architectures_wanted = "NVIDIA GPUs, such as sm_90",
+                            .builds_for = is_nvidia_architecture,
                             .find_compiler = find_nvcc,
                             .compile = compile,
                             .link_command = link_command};

@@ -33,10 +33,9 @@ void compile(const CompileJob& job) {
   const auto names_architecture = [](const std::string& flag) {
     return flag.starts_with("--offload-arch") || flag.starts_with("--amdgpu-target");
   };
+  const std::vector<std::string> chosen = architectures(request, kHipRecipe);
   if (std::ranges::none_of(job.flags, names_architecture)) {
-    for (const std::string& name : architectures(request, kHipRecipe, "gfx1201")) {
-      command.push_back("--offload-arch=" + name);
-    }
+    for (const std::string& name : chosen) command.push_back("--offload-arch=" + name);
   }
   if (is_compile_check(request)) {
     append(command, {"--rocm-path=/usr", "-nogpulib", "-include",
@@ -60,6 +59,9 @@ const Recipe kHipRecipe = {.name = "hip",
                            .compiler_variable = "GEMMGATE_HIPCC",
                            .compiler_wanted = "ROCm's hipcc",
                            .device_file = "/dev/kfd",
+                           .default_architecture = "gfx1201",
+                           .architectures_wanted = "AMD GPUs, such as gfx1201",
+                           .builds_for = is_amd_architecture,
                            .find_compiler = find_hipcc,
                            .compile = compile,
                            .link_command = link_command};

@@ -10,8 +10,8 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: gemmgate-step (compile|compile-runtime|link|build|print-flags) [--backend NAME] "
-    "[--sanitize] [--executable] [--compiler PATH] [--arch LIST] [--depfile PATH] [-o OUTPUT] "
-    "FILE... [-- FLAGS]";
+    "[--sanitize] [--executable] [--compiler PATH] [--arch LIST] [--or-default-arch] "
+    "[--depfile PATH] [-o OUTPUT] FILE... [-- FLAGS]";
 
 void run_step(std::span<char*> words) {
   if (words.empty()) throw std::runtime_error(kUsage);
@@ -37,6 +37,8 @@ void run_step(std::span<char*> words) {
       request.compiler = value();
     } else if (word == "--arch") {
       request.architectures = value();
+    } else if (word == "--or-default-arch") {
+      request.default_architecture_will_do = true;
     } else if (word == "--depfile") {
       depfile = value();
     } else if (word == "-o") {

@@ -1,0 +1,15 @@
+// Keeps a build from overwriting a file that it reads. Links to a file count as that file.
+#pragma once
+
+#include <filesystem>
+
+namespace gemmgate::building {
+
+/// Fails if `input` and `output` are the same file.
+void protect_input(const std::filesystem::path& input, const std::filesystem::path& output);
+
+/// The same for each file in a depfile: the list, in Make's syntax, of what a tool has read.
+void protect_listed_inputs(const std::filesystem::path& depfile,
+                           const std::filesystem::path& output);
+
+}  // namespace gemmgate::building
