@@ -185,7 +185,9 @@ void run_block(Block& block, Grid& grid, std::uint64_t linear_index) {
   const dim3 extent = grid.shape.block;
   block.wave_count = (extent.x * extent.y * extent.z + kWaveSize - 1) / kWaveSize;
   while (block.waves.size() < block.wave_count) {
-    if (!add_wave(block)) return grid.fail("there is no memory for the stacks of a block");
+    if (!add_wave(block))
+      return grid.fail("the emulator has no room for the stacks of a block",
+                       FaultKind::kOutOfMemory);
   }
   block.grid = &grid;
   block.linear_index = linear_index;
@@ -217,9 +219,9 @@ void reschedule(Lane& lane) noexcept {
   if (&next != &lane) hipemu_switch(lane.context, *next.context);
 }
 
-void abandon(const Lane& lane, std::string why) {
+void abandon(const Lane& lane, std::string why, FaultKind kind) {
   Block& block = *lane.wave->block;
-  block.grid->fail(std::exchange(why, {}) + " (" + describe_thread(lane) + ")");
+  block.grid->fail(std::exchange(why, {}) + " (" + describe_thread(lane) + ")", kind);
   leave_block(block);
 }
 
@@ -237,7 +239,8 @@ void barrier_signal() {
 
 void barrier_wait() {
   if (!this_lane().wave->signalled) {
-    abandon(this_lane(), "deadlock: a wave waits at a split barrier that it has not signalled");
+    abandon(this_lane(), "deadlock: a wave waits at a split barrier that it has not signalled",
+            FaultKind::kDeadlock);
   }
   barrier();
 }

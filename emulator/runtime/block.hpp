@@ -5,6 +5,7 @@
 #pragma once
 
 #include <hip/hip_runtime_api.h>
+#include <hipemu/control.h>
 #include <hipemu/core.h>
 
 #include <array>
@@ -125,7 +126,7 @@ __attribute__((always_inline)) inline void suspend(Lane& lane) noexcept {
 void complete_wave_op(Wave& wave);
 
 /// Fails the launch, and leaves this block without unwinding its stacks.
-[[noreturn]] void abandon(const Lane& lane, std::string why);
+[[noreturn]] void abandon(const Lane& lane, std::string why, FaultKind kind = FaultKind::kError);
 
 dim3 block_index(const Block& block);
 dim3 thread_index(const Lane& lane);

@@ -92,6 +92,11 @@ std::uint64_t Grid::unstarted() const {
   return block_count - started_count_;
 }
 
+unsigned Grid::running() const {
+  const std::lock_guard lock(mutex_);
+  return running_;
+}
+
 bool Grid::is_deadlocked(Block& block) {
   const std::lock_guard lock(mutex_);
   if (block.progress_seen != progress_) return false;
@@ -123,17 +128,24 @@ void Grid::stall(const Lane& lane) {
   if (++block.idle_turns % kTurnsUntilStuck != 0) return;
   stalled_ = true;
   if (is_deadlocked(block)) {
+    // No block ends while all are stuck, so fewer than the limit means that a thread did not start.
+    if (unstarted() > 0 && running() < kMaxResidentBlocks) {
+      abandon(lane, "the emulator cannot start a thread for another block",
+              FaultKind::kOutOfMemory);
+    }
     const std::uintptr_t site = lane.path.innermost_first[0];
     const std::string what = "deadlock: every running block waits, and nothing can end the wait";
     if (sanitized()) add_finding("deadlock", what, lane, site);
-    abandon(lane, describe_site(site) + ": " + what);
+    abandon(lane, describe_site(site) + ": " + what, FaultKind::kDeadlock);
   }
   std::this_thread::yield();
 }
 
-void Grid::fail(std::string why) {
+void Grid::fail(std::string why, FaultKind kind) {
   const std::lock_guard lock(mutex_);
-  if (!failed_.exchange(true)) failure_ = std::move(why);
+  if (failed_.exchange(true)) return;
+  failure_ = std::move(why);
+  failure_kind_ = kind;
 }
 
 void run_grid(const LaunchShape& shape, const Closure& closure) {
@@ -156,7 +168,7 @@ void run_grid(const LaunchShape& shape, const Closure& closure) {
   wait_for_workers();
 
   add_launch(grid.signature);
-  if (grid.failed()) set_fault(grid.failure());
+  if (grid.failed()) set_fault(grid.failure(), grid.failure_kind());
   flush_findings();
 }
 

@@ -31,9 +31,10 @@ class Grid {
   }
 
   /// Keeps the first reason.
-  void fail(std::string why);
+  void fail(std::string why, FaultKind kind);
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
   const std::string& failure() const { return failure_; }
+  FaultKind failure_kind() const { return failure_kind_; }
 
   const LaunchShape shape;
   const Closure closure;
@@ -43,6 +44,7 @@ class Grid {
 
  private:
   std::optional<std::uint64_t> claim();
+  unsigned running() const;
   bool is_deadlocked(Block& block);
 
   mutable std::mutex mutex_;
@@ -54,6 +56,7 @@ class Grid {
   std::atomic<std::uint64_t> progress_ = 1;
   std::atomic<bool> stalled_ = false, failed_ = false;
   std::string failure_;
+  FaultKind failure_kind_ = FaultKind::kError;
 };
 
 /// Runs a launch on all cores, and reports its kernel and any fault.

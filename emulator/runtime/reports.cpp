@@ -24,6 +24,7 @@ struct Reports {
   bool collected = false, printed = false;
   std::atomic<bool> faulted = false;
   std::string fault;
+  std::atomic<FaultKind> fault_kind = FaultKind::kError;
   std::vector<const char*> launches;
   std::vector<Finding> findings;
   std::set<std::pair<std::string_view, std::uintptr_t>> sites;
@@ -122,10 +123,11 @@ std::vector<std::string> take_launches() {
   return names;
 }
 
-void set_fault(const std::string& why) {
+void set_fault(const std::string& why, FaultKind kind) {
   Reports& state = reports();
   const std::lock_guard lock(state.mutex);
   state.fault = why;
+  state.fault_kind = kind;
   state.faulted = true;
   if (!state.collected) print(state, why);
 }
@@ -139,6 +141,8 @@ std::string take_fault() {
   const std::lock_guard lock(state.mutex);
   return state.faulted.exchange(false) ? state.fault : "";
 }
+
+FaultKind fault_kind() { return reports().fault_kind; }
 
 bool is_new_finding(const char* kind, std::uintptr_t site) {
   Reports& state = reports();

@@ -20,7 +20,7 @@ std::string describe_thread(const Lane& lane);
 
 void add_launch(const char* signature);
 
-void set_fault(const std::string& why);
+void set_fault(const std::string& why, FaultKind kind);
 bool has_fault();
 const char* fault_text();
 

@@ -83,12 +83,18 @@ int allocate(uint64_t bytes, void** memory) {
   return check(hipMallocManaged(memory, std::max<uint64_t>(bytes, 1)), action.c_str());
 }
 
+int status_of(hipemu::FaultKind kind) {
+  if (kind == hipemu::FaultKind::kDeadlock) return GEMMGATE_DEADLOCKED;
+  return kind == hipemu::FaultKind::kOutOfMemory ? GEMMGATE_OUT_OF_MEMORY : GEMMGATE_FAILED;
+}
+
 // The fault is taken even if the launcher has already seen it and carried on.
 int synchronize() {
   static_cast<void>(hipDeviceSynchronize());
   const hipError_t error = hipGetLastError();
   const std::string fault = hipemu::take_fault();
-  return fault.empty() ? check(error, "the kernel") : refuse(fault);
+  return fault.empty() ? check(error, "the kernel")
+                       : refuse(fault, status_of(hipemu::fault_kind()));
 }
 
 int delay(uint64_t /*microseconds*/, void* stream) {

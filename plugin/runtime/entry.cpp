@@ -130,6 +130,7 @@ int register_scratch(std::uint64_t index, const gemmgate_call* call) {
 
 int launch(std::uint64_t index, const gemmgate_call* call) {
   return with_kernel(index, "the launcher", [&](const detail::Declaration& declared) {
+    if (!declared.launch) return refuse("the configuration was given an empty launcher");
     declared.launch(to_call(*call));
     return check(hipGetLastError(), "the launch");
   });

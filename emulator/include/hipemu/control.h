@@ -30,8 +30,16 @@ std::uint64_t blocks_started();
 /// After this call they are kept for take_fault() and take_findings().
 void collect_reports();
 
+enum class FaultKind {
+  kError,
+  kDeadlock,
+  kOutOfMemory,  ///< The emulator itself ran out, which is not the kernel's doing.
+};
+
 /// Why a launch failed, or nothing. No kernel runs between a fault and this call.
 std::string take_fault();
+/// The kind of the latest fault.
+FaultKind fault_kind();
 
 /// The kernel instantiations that ran since the last call, each once.
 std::vector<std::string> take_launches();

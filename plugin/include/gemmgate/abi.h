@@ -17,7 +17,13 @@ extern "C" {
 #define GEMMGATE_ENTRY_SYMBOL "gemmgate_plugin_entry"
 
 /* After anything but OK, `last_message` says why. */
-enum { GEMMGATE_OK = 0, GEMMGATE_FAILED = 1, GEMMGATE_DECLINED = 2 };
+enum {
+  GEMMGATE_OK = 0,
+  GEMMGATE_FAILED = 1, /* a reader takes any status that it does not know for this one */
+  GEMMGATE_DECLINED = 2,
+  GEMMGATE_DEADLOCKED = 3,   /* from `synchronize`: no thread of a kernel could go on */
+  GEMMGATE_OUT_OF_MEMORY = 4 /* from `synchronize`: the back end ran out, and not the kernel */
+};
 
 enum {
   GEMMGATE_PROMISE_REPEATABLE = 1,     /* the same bits on every run */
