@@ -1,7 +1,11 @@
 #include "base/parallel.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 // Declared here because omp.h belongs to one compiler, and the linter is another.
@@ -14,6 +18,14 @@ namespace {
 constexpr std::int64_t kSmallestPiece = std::int64_t{1} << 18;
 
 std::atomic<int> chosen_threads = 0;
+thread_local bool in_openmp = false;
+
+// OpenMP's runtime calls exit(1) when it cannot start a thread, and 1 means that a kernel failed.
+void correct_exit_status() {
+  if (!in_openmp) return;
+  std::fputs("gemmgate: out of memory, or of threads\n", stderr);
+  _exit(2);
+}
 
 }  // namespace
 
@@ -32,6 +44,8 @@ void parallel_ranges(std::int64_t count, std::int64_t cost,
   }
   std::exception_ptr failure;
   std::atomic<bool> failed = false;
+  [[maybe_unused]] static const int once = std::atexit(correct_exit_status);
+  in_openmp = true;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (std::int64_t begin = 0; begin < count; begin += piece) {
     try {
@@ -40,6 +54,7 @@ void parallel_ranges(std::int64_t count, std::int64_t cost,
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   }
+  in_openmp = false;
   if (failure) std::rethrow_exception(failure);
 }
 
