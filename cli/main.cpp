@@ -1,7 +1,7 @@
 #include <cstdio>
-#include <new>
 
 #include "base/interrupt.hpp"
+#include "base/memory.hpp"
 #include "cli/arguments.hpp"
 #include "harness/worker/serve.hpp"
 #include "vectors/hdf5/probe.hpp"
@@ -16,10 +16,8 @@ int main(int argc, char** argv) {
     catch_interrupts();
     const std::optional<cli::Arguments> arguments = cli::parse_arguments(argc, argv);
     return arguments ? cli::run_command(*arguments) : 0;
-  } catch (const std::bad_alloc&) {
-    cause = "out of memory";
   } catch (const std::exception& error) {
-    cause = error.what();
+    cause = explain_exception(error);
   }
   std::fflush(stdout);
   std::fprintf(stderr, "gemmgate: %s\n", printable(cause).c_str());
