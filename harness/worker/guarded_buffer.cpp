@@ -1,3 +1,4 @@
+// In the worker.
 #include "harness/worker/guarded_buffer.hpp"
 
 #include <unistd.h>
@@ -94,9 +95,12 @@ void GuardedBuffer::queue_checks(std::uint64_t* device_results) const {
 void GuardedBuffer::collect_damage(const std::uint64_t* results,
                                    std::vector<Damage>& damage) const {
   if (results[0] != UINT64_MAX)
-    damage.push_back({name_, Damage::Place::kBefore, front_ - results[0]});
-  if (results[1] != UINT64_MAX) damage.push_back({name_, Damage::Place::kAfter, results[1]});
-  if (results[2] != UINT64_MAX) damage.push_back({name_, Damage::Place::kInside, results[2]});
+    damage.push_back(
+        {.buffer = name_, .place = Damage::Place::kBefore, .offset = front_ - results[0]});
+  if (results[1] != UINT64_MAX)
+    damage.push_back({.buffer = name_, .place = Damage::Place::kAfter, .offset = results[1]});
+  if (results[2] != UINT64_MAX)
+    damage.push_back({.buffer = name_, .place = Damage::Place::kInside, .offset = results[2]});
 }
 
 }  // namespace gemmgate::worker

@@ -1,4 +1,5 @@
-// A device buffer between two guards, which show stray writes and feed poison to stray reads.
+// In the worker: a device buffer between two guards, which show stray writes and feed poison to
+// stray reads.
 #pragma once
 
 #include "harness/worker/plugin.hpp"

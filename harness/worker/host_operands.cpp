@@ -1,10 +1,11 @@
+// In the worker.
 #include "harness/worker/host_operands.hpp"
 
 namespace gemmgate::worker {
 
 HostOperands::HostOperands(const Plugin& plugin) : plugin_(plugin) {
   for (int index = 0; index < kAreaCount; ++index)
-    areas_.emplace_back(kSocketDescriptor + 1 + index);
+    areas_.emplace_back(kFirstAreaDescriptor + index);
 }
 
 // Pinned memory copies several times as fast. Where it cannot be had, the copies still work.
@@ -38,10 +39,7 @@ std::span<const std::uint8_t> HostOperands::operand(const Request& request, int 
   gemmgate_call host = sized_call(request);
   for (int each = 0; each < GEMMGATE_OPERAND_COUNT; ++each)
     host.operands[each] = shared(request, each);
-  const void* data = nullptr;
-  std::uint64_t bytes = 0;
-  plugin_.check_user(plugin_->repack(request.kernel, index, &host, &data, &bytes));
-  return {static_cast<const std::uint8_t*>(data), bytes};
+  return plugin_.repack(request.kernel, index, host);
 }
 
 std::uint8_t* HostOperands::output(const Request& request) {
@@ -63,7 +61,7 @@ gemmgate_call HostOperands::sized_call(const Request& request) const {
                      .lda = request.lda,
                      .ldc = request.ldc,
                      .stream = own_stream ? plugin_.stream() : nullptr};
-  plugin_.check_user(plugin_->size_buffers(request.kernel, &call));
+  plugin_.size_buffers(request.kernel, call);
   return call;
 }
 

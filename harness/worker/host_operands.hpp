@@ -1,4 +1,4 @@
-// Inside the worker: the operands that the parent has shared, as a kernel wants them.
+// In the worker: the operands that the parent has shared, as a kernel wants them.
 #pragma once
 
 #include <deque>

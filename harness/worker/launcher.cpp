@@ -1,4 +1,7 @@
+// In the worker.
 #include "harness/worker/launcher.hpp"
+
+#include <sys/stat.h>
 
 #include <utility>
 
@@ -8,6 +11,17 @@ namespace {
 // Several times what it takes to queue a few kernels.
 constexpr std::uint64_t kProducerDelayMicroseconds = 150;
 constexpr std::uint16_t kNanWord = 0xFFFF;  // a NaN in f32, f16, bf16 and e4m3 alike
+
+std::uint16_t output_filler(const Request& request) {
+  return request.conditions.poisoned_output ? request.poison : 0;
+}
+
+// Rises and falls with the number of threads in this process.
+nlink_t thread_mark() {
+  struct stat threads = {};
+  stat("/proc/self/task", &threads);
+  return threads.st_nlink;
+}
 
 }  // namespace
 
@@ -20,6 +34,7 @@ Launcher::Launcher(const Plugin& plugin, HostOperands& host)
 
 LaunchReport Launcher::launch(const Request& request) {
   LaunchReport report;
+  has_stray_thread_ = false;
   try {
     run(request, report);
   } catch (const KernelStopped& stop) {
@@ -48,8 +63,7 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   poison_outputs(request, plugin_.stream());
   if (has_scratch && !std::exchange(scratch_registered_, true)) {
     plugin_.check(device_.synchronize());
-    plugin_.check_user(plugin_->register_scratch(request.kernel, &call));
-    plugin_.finish_user_work();
+    plugin_.register_scratch(request.kernel, call);
     save_counters(request);
   }
 
@@ -65,14 +79,20 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   poison_outputs(request, call.stream);
   if (!conditions.late_inputs) plugin_.check(device_.synchronize());
 
+  const nlink_t threads_before = thread_mark();
   plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.stream)
-                                      : plugin_->launch(request.kernel, &call));
+                                      : plugin_.launch(request.kernel, call));
+  const bool started_thread = thread_mark() > threads_before;
 
   // The output is taken on the same stream, as its consumer would take it.
   if (!conditions.late_inputs) plugin_.finish_user_work();
   const int copied = device_.copy(host_output, call.c, buffers_[kOutput].size(), call.stream);
-  if (copied != GEMMGATE_OK) throw KernelStopped{Outcome::kCrashed, plugin_->last_message()};
-  plugin_.finish_user_work();
+  const std::string copy_error = copied == GEMMGATE_OK ? "" : plugin_.last_message();
+  plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
+  if (copied != GEMMGATE_OK)
+    throw KernelStopped{.outcome = Outcome::kCrashed, .message = copy_error};
+  has_stray_thread_ =
+      started_thread && *reinterpret_cast<std::uint16_t*>(host_output) == output_filler(request);
   if (graph != nullptr) plugin_.check(device_.destroy_graph(graph));
   check_buffers(request, report);
 }
@@ -128,7 +148,7 @@ void Launcher::save_counters(const Request& request) {
 }
 
 void Launcher::poison_outputs(const Request& request, void* stream) {
-  buffers_[kOutput].fill(request.conditions.poisoned_output ? request.poison : 0, stream);
+  buffers_[kOutput].fill(output_filler(request), stream);
   buffers_[kWorkspace].fill(request.conditions.poisoned_workspace ? kNanWord : 0, stream);
   buffers_[kOutput].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
   buffers_[kWorkspace].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
@@ -137,16 +157,16 @@ void Launcher::poison_outputs(const Request& request, void* stream) {
 void* Launcher::capture(const Request& request, const gemmgate_call& call) {
   plugin_.check(device_.synchronize());
   if (device_.begin_capture(call.stream) != GEMMGATE_OK)
-    throw KernelStopped{Outcome::kNoGraph, plugin_->last_message()};
-  const bool launched = plugin_->launch(request.kernel, &call) == GEMMGATE_OK;
-  std::string objection = launched ? "" : plugin_->last_message();
+    throw KernelStopped{.outcome = Outcome::kNoGraph, .message = plugin_.last_message()};
+  const bool launched = plugin_.launch(request.kernel, call) == GEMMGATE_OK;
+  std::string objection = launched ? "" : plugin_.last_message();
   void* graph = nullptr;
   const bool captured = device_.end_capture(call.stream, &graph) == GEMMGATE_OK;
-  if (launched && !captured) objection = plugin_->last_message();
+  if (launched && !captured) objection = plugin_.last_message();
   plugin_.finish_user_work();
   if (!launched || !captured || !request.conditions.replays_graph) {
     if (captured) device_.destroy_graph(graph);
-    throw KernelStopped{Outcome::kNoGraph, objection};
+    throw KernelStopped{.outcome = Outcome::kNoGraph, .message = objection};
   }
   return graph;
 }
@@ -180,9 +200,11 @@ void Launcher::take_records(LaunchReport& report) const {
         const auto text = [](const char* characters) {
           return characters != nullptr ? characters : "";
         };
-        static_cast<std::vector<Finding>*>(findings)->push_back(
-            {text(finding->kind), text(finding->message), text(finding->kernel),
-             text(finding->file), finding->line});
+        static_cast<std::vector<Finding>*>(findings)->push_back({.kind = text(finding->kind),
+                                                                 .message = text(finding->message),
+                                                                 .kernel = text(finding->kernel),
+                                                                 .file = text(finding->file),
+                                                                 .line = finding->line});
       },
       &report.findings);
   device_.take_launches(

@@ -1,3 +1,4 @@
+// In the worker.
 #include "harness/worker/plugin.hpp"
 
 #include <dlfcn.h>
@@ -6,9 +7,13 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "harness/worker/lifetime.hpp"
 
 namespace gemmgate::worker {
 namespace {
+
+// No device has this much memory, so a larger size is a mistake, and not a lack of room.
+constexpr std::uint64_t kImpossibleBytes = std::uint64_t{1} << 40;
 
 // Fields that the plug-in's version of a struct does not have stay zero.
 template <class Struct>
@@ -22,11 +27,11 @@ Struct read_sized(const Struct* source) {
 std::string text(const char* characters) { return characters != nullptr ? characters : ""; }
 
 Extent convert(const gemmgate_extent& extent) {
-  return {extent.min,
-          extent.max,
-          extent.multiple,
-          extent.tile,
-          {extent.switches, extent.switches + extent.switch_count}};
+  return {.min = extent.min,
+          .max = extent.max,
+          .multiple = extent.multiple,
+          .tile = extent.tile,
+          .switches = {extent.switches, extent.switches + extent.switch_count}};
 }
 
 Configuration convert(const gemmgate_kernel& kernel) {
@@ -50,11 +55,33 @@ Configuration convert(const gemmgate_kernel& kernel) {
           .default_stream = kernel.default_stream != 0};
 }
 
+// Calls one of the user's functions, and returns its status.
+template <class Call>
+int run_user_code(Stage stage, Call call) {
+  enter_stage(stage);
+  const int status = call();
+  end_if_forked();
+  enter_stage(Stage::kLaunch);
+  return status;
+}
+
+void check_size(std::string_view buffer, std::uint64_t bytes, const gemmgate_call& call) {
+  if (bytes < kImpossibleBytes) return;
+  // A negative result has become a huge unsigned one on its way here.
+  throw KernelStopped{
+      .outcome = Outcome::kThrew,
+      .message = strfmt(
+          "the size function for its {} returned {} at {}, which is not a possible number of bytes",
+          buffer, static_cast<std::int64_t>(bytes),
+          to_string(Shape{.m = call.m, .n = call.n, .k = call.k}))};
+}
+
 }  // namespace
 
 // The parent puts the plug-in's name in front of these messages.
 Plugin::Plugin(const Path& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  end_if_forked();
   if (library == nullptr) {
     std::string reason = dlerror();
     if (reason.starts_with(path.string() + ": ")) reason.erase(0, path.string().size() + 2);
@@ -85,6 +112,7 @@ SubjectInfo Plugin::describe() const {
                    .sanitized = table_.sanitized != 0};
   for (std::uint64_t index = 0; index < table_.kernel_count; ++index)
     info.configurations.push_back(convert(kernel(index)));
+  enter_stage(Stage::kFindingDevice);
   gemmgate_device_info found{.struct_size = sizeof found};
   if (device_.describe(&found) != GEMMGATE_OK) {
     info.device_error = strfmt("its {} back end finds no GPU ({})", info.backend, last_message());
@@ -98,6 +126,44 @@ SubjectInfo Plugin::describe() const {
   return info;
 }
 
+void Plugin::start_device() const {
+  stream();
+  check(device_.synchronize());
+  enter_stage(Stage::kLaunch);
+}
+
+void Plugin::size_buffers(std::uint64_t index, gemmgate_call& call) const {
+  check_user(
+      run_user_code(Stage::kSizeFunction, [&] { return table_.size_buffers(index, &call); }));
+  check_size("workspace", call.workspace_bytes, call);
+  check_size("counters", call.counters_bytes, call);
+}
+
+std::span<const std::uint8_t> Plugin::repack(std::uint64_t index, int operand,
+                                             const gemmgate_call& host) const {
+  const void* data = nullptr;
+  std::uint64_t bytes = 0;
+  check_user(run_user_code(Stage::kRepacker,
+                           [&] { return table_.repack(index, operand, &host, &data, &bytes); }));
+  // Scales may be left empty, by a repacker that has moved them in among the codes.
+  if (bytes == 0 && (operand == GEMMGATE_OPERAND_A || operand == GEMMGATE_OPERAND_W)) {
+    throw KernelStopped{
+        .outcome = Outcome::kThrew,
+        .message = strfmt("its repacker for {} returned no bytes", name_of(kOperands[operand]))};
+  }
+  return {static_cast<const std::uint8_t*>(data), bytes};
+}
+
+void Plugin::register_scratch(std::uint64_t index, const gemmgate_call& call) const {
+  check_user(run_user_code(Stage::kScratchFunction,
+                           [&] { return table_.register_scratch(index, &call); }));
+  finish_user_work();
+}
+
+int Plugin::launch(std::uint64_t index, const gemmgate_call& call) const {
+  return run_user_code(Stage::kLaunch, [&] { return table_.launch(index, &call); });
+}
+
 std::string Plugin::last_message() const { return printable(text(table_.last_message())); }
 
 void Plugin::check(int status) const {
@@ -108,11 +174,17 @@ void Plugin::check_user(int status) const {
   if (status == GEMMGATE_OK) return;
   const std::string message = last_message();
   finish_user_work();  // it may have queued something before it gave up
-  throw KernelStopped{status == GEMMGATE_DECLINED ? Outcome::kDeclined : Outcome::kThrew, message};
+  throw KernelStopped{.outcome = status == GEMMGATE_DECLINED ? Outcome::kDeclined : Outcome::kThrew,
+                      .message = message};
 }
 
 void Plugin::finish_user_work() const {
-  if (device_.synchronize() != GEMMGATE_OK) throw KernelStopped{Outcome::kCrashed, last_message()};
+  const int status = device_.synchronize();
+  if (status == GEMMGATE_OK) return;
+  if (status == GEMMGATE_OUT_OF_MEMORY) fail("out of memory: {}", last_message());
+  throw KernelStopped{
+      .outcome = status == GEMMGATE_DEADLOCKED ? Outcome::kDeadlocked : Outcome::kCrashed,
+      .message = last_message()};
 }
 
 void* Plugin::stream() const {
@@ -123,7 +195,7 @@ void* Plugin::stream() const {
 DeviceMemory::DeviceMemory(const Plugin& plugin, std::uint64_t bytes) : size_(bytes) {
   void* memory = nullptr;
   if (bytes > 0 && plugin.device().allocate(bytes, &memory) != GEMMGATE_OK) {
-    fail("the device has no room for {}: {}", as_size(bytes), text(plugin->last_message()));
+    fail("the device has no room for {}: {}", as_size(bytes), plugin.last_message());
   }
   if (memory != nullptr) memory_.reset(static_cast<std::uint8_t*>(memory), plugin.device().release);
 }

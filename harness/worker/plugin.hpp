@@ -1,4 +1,4 @@
-// Inside the worker: a loaded plug-in, and its device operations with errors as exceptions.
+// In the worker: a loaded plug-in, and its device operations with errors as exceptions.
 #pragma once
 
 #include <gemmgate/abi.h>
@@ -22,9 +22,22 @@ class Plugin {
   explicit Plugin(const Path& path);
 
   SubjectInfo describe() const;
-  const gemmgate_plugin* operator->() const { return &table_; }
+  /// Has a GPU's runtime make its context, which may take seconds.
+  void start_device() const;
   const gemmgate_device& device() const { return device_; }
   gemmgate_kernel kernel(std::uint64_t index) const;
+
+  // These run the user's own code, for the configuration with this index.
+
+  /// Sets the call's workspace_bytes and counters_bytes. Throws KernelStopped.
+  void size_buffers(std::uint64_t index, gemmgate_call& call) const;
+  /// The bytes live until the next call. Throws KernelStopped.
+  std::span<const std::uint8_t> repack(std::uint64_t index, int operand,
+                                       const gemmgate_call& host) const;
+  /// Throws KernelStopped.
+  void register_scratch(std::uint64_t index, const gemmgate_call& call) const;
+  /// Returns a status, for check_user.
+  int launch(std::uint64_t index, const gemmgate_call& call) const;
 
   /// For the status of a device operation, whose failure is not the kernel's fault. Throws Error.
   void check(int status) const;
@@ -32,13 +45,13 @@ class Plugin {
   void check_user(int status) const;
   /// Waits for work that includes the user's. Throws KernelStopped.
   void finish_user_work() const;
+  /// Why the last call gave a status other than OK.
+  std::string last_message() const;
 
   /// The stream of every launch.
   void* stream() const;
 
  private:
-  std::string last_message() const;
-
   gemmgate_plugin table_{};
   gemmgate_device device_{};
   mutable void* stream_ = nullptr;

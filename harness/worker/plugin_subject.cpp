@@ -1,7 +1,8 @@
+// In the parent.
 #include "harness/worker/plugin_subject.hpp"
 
 #include <algorithm>
-#include <cstdio>
+#include <csignal>
 #include <set>
 
 #include "base/error.hpp"
@@ -14,8 +15,13 @@ namespace gemmgate {
 namespace {
 
 using worker::Received;
+using worker::Stage;
+using worker::WorkerProcess;
 
+// For a GPU's runtime to start, whatever --timeout says.
 constexpr double kStartSeconds = 120;
+// Loading gets at least this long, as it reads a GPU's large libraries, and may start the GPU.
+constexpr double kLeastLoadSeconds = 10;
 // Default timeouts that a launch may take while it gets on. It could be an endless loop of
 // launches.
 constexpr double kMostTimeouts = 60;
@@ -25,14 +31,47 @@ std::string key_of(const Configuration& kernel) {
   return join(kernel.environment, "\n") + (kernel.has_scratch ? "\n" + kernel.name : "");
 }
 
-std::string last_line(std::string_view output) {
-  const std::string line = printable(split(trimmed(output), '\n').back());
-  return line.empty() ? "" : "; it last printed: " + line.substr(0, 300);
+// Names the user's function that a worker was in, unless that is the launch itself.
+std::string_view place_of(Stage stage) {
+  switch (stage) {
+    case Stage::kSizeFunction:
+      return " in a size function";
+    case Stage::kRepacker:
+      return " in a repacker";
+    case Stage::kScratchFunction:
+      return " in the scratch function";
+    default:
+      return "";
+  }
+}
+
+// Stops a worker that gave no answer, and says what became of it. If the plug-in is not to blame,
+// the run cannot go on, and this fails with a message that starts with `task`.
+LaunchReport stop_silent_worker(WorkerProcess& process, Received received, double seconds,
+                                const std::string& task) {
+  const std::string_view place = place_of(process.state().stage);
+  if (received == Received::kTimedOut) {
+    process.kill();
+    return {.outcome = Outcome::kHung,
+            .message = strfmt("no result after {:.3g} seconds{}", seconds, place)};
+  }
+  const std::optional<Ending> ending = process.finish();
+  if (process.state().out_of_memory) fail("{}: the worker process ran out of memory", task);
+  if (!ending) return {.outcome = Outcome::kCrashed, .message = "its process stopped answering"};
+  if (ending->killed_from_outside()) {
+    fail("{}: the worker process was ended from outside ({}){}", task, ending->describe(),
+         ending->signal == SIGKILL ? ", as happens when a machine or a job is out of memory" : "");
+  }
+  return {.outcome = Outcome::kCrashed,
+          .message = strfmt("{}{}", ending->describe(), place),
+          .exited = ending->signal == 0,
+          .signal = ending->signal};
 }
 
 // Far more than any working kernel needs, even on a busy machine.
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
-  const Shape padded{std::max(shape.m, kernel.m.tile), std::max(shape.n, kernel.n.tile), shape.k};
+  const Shape padded{
+      .m = std::max(shape.m, kernel.m.tile), .n = std::max(shape.n, kernel.n.tile), .k = shape.k};
   const double slowest_rate = subject.is_emulator ? (subject.sanitized ? 1e6 : 1e7) : 1e10;
   return 30 + padded.products() / slowest_rate;
 }
@@ -67,7 +106,7 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
   info_.path = plugin.string();
   info_.hash = hash;
   SubjectInfo greeted;
-  std::unique_ptr<worker::Process> first = start({}, greeted);
+  std::unique_ptr<WorkerProcess> first = start({}, greeted);
   info_ = greeted;
   if (info_.configurations.empty()) fail("{} registers no kernel configuration", info_.path);
   std::set<std::string> names;
@@ -78,36 +117,48 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
       fail("{} has two configurations named {}", info_.path, kernel.name);
     sets_variables = sets_variables || !kernel.environment.empty();
   }
-  if (!sets_variables) workers_.push_back({"", std::move(first)});
+  if (!sets_variables) workers_.push_back({.key = "", .process = std::move(first)});
 }
 
-std::unique_ptr<worker::Process> PluginSubject::start(const std::vector<std::string>& settings,
-                                                      SubjectInfo& greeted) {
+std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::string>& environment,
+                                                    SubjectInfo& greeted) {
   std::array<int, worker::kAreaCount> descriptors{};
   std::ranges::transform(areas_, descriptors.begin(), &worker::SharedMemory::descriptor);
-  auto process = std::make_unique<worker::Process>(program_, plugin_, settings, descriptors);
+  auto process = std::make_unique<WorkerProcess>(program_, plugin_, environment, descriptors);
+  double seconds =
+      timeout_seconds_ > 0 ? std::max(timeout_seconds_, kLeastLoadSeconds) : kStartSeconds;
   Bytes message;
-  const Received received = worker::receive(process->socket(), message, kStartSeconds);
-  if (received == Received::kTimedOut)
-    fail("{} did not load within {} seconds", info_.path, kStartSeconds);
-  if (received == Received::kClosed) {
-    const std::string ending = process->stop(5);
-    fail("{} is damaged, or crashes while it loads ({}){}", info_.path, ending,
-         last_line(process->take_output()));
+  Received received = process->receive(message, {.seconds = seconds});
+  if (received == Received::kTimedOut && process->state().stage == Stage::kFindingDevice) {
+    seconds += kStartSeconds;
+    received = process->receive(message, {.seconds = kStartSeconds});
+  }
+  if (received != Received::kMessage) {
+    const LaunchReport report =
+        stop_silent_worker(*process, received, seconds, "cannot load " + info_.path);
+    const std::string last_line = process->take_output().last_line();
+    if (report.outcome == Outcome::kHung)
+      fail("{} did not load within {} seconds; if it is only slow, raise --timeout{}", info_.path,
+           seconds, last_line);
+    fail("{} {} while it loads ({}){}", info_.path,
+         report.exited ? "ends the process" : "is damaged, or crashes", report.message, last_line);
   }
   const auto greeting = worker::decode<worker::Greeting>(message);
-  if (!greeting.error.empty()) fail("{} {}", info_.path, greeting.error);
+  if (!greeting.error.empty()) {
+    process->kill();
+    fail("{} {}", info_.path, greeting.error);
+  }
   greeted = greeting.subject;
   greeted.path = info_.path;
   greeted.hash = info_.hash;
   return process;
 }
 
-worker::Process& PluginSubject::worker_for(const Configuration& kernel) {
+PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel) {
   const auto found = std::ranges::find(workers_, key_of(kernel), &Worker::key);
   if (found != workers_.end()) {
     workers_.splice(workers_.begin(), workers_, found);
-    return *found->process;
+    return *found;
   }
   if (as_hex(hash_file(plugin_)) != info_.hash) fail("{} changed during the run", info_.path);
   if (workers_.size() >= kMostWorkers && !timing_) workers_.pop_back();
@@ -119,12 +170,26 @@ worker::Process& PluginSubject::worker_for(const Configuration& kernel) {
   }
   settings.insert(settings.end(), kernel.environment.begin(), kernel.environment.end());
   SubjectInfo greeted;
-  workers_.push_front({key_of(kernel), start(settings, greeted)});
+  workers_.push_front({.key = key_of(kernel), .process = start(settings, greeted)});
   if (!std::ranges::equal(greeted.configurations, info_.configurations, {}, &Configuration::name,
                           &Configuration::name)) {
     fail("{} registers other configurations in the environment of {}", info_.path, kernel.name);
   }
-  return *workers_.front().process;
+  return workers_.front();
+}
+
+void PluginSubject::start_device(Worker& worker) {
+  const std::string task = "cannot start the device for " + info_.path;
+  const double seconds = std::max(timeout_seconds_, kStartSeconds);
+  WorkerProcess& process = *worker.process;
+  process.send({.action = worker::Action::kStartDevice});
+  Bytes message;
+  const Received received = process.receive(message, {.seconds = seconds});
+  const std::string error = received == Received::kMessage
+                                ? worker::decode<worker::Reply>(message).error
+                                : stop_silent_worker(process, received, seconds, task).message;
+  if (!error.empty()) fail("{}: {}{}", task, error, process.take_output().last_line());
+  worker.device_started = true;
 }
 
 void PluginSubject::use_weights(const Operands& operands) {
@@ -158,7 +223,7 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   if (!info_.device_error.empty()) fail("{} cannot run here: {}", info_.path, info_.device_error);
   publish_weights(*launch.kernel);
   worker::Request request = published_;
-  request.shape = {launch.m, operands_->shape.n, operands_->shape.k};
+  request.shape = {.m = launch.m, .n = operands_->shape.n, .k = operands_->shape.k};
   request.lda = launch.lda;
   request.ldc = launch.ldc;
   request.poison = poison_word(find_output_type(launch.kernel->output));
@@ -170,37 +235,41 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
 }
 
 worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker::Request& request) {
-  worker::Process& process = worker_for(kernel);
+  Worker& worker = worker_for(kernel);
+  if (!worker.device_started) start_device(worker);
+  WorkerProcess& process = *worker.process;
   worker::Request addressed = request;
   addressed.kernel = info_.find(kernel.name) - info_.configurations.data();
-  const double timeout =
-      (timeout_seconds_ > 0 ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
+  process.send(addressed);
+
+  const bool chosen = timeout_seconds_ > 0;
+  const double seconds =
+      (chosen ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
       std::max(request.iterations, 1);
   Bytes message;
-  const Received received =
-      worker::send(process.socket(), encode(addressed))
-          ? worker::receive(process.socket(), message, timeout,
-                            timeout_seconds_ > 0 ? 0 : kMostTimeouts * timeout)
-          : Received::kClosed;
-  worker::Reply reply;
-  std::string output;
-  if (received == Received::kMessage) {
-    reply = worker::decode<worker::Reply>(message);
-    output = process.take_output();
-  } else {
-    const bool hung = received == Received::kTimedOut;
-    const std::string ending = process.stop(hung ? 0 : 5);
-    output = process.take_output();
-    reply.report.outcome = hung ? Outcome::kHung : Outcome::kCrashed;
-    reply.report.message =
-        (hung ? strfmt("no result after {:.3g} seconds", timeout) : ending) + last_line(output);
+  const Received received = process.receive(
+      message, {.seconds = seconds, .longest_seconds = chosen ? 0 : kMostTimeouts * seconds});
+  const bool answered = received == Received::kMessage;
+  const std::string task = strfmt("cannot run {} at {}", kernel.name, to_string(request.shape));
+  worker::Reply reply =
+      answered ? worker::decode<worker::Reply>(message)
+               : worker::Reply{.report = stop_silent_worker(process, received, seconds, task)};
+  if (!reply.error.empty()) {
+    process.kill();
+    fail("{}: {}", task, reply.error);
   }
-  if (!reply.error.empty())
-    fail("cannot run {} at {}: {}", kernel.name, to_string(request.shape), reply.error);
-  std::fwrite(output.data(), 1, output.size(), stderr);
-  // After a fault, a GPU context is unusable.
+
   const Outcome outcome = reply.report.outcome;
-  if (outcome == Outcome::kCrashed || outcome == Outcome::kHung) workers_.pop_front();
+  const bool crashed_or_hung =
+      outcome == Outcome::kCrashed || outcome == Outcome::kDeadlocked || outcome == Outcome::kHung;
+  const worker::Printed printed = process.take_output();
+  log_.show(kernel.name, printed, crashed_or_hung);
+  if (!answered) reply.report.message += printed.last_line();
+  // After a fault, a GPU context is unusable.
+  if (crashed_or_hung || reply.has_stray_thread) {
+    process.finish();
+    workers_.pop_front();
+  }
   return reply;
 }
 
@@ -241,11 +310,13 @@ double PluginSubject::time(const Configuration& kernel, Shape shape, int entry, 
 
 void PluginSubject::drop_timings() {
   for (const Worker& each : workers_) {
+    each.process->send({.action = worker::Action::kDropTimings});
     Bytes ignored;
-    worker::send(each.process->socket(),
-                 encode(worker::Request{.action = worker::Action::kDropTimings}));
-    if (worker::receive(each.process->socket(), ignored, kStartSeconds) != Received::kMessage) {
-      fail("the worker of {} stopped answering", info_.path);
+    const Received received = each.process->receive(ignored, {.seconds = kStartSeconds});
+    if (received != Received::kMessage) {
+      const std::string task = "cannot go on timing " + info_.path;
+      fail("{}: {}", task,
+           stop_silent_worker(*each.process, received, kStartSeconds, task).message);
     }
   }
   timing_ = false;

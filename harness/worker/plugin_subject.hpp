@@ -1,5 +1,8 @@
-// A plug-in as a subject. Its code only ever runs in worker processes, which are started again
-// after a crash or a hang.
+// In the parent: a plug-in as a subject. Its code only ever runs in worker processes, which are
+// started again after a crash or a hang.
+//
+// Start here to follow a launch: `exchange` sends it to a worker, where serve.cpp hands it to
+// launcher.cpp.
 #pragma once
 
 #include <array>
@@ -8,8 +11,8 @@
 
 #include "base/files.hpp"
 #include "harness/subject.hpp"
-#include "harness/worker/process.hpp"
 #include "harness/worker/shared_memory.hpp"
+#include "harness/worker/worker_process.hpp"
 
 namespace gemmgate {
 
@@ -33,12 +36,14 @@ class PluginSubject : public Subject {
  private:
   struct Worker {
     std::string key;  ///< configurations with the same key share a process
-    std::unique_ptr<worker::Process> process;
+    std::unique_ptr<worker::WorkerProcess> process;
+    bool device_started = false;
   };
 
-  std::unique_ptr<worker::Process> start(const std::vector<std::string>& settings,
-                                         SubjectInfo& greeted);
-  worker::Process& worker_for(const Configuration& kernel);
+  std::unique_ptr<worker::WorkerProcess> start(const std::vector<std::string>& environment,
+                                               SubjectInfo& greeted);
+  Worker& worker_for(const Configuration& kernel);
+  void start_device(Worker& worker);
   void publish_weights(const Configuration& kernel);
   worker::Request request_for(const Launch& launch);
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
@@ -48,6 +53,7 @@ class PluginSubject : public Subject {
   double timeout_seconds_;
   SubjectInfo info_;
   std::array<worker::SharedMemory, worker::kAreaCount> areas_;
+  worker::OutputLog log_;
   std::list<Worker> workers_;  ///< the most recently used first
   const Operands* operands_ = nullptr;
   std::string published_layout_;  ///< empty until the weights are in shared memory

@@ -1,6 +1,6 @@
+// In both the parent and the worker.
 #include "harness/worker/protocol.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findi
 
 namespace worker {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, has_stray_thread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject)
 
 namespace {
@@ -27,24 +27,24 @@ constexpr std::uint64_t kLongestMessage = 64 << 20;
 using Clock = std::chrono::steady_clock;
 
 Clock::time_point from_now(double seconds) {
-  if (seconds < 0 || seconds > 1e9) return Clock::time_point::max();
+  if (seconds > 1e9) return Clock::time_point::max();
   return Clock::now() + std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
 }
 
-Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_point deadline) {
+Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_point deadline,
+                       const std::function<bool()>& wait) {
   auto* next = static_cast<char*>(data);
   while (size > 0) {
     throw_if_interrupted();
-    pollfd readable{socket, POLLIN, 0};
-    if (poll(&readable, 1, 100) <= 0) {
-      if (Clock::now() > deadline) return Received::kTimedOut;
+    const ssize_t count = recv(socket, next, size, wait ? MSG_DONTWAIT : 0);
+    if (count > 0) {
+      next += count;
+      size -= count;
       continue;
     }
-    const ssize_t count = recv(socket, next, size, 0);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return Received::kClosed;
-    next += count;
-    size -= count;
+    if (count == 0 || (errno != EAGAIN && errno != EINTR)) return Received::kClosed;
+    if (Clock::now() > deadline) return Received::kTimedOut;
+    if (wait && !wait()) return Received::kClosed;
   }
   return Received::kMessage;
 }
@@ -71,32 +71,31 @@ template Request decode(const Bytes&);
 template Reply decode(const Bytes&);
 template Greeting decode(const Bytes&);
 
-bool send(int socket, const Bytes& message) {
+void send(int socket, const Bytes& message) {
   Bytes framed(sizeof(std::uint64_t));
   set_element<std::uint64_t>(framed, 0, message.size());
   framed.insert(framed.end(), message.begin(), message.end());
   for (std::size_t sent = 0; sent < framed.size();) {
     const ssize_t count = ::send(socket, &framed[sent], framed.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return false;
+    if (count < 0 && errno != EINTR) return;
     sent += std::max<ssize_t>(count, 0);
   }
-  return true;
 }
 
-Received receive(int socket, Bytes& message, double timeout_seconds, double longest_seconds) {
-  Clock::time_point deadline = from_now(timeout_seconds);
-  const Clock::time_point last_deadline = std::max(deadline, from_now(longest_seconds));
+Received receive(int socket, Bytes& message, Timeout timeout, const std::function<bool()>& wait) {
+  Clock::time_point deadline = from_now(timeout.seconds);
+  const Clock::time_point last_deadline = std::max(deadline, from_now(timeout.longest_seconds));
   std::uint64_t size = 0;
   while (true) {
-    const Received header = receive_bytes(socket, &size, sizeof size, deadline);
+    const Received header = receive_bytes(socket, &size, sizeof size, deadline, wait);
     if (header != Received::kMessage) return header;
     if (size > 0) break;
     if (Clock::now() > last_deadline) return Received::kTimedOut;
-    deadline = std::min(from_now(timeout_seconds), last_deadline);
+    deadline = std::min(from_now(timeout.seconds), last_deadline);
   }
   if (size > kLongestMessage) return Received::kClosed;  // a kernel has overwritten the worker
   message.resize(size);
-  return receive_bytes(socket, message.data(), size, deadline);
+  return receive_bytes(socket, message.data(), size, deadline, wait);
 }
 
 }  // namespace worker

@@ -1,17 +1,38 @@
-// The messages between gemmgate and a plug-in's worker process. Both ends are the same program.
+// In both the parent and the worker: the messages between them. Both ends are the same program.
 // Bulk data travels in shared memory, and a message says where it lies.
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <cmath>
+#include <functional>
 #include <string>
 
 #include "harness/subject.hpp"
 
 namespace gemmgate::worker {
 
-/// The descriptors that a worker inherits: its socket, and then one for each area.
+/// The descriptors that a worker inherits: its socket, its WorkerState, and one for each area.
 inline constexpr int kSocketDescriptor = 3;
+inline constexpr int kStateDescriptor = 4;
+inline constexpr int kFirstAreaDescriptor = 5;
 enum Area { kWeightArea, kActivationArea, kFirstOutputArea, kAreaCount = kFirstOutputArea + 2 };
+
+/// What a worker is doing.
+enum class Stage {
+  kLoading,  ///< until the plug-in's constructors have run
+  kFindingDevice,
+  kSizeFunction,
+  kRepacker,
+  kScratchFunction,
+  kLaunch,  ///< the launcher, its kernels, and our own work around them
+};
+
+/// It lies in shared memory, so the parent can still read it when the worker has crashed or hung.
+struct WorkerState {
+  std::atomic<Stage> stage = Stage::kLoading;
+  std::atomic<bool> out_of_memory = false;
+};
 
 struct OperandPlace {
   std::uint64_t offset = 0, bytes = 0;
@@ -20,6 +41,7 @@ struct OperandPlace {
 };
 
 enum class Action {
+  kStartDevice,  ///< it comes first, so that a GPU's slow start does not count against a launch
   kLaunch,
   kPrepareTiming,  ///< keep these operands on the device, as timing entry number `entry`
   kTime,
@@ -44,6 +66,7 @@ struct Reply {
   std::string error;  ///< the harness itself could not go on; nothing else is set
   LaunchReport report;
   double microseconds = 0;
+  bool has_stray_thread = false;  ///< see Launcher::has_stray_thread
 };
 
 /// The worker's first message.
@@ -58,12 +81,20 @@ Bytes encode(const Greeting& greeting);
 template <class Message>
 Message decode(const Bytes& bytes);
 
-/// False if the other end has gone.
-bool send(int socket, const Bytes& message);
+/// If the other end has gone, the next `receive` shows it.
+void send(int socket, const Bytes& message);
+
+/// An empty message is a sign of life. It starts `seconds` again, up to `longest_seconds` in all.
+struct Timeout {
+  double seconds = INFINITY;
+  double longest_seconds = 0;
+};
 
 enum class Received { kMessage, kClosed, kTimedOut };
-/// A negative timeout waits for ever. An empty message is a sign of life: it is passed over, and
-/// starts the timeout again, up to `longest_seconds` in all. Throws Interrupted.
-Received receive(int socket, Bytes& message, double timeout_seconds, double longest_seconds = 0);
+
+/// Gives the next message that is not a sign of life. While there is nothing to read, it calls
+/// `wait`, which returns false if nothing can come. Without one, it blocks. Throws Interrupted.
+Received receive(int socket, Bytes& message, Timeout timeout = {},
+                 const std::function<bool()>& wait = {});
 
 }  // namespace gemmgate::worker

@@ -1,7 +1,6 @@
+// In the worker.
 #include "harness/worker/serve.hpp"
 
-#include <poll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,26 +8,18 @@
 #include <thread>
 #include <utility>
 
+#include "base/memory.hpp"
 #include "harness/worker/launcher.hpp"
+#include "harness/worker/lifetime.hpp"
 #include "harness/worker/timer.hpp"
 
 namespace gemmgate::worker {
 namespace {
 
-// A kernel that spins for ever must not outlive a parent that was killed.
-void exit_with_parent() {
-  std::thread([] {
-    pollfd hung_up{kSocketDescriptor, 0, 0};
-    while (poll(&hung_up, 1, -1) <= 0) {
-    }
-    _exit(0);
-  }).detach();
-}
-
-bool send_to_parent(const Bytes& message) {
+void send_to_parent(const Bytes& message) {
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
-  return send(kSocketDescriptor, message);
+  send(kSocketDescriptor, message);
 }
 
 void send_signs_of_life(std::uint64_t (*progress)()) {
@@ -40,12 +31,16 @@ void send_signs_of_life(std::uint64_t (*progress)()) {
   }).detach();
 }
 
-Reply answer(const Request& request, Launcher& launcher, Timer& timer) {
+Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, Timer& timer) {
   Reply reply;
   try {
     switch (request.action) {
+      case Action::kStartDevice:
+        plugin.start_device();
+        break;
       case Action::kLaunch:
         reply.report = launcher.launch(request);
+        reply.has_stray_thread = launcher.has_stray_thread();
         break;
       case Action::kPrepareTiming:
         timer.prepare(request);
@@ -58,38 +53,39 @@ Reply answer(const Request& request, Launcher& launcher, Timer& timer) {
         break;
     }
   } catch (const KernelStopped& stop) {
-    reply.report = {stop.outcome, stop.message};
+    reply.report = {.outcome = stop.outcome, .message = stop.message};
   } catch (const std::exception& error) {
-    reply.error = error.what();
+    reply.error = explain_exception(error);
   }
+  std::fflush(stdout);
   return reply;
+}
+
+[[noreturn]] void answer_requests(const Plugin& plugin, const SubjectInfo& subject) {
+  HostOperands host(plugin);
+  Launcher launcher(plugin, host);
+  Timer timer(plugin, host, subject.is_emulator ? 0 : subject.cache_bytes);
+  for (Bytes message; receive(kSocketDescriptor, message) == Received::kMessage;)
+    send_to_parent(encode(answer(decode<Request>(message), plugin, launcher, timer)));
+  end_worker();
 }
 
 }  // namespace
 
 void serve(const Path& path) {
-  const rlimit no_core_files{0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_files);
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  exit_with_parent();
-
   std::optional<Plugin> plugin;
   Greeting greeting;
   try {
+    begin_worker();
     greeting.subject = plugin.emplace(path).describe();
-  } catch (const std::exception& error) {
-    greeting.error = error.what();
-  }
-  if (send_to_parent(encode(greeting)) && plugin) {
     if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);
-    HostOperands host(*plugin);
-    Launcher launcher(*plugin, host);
-    Timer timer(*plugin, host, greeting.subject.is_emulator ? 0 : greeting.subject.cache_bytes);
-    for (Bytes message; receive(kSocketDescriptor, message, -1) == Received::kMessage;) {
-      send_to_parent(encode(answer(decode<Request>(message), launcher, timer)));
-    }
+  } catch (const std::exception& error) {
+    end_if_out_of_memory();
+    greeting.error = explain_exception(error);
   }
-  std::exit(0);
+  send_to_parent(encode(greeting));
+  if (!greeting.error.empty()) std::exit(2);
+  answer_requests(*plugin, greeting.subject);
 }
 
 }  // namespace gemmgate::worker

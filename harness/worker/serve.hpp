@@ -1,3 +1,4 @@
+// In the worker: its main function.
 #pragma once
 
 #include "base/files.hpp"

@@ -1,3 +1,4 @@
+// In both the parent and the worker.
 #include "harness/worker/shared_memory.hpp"
 
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+// In both the parent and the worker: the memory in which operands and outputs travel.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// In the worker.
 #include "harness/worker/timer.hpp"
 
 #include <algorithm>
@@ -40,7 +41,7 @@ Timer::Weights Timer::upload_weights(const Request& request) {
 
 void Timer::prepare(const Request& request) {
   const gemmgate_device& device = plugin_.device();
-  Entry& entry = entries_[request.entry] = {host_.sized_call(request)};
+  Entry& entry = entries_[request.entry] = {.call = host_.sized_call(request)};
   const auto key = host_.weights_key(request);
   if (!weights_.contains(key)) weights_[key] = upload_weights(request);
   entry.weights = &weights_[key];
@@ -81,7 +82,7 @@ double Timer::microseconds(const Request& request) {
     for (int operand = GEMMGATE_OPERAND_W; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
       if (weights.offsets[operand]) entry.call.operands[operand] = copy + *weights.offsets[operand];
     }
-    plugin_.check_user(plugin_->launch(request.kernel, &entry.call));
+    plugin_.check_user(plugin_.launch(request.kernel, entry.call));
   }
   plugin_.check_user(device.record_event(events_[1], entry.call.stream));
   plugin_.finish_user_work();

@@ -1,4 +1,4 @@
-// Inside the worker: times launches with device events and a cold cache.
+// In the worker: times launches with device events and a cold cache.
 #pragma once
 
 #include <map>

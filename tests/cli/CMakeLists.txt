@@ -16,3 +16,5 @@ gemmgate_add_plugin(cli_sample BACKEND cpu SOURCES sample.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/sample.so)
 gemmgate_add_plugin(cli_sample_next BACKEND cpu SOURCES sample.hip COMPILE_DEFINITIONS NEXT_VERSION
   OUTPUT ${PROJECT_BINARY_DIR}/tests/sample-next.so)
+gemmgate_add_plugin(cli_accidents BACKEND cpu SOURCES accidents.hip
+  OUTPUT ${PROJECT_BINARY_DIR}/tests/accidents.so)

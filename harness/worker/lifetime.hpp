@@ -1,0 +1,22 @@
+// In the worker: how the process starts and ends, and what it leaves for the parent to read.
+#pragma once
+
+#include "harness/worker/protocol.hpp"
+
+namespace gemmgate::worker {
+
+/// Prepares the process to run a user's code. From then on, it ends when the parent does.
+void begin_worker();
+
+void enter_stage(Stage stage);
+/// Call it when the plug-in's code returns. If that code forked, and this is the child, it ends:
+/// a second worker would answer each request a second time.
+void end_if_forked();
+
+/// If next to no memory is left, tells the parent so and ends the process.
+void end_if_out_of_memory();
+
+/// Ends the process, once the socket has given its last request.
+[[noreturn]] void end_worker();
+
+}  // namespace gemmgate::worker
