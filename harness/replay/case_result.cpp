@@ -72,8 +72,8 @@ void record_failure(CaseResult& result, const Rig& rig, const Trial& trial,
                 {"hang",
                  "the launch did not end, and its process was killed; if it is only slow, raise "
                  "--timeout"});
-  } else if (report.outcome == Outcome::kCrashed) {
-    const bool deadlock = report.message.find("deadlock") != std::string::npos;
+  } else if (report.outcome == Outcome::kCrashed || report.outcome == Outcome::kDeadlocked) {
+    const bool deadlock = report.outcome == Outcome::kDeadlocked;
     set_failure(result, "crash", occasion + (deadlock ? "hung: " : "crashed: ") + report.message,
                 deadlock ? Cause{"hang", "no thread could go on"}
                          : Cause{"crash",

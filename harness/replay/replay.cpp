@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <future>
 #include <optional>
 #include <utility>
@@ -75,8 +76,7 @@ std::vector<std::uint64_t> rows_of_largest_batch(const Rig& rig, const Judgement
 // while it is captured. The same ending in the replay is a fault, so the capture is tried alone.
 bool refuses_capture(const Rig& rig, const Trial& trial) {
   const auto gave_up = [](const LaunchReport& report) {
-    return report.outcome == Outcome::kCrashed &&
-           (report.message.starts_with("exit status") || report.message.starts_with("Aborted"));
+    return report.outcome == Outcome::kCrashed && (report.exited || report.signal == SIGABRT);
   };
   if (!gave_up(trial.report)) return trial.report.outcome == Outcome::kNoGraph;
   Variation capture_alone = trial.variation;
@@ -217,7 +217,8 @@ bool Replay::check_trial(const Rig& rig, const Trial& trial, const Judgement* ju
         "shapes; to repeat that, leave out --vector and --m";
   }
   mishaps_of(result).hangs += report.outcome == Outcome::kHung ? 1 : 0;
-  mishaps_of(result).crashes += report.outcome == Outcome::kCrashed ? 1 : 0;
+  mishaps_of(result).crashes +=
+      report.outcome == Outcome::kCrashed || report.outcome == Outcome::kDeadlocked ? 1 : 0;
   return false;
 }
 

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "generators/reference.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/gate.hpp"
@@ -83,6 +85,7 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
       if (!launch.conditions.through_graph || !(in_capture || launch.conditions.replays_graph))
         return;
       observation.outcome = Outcome::kCrashed;
+      observation.signal = SIGABRT;
       observation.message = "Aborted";
     });
     const CaseResult result = case_at(subject.gate(kDense), 12);
