@@ -96,8 +96,9 @@ void probe_structure(const Path& path) {
   if (probe_program().empty()) fail("cannot check {}: no probe program is set", path.string());
   // A name such as /dev/stdin would mean another file to the child.
   const Path file = std::filesystem::canonical(path);
-  const auto [ending, output] = run_process(
-      {.command = {probe_program(), "probe", file}, .output = Sink::kCapture}, throw_if_interrupted);
+  const auto [ending, output] =
+      run_process({.command = {probe_program(), "probe", file}, .output = Sink::kCapture},
+                  throw_if_interrupted);
   if (!output.empty()) return;
   if (ending.killed_from_outside()) {
     fail("cannot check {}: its process was killed, as happens when a machine is out of memory",
