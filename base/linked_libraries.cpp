@@ -1,6 +1,7 @@
 #include "base/linked_libraries.hpp"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <set>
 
@@ -29,7 +30,8 @@ void record_linked_libraries(const Path& plugin, const std::vector<Path>& linker
   std::set<Path> libraries;
   for (const Path& input : linker_inputs) {
     const bool is_shared = input.extension() == ".so" || matches_glob("*.so.*", input.filename());
-    if (is_shared && !is_system_library(fs::canonical(input))) libraries.insert(fs::canonical(input));
+    if (is_shared && !is_system_library(fs::canonical(input)))
+      libraries.insert(fs::canonical(input));
   }
   std::ofstream file(plugin, std::ios::binary | std::ios::app);
   for (const Path& library : libraries) file << record_key(library) << as_hex(hash_file(library));

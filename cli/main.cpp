@@ -1,9 +1,9 @@
-#include <new>
-
 #include "base/interrupt.hpp"
+#include "base/memory.hpp"
 #include "cli/output.hpp"
 #include "cli/parser.hpp"
 #include "harness/worker/serve.hpp"
+#include "vectors/hdf5/probe.hpp"
 
 namespace gemmgate::cli {
 namespace {
@@ -32,6 +32,8 @@ int run_command_line(const Words& words) {
 int main(int argc, char** argv) {
   using namespace gemmgate;
   if (argc == 3 && std::string_view(argv[1]) == "worker") worker::serve(argv[2]);
+  if (argc == 3 && std::string_view(argv[1]) == "probe") hdf5::run_probe(argv[2]);
+  hdf5::set_probe_program("/proc/self/exe");
   std::string cause;
   try {
     cli::reserve_standard_descriptors();
@@ -41,10 +43,8 @@ int main(int argc, char** argv) {
     // That a kernel failed matters more than that its report was lost.
     cli::tell(cli::output_failure());
     return status == kExitPassed ? kExitNotTested : status;
-  } catch (const std::bad_alloc&) {
-    cause = "out of memory";
   } catch (const std::exception& error) {
-    cause = error.what();
+    cause = explain_exception(error);
   }
   cli::tell(cause);
   return kExitNotTested;

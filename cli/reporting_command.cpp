@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
 #include "reports/history.hpp"
@@ -41,7 +42,7 @@ int ReportingCommand::execute() {
   try {
     status = Command::execute();
   } catch (const std::exception& error) {
-    if (folder_) folder_->record_refusal(error.what());
+    if (folder_) folder_->record_refusal(explain_exception(error));
     throw;
   }
   if (!problem_.empty()) throw Error(problem_);

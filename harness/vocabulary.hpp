@@ -23,7 +23,7 @@ inline constexpr Vocabulary kPluginVocabulary{
     .exact_bits = "--exact-bits ",
     .stream = "call.stream",
     .launcher_failed = "the launcher failed: ",
-    .launcher_error = "the launcher threw, or left an error behind",
+    .launcher_error = "the plug-in's host code threw, left an error behind, or gave a wrong size",
     .remedy_for_no_stream = "; a launcher that takes no stream needs default_stream()",
     .remedy_for_race = "; --sanitize finds the line",
     .remedy_for_untested = ", or leave it out with --filter"};

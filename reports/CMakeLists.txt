@@ -12,6 +12,5 @@ gemmgate_library(reports
   PUBLIC gemmgate_harness
   PRIVATE gemmgate::json)
 target_include_directories(gemmgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-# These three take less time to compile than their headers do, so they are compiled as one.
-set_target_properties(gemmgate_reports PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(folder.cpp history.cpp ownership.cpp PROPERTIES UNITY_GROUP folder)
+# Most files take less time to compile than their headers do, so they are compiled in batches.
+set_target_properties(gemmgate_reports PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "harness/run.hpp"
+#include "harness/results/run.hpp"
 
 namespace gemmgate {
 

@@ -15,7 +15,7 @@ constexpr std::size_t kMostFailingKernels = 10;
 constexpr std::size_t kMostNotes = 30;
 constexpr std::size_t kMostRows = 40;
 
-std::string folded(const std::string& title, Table table) {
+std::string details_block(const std::string& title, Table table) {
   if (table.rows.empty()) return "";
   const std::size_t left_out =
       table.rows.size() > 2 * kMostRows ? table.rows.size() - 2 * kMostRows : 0;
@@ -69,11 +69,11 @@ std::string markdown_report(const Report& report) {
   for (const std::string& line : lines) text += "> " + escape_markdown(line) + "  \n";
 
   if (run.audit)
-    text += folded("Audit", audit_table(*run.audit, kMostRows)) +
-            folded("Times", audit_timing_table(*run.audit));
-  if (run.bench) text += folded("Times", bench_table(*run.bench));
-  return text + folded("Configurations", kernel_table(summary, kMostRows)) +
-         folded("Untested", untested_table(summary));
+    text += details_block("Audit", audit_table(*run.audit, kMostRows)) +
+            details_block("Times", audit_timing_table(*run.audit));
+  if (run.bench) text += details_block("Times", bench_table(*run.bench));
+  return text + details_block("Configurations", kernel_table(summary, kMostRows)) +
+         details_block("Untested", untested_table(summary));
 }
 
 }  // namespace gemmgate

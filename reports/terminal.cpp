@@ -9,8 +9,8 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::size_t kMostRows = 28;
-constexpr std::size_t kMostFailures = 4;  // for one configuration
+constexpr std::size_t kMostTableLines = 28;
+constexpr std::size_t kMostFailuresShown = 4;  // for one configuration
 constexpr std::size_t kMostMaps = 3;
 constexpr std::size_t kMapLines = 6;
 
@@ -44,7 +44,8 @@ std::string full_details(const CaseResult& result, bool with_map) {
   std::string text;
   for (const FailureDetail& detail : failure_details(result)) {
     text += detail_line(detail.label(), detail.text);
-    if (with_map && detail.kind == FailureDetail::Kind::kWhere) text += small_map(result.failure.map);
+    if (with_map && detail.kind == FailureDetail::Kind::kWhere)
+      text += small_map(result.failure.map);
   }
   return text;
 }
@@ -71,8 +72,8 @@ std::string terminal_failures(const Report& report, TerminalStyle style) {
   std::string text;
   std::size_t shown = 0;
   for (const KernelSummary* entry : summary.failing()) {
-    const std::size_t count =
-        style.verbose ? entry->failures.size() : std::min(entry->leading_failures, kMostFailures);
+    const std::size_t count = style.verbose ? entry->failures.size()
+                                            : std::min(entry->leading_failures, kMostFailuresShown);
     for (const CaseResult* result : std::span(entry->failures).first(count)) {
       const bool known = !result->failure.known.empty();
       text += strfmt("\n{} {}  {}\n", known ? "known" : painted("FAIL ", false, style),
@@ -92,7 +93,7 @@ std::string terminal_failures(const Report& report, TerminalStyle style) {
 
 std::string terminal_report(const Report& report, TerminalStyle style) {
   const auto& [run, summary, trends] = report;
-  const std::size_t most_rows = style.verbose ? SIZE_MAX : kMostRows;
+  const std::size_t most_rows = style.verbose ? SIZE_MAX : kMostTableLines;
   std::string text = printable(subject_line(run.subject)) + "\n";
   std::vector<std::string> lines;
   if (run.audit) {

@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/memory.hpp"
 #include "harness/verdict/known_failures.hpp"
 #include "reports/progress.hpp"
 #include "workflows/derive.hpp"
@@ -17,8 +18,9 @@ namespace {
 constexpr double kCheckpointSeconds = 5;
 
 std::string id_of_run(const Run& run, const VectorSource& source, const GateOptions& options) {
-  std::string text = strfmt("{} {} {} {} {} {}", run.gemmgate_version, run.command,
-                            run.subject.code_hashes(), run.exact_bits, run.tolerance, options.run_label);
+  std::string text =
+      strfmt("{} {} {} {} {} {}", run.gemmgate_version, run.command, run.subject.code_hashes(),
+             run.exact_bits, run.tolerance, options.run_label);
   for (const Configuration& kernel : run.subject.configurations) text += "\n" + kernel.name;
   for (const VectorInfo& vector : source.vectors) text += "\n" + vector.id + vector.hash;
   for (const std::int64_t m : options.selection.m) text += strfmt("\n{}", m);
@@ -171,9 +173,9 @@ void RunRecorder::add(CaseResult result) {
 Run RunRecorder::finish(const std::function<void()>& work) {
   try {
     work();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     if (run_.results.empty()) throw;
-    run_.stopped = error.what();
+    run_.stopped = explain_exception(error);
   }
   run_.seconds = elapsed();
   mark_known_failures(run_);

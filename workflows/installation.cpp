@@ -7,7 +7,7 @@ namespace gemmgate {
 
 std::string PluginChoice::arguments() const {
   std::vector<std::string> words;
-  if (!path.empty()) words.push_back("--kernels " + shell_quoted(path.string()));
+  if (!path.empty()) words.push_back(shell_option("--kernels", path.string()));
   if (sanitize) words.emplace_back("--sanitize");
   if (timeout_seconds > 0) words.push_back(strfmt("--timeout {}", timeout_seconds));
   return join(words, " ");

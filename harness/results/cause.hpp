@@ -44,7 +44,7 @@ enum class CauseId {
   kClampedOutput,
   kOutputType,
   // Accumulators.
-  kNarrowAccumulator,
+  kAccumulatorTooNarrow,
   kNarrowPartials,
   // Places.
   kNeverWritten,

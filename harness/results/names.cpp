@@ -67,7 +67,7 @@ std::span<const EnumName<CauseId>> names_of(CauseId /*unused*/) {
                                                  {kFlushedOutput, "flushed-output"},
                                                  {kClampedOutput, "clamped-output"},
                                                  {kOutputType, "output-type"},
-                                                 {kNarrowAccumulator, "narrow-accumulator"},
+                                                 {kAccumulatorTooNarrow, "narrow-accumulator"},
                                                  {kNarrowPartials, "narrow-partials"},
                                                  {kNeverWritten, "never-written"},
                                                  {kOffsetWraps, "offset-wraps"},

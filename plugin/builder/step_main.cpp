@@ -3,14 +3,15 @@
 #include <span>
 #include <stdexcept>
 
+#include "base/interrupt.hpp"
 #include "plugin/builder/builder.hpp"
 
 namespace {
 
 constexpr const char* kUsage =
     "usage: gemmgate-step (compile|compile-runtime|link|build|print-flags) [--backend NAME] "
-    "[--sanitize] [--executable] [--compiler PATH] [--arch LIST] [--depfile PATH] [-o OUTPUT] "
-    "FILE... [-- FLAGS]";
+    "[--sanitize] [--executable] [--compiler PATH] [--arch LIST] [--or-default-arch] "
+    "[--depfile PATH] [-o OUTPUT] FILE... [-- FLAGS]";
 
 void run_step(std::span<char*> words) {
   if (words.empty()) throw std::runtime_error(kUsage);
@@ -36,6 +37,8 @@ void run_step(std::span<char*> words) {
       request.compiler = value();
     } else if (word == "--arch") {
       request.architectures = value();
+    } else if (word == "--or-default-arch") {
+      request.default_architecture_will_do = true;
     } else if (word == "--depfile") {
       depfile = value();
     } else if (word == "-o") {
@@ -64,6 +67,7 @@ void run_step(std::span<char*> words) {
 
 int main(int count, char** words) {
   try {
+    gemmgate::catch_interrupts();
     run_step({words + 1, words + count});
     return 0;
   } catch (const std::exception& error) {
