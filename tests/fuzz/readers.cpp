@@ -79,8 +79,8 @@ void read_run(std::string_view input) {
   junit_report(report);
   html_report(report);
   markdown_report(report);
-  expect(summarize(parse_results(json_report(report), "copy")).exit_status ==
-             report.summary.exit_status,
+  expect(summarize(parse_results(json_report(report), "copy")).verdict.exit_status ==
+             report.summary.verdict.exit_status,
          "a copy of the results has the same verdict");
 }
 
