@@ -21,9 +21,11 @@ json parse_json(std::string_view text, const std::string& file_name,
     if (callback) return kept;
     // That pass kept nothing. With a callback, keeping a long list takes quadratic time.
     return json::parse(text);
+  } catch (const json::parse_error& error) {
+    fail("{} is not valid JSON: {}{}", file_name, without_json_tag(error.what()),
+         error.byte <= 2 ? " (the text must be UTF-8, not UTF-16)" : "");
   } catch (const json::exception& error) {
-    fail("{} is not valid JSON: {} (the text must be UTF-8, not UTF-16)", file_name,
-         without_json_tag(error.what()));
+    fail("{} is not valid JSON: {}", file_name, without_json_tag(error.what()));
   }
 }
 

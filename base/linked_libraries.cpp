@@ -13,17 +13,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The start of a library's line in the record. Its hash follows.
+// The start of a library's line in the record, which its hash follows. The version is left out of
+// the name, so that libsum.so.1.1 is found to have replaced libsum.so.1.0.
 std::string record_key(const Path& library) {
-  return strfmt("\ngemmgate linked {} ", library.filename().string());
+  const std::string name = library.filename().string();
+  return strfmt("\ngemmgate linked {} ", name.substr(0, name.find(".so")));
 }
 
 }  // namespace
 
 bool is_system_library(const Path& library) {
+  constexpr std::array kFolders{"/lib/*",
+                                "/lib64/*",
+                                "/usr/lib/*",
+                                "/usr/lib64/*",
+                                "/opt/rocm/*",
+                                "/opt/rocm-[0-9]*",
+                                "/usr/local/cuda/*",
+                                "/usr/local/cuda-[0-9]*",
+                                "/usr/local/nvidia/*"};
   return std::ranges::any_of(
-      std::array{"/lib", "/usr/lib", "/opt/rocm", "/usr/local/cuda", "/usr/local/nvidia"},
-      [&](const char* folder) { return library.string().starts_with(folder); });
+      kFolders, [&](const char* glob) { return matches_glob(glob, library.string()); });
 }
 
 void record_linked_libraries(const Path& plugin, const std::vector<Path>& linker_inputs) {

@@ -77,7 +77,12 @@ Option& Options::output(Path& to, std::string help) {
   return option;
 }
 
+void Options::throw_refusal() const {
+  if (!refusal.empty()) throw Error(refusal);
+}
+
 void Options::store() const {
+  throw_refusal();
   for (const Option& option : table) {
     store_values(option);
     if (option.role != Option::Role::kOutput) continue;

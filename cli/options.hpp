@@ -75,6 +75,7 @@ class Options {
   /// Stores the values that the parser has found. Fails on a bad one, and if the output would
   /// replace an input.
   void store() const;
+  void throw_refusal() const;
   /// The files that the command line names as inputs.
   std::vector<Path> inputs() const;
   /// To append to an error about a missing argument, which a list of words may have taken.
@@ -84,6 +85,7 @@ class Options {
   bool given(std::string_view name) const { return !at(name).given.empty(); }
 
   std::deque<Option> table;
+  std::string refusal;  ///< a fault that the parser has found and got past; `store` fails with it
   Words* after_dashes = nullptr;  ///< takes the words after `--`, instead of the positionals
 };
 

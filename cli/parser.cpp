@@ -79,29 +79,39 @@ bool reads_as_option(const Options& options, const std::string& word) {
          (word.starts_with("--") && !closest_option(options, word).empty());
 }
 
+// Says what is wrong if word i is empty, or is an option that has no value.
+std::string describe_missing_value(const Options& options, const Words& words, std::size_t i) {
+  const std::string& word = words[i];
+  if (word.empty()) return "an argument is empty; is a shell variable unset?";
+  const Option* option = find_option(options, word);
+  if (option == nullptr) return "";
+  const bool awaits_value =
+      option->flag == nullptr &&
+      (word.starts_with("--") ? word == option->name
+                              : word.find(option->short_name.back()) == word.size() - 1);
+  const bool is_last = i + 1 == words.size();
+  if (word == option->name + "=" || (awaits_value && !is_last && words[i + 1].empty()))
+    return strfmt("{} has an empty value; is a shell variable unset?", option->name);
+  if (!awaits_value) return "";
+  if (is_last) return strfmt("{} needs a value; is a shell variable unset?", word);
+  if (!reads_as_option(options, words[i + 1])) return "";
+  return strfmt(
+      "{0} needs a value, and {1} follows it; is a shell variable unset? If that is the value, "
+      "write {2}={1}",
+      word, words[i + 1], option->name);
+}
+
 // CLI11 gives an option that lacks its value the next word, whatever that is. An unset shell
-// variable would then switch off the next option, or come to mean "the default".
-void require_values(const Options& options, const Words& words) {
+// variable would then switch off the next option, or come to mean "the default". Such words are
+// left out, and the rest is still parsed, so that the refusal can reach the report folder.
+Words without_missing_values(Options& options, const Words& words) {
+  Words kept;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i];
-    if (word.empty()) fail("an argument is empty; is a shell variable unset?");
-    const Option* option = find_option(options, word);
-    if (option == nullptr) continue;
-    if (word == option->name + "=")
-      fail("{} has an empty value; is a shell variable unset?", option->name);
-    const bool awaits_value =
-        option->flag == nullptr &&
-        (word.starts_with("--") ? word == option->name
-                                : word.find(option->short_name.back()) == word.size() - 1);
-    if (!awaits_value) continue;
-    if (i + 1 == words.size()) fail("{} needs a value; is a shell variable unset?", word);
-    if (reads_as_option(options, words[i + 1])) {
-      fail(
-          "{0} needs a value, and {1} follows it; is a shell variable unset? If that is the "
-          "value, write {2}={1}",
-          word, words[i + 1], option->name);
-    }
+    const std::string fault = describe_missing_value(options, words, i);
+    if (fault.empty()) kept.push_back(words[i]);
+    if (options.refusal.empty()) options.refusal = fault;
   }
+  return kept;
 }
 
 // CLI11 ends a list of words at `--`, so one goes before a word that does not belong to the list.
@@ -121,6 +131,7 @@ void end_lists(const Options& options, Words& words) {
 void refuse_leftovers(const CommandEntry& command, const Options& options, Words leftovers) {
   std::erase(leftovers, "--");
   if (leftovers.empty()) return;
+  options.throw_refusal();
   const auto unknown = std::ranges::find_if(
       leftovers, [](const std::string& word) { return word.starts_with('-'); });
   if (unknown == leftovers.end())
@@ -140,7 +151,7 @@ Request parse(const CommandEntry& command, Options& options, Words words) {
     options.after_dashes->assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
-  require_values(options, words);
+  words = without_missing_values(options, words);
   end_lists(options, words);
 
   CLI::App app;
@@ -148,8 +159,10 @@ Request parse(const CommandEntry& command, Options& options, Words words) {
   try {
     app.parse(Words(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
+    options.throw_refusal();
     return Request::kHelp;
   } catch (const CLI::ParseError& error) {
+    options.throw_refusal();
     // A required option is missing most often because it is misspelt.
     refuse_leftovers(command, options, app.remaining());
     fail("{}{}; see `gemmgate help {}`", error.what(), options.advice_on_lists(), command.name);

@@ -44,7 +44,7 @@ void add_demands(Options& options, Demands& demands) {
   options.value("--exact-bits", "0..24", integer(demands.exact_bits, 0, 24),
                 "Demand exact results only from vectors that need at most this many bits");
   options.value("--tolerance", "0..0.999", real(demands.tolerance, 0, 0.999),
-                "The relative error to accept from a kernel that is lossy on purpose");
+                "The relative error to accept from configurations that declare no tolerance");
 }
 
 void add_replay(Options& options, Selection& selection, PluginChoice& plugin) {

@@ -127,8 +127,9 @@ TomlTable parse_toml(std::string_view text, const std::string& file_name) {
   try {
     return convert_table(toml::parse(text), file_name);
   } catch (const toml::parse_error& error) {
-    fail("{}: {} (the text must be TOML in UTF-8, not UTF-16)", place_of(error.source(), file_name),
-         error.description());
+    const toml::source_position at = error.source().begin;
+    fail("{}: {}{}", place_of(error.source(), file_name), error.description(),
+         at.line <= 1 && at.column <= 2 ? " (the text must be TOML in UTF-8, not UTF-16)" : "");
   }
 }
 

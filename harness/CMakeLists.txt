@@ -1,3 +1,4 @@
+# To read the harness, start at replay/replay.hpp.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 gemmgate_library(harness
   SOURCES ${sources}

@@ -42,6 +42,7 @@ struct Configuration {
   std::uint64_t repacked = 0;  ///< bit i: it repacks operand i itself
   bool default_stream = false;
 
+  bool repacks(Operand operand) const { return (repacked >> static_cast<int>(operand) & 1) != 0; }
   bool accepts(Shape shape) const {
     return m.accepts(shape.m) && n.accepts(shape.n) && k.accepts(shape.k);
   }

@@ -1,4 +1,5 @@
-// What replay drives: something that takes operands and gives back output words.
+// What replay drives: something that takes operands and gives back output words. To follow a
+// launch from here to its verdict, start at replay/replay.hpp.
 #pragma once
 
 #include <bitset>

@@ -24,7 +24,8 @@ Texts cases_without_evidence(const Run& run, const Summary& summary) {
   std::map<std::string, std::set<std::int64_t>> depths;  // by pattern
   for (const CaseResult& result : run.results) {
     const VectorRecord& vector = summary.vector_of(result);
-    if (result.zeros_would_pass) depths[vector.pattern].insert(vector.shape.k);
+    if (result.has_output() && !result.tests_values())
+      depths[vector.pattern].insert(vector.shape.k);
   }
   Texts places;
   for (const auto& [pattern, sizes] : depths)

@@ -16,7 +16,8 @@ void note_lowered_demands(const Run& run, Notes& notes) {
                            run.subject.words->exact_bits, run.exact_bits));
   if (run.tolerance > 0)
     notes.push_back(
-        strfmt("--tolerance {}: that relative error was accepted, and no exact result was demanded",
+        strfmt("--tolerance {}: that relative error was accepted of configurations that declare "
+               "none, and no exact result was demanded",
                run.tolerance));
   for (const Configuration& kernel : run.subject.configurations) {
     if (kernel.tolerance > 0)

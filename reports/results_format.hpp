@@ -41,9 +41,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AuditEntry, kernel, new_kernel, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(AuditResults, before, entries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, command, id, gemmgate_version, started,
                                                 seconds, shard, shards, planned, stopped, subject,
-                                                filters, values_tested_elsewhere, vector_file,
-                                                vectors, exact_bits, tolerance, known_failures,
-                                                warnings)
+                                                filters, shapes, values_tested_elsewhere,
+                                                vector_file, vectors, exact_bits, tolerance,
+                                                known_failures, warnings)
 
 inline constexpr std::string_view kResultsFormat = "gemmgate.results";
 inline constexpr int kResultsVersion = 1;

@@ -34,7 +34,7 @@ json write_case(const CaseResult& result) {
     object["wrong"] = metrics.wrong;
     object["ulps"] = metrics.ulps;
   }
-  if (result.has_output()) object["output_hash"] = result.output_hash;
+  if (!result.output_hash.empty()) object["output_hash"] = result.output_hash;
   if (!result.failure.map.rows.empty()) object["map"] = result.failure.map;
   if (!result.failure.findings.empty()) object["findings"] = result.failure.findings;
   return object;

@@ -110,8 +110,9 @@ const FloatType& OutputReader::type_of(const SavedArray& output, const VectorInf
 SavedOutput OutputReader::load(const VectorInfo& vector) const {
   const SavedArray saved = array_of(vector.id);
   const FloatType& type = type_of(saved, vector);
-  SavedOutput output{.type = &type,
-                     .overrides_f16 = saved.type.narrow_float == &kF16 && &type != &kF16};
+  SavedOutput output{
+      .type = &type,
+      .may_be_other_type = group_ && saved.type.narrow_float == &kF16 && stated_ != &kF16};
   if (saved.type.is_wide_float()) {
     output.words = read_words(
         saved, type,

@@ -15,8 +15,8 @@ namespace gemmgate {
 struct SavedOutput {
   std::vector<std::uint16_t> words;  ///< [m][N]
   const FloatType* type = nullptr;
-  /// The words come from an HDF5 dataset of type f16, and are taken as bf16 on the user's word.
-  bool overrides_f16 = false;
+  /// The words come from an HDF5 dataset of type f16, and the user has not confirmed that type.
+  bool may_be_other_type = false;
 };
 
 class OutputReader {

@@ -8,7 +8,9 @@ namespace gemmgate {
 struct VectorTraits {
   /// Every product counts in the result, so one that is dropped or doubled shows at any shape.
   bool tests_every_product = false;
-  /// Huge terms cancel, so the result's bits depend on the order of the sum. That shows a
+  /// Huge terms cancel, so an output is far smaller than its products.
+  bool products_cancel = false;
+  /// They also round, so the result's bits depend on the order of the sum. That shows a
   /// reordered sum, and makes the size of the error meaningless.
   bool sensitive_to_order = false;
   /// The values are those of a model: the ones to quote an error for, and to time a kernel on.

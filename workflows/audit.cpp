@@ -85,7 +85,7 @@ class Audit {
   Run run() {
     if (options_.time && (before_.subject() == nullptr || after_.subject() == nullptr))
       fail("--time needs a plug-in on both sides: times from different runs cannot be compared");
-    check_libraries();
+    check_sides();
     std::vector<Configuration> kernels;
     std::vector<Configuration> new_kernels;
     for (const Match& match : matches_) {
@@ -139,15 +139,15 @@ class Audit {
         std::ranges::any_of(matches_, on_both_sides))
       fail("the two sides have no case in common, so nothing was compared");
     // Once more, because a launcher may have loaded a library meanwhile.
-    std::ranges::copy(check_libraries(), std::back_inserter(run.warnings));
+    std::ranges::copy(check_sides(), std::back_inserter(run.warnings));
     add_warnings(run);
     return run;
   }
 
  private:
-  std::vector<std::string> check_libraries() const {
-    if (before_.record() != nullptr || !options_.pair.empty()) return {};
-    return check_shared_libraries(before_.info(), after_.info());
+  std::vector<std::string> check_sides() const {
+    // The two configurations of a pair lie in one plug-in, and are meant to share its libraries.
+    return options_.pair.empty() ? check_libraries(before_, after_) : std::vector<std::string>{};
   }
 
   // Both sides' edges, and all that a record has.

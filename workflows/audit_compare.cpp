@@ -5,6 +5,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "harness/diagnosis/diagnosis.hpp"
+#include "harness/verdict/run_verdict.hpp"
 
 namespace gemmgate {
 namespace {
@@ -30,6 +31,8 @@ void Comparison::add(const Replayed& before, const Replayed& after, const Vector
   if (was.verdict != Verdict::kSkip && now.verdict == Verdict::kSkip && dropped_++ == 0)
     first_dropped_ = place_of(was) + ": " + now.reason;
   if (was.verdict == Verdict::kSkip && now.verdict != Verdict::kSkip) ++only_after_;
+  if (was.skip == Skip::kDeclined || was.skip == Skip::kAbandoned)
+    missed_before_ += now.verdict != Verdict::kSkip ? 1 : 0;
   if (was.verdict == Verdict::kSkip || now.verdict == Verdict::kSkip) return;
 
   ++entry_.cases;
@@ -149,6 +152,9 @@ AuditEntry Comparison::entry(const std::vector<AuditStatus>& allowed) const {
     set(kChanged, (dropped_ == 0 ? "still correct; " : "") + changes);
   } else if (!compared()) {
     set(kAdded, "the old side ran none of its " + counted(only_after_, "case"));
+  } else if (!is_enough(entry.cases, entry.cases + missed_before_)) {
+    set(kAdded, strfmt("the old side ran only {} of its {}", entry.cases,
+                       counted(entry.cases + missed_before_, "case")));
   } else {
     set(kIdentical,
         only_after_ > 0 ? counted(only_after_, "more case") + " had nothing to compare with" : "");

@@ -35,6 +35,7 @@ class Comparison {
   const Configuration* after_;
   AuditEntry entry_;
   std::int64_t dropped_ = 0, only_after_ = 0, changed_and_right_ = 0;
+  std::int64_t missed_before_ = 0;  ///< cases that the old side accepts, and yet did not run
   std::string first_dropped_, first_changed_and_right_, largest_change_;
   std::int64_t most_words_changed_ = 0;
   int most_ulps_without_order_ = 0;

@@ -8,32 +8,54 @@
 namespace gemmgate {
 namespace {
 
+bool loads_same_code(const SubjectInfo& subject, const Library& library) {
+  return std::ranges::count(subject.libraries, library.hash, &Library::hash) > 0;
+}
+
 // Without a record to go by, a library counts as changed if it is one file for both sides, and is
 // younger than the old plug-in.
-bool has_changed(const Library& library, const SubjectInfo& before, const SubjectInfo& after) {
+void check_old_library(const Library& library, const SubjectInfo& before,
+                       const SubjectInfo& after) {
+  using std::filesystem::last_write_time;
   const LinkedVersion version = compare_with_linked(before.path, library.path, library.hash);
-  if (version != LinkedVersion::kUnknown) return version == LinkedVersion::kOther;
-  return std::ranges::count(after.libraries, library) > 0 &&
-         std::filesystem::last_write_time(library.path) >
-             std::filesystem::last_write_time(before.path);
+  if (version == LinkedVersion::kSame) return;
+  if (version == LinkedVersion::kUnknown &&
+      (std::ranges::count(after.libraries, library) == 0 ||
+       last_write_time(library.path) <= last_write_time(before.path)))
+    return;
+  fail(
+      "the old side loads the shared library {}, which has changed since {} was built, so it would "
+      "not run the old code; give each side its own copy, or audit against the results.json of a "
+      "gate that ran before the change",
+      library.path, before.path);
+}
+
+// The new side may well load a later library than it was linked against, but not the old side's.
+void check_new_library(const Library& library, const SubjectInfo& before,
+                       const SubjectInfo& after) {
+  if (loads_same_code(before, library) &&
+      compare_with_linked(after.path, library.path, library.hash) == LinkedVersion::kOther) {
+    fail(
+        "the new side loads the old side's shared library {}, and {} was built with another; check "
+        "its folder and LD_LIBRARY_PATH",
+        library.path, after.path);
+  }
 }
 
 }  // namespace
 
-std::vector<std::string> check_shared_libraries(const SubjectInfo& before,
-                                                const SubjectInfo& after) {
+std::vector<std::string> check_libraries(const AuditSide& before, const AuditSide& after) {
+  if (before.record() == nullptr) {
+    for (const Library& library : before.info().libraries)
+      check_old_library(library, before.info(), after.info());
+  }
   std::vector<std::string> warnings;
-  for (const Library& library : before.libraries) {
-    if (std::ranges::count(after.libraries, library.hash, &Library::hash) == 0) continue;
-    if (has_changed(library, before, after)) {
-      fail(
-          "both sides load the shared library {}, which has changed since {} was built, so the old "
-          "side would run the new code; give each side its own copy, or audit against the "
-          "results.json of a gate that ran before the change",
-          library.path, before.path);
+  for (const Library& library : after.info().libraries) {
+    if (after.record() == nullptr) check_new_library(library, before.info(), after.info());
+    if (loads_same_code(before.info(), library)) {
+      warnings.push_back(strfmt(
+          "both sides load the same {}, so this audit cannot show a change in it", library.path));
     }
-    warnings.push_back(strfmt(
-        "both sides load the same {}, so this audit cannot show a change in it", library.path));
   }
   return warnings;
 }

@@ -1,13 +1,14 @@
-// An audit compares two plug-ins, but their kernels may lie in a shared library that both load. If
-// that was rebuilt, the old side runs the new code, and would be found identical to itself.
+// An audit compares two plug-ins, but their kernels may lie in shared libraries. If one was
+// rebuilt, or the loader finds the other side's, both sides run the same code and would be found
+// identical.
 #pragma once
 
-#include "harness/configuration.hpp"
+#include "workflows/audit_side.hpp"
 
 namespace gemmgate {
 
-/// Fails if the old plug-in loads a library of the new side that has changed since it was built.
-/// Returns a warning for each other library that they share.
-std::vector<std::string> check_shared_libraries(const SubjectInfo& before, const SubjectInfo& after);
+/// Fails if a side runs a library that is not its own. Each check needs that side's file, so it is
+/// left out for a recorded one. Returns a warning for each library that both sides rightly load.
+std::vector<std::string> check_libraries(const AuditSide& before, const AuditSide& after);
 
 }  // namespace gemmgate

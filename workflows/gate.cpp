@@ -132,6 +132,7 @@ RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
   run_.subject = subject;
   run_.subject.configurations = kernels;
   run_.filters = options.selection.filters;
+  run_.shapes = options.selection.shapes;
   run_.vector_file = source.file.string();
   run_.exact_bits = options.selection.demands.exact_bits;
   run_.tolerance = options.selection.demands.tolerance;

@@ -77,7 +77,4 @@ class RunRecorder {
 void for_each_vector(const VectorSource& source, const std::vector<const VectorInfo*>& vectors,
                      const std::function<void(std::size_t, const Judge&)>& visit);
 
-/// The known failures that a TOML file lists.
-std::vector<KnownFailure> parse_known_failures(std::string_view text, const std::string& file_name);
-
 }  // namespace gemmgate

@@ -130,8 +130,6 @@ Imported run_import(const ImportOptions& options) {
   CheckpointRequest source = options.source;
   if (!options.activation_type.empty())
     source.activation_type = &find_activation_type(options.activation_type);
-  require_distinct(source.file, options.output);
-  require_distinct(source.activations, options.output);
   if (options.output.extension() == ".safetensors")
     fail("{} is a checkpoint's name, and the output is a vector file", options.output.string());
   if (source.activations.empty() && !source.activations_tensor.empty())

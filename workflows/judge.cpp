@@ -24,18 +24,19 @@ Configuration configuration_for(const Problem& problem, const FloatType& output,
   return kernel;
 }
 
-// An f16 dataset may be a container for bf16 words. If its values are right as they stand it is
-// none, and the mistake is in --output, not in the kernel.
-void refuse_if_right_as_f16(const Judge& judge, Configuration kernel, const SavedOutput& output,
-                            const JudgeOptions& options) {
-  kernel.output = kF16.name;
-  if (judge_output(judge, kernel, output.words, options.demands).verdict !=
-      Verdict::kFail) {
-    fail(
-        "{}: the output of {} is f16, by its type and its values, and --output says {}; drop "
-        "--output",
-        options.output_file.string(), judge.vector().info.id, output.type->name);
-  }
+// HDF5 has no bf16, so an f16 dataset may be a container for bf16 words. If the words are right as
+// the other type, the mistake is in the command and not in the kernel.
+void refuse_if_right_as_other_type(const Judge& judge, const Configuration& kernel,
+                                   const SavedOutput& output, const JudgeOptions& options) {
+  const bool judged_as_f16 = output.type == &kF16;
+  Claim other = claim_of(kernel, options.demands);
+  other.output = judged_as_f16 ? &kBf16 : &kF16;
+  const Judgement judgement = judge(output.words, other);
+  if (!judgement.passed() || judgement.zeros_would_pass) return;
+  fail("{}: the output of {} is {}", options.output_file.string(), judge.vector().info.id,
+       judged_as_f16 ? "an f16 dataset, and its words are right as bf16; if the kernel is meant to "
+                       "write bf16, add --output bf16"
+                     : "f16, by its type and its values, and --output says bf16; drop --output");
 }
 
 // It names the output type only if the user did, because the vectors may each have their own.
@@ -74,9 +75,11 @@ Run run_judge(const JudgeOptions& options) {
       const Judge judge(vector);
       CaseResult result = judge_output(judge, kernel, output.words, options.demands);
       if (result.verdict == Verdict::kFail) {
-        if (output.overrides_f16) refuse_if_right_as_f16(judge, kernel, output, options);
+        if (output.may_be_other_type) refuse_if_right_as_other_type(judge, kernel, output, options);
         result.failure.repeat = repeat_command(options, kernel, run);
       }
+      if (result.m < info.rows())
+        result.note = "has outputs with fewer rows than their vectors; the other rows are untested";
       run.vectors.push_back(record_of(vector));
       recorder.add(std::move(result));
       progress.advance(1, info.id);

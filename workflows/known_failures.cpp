@@ -1,7 +1,9 @@
+#include "workflows/known_failures.hpp"
+
+#include <chrono>
 #include <cstdio>
 
 #include "generators/toml_file.hpp"
-#include "workflows/gate.hpp"
 
 namespace gemmgate {
 namespace {

@@ -14,12 +14,12 @@ constexpr auto kTimeLimit = std::chrono::minutes(3);
 class Shrinker {
  public:
   Shrinker(Subject& subject, const Configuration& kernel, Vector vector, CaseResult failure,
-           Demands options)
+           Demands demands)
       : subject_(subject),
         kernel_(kernel),
         vector_(std::move(vector)),
         failure_(std::move(failure)),
-        options_(std::move(options)) {}
+        demands_(demands) {}
 
   /// Shrinks each of M, N and K in turn, until none gets smaller.
   void run() {
@@ -85,7 +85,7 @@ class Shrinker {
 
   bool adopt_if_failing(Vector candidate) {
     const Judge judge(candidate);
-    Replay replay(subject_, options_);
+    Replay replay(subject_, demands_);
     replay.use(judge);
     ++trials_;
     const CaseResult result =
@@ -105,7 +105,7 @@ class Shrinker {
   const Configuration& kernel_;
   Vector vector_;
   CaseResult failure_;
-  Demands options_;
+  Demands demands_;
   int trials_ = 0;
   std::chrono::steady_clock::time_point deadline_ = std::chrono::steady_clock::now() + kTimeLimit;
 };

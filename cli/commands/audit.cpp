@@ -37,9 +37,7 @@ class AuditCommand : public ReportingCommand {
   Run work() override {
     if (audit_.pair.empty() && audit_.after.empty())
       fail("audit needs OLD and NEW, or one plug-in and --pair A B{}", options.advice_on_lists());
-    if (!audit_.time && !audit_.shapes.empty())
-      fail("--shape goes with --time; to compare at a shape, make a file for --vectors");
-    if (!audit_.time) note_unused({"--rounds"}, "without --time");
+    if (!audit_.time) note_unused({"--shape", "--rounds"}, "without --time");
     if (may_be_results(audit_.before) && may_be_results(audit_.after)) {
       note_unused({"--seed", "--timeout"}, "when both sides are earlier results");
     } else if (!audit_.time && options.given("--vectors")) {

@@ -1,6 +1,7 @@
 // `gemmgate build`.
 #include "base/error.hpp"
 #include "cli/command.hpp"
+#include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
 #include "plugin/builder/builder.hpp"
 #include "workflows/installation.hpp"
@@ -38,6 +39,7 @@ class BuildCommand : public Command {
     const bool backend_is_named = options.given("--backend");
     if (!backend_is_named) build_.backend = build_.sanitize ? Backend::kCpu : default_backend();
     build_.support_dir = Installation::of_this_program().support_folder();
+    require_place_for_binary(build_.output);
     try {
       build_plugin(build_);
     } catch (const std::exception& error) {

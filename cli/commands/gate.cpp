@@ -5,6 +5,7 @@
 #include "cli/file_kinds.hpp"
 #include "cli/reporting_command.hpp"
 #include "cli/shared_options.hpp"
+#include "workflows/known_failures.hpp"
 
 namespace gemmgate::cli {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "cli/command.hpp"
+#include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/shared_options.hpp"
 
@@ -57,11 +58,9 @@ class GenerateCommand : public Command {
  private:
   int run() override {
     if (!options.given("--for")) note_unused({"--filter"}, "without --for");
-    if (!options.given("--model")) {
-      if (options.given("--m") || generate_.model.ranks > 1)
-        fail("--m and --tp go with --model; a shape, a suite or a plug-in gives its own sizes");
-      note_unused({"--layer", "--as"}, "without --model");
-    }
+    if (!options.given("--model"))
+      note_unused({"--m", "--tp", "--layer", "--as"}, "without --model");
+    require_place_for_vectors(generate_.output);
     print(run_generate(Installation::of_this_program(), generate_));
     return 0;
   }

@@ -66,6 +66,7 @@ class ImportCommand : public Command {
     if (import_.source.ranks == 1) note_unused({"--split"}, "without --tp");
     if (options.given("--captured") || !options.given("--tensor"))
       note_unused({"--pattern", "--seed"}, "when the activations come from a file");
+    require_place_for_vectors(import_.output);
     const Imported imported = run_import(import_);
     print(imported.text);
     return imported.disagrees ? kExitFailed : kExitPassed;

@@ -11,10 +11,16 @@ class JudgeCommand : public ReportingCommand {
  public:
   JudgeCommand() : ReportingCommand({.command = "judge"}) {
     options.input("vectors", "FILE", judge_.vector_file, "The vector file").required();
-    options.input("outputs", "FILE", judge_.output_file, "The outputs for its vectors, in HDF5 or safetensors").required();
+    options
+        .input("outputs", "FILE", judge_.output_file,
+               "The outputs for its vectors, in HDF5 or safetensors")
+        .required();
     options.text("--accumulator", "KIND", judge_.accumulator, "f32, promoted or narrow")
         .one_of({"f32", "promoted", "narrow"});
-    options.text("--output", "TYPE", judge_.output, "bf16 or f16; by default the file's own type, or else the format's").one_of({"bf16", "f16"});
+    options
+        .text("--output", "TYPE", judge_.output,
+              "bf16 or f16; by default the file's own type, or else the format's")
+        .one_of({"bf16", "f16"});
     add_demands(options, judge_.demands);
     add_report_options();
   }

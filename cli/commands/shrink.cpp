@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "cli/command.hpp"
+#include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/shared_options.hpp"
 #include "reports/reports.hpp"
@@ -35,8 +36,8 @@ class ShrinkCommand : public Command {
   int run() override {
     if (options.given("vectors")) note_unused({"--seed"}, "with a vector file");
     if (!options.given("--out")) require_vector_file_or_nothing(output_);
+    require_place_for_vectors(output_);
     const std::unique_ptr<PluginSubject> subject = Installation::of_this_program().open(plugin_);
-    require_distinct(subject->info().path, output_);  // The bundled plug-in is an input too.
     gate_.subject_arguments = plugin_.arguments();
 
     const Shrunk shrunk = run_shrink(*subject, gate_, output_);

@@ -59,7 +59,7 @@ Cause cause_of(const CaseContext& context, const FailedLaunch& launch, const Cau
     case Check::kLauncher:
       return {CauseId::kLauncherError, std::string(context.words().launcher_error)};
     case Check::kRepeat:
-      return explain_variation(context, launch.trial.variation);
+      return explain_variation(context, launch.trial);
     default:
       return report.damage.empty() ? from_values : explain_damage(launch.trial, from_values);
   }

@@ -59,6 +59,24 @@ bool depends_on_order(const CaseContext& context, Variation variation) {
   return false;
 }
 
+// Whether the output has the same bits whenever the counters are fresh, and never otherwise.
+bool varies_with_counters(const CaseContext& context, Variation variation) {
+  const auto hash_with = [&](bool fresh_counters) {
+    variation.conditions.fresh_counters = fresh_counters;
+    return next_hash(context, variation);
+  };
+  const std::string first = hash_with(true);
+  for (int pair = 0; pair < kAlternations; ++pair) {
+    if (hash_with(false) == first || hash_with(true) != first) return false;
+  }
+  return true;
+}
+
+Cause counters_left_set() {
+  return {CauseId::kCounterNotReset,
+          "it passes only on freshly zeroed counters, and leaves them set"};
+}
+
 Cause stale_data() {
   return {CauseId::kStale,
           "its output depends on the inputs of the launch before, so it uses stale data from that "
@@ -158,10 +176,8 @@ Cause refine_by_experiment(const CaseContext& context, const Trial& failed,
   kept_counters.conditions.fresh_counters = false;
   Variation fresh = kept_counters;
   fresh.conditions.fresh_counters = true;
-  if (failed.report.counters_left_set && makes_the_difference(context, fresh, kept_counters)) {
-    return {CauseId::kCounterNotReset,
-            "it passes only on freshly zeroed counters, and leaves them set"};
-  }
+  if (failed.report.counters_left_set && makes_the_difference(context, fresh, kept_counters))
+    return counters_left_set();
 
   const bool fails_again = !context.passes(fresh);
   if (fails_again) {
@@ -188,8 +204,10 @@ bool needs_earlier_launches(const CaseContext& context, const Trial& failed) {
          context.subject.restart(context.kernel) && passes(3) == 3;
 }
 
-Cause explain_variation(const CaseContext& context, const Variation& variation) {
-  if (lags_behind_inputs(context, variation)) return stale_data();
+Cause explain_variation(const CaseContext& context, const Trial& repeated) {
+  if (repeated.report.counters_left_set && varies_with_counters(context, repeated.variation))
+    return counters_left_set();
+  if (lags_behind_inputs(context, repeated.variation)) return stale_data();
   return {CauseId::kNotRepeatable,
           strfmt("the result varies from run to run, within the bound; that is a race, unless it "
                  "sums with atomics on purpose, and only then declare {}",

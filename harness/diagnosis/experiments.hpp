@@ -14,7 +14,7 @@ Cause refine_by_experiment(const CaseContext& context, const Trial& failed,
 bool needs_earlier_launches(const CaseContext& context, const Trial& failed);
 
 /// For outputs that pass, but differ between two launches with the same inputs.
-Cause explain_variation(const CaseContext& context, const Variation& variation);
+Cause explain_variation(const CaseContext& context, const Trial& repeated);
 
 /// For any failure with padded rows, since the case has passed with dense ones.
 Cause stride_ignored();

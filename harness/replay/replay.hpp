@@ -5,7 +5,9 @@
 //   verdict/checks.hpp        which check a launch fails, if any
 //   diagnosis/diagnoser.hpp   where a failure lies, and what caused it
 //
-// The results of all cases then get the run's verdict in verdict/run_verdict.hpp.
+// A workflow such as workflows/gate.cpp collects the results in a Run. verdict/known_failures.hpp
+// marks those that are excused. verdict/run_verdict.hpp then gives the run's verdict and exit
+// status, which reports/summary.hpp takes to every report.
 #pragma once
 
 #include <map>

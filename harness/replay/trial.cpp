@@ -96,8 +96,9 @@ Trial CaseContext::run(const Variation& variation, int slot) const {
   launch.conditions = variation.conditions;
   launch.slot = slot;
   if (variation.padded) {
-    const bool repacks_a = (kernel.repacked & 1) != 0;
-    if (!repacks_a) launch.lda = padded_stride(operands.shape.k, kernel.stride_multiple);
+    // A kernel that repacks A chooses its own layout for it.
+    if (!kernel.repacks(Operand::kA))
+      launch.lda = padded_stride(operands.shape.k, kernel.stride_multiple);
     launch.ldc = padded_stride(columns, kernel.stride_multiple);
   }
   std::pair<Bytes, Bytes> arranged;

@@ -113,7 +113,11 @@ struct CaseResult {
   std::string note;                   ///< a check that could not be made
 
   std::string id() const { return kernel + "|" + vector + "|m" + std::to_string(m); }
-  bool has_output() const { return !output_hash.empty(); }
+  /// An output that is wrong throughout, and holds poison, is none.
+  bool has_output() const {
+    const bool unwritten = failure.check == Check::kPoison && metrics.wrong == metrics.outputs;
+    return !output_hash.empty() && !unwritten;
+  }
   bool tests_values() const { return has_output() && !zeros_would_pass; }
 };
 

@@ -14,9 +14,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, ac
                                                 tolerance, environment, has_scratch, repacked,
                                                 default_stream)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend, compiler, device,
-                                                driver, device_error, is_emulator, sanitized,
-                                                cache_bytes, peak_bytes_per_second, configurations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
+                                                compiler, device, driver, device_error, is_emulator,
+                                                sanitized, cache_bytes, peak_bytes_per_second,
+                                                configurations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, kind, message, kernel, file, line)
 

@@ -111,6 +111,7 @@ struct Run {
 
   SubjectInfo subject;               ///< with the selected configurations only
   std::vector<std::string> filters;  ///< the globs that selected them
+  std::vector<Shape> shapes;         ///< those that were asked for by name
   /// The run is one case of a list, and other cases of that list test values.
   bool values_tested_elsewhere = false;
   std::string vector_file;

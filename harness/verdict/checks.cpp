@@ -30,7 +30,9 @@ FailedCheck describe_wrong_outputs(const Judgement& judgement) {
   FailedCheck failed{Check::kBound, share + " outside the bound"};
   if (judgement.rule == Rule::kExact) failed = {Check::kExact, "exact vector, " + share + " wrong"};
   if (judgement.rule == Rule::kTolerance)
-    failed = {Check::kTolerance, share + " outside the tolerance"};
+    failed = {Check::kTolerance,
+              strfmt("{} far outside the tolerance of {}, and a relative error of {:.3g} in all",
+                     share, judgement.loss.limit, metrics.relative_error)};
   if (judgement.unwritten > 0) failed.check = Check::kPoison;
   if (judgement.unwritten == metrics.wrong) failed.reason = share + " never written";
   return failed;

@@ -18,8 +18,8 @@ constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish i
 // A tolerance limits the errors as a whole, and random errors scatter. One output may be off by
 // this many times the tolerance, relative to its typical size.
 constexpr double kScatterOfOneOutput = 8;
-// The norm of n errors of size 1 is about sqrt(n), and exceeds that by this much less than once in
-// a million times.
+// The norm of n errors of size 1 is about sqrt(n). It is off by this much less than once in a
+// million times.
 constexpr double kScatterOfNorm = 4;
 
 std::size_t ulp_bin(int ulps) {
@@ -32,6 +32,19 @@ double ratio_of_norms(double squares, double reference_squares) {
 
 double half_ulp(double value, const FloatType& type) {
   return std::ldexp(std::max(highest_bit(value), type.smallest_normal()), -type.mantissa_bits - 1);
+}
+
+// What a loss is relative to. `norm` is that of `count` expected outputs, in units of their spread.
+//
+// A kernel loses a share of each product, so its errors follow the size of the products, and an
+// output may be smaller than that by design or by chance. The spread estimates that size, but can
+// lie far above it where large activations meet small weights. Many outputs tell it better.
+double size_for_loss(double norm, double count, VectorTraits traits) {
+  const double root = std::sqrt(count);
+  double product_size = 1;
+  if (!traits.products_cancel && root > kScatterOfNorm)
+    product_size = std::min(product_size, norm / (root - kScatterOfNorm));
+  return std::max(norm, product_size * (root + kScatterOfNorm)) + kNeverZero;
 }
 
 }  // namespace
@@ -211,14 +224,19 @@ Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim
   };
   const std::int64_t columns = vector_.operands.shape.n;
   const Allowance allowance = allowance_for(claim);
+  // The worst case would excuse far more than an accumulator loses. Where its usual error is
+  // known, a few times that is enough.
+  const double usual_error =
+      limits_excess(claim) ? 4 * excess_allowed(*claim.accumulator, vector_.operands) : INFINITY;
   std::vector<Squares> rows(output.size() / columns);
   parallel_for(std::ssize(rows), 16 * columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns; ++n) {
       const double got = decode(*claim.output, output[m * columns + n]);
       const double expected = vector_.expected_at(m, n);
       if (!std::isfinite(got - expected)) continue;
-      const double lost = std::abs(got - expected) - half_ulp(got, *claim.output) -
-                          allowance.without_tolerance(magnitude(m, n));
+      const double accumulation =
+          std::min(allowance.without_tolerance(magnitude(m, n)), usual_error * typical(m, n));
+      const double lost = std::abs(got - expected) - half_ulp(got, *claim.output) - accumulation;
       rows[m].lost += std::pow(std::max(lost, 0.0) / spread(m, n), 2);
       rows[m].expected += std::pow(expected / spread(m, n), 2);
       rows[m].count += 1;
@@ -227,8 +245,7 @@ Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim
   Squares total;
   for (const Squares& row : rows)
     total = {total.lost + row.lost, total.expected + row.expected, total.count + row.count};
-  // Where products cancel, the outputs are small but their errors are not.
-  const double size = std::max(std::sqrt(total.expected), std::sqrt(total.count) + kScatterOfNorm);
+  const double size = size_for_loss(std::sqrt(total.expected), total.count, vector_.info.traits());
   return {.value = std::sqrt(total.lost) / size, .limit = claim.tolerance};
 }
 
@@ -293,7 +310,7 @@ Judgement Judge::operator()(std::span<const std::uint16_t> output, const Claim& 
     fail("an output of {} words does not fit vector {}", output.size(), vector_.info.id);
   }
   Judgement result = apply_rules(output, claim);
-  result.zeros_would_pass = result.passed() && passes_zeros(rows, claim);
+  result.zeros_would_pass = passes_zeros(rows, claim);
   return result;
 }
 

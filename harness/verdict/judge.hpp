@@ -63,7 +63,7 @@ struct Judgement {
   std::int64_t not_numbers = 0;  ///< wrong outputs that are NaN, the unwritten ones among them
   Statistic excess;              ///< the root mean square error above its floor
   Statistic loss;                ///< the relative error of a kernel that has a tolerance
-  /// The rules are so loose here that a pass says nothing about the kernel's values.
+  /// The rules are so loose here that they say nothing about the kernel's values.
   bool zeros_would_pass = false;
   std::vector<std::uint64_t> row_hashes;
 
@@ -84,8 +84,6 @@ class Judge {
   const Vector& vector() const { return vector_; }
   Rule rule_for(const Claim& claim) const;
   bool demands_exact(const Claim& claim) const { return rule_for(claim) == Rule::kExact; }
-  /// Whether an output of `rows` rows of zeros would pass.
-  bool passes_zeros(std::int64_t rows, const Claim& claim) const;
   /// An upper bound on the sum of the magnitudes of an output's scaled products.
   double magnitude(std::int64_t m, std::int64_t n) const {
     return row_norms_[m % row_norms_.size()] * column_norms_[n];
@@ -104,6 +102,8 @@ class Judge {
   bool limits_excess(const Claim& claim) const;
   Statistic measure_excess(const RowTally& total, std::int64_t numbers, const Claim& claim) const;
   Statistic measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const;
+  /// Whether an output of `rows` rows of zeros would pass.
+  bool passes_zeros(std::int64_t rows, const Claim& claim) const;
   Judgement apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const;
   template <class Stored>
   RowTally judge_row(std::int64_t m, const Stored* expected, const std::uint16_t* words,

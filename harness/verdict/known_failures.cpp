@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 
@@ -13,9 +14,15 @@ bool allows(const std::vector<Value>& listed, Value value) {
   return listed.empty() || std::ranges::count(listed, value) > 0;
 }
 
-// Only a configuration's first failures on each vector are diagnosed, and small ones show too
-// little, so most failures have no cause. Those count as having the entry's cause, provided that
-// it was found in another failure of the same configuration.
+// The checks whose failures need a diagnosis. Any other check tells the cause itself.
+bool is_about_values(Check check) {
+  using enum Check;
+  return std::set{kExact, kBound, kTolerance, kFloor, kPoison, kRelaunch, kGraph}.contains(check);
+}
+
+// Only a configuration's first wrong outputs on each vector are diagnosed, and small ones show too
+// little, so most have no cause. Those count as having the entry's cause, provided that it explains
+// another wrong output of the same configuration.
 void mark_entry(const KnownFailure& entry, const std::vector<CaseResult*>& failures) {
   std::vector<CaseResult*> covered;
   std::map<std::string_view, CauseId> confirmed;  // by configuration
@@ -23,7 +30,9 @@ void mark_entry(const KnownFailure& entry, const std::vector<CaseResult*>& failu
     if (!covers_case(entry, *result)) continue;
     covered.push_back(result);
     const Cause& cause = result->failure.cause;
-    if (cause.is_named() && allows(entry.causes, cause.id)) confirmed[result->kernel] = cause.id;
+    if (is_about_values(result->failure.check) && cause.is_named() &&
+        allows(entry.causes, cause.id))
+      confirmed[result->kernel] = cause.id;
   }
   for (CaseResult* result : covered) {
     Failure& failure = result->failure;

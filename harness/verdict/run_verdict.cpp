@@ -12,24 +12,25 @@ namespace {
 // The cases of a configuration, or of a whole run.
 struct Cases {
   Tally tally;
-  std::string first_skip;  // its reason; a declined case goes before any other
+  std::string first_skip;           // its reason; a declined case goes before any other
+  bool has_nonzero_output = false;  // an output of zeros has a relative error of exactly 1
 
   void add(const CaseResult& result) {
     const bool first_decline = result.skip == Skip::kDeclined && tally.declined == 0;
     if (result.verdict == Verdict::kSkip && (first_skip.empty() || first_decline))
       first_skip = result.reason;
+    has_nonzero_output |= result.has_output() && result.metrics.relative_error != 1;
     tally.add(result);
   }
 };
 
 // The rule for "tested enough": at least a quarter of the cases that the declarations accept gave
-// an output, and at least one of those outputs could have failed. The share leaves room for a
-// launcher that declines every ragged K, which takes about a third of its cases.
+// an output, and at least one of those outputs could have failed.
 //
 // Returns why the rule is not met and what would help, or nothing if it is met.
-std::string find_shortfall(const Run& run, const Cases& cases) {
+std::string find_shortfall(const Cases& cases, bool has_other_evidence) {
   const Tally& tally = cases.tally;
-  if (4 * tally.with_output < tally.accepted()) {
+  if (!is_enough(tally.with_output, tally.accepted())) {
     const bool mostly_declined = 2 * tally.declined >= tally.accepted() - tally.with_output;
     return strfmt("gave an output in only {} of its {} ({}){}", tally.with_output,
                   counted(tally.accepted(), "case"), tally.describe_untested(),
@@ -37,9 +38,10 @@ std::string find_shortfall(const Run& run, const Cases& cases) {
                       ? strfmt("; the first was {}; declare the shapes that it takes, so that the "
                                "cases fit them",
                                cases.first_skip)
-                      : "; a known failure excuses a case, but does not test it");
+                      : "; if only some cases crash or hang, give their known failure an `m` or a "
+                        "`vector`, so that the others still run");
   }
-  if (tally.testing_values == 0 && !run.values_tested_elsewhere) {
+  if (tally.testing_values == 0 && !has_other_evidence) {
     return "has no case that tests its values: an output of zeros would have passed too; add exact "
            "vectors, such as `dense` ones";
   }
@@ -61,10 +63,11 @@ std::set<const Configuration*> find_demanded_in_vain(const Run& run,
   return demanded;
 }
 
-bool fails_audit(const Run& run, const Configuration& kernel) {
-  return run.audit && std::ranges::any_of(run.audit->entries, [&](const AuditEntry& entry) {
-           return entry.new_kernel == kernel.name && !entry.accepted();
-         });
+// Null unless the run is an audit that compared this configuration.
+const AuditEntry* audit_entry_of(const Run& run, const Configuration& kernel) {
+  if (!run.audit) return nullptr;
+  const auto found = std::ranges::find(run.audit->entries, kernel.name, &AuditEntry::new_kernel);
+  return found == run.audit->entries.end() ? nullptr : &*found;
 }
 
 std::vector<KernelVerdict> judge_configurations(const Run& run) {
@@ -78,11 +81,15 @@ std::vector<KernelVerdict> judge_configurations(const Run& run) {
     const Cases& cases = by_kernel[kernel.name];
     KernelVerdict& verdict = verdicts.emplace_back(KernelVerdict{&kernel, cases.tally});
     // A part of a run cannot tell, and a configuration that has failed has its verdict.
-    if (run.is_shard() || !run.stopped.empty() || cases.tally.failed > 0 ||
-        fails_audit(run, kernel))
-      continue;
+    const AuditEntry* audited = audit_entry_of(run, kernel);
+    const bool has_failed = cases.tally.failed > 0 || (audited != nullptr && !audited->accepted());
+    if (run.is_shard() || !run.stopped.empty() || has_failed) continue;
     if (cases.tally.ran() > 0) {
-      verdict.shortfall = find_shortfall(run, cases);
+      // Zeros would not have matched the old side of an audit, unless that wrote zeros too.
+      const bool matches_old_side = audited != nullptr &&
+                                    audited->status == AuditStatus::kIdentical &&
+                                    cases.has_nonzero_output;
+      verdict.shortfall = find_shortfall(cases, matches_old_side || run.values_tested_elsewhere);
     } else if (cases.tally.skipped > 0) {
       verdict.shortfall =
           strfmt("ran no case, although the vectors hold its format: {}; add vectors for it{}",
@@ -96,6 +103,22 @@ std::vector<KernelVerdict> judge_configurations(const Run& run) {
   return verdicts;
 }
 
+// A shape that was asked for by name must not go untested beside others that pass.
+std::string find_declined_shape(const Run& run) {
+  if (run.shapes.empty()) return "";
+  std::map<std::string_view, Shape> stored;
+  for (const VectorRecord& vector : run.vectors) stored[vector.id] = vector.shape;
+  std::map<Shape, Cases> by_shape;
+  for (const CaseResult& result : run.results)
+    by_shape[{result.m, stored[result.vector].n, stored[result.vector].k}].add(result);
+  for (const Shape shape : run.shapes) {
+    const Cases& cases = by_shape[shape];
+    if (cases.tally.ran() == 0 && cases.tally.declined > 0)
+      return strfmt("no case ran at --shape {}: {}", to_string(shape), cases.first_skip);
+  }
+  return "";
+}
+
 // Why the run cannot be green, whatever its cases say. Empty if it can.
 std::string find_problem(const Run& run, const Cases& all,
                          const std::vector<KernelVerdict>& kernels) {
@@ -106,7 +129,7 @@ std::string find_problem(const Run& run, const Cases& all,
   if (run.is_shard()) {
     // A shard has only a few cases of each configuration, so they count together.
     if (all.tally.failed > 0) return "";
-    const std::string shortfall = all.tally.ran() == 0 ? "ran no case" : find_shortfall(run, all);
+    const std::string shortfall = all.tally.ran() == 0 ? "ran no case" : find_shortfall(all, false);
     if (shortfall.empty()) return "";
     return strfmt("shard {} of {} {}; only the merge of all shards gives the run's verdict",
                   run.shard, run.shards, shortfall);
@@ -118,7 +141,7 @@ std::string find_problem(const Run& run, const Cases& all,
   }
   const auto falls_short = [](const KernelVerdict& each) { return !each.shortfall.empty(); };
   const auto first = std::ranges::find_if(kernels, falls_short);
-  if (first == kernels.end()) return "";
+  if (first == kernels.end()) return find_declined_shape(run);
   const std::int64_t others = std::ranges::count_if(kernels, falls_short) - 1;
   return strfmt("{} {}{}", first->kernel->name, first->shortfall,
                 others > 0 ? strfmt(" (and {} more tested too little)", others) : "");

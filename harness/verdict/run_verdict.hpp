@@ -33,6 +33,10 @@ struct RunVerdict {
   std::vector<KernelVerdict> kernels;  ///< in the order of the run's configurations
 };
 
+/// Whether that many of a configuration's cases speak for it. A quarter leaves room for a launcher
+/// that declines every ragged K, and so takes about a third of its cases.
+constexpr bool is_enough(std::int64_t tested, std::int64_t cases) { return 4 * tested >= cases; }
+
 /// The verdict points into the run.
 RunVerdict decide_verdict(const Run& run);
 

@@ -83,7 +83,7 @@ std::string compiler_version(const fs::path& compiler) {
 // Assembly, because every compiler driver takes it, and in no time.
 fs::path compiler_note(const BuildRequest& request, const ScratchFolder& scratch) {
   fs::path object = scratch / "compiler.o";
-  write_text(scratch / "compiler.s",
+  write_file(scratch / "compiler.s",
              ".section .note.GNU-stack,\"\",%progbits\n.section .rodata\n"
              ".globl gemmgate_compiler\ngemmgate_compiler: .asciz \"" +
                  compiler_version(request.compiler) + "\"\n");

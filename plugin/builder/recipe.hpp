@@ -1,6 +1,7 @@
 // What differs between the back ends. Each has one file and one row in builder.cpp.
 #pragma once
 
+#include "base/files.hpp"
 #include "plugin/builder/builder.hpp"
 #include "plugin/builder/tools.hpp"
 

@@ -81,13 +81,13 @@ std::string preprocess(const CompileJob& job, Command command, const ScratchFold
     for (const auto& [file, contents] : hipemu::answer_builtin_queries(output_of(trial))) {
       if (!answered.insert(file).second) continue;
       const fs::path stand_in = scratch / std::to_string(answered.size());
-      write_text(stand_in, contents);
+      write_file(stand_in, contents);
       append(command, {"-Xclang", "-remap-file", "-Xclang", file + ";" + stand_in.string()});
       again = true;
     }
   }
   run_compiler(job, command, scratch / "source.ii");
-  return read_text(scratch / "source.ii");
+  return read_file(scratch / "source.ii", UINT64_MAX);
 }
 
 void compile(const CompileJob& job) {
@@ -100,7 +100,7 @@ void compile(const CompileJob& job) {
 
   const ScratchFolder scratch(fs::temp_directory_path());
   const fs::path preprocessed = scratch / "source.ii";
-  write_text(preprocessed, hipemu::rewrite(preprocess(job, command, scratch), request.sanitize));
+  write_file(preprocessed, hipemu::rewrite(preprocess(job, command, scratch), request.sanitize));
 
   const auto translate = [&](const Command& step) {
     Command whole = command;
@@ -110,7 +110,7 @@ void compile(const CompileJob& job) {
   if (!request.sanitize) return translate({"-c", preprocessed, "-o", job.object});
   const fs::path module = scratch / "source.ll";
   translate({"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", preprocessed, "-o", module});
-  write_text(module, hipemu::pin_loads(read_text(module)));
+  write_file(module, hipemu::pin_loads(read_file(module, UINT64_MAX)));
   translate({"-c", "-w", module, "-o", job.object});
 }
 

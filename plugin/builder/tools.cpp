@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <sstream>
 #include <stdexcept>
 
@@ -40,19 +39,6 @@ fs::path find_program(const fs::path& name) {
     if (runs(folder / name)) return folder / name;
   }
   return "";
-}
-
-std::string read_text(const fs::path& file) {
-  std::ostringstream text;
-  if (!(text << std::ifstream(file).rdbuf()))
-    throw std::runtime_error("cannot read " + file.string());
-  return text.str();
-}
-
-void write_text(const fs::path& file, const std::string& text) {
-  if (!(std::ofstream(file) << text << std::flush)) {
-    throw std::runtime_error("cannot write " + file.string());
-  }
 }
 
 ScratchFolder::ScratchFolder(const fs::path& parent) {

@@ -1,4 +1,4 @@
-// Programs and files, as the build recipe needs them.
+// Programs and scratch folders, as the build recipe needs them.
 #pragma once
 
 #include <filesystem>
@@ -22,9 +22,6 @@ std::string output_of(const Command& command);
 
 /// `name` itself if it has a folder, or else the first match on PATH. Empty if there is none.
 std::filesystem::path find_program(const std::filesystem::path& name);
-
-std::string read_text(const std::filesystem::path& file);
-void write_text(const std::filesystem::path& file, const std::string& text);
 
 /// A new folder in `parent` that is removed with all that it holds.
 class ScratchFolder {

@@ -111,21 +111,26 @@ Run Campaign::run(Subject& subject, const std::optional<CaseKey>& only) {
   }
   Run run = run_gate(subject, subject.info().configurations, only ? latest_ : source_, options);
   // A case on an `order` vector must not fail a test suite whose other cases do test values.
-  if (only && std::ranges::any_of(run.results, &CaseResult::zeros_would_pass)) {
-    if (!tests_values_) tests_values_ = any_case_tests_values();
-    run.values_tested_elsewhere = *tests_values_;
-  }
+  if (only && std::ranges::any_of(run.results, &CaseResult::zeros_would_pass))
+    run.values_tested_elsewhere = any_case_tests_values(subject);
   return run;
 }
 
-bool Campaign::any_case_tests_values() const {
-  const Claim claim = claim_of(kernel_, options_.selection.demands);
-  std::map<std::string, std::int64_t> largest_m;  // by vector
-  for (const auto& [vector, m] : cases()) largest_m[vector] = std::max(largest_m[vector], m);
-  return std::ranges::any_of(source_.vectors, [&](const VectorInfo& info) {
-    return largest_m.contains(info.id) &&
-           !Judge(source_.load(info)).passes_zeros(largest_m[info.id], claim);
-  });
+// The case is run, because the function may decline it.
+bool Campaign::any_case_tests_values(Subject& subject) const {
+  Replay replay(subject, options_.selection.demands);
+  for (const VectorPlan& plan :
+       plan_cases(subject.info().configurations, source_.vectors, options_.selection.m)) {
+    if (std::ranges::none_of(plan.cases, &std::string::empty, &Case::skip_reason)) continue;
+    const Vector vector = source_.load(*plan.vector);
+    const Judge judge(vector);
+    replay.use(judge);
+    for (Case each : plan.cases) {
+      each.depth = Depth::kOnce;
+      if (replay.run(each).result.tests_values()) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace gemmgate::python

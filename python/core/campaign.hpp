@@ -27,13 +27,12 @@ class Campaign {
   Run run(Subject& subject, const std::optional<CaseKey>& only);
 
  private:
-  bool any_case_tests_values() const;
+  bool any_case_tests_values(Subject& subject) const;
 
   Configuration kernel_;
   GateOptions options_;
   VectorSource source_;
   VectorSource latest_;  ///< single cases come vector by vector, and share the last one
-  std::optional<bool> tests_values_;  ///< what any_case_tests_values gave
 };
 
 }  // namespace gemmgate::python

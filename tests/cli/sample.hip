@@ -122,6 +122,8 @@ void add_thinly_tested() {
       [](const Call& call) { call.k > 1 ? Call::decline("no plan") : launch(call, {}); });
   add("thin/aligned-k",
       [](const Call& call) { call.k % 64 != 0 ? Call::decline("ragged") : launch(call, {}); });
+  add("thin/idle", [](const Call&) {});
+  add("thin/zeros-or-nan", [](const Call& call) { launch(call, {.gain = call.m == 4 ? NAN : 0}); });
   add("thin/exits", [](const Call&) { std::exit(0); });
   add("thin/wrong-and-aborts",
       [](const Call& call) { call.m == 3 ? std::abort() : launch(call, {.dropped = 2}); });

@@ -13,7 +13,8 @@ def gate(name, plugin=SAMPLE):
 
 
 def test_counters_left_set_are_not_put_down_to_a_shape():
-    assert "leaves them set" in gate("odd/counter-left-set")
+    text = gate("odd/counter-left-set")
+    assert "leaves them set" in text and "declare" not in text
     assert results("r")["summary"]["notes"] == []
 
 

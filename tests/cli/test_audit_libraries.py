@@ -61,6 +61,21 @@ def test_sides_with_a_library_each_are_compared(old):
     assert "CHANGED" in run("audit", "old.so", "new/same.so", status=1)
 
 
+def test_neither_side_may_load_a_library_that_is_not_its_own(old, monkeypatch):
+    Path("new").mkdir()
+    build_library(backwards=True, folder="new")
+    build_plugin(LINKED, "new/new.so", "-Lnew", "-lsum", "-Wl,-rpath,$ORIGIN")
+    with monkeypatch.context() as shell:
+        shell.setenv("LD_LIBRARY_PATH", str(Path.cwd()))
+        assert "the new side loads the old side's" in refused("audit", "old.so", "new/new.so")
+    # The old side's library becomes a later version, and another build of the new code.
+    Path("libsum.so.2").write_bytes(Path("new/libsum.so").read_bytes() + b"other")
+    Path("libsum.so").unlink()
+    Path("libsum.so").symlink_to("libsum.so.2")
+    Path("old.so").touch()
+    assert "has changed since old.so" in refused("audit", "old.so", "new/new.so")
+
+
 def test_a_library_that_the_launcher_loads_goes_by_its_age():
     build_library(backwards=False)
     build_plugin(LOADED_LATE, "old.so")

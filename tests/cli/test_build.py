@@ -124,7 +124,8 @@ def test_the_output_may_not_be_an_input(output, options):
     subprocess.run(["ar", "rc", "my dir/libextra.a", "my dir/extra.o"], check=True)
     before = Path(output).read_bytes()
     command = ["build", "a.hip", "--backend", "cpu", "-o", output, *shlex.split(options)]
-    assert "would overwrite" in refused(*command)
+    line = refused(*command)
+    assert "would overwrite" in line or "is not replaced" in line
     assert Path(output).read_bytes() == before
 
 

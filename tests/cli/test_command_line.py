@@ -129,17 +129,8 @@ def test_history_before_the_arguments_of_other_commands(files):
     assert "o.h5: No such" in refused("judge", "--history", "nights", "v.h5", "o.h5", "-v")
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        (f"audit {SAMPLE} {SAMPLE} --filter good/plain --shape 4x8x16", "--shape goes with --time"),
-        ("audit nights/1 nights/2 --require-gpu", "not recorded on a GPU"),
-        ("generate --shape 4x8x16 --weights e4m3 --m 9 -o o.h5", "go with --model"),
-        ("generate --shape 4x8x16 --weights e4m3 --tp 2 -o o.h5", "go with --model"),
-    ],
-)
-def test_a_demand_that_would_be_ignored_is_refused(files, words, cause):
-    assert cause in refused(*shlex.split(words))
+def test_a_recorded_side_is_held_to_require_gpu(files):
+    assert "not recorded on a GPU" in refused("audit", "nights/1", "nights/2", "--require-gpu")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +138,9 @@ def test_a_demand_that_would_be_ignored_is_refused(files, words, cause):
     [
         f"gate v.h5 --kernels {SAMPLE} --filter good/plain --seed 3",
         "audit nights/1 nights/2 --rounds 5",
+        "audit nights/1 nights/2 --shape 4x8x16",
+        "generate --shape 4x8x16 --weights e4m3 -o o.h5 --m 9",
+        "generate --shape 4x8x16 --weights e4m3 -o o.h5 --tp 2",
         "audit nights/1 nights/2 --timeout 5",
         "generate --shape 4x8x16 --weights e4m3 -o o.h5 --filter x",
         "generate --shape 4x8x16 --weights e4m3 -o o.h5 --layer x",

@@ -63,6 +63,7 @@ def test_an_audit_of_zeros_against_zeros_is_not_green():
     generate("8x16x256", "order")
     sides = ["audit", SAMPLE, SAMPLE_NEXT, "--vectors", "v.h5", "--filter"]
     assert "tests its values" in refused(*sides, "zeros/f32")
+    assert "identical" in run(*sides, "audit/same")
     assert "CHANGED" in run(*sides, "audit/reordered", status=1)
 
 
@@ -103,10 +104,28 @@ def test_results_without_the_fields_of_evidence_are_held_to_the_same_rule():
 def test_a_known_crash_in_every_case_is_no_pass():
     generate("8x16x32", "dense")
     Path("known.toml").write_text('[[failure]]\nkernel = "*"\nreason = "r"\nexpires = 2999-01-01')
-    for names in (["thin/exits"], ["thin/exits", "good/plain"]):
+    for names in (["thin/exits"], ["thin/exits", "good/plain"], ["thin/idle"]):
         text = gate(*names, status=2, more=["--known-failures", "known.toml"])
-        assert "thin/exits gave an output in only 0" in text
+        assert f"{names[0]} gave an output in only 0" in text
         check_verdict("r", "NOT TESTED", 2)
+
+
+def test_a_known_failure_where_zeros_would_pass_is_no_evidence():
+    generate("8x16x256", "order")
+    Path("known.toml").write_text('[[failure]]\nkernel = "*"\nreason = "r"\nexpires = 2999-01-01')
+    text = gate("thin/zeros-or-nan", status=2, more=["--known-failures", "known.toml"])
+    assert "tests its values" in text and results("r")["summary"]["known"] == 1
+
+
+def test_an_old_side_that_declined_most_cases_is_not_identical():
+    text = run("audit", SAMPLE, "--pair", "thin/only-k1", "audit/reordered", status=1)
+    assert "the old side ran only" in text
+
+
+def test_a_shape_that_was_asked_for_must_run():
+    arguments = ["gate", "--kernels", SAMPLE, "--filter", "thin/aligned-k", "--shape", "4x8x64"]
+    run(*arguments)
+    assert "no case ran at --shape 4x8x65" in refused(*arguments, "--shape", "4x8x65")
 
 
 def test_a_configuration_that_a_filter_names_must_run():

@@ -94,6 +94,8 @@ def test_utf16_is_named(encoding):
     assert "UTF-8, not UTF-16" in refused("shapes", "config.json")
     Path("suite.toml").write_text(SUITE, encoding=encoding)
     assert "UTF-8, not UTF-16" in refused("generate", "--suite", "suite.toml", "-o", "v.h5")
+    Path("config.json").write_text('{"a": 1,}')
+    assert "UTF" not in refused("shapes", "config.json")
 
 
 def test_limit_of_json_nesting():

@@ -220,7 +220,7 @@ def test_output_never_replaces_a_file_of_the_checkpoint(name, link):
     if link:
         link(model / name, "v.h5")
     line = refused("import", model, "--tensor", "layer", "-o", "v.h5" if link else model / name)
-    assert "both the input and the output" in line
+    assert "both the input and the output" in line or "is not replaced" in line
     assert {file: file.read_bytes() for file in model.iterdir()} == before
 
 

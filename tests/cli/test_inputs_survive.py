@@ -1,10 +1,11 @@
-"""No command replaces a file that it reads."""
+"""No command replaces a file that it reads, or one that it did not write."""
 
 import json
 import os
 import shutil
 from pathlib import Path
 
+import h5py
 import pytest
 from program import SAMPLE, refused, results, run
 from reporting import check_verdict, gate_arguments, make_vectors
@@ -77,6 +78,20 @@ def snapshot():
 def test_an_input_is_not_an_output(words):
     before = snapshot()
     assert "is both the input and the output" in refused(*words.split())
+    assert snapshot() == before
+
+
+@pytest.mark.parametrize("output", ["kernel.hip", "suite.toml", "operands.h5"])
+@pytest.mark.parametrize(
+    "words",
+    [f"{SHRINK} v.h5", "generate --shape 4x8x16 --weights e4m3", "import v.h5", "build other.hip"],
+)
+def test_an_output_does_not_replace_another_kind_of_file(words, output):
+    Path("other.hip").write_text("")
+    with h5py.File("operands.h5", "w") as file:
+        file["a"] = [1]
+    before = snapshot()
+    assert output in refused(*words.split(), "-o", output)
     assert snapshot() == before
 
 

@@ -64,7 +64,11 @@ def test_fewer_rows_are_judged_and_other_mismatches_refused():
     name, outputs = imported("int1")
     words = outputs["f32_simt"]
     write_outputs(**{name: words[:3]})
-    assert "1 passed" in run("judge", "v.h5", "o.h5")
+    text = run("judge", "v.h5", "o.h5")
+    assert "1 passed" in text and "the other rows are untested" in text
+    write_outputs(**{name: words.view(np.float16)})
+    assert "add --output bf16" in refused("judge", "v.h5", "o.h5")
+    write_outputs(**{name: words})
     assert "bf16, not f16" in run("judge", "v.h5", "o.h5", "--output", "f16", status=1)
     for wrong, cause in [
         ({"other": words}, "is missing"),

@@ -42,9 +42,15 @@ int main(int argc, char** argv) {
     Random random(index);
     const Vector vector = generate_vector(draw_request(index, random));
     const test::CorrectGemm gemm = test::CorrectGemm::draw(random);
-    const Judgement judgement = Judge(vector)(gemm.run(vector.operands), gemm.claim);
+    const Judge judge(vector);
+    const std::vector<std::uint16_t> output = gemm.run(vector.operands);
+    Judgement judgement = judge(output, gemm.claim);
     exact += judgement.rule == Rule::kExact ? 1 : 0;
     with_floor_test += judgement.excess.applies() ? 1 : 0;
+    // Declaring a tolerance, however small, must not make a correct GEMM fail.
+    Claim tolerant = gemm.claim;
+    tolerant.tolerance = 1e-6;
+    if (judgement.passed()) judgement = judge(output, tolerant);
     if (judgement.passed()) return;
     ++alarms;
     std::puts(strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(),

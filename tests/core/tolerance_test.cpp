@@ -41,6 +41,19 @@ TEST_CASE("one output that is far off fails, although the error as a whole is sm
   CHECK(judgement.metrics.wrong == 1);
 }
 
+TEST_CASE("large activations that meet small weights do not widen a tolerance") {
+  Operands operands = make(kE4M3Weights, kNormal, {32, 64, 1024}).operands;
+  for (std::int64_t k = 0; k < 1024; ++k) {
+    const bool is_outlier = k % 128 == 0;
+    for (std::int64_t m = 0; m < 32; ++m)
+      operands[Operand::kA][m * 1024 + k] = encode(kE4M3, is_outlier ? 448 : 1);
+    for (std::int64_t n = 0; n < 64 && is_outlier; ++n) operands[Operand::kW][n * 1024 + k] = 0;
+  }
+  const Vector vector = vector_of({.problem = operands, .pattern = "imported"}, operands);
+  CHECK(Judge(vector)(with_gain(vector, 1.02), {.tolerance = 0.02}).passed());
+  CHECK_FALSE(Judge(vector)(with_gain(vector, 1.1), {.tolerance = 0.02}).passed());
+}
+
 // Such a kernel's errors follow the size of the products, even where those cancel.
 TEST_CASE("a kernel that loses a share of each product passes on every pattern and shape") {
   constexpr double kError = 0.02;  // the root mean square

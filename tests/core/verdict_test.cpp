@@ -65,8 +65,10 @@ const KnownFailure kAnyFailure{.kernel = "gemm", .reason = "known", .expires = "
 TEST_CASE("a quarter of the accepted cases must give an output, and one must test values") {
   CHECK(status_of(run_with({kTested, kDeclined, kDeclined, kDeclined, kRuledOut})) == kExitPassed);
   CHECK(status_of(run_with({kTested, kBlind, kBlind, kBlind})) == kExitPassed);
-  CHECK(status_of(run_with({kTested, kDeclined, kDeclined, kDeclined, kDeclined})) == kExitNotTested);
-  CHECK(status_of(run_with({kTested, kDeclined, kDeclined, kDeclined, kAbandoned})) == kExitNotTested);
+  CHECK(status_of(run_with({kTested, kDeclined, kDeclined, kDeclined, kDeclined})) ==
+        kExitNotTested);
+  CHECK(status_of(run_with({kTested, kDeclined, kDeclined, kDeclined, kAbandoned})) ==
+        kExitNotTested);
   CHECK(status_of(run_with({kBlind, kBlind})) == kExitNotTested);
   CHECK(status_of(run_with({kRuledOut})) == kExitNotTested);
 }
@@ -99,6 +101,10 @@ TEST_CASE("a known failure that names a check or a cause excuses no other") {
   by_cause.causes = {CauseId::kMissingK};
   const CaseResult missing_k = with_cause(CauseId::kMissingK);
   CHECK(status_of(run_with({kWrong, missing_k}, {by_cause})) == kExitPassed);
+  KnownFailure crashes = kAnyFailure;
+  crashes.causes = {CauseId::kCrash};
+  CHECK(status_of(run_with({kCrash, kTested}, {crashes})) == kExitPassed);
+  CHECK(status_of(run_with({kCrash, kWrong}, {crashes})) == kExitFailed);
   CHECK(status_of(run_with({kWrong, kWrong}, {by_cause})) == kExitFailed);
   CHECK(status_of(run_with({missing_k, kCrash}, {by_cause})) == kExitFailed);
   CHECK(status_of(run_with({missing_k, with_cause(CauseId::kGain)}, {by_cause})) == kExitFailed);

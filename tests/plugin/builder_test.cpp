@@ -1,5 +1,6 @@
 // The build recipe, as `gemmgate build` calls it.
 #include "plugin/builder/builder.hpp"
+#include "base/files.hpp"
 
 #include <cstdlib>
 
@@ -9,8 +10,8 @@
 namespace {
 
 namespace fs = std::filesystem;
-using gemmgate::building::read_text;
-using gemmgate::building::write_text;
+using gemmgate::read_file;
+using gemmgate::write_file;
 
 struct Project {
   gemmgate::building::ScratchFolder folder{fs::temp_directory_path()};
@@ -19,9 +20,9 @@ struct Project {
                                  .support_dir = GEMMGATE_SUPPORT_DIR};
 
   void check_refused(const std::string& reason) {
-    write_text(folder / "out", "the last good build");
+    write_file(folder / "out", "the last good build");
     CHECK_THROWS_WITH(gemmgate::build_plugin(request), ContainsSubstring(reason));
-    CHECK(read_text(folder / "out") == "the last good build");
+    CHECK(read_file(folder / "out", 1024) == "the last good build");
     CHECK(std::distance(fs::directory_iterator(folder / ""), {}) == 2);
   }
 };
@@ -36,10 +37,10 @@ TEST_CASE("back ends are named") {
 }
 
 TEST_CASE_METHOD(Project, "a failed build names the cause and keeps the old output") {
-  write_text(request.sources[0], "#include <no_such_header.h>\n");
+  write_file(request.sources[0], "#include <no_such_header.h>\n");
   SECTION("a compiler error") { check_refused("cannot compile"); }
   SECTION("a name that nothing defines") {
-    write_text(request.sources[0], "int missing();\nint value = missing();\n");
+    write_file(request.sources[0], "int missing();\nint value = missing();\n");
     check_refused("cannot link");
   }
   SECTION("a missing source") {
@@ -71,8 +72,8 @@ TEST_CASE_METHOD(Project, "a failed build names the cause and keeps the old outp
 
 TEST_CASE_METHOD(Project, "a program takes hipcc's flags, and fails if its kernel did") {
   fs::create_directory(folder / "headers");
-  write_text(folder / "headers/launch.h", "#define LAUNCH(kernel) kernel<<<1, WIDTH>>>(data)\n");
-  write_text(request.sources[0], R"(#include "launch.h"
+  write_file(folder / "headers/launch.h", "#define LAUNCH(kernel) kernel<<<1, WIDTH>>>(data)\n");
+  write_file(request.sources[0], R"(#include "launch.h"
     __global__ void clear(int* data) { data[threadIdx.x] = 0; }
     int main(int count, char**) {
       int* data;

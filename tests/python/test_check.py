@@ -252,3 +252,13 @@ def test_cases_that_zeros_would_pass_are_green_only_beside_others():
         gemmgate.check(zeros, alone)
     for case in gemmgate.cases(patterns=["order", "dense"], **SMALL):
         assert gemmgate.check(correct, case).passed == 1
+
+    def zeros_at_long_k(a, w, a_scale, w_scale):
+        if a.shape[1] < 1024:
+            raise gemmgate.Decline("short")
+        return zeros(a, w, a_scale, w_scale)
+
+    shapes = ["4x8x64", "4x8x4096"]
+    for case in gemmgate.cases(shapes=shapes, patterns="normal", m=4, accumulator="narrow"):
+        with pytest.raises(gemmgate.NotTested):
+            gemmgate.check(zeros_at_long_k, case)
