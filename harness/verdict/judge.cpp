@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
+#include "harness/verdict/allowance.hpp"
 #include "harness/verdict/block_scan.hpp"
 #include "vectors/profile.hpp"
 
@@ -15,36 +16,12 @@ namespace {
 constexpr std::int64_t kFewestForStatistics = 1024;
 constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish in f32
 
-// A tolerance limits the errors as a whole, and random errors scatter. One output may be off by
-// this many times the tolerance, relative to its typical size.
-constexpr double kScatterOfOneOutput = 8;
-// The norm of n errors of size 1 is about sqrt(n). It is off by this much less than once in a
-// million times.
-constexpr double kScatterOfNorm = 4;
-
 std::size_t ulp_bin(int ulps) {
   return std::ranges::lower_bound(kUlpBins, ulps) - kUlpBins.begin();
 }
 
 double ratio_of_norms(double squares, double reference_squares) {
   return squares == 0 ? 0 : std::sqrt(squares / reference_squares);
-}
-
-double half_ulp(double value, const FloatType& type) {
-  return std::ldexp(std::max(highest_bit(value), type.smallest_normal()), -type.mantissa_bits - 1);
-}
-
-// What a loss is relative to. `norm` is that of `count` expected outputs, in units of their spread.
-//
-// A kernel loses a share of each product, so its errors follow the size of the products, and an
-// output may be smaller than that by design or by chance. The spread estimates that size, but can
-// lie far above it where large activations meet small weights. Many outputs tell it better.
-double size_for_loss(double norm, double count, VectorTraits traits) {
-  const double root = std::sqrt(count);
-  double product_size = 1;
-  if (!traits.products_cancel && root > kScatterOfNorm)
-    product_size = std::min(product_size, norm / (root - kScatterOfNorm));
-  return std::max(norm, product_size * (root + kScatterOfNorm)) + kNeverZero;
 }
 
 }  // namespace
@@ -62,27 +39,6 @@ struct Judge::RowTally {
     unwritten += other.unwritten;
     not_numbers += other.not_numbers;
     left_out += other.left_out;
-  }
-};
-
-// How far one output may lie from its expected value before it is rounded. `magnitude` is
-// Judge::magnitude of that output.
-struct Judge::Allowance {
-  const FloatType& output;
-  double accumulation = 0;  // as a share of the magnitude
-  double flushed = 0;
-  double tolerance = 0;
-  double spread = 0;  // as a share of the magnitude
-
-  double without_tolerance(double magnitude) const { return accumulation * magnitude + flushed; }
-
-  bool accepts(double got, double expected, double magnitude) const {
-    double slack = without_tolerance(magnitude);
-    if (tolerance > 0) {
-      const double typical = std::max(std::abs(expected), spread * magnitude);
-      slack += tolerance * std::min(kScatterOfOneOutput * typical, magnitude);
-    }
-    return std::abs(got - expected) < slack || rounds_from(got, expected, slack, output);
   }
 };
 
@@ -213,40 +169,6 @@ Statistic Judge::measure_excess(const RowTally& total, std::int64_t numbers,
   const double squares = std::max(total.sums.typical_error - total.sums.typical_floor, 0.0);
   return {.value = std::sqrt(squares / numbers),
           .limit = excess_allowed(*claim.accumulator, vector_.operands) + claim.tolerance};
-}
-
-// The relative error that the accumulator and the last rounding do not account for. Each output
-// counts in units of its spread, so that rows with large scales do not drown the others.
-Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const {
-  if (claim.tolerance == 0) return {};
-  struct Squares {
-    double lost = 0, expected = 0, count = 0;
-  };
-  const std::int64_t columns = vector_.operands.shape.n;
-  const Allowance allowance = allowance_for(claim);
-  // The worst case would excuse far more than an accumulator loses. Where its usual error is
-  // known, a few times that is enough.
-  const double usual_error =
-      limits_excess(claim) ? 4 * excess_allowed(*claim.accumulator, vector_.operands) : INFINITY;
-  std::vector<Squares> rows(output.size() / columns);
-  parallel_for(std::ssize(rows), 16 * columns, [&](std::int64_t m) {
-    for (std::int64_t n = 0; n < columns; ++n) {
-      const double got = decode(*claim.output, output[m * columns + n]);
-      const double expected = vector_.expected_at(m, n);
-      if (!std::isfinite(got - expected)) continue;
-      const double accumulation =
-          std::min(allowance.without_tolerance(magnitude(m, n)), usual_error * typical(m, n));
-      const double lost = std::abs(got - expected) - half_ulp(got, *claim.output) - accumulation;
-      rows[m].lost += std::pow(std::max(lost, 0.0) / spread(m, n), 2);
-      rows[m].expected += std::pow(expected / spread(m, n), 2);
-      rows[m].count += 1;
-    }
-  });
-  Squares total;
-  for (const Squares& row : rows)
-    total = {total.lost + row.lost, total.expected + row.expected, total.count + row.count};
-  const double size = size_for_loss(std::sqrt(total.expected), total.count, vector_.info.traits());
-  return {.value = std::sqrt(total.lost) / size, .limit = claim.tolerance};
 }
 
 Judgement Judge::apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const {

@@ -1,8 +1,6 @@
 // In the worker.
 #include "harness/worker/launcher.hpp"
 
-#include <sys/stat.h>
-
 #include <utility>
 
 namespace gemmgate::worker {
@@ -11,17 +9,6 @@ namespace {
 // Several times what it takes to queue a few kernels.
 constexpr std::uint64_t kProducerDelayMicroseconds = 150;
 constexpr std::uint16_t kNanWord = 0xFFFF;  // a NaN in f32, f16, bf16 and e4m3 alike
-
-std::uint16_t output_filler(const Request& request) {
-  return request.conditions.poisoned_output ? request.poison : 0;
-}
-
-// Rises and falls with the number of threads in this process.
-nlink_t thread_mark() {
-  struct stat threads = {};
-  stat("/proc/self/task", &threads);
-  return threads.st_nlink;
-}
 
 }  // namespace
 
@@ -34,7 +21,6 @@ Launcher::Launcher(const Plugin& plugin, HostOperands& host)
 
 LaunchReport Launcher::launch(const Request& request) {
   LaunchReport report;
-  has_stray_thread_ = false;
   try {
     run(request, report);
   } catch (const KernelStopped& stop) {
@@ -79,10 +65,8 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   poison_outputs(request, call.stream);
   if (!conditions.late_inputs) plugin_.check(device_.synchronize());
 
-  const nlink_t threads_before = thread_mark();
   plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.stream)
                                       : plugin_.launch(request.kernel, call));
-  const bool started_thread = thread_mark() > threads_before;
 
   // The output is taken on the same stream, as its consumer would take it.
   if (!conditions.late_inputs) plugin_.finish_user_work();
@@ -91,8 +75,6 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
   if (copied != GEMMGATE_OK)
     throw KernelStopped{.outcome = Outcome::kCrashed, .message = copy_error};
-  has_stray_thread_ =
-      started_thread && *reinterpret_cast<std::uint16_t*>(host_output) == output_filler(request);
   if (graph != nullptr) plugin_.check(device_.destroy_graph(graph));
   check_buffers(request, report);
 }
@@ -148,7 +130,7 @@ void Launcher::save_counters(const Request& request) {
 }
 
 void Launcher::poison_outputs(const Request& request, void* stream) {
-  buffers_[kOutput].fill(output_filler(request), stream);
+  buffers_[kOutput].fill(request.conditions.poisoned_output ? request.poison : 0, stream);
   buffers_[kWorkspace].fill(request.conditions.poisoned_workspace ? kNanWord : 0, stream);
   buffers_[kOutput].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
   buffers_[kWorkspace].mark(GEMMGATE_MEMORY_UNDEFINED, stream);

@@ -15,9 +15,6 @@ class Launcher {
 
   /// Leaves the output in the request's shared area.
   LaunchReport launch(const Request& request);
-  /// Whether the last launcher started a thread, and its output was not written in time. That
-  /// thread may yet write into the buffers of a later launch, which would be blamed for it.
-  bool has_stray_thread() const { return has_stray_thread_; }
 
  private:
   void run(const Request& request, LaunchReport& report);
@@ -39,7 +36,6 @@ class Launcher {
   std::optional<std::tuple<std::uint64_t, std::uint64_t, OperandSet>> loaded_weights_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
-  bool has_stray_thread_ = false;
   DeviceMemory check_results_;
 };
 

@@ -2,13 +2,13 @@
 #include "harness/worker/plugin_subject.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
+#include "harness/worker/silent_worker.hpp"
 #include "vectors/layouts.hpp"
 
 namespace gemmgate {
@@ -29,43 +29,6 @@ constexpr std::size_t kMostWorkers = 8;
 
 std::string key_of(const Configuration& kernel) {
   return join(kernel.environment, "\n") + (kernel.has_scratch ? "\n" + kernel.name : "");
-}
-
-// Names the user's function that a worker was in, unless that is the launch itself.
-std::string_view place_of(Stage stage) {
-  switch (stage) {
-    case Stage::kSizeFunction:
-      return " in a size function";
-    case Stage::kRepacker:
-      return " in a repacker";
-    case Stage::kScratchFunction:
-      return " in the scratch function";
-    default:
-      return "";
-  }
-}
-
-// Stops a worker that gave no answer, and says what became of it. If the plug-in is not to blame,
-// the run cannot go on, and this fails with a message that starts with `task`.
-LaunchReport stop_silent_worker(WorkerProcess& process, Received received, double seconds,
-                                const std::string& task) {
-  const std::string_view place = place_of(process.state().stage);
-  if (received == Received::kTimedOut) {
-    process.kill();
-    return {.outcome = Outcome::kHung,
-            .message = strfmt("no result after {:.3g} seconds{}", seconds, place)};
-  }
-  const std::optional<Ending> ending = process.finish();
-  if (process.state().out_of_memory) fail("{}: the worker process ran out of memory", task);
-  if (!ending) return {.outcome = Outcome::kCrashed, .message = "its process stopped answering"};
-  if (ending->killed_from_outside()) {
-    fail("{}: the worker process was ended from outside ({}){}", task, ending->describe(),
-         ending->signal == SIGKILL ? ", as happens when a machine or a job is out of memory" : "");
-  }
-  return {.outcome = Outcome::kCrashed,
-          .message = strfmt("{}{}", ending->describe(), place),
-          .exited = ending->signal == 0,
-          .signal = ending->signal};
 }
 
 // Far more than any working kernel needs, even on a busy machine.
@@ -274,7 +237,7 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   log_.show(kernel.name, printed, crashed_or_hung);
   if (!answered) reply.report.message += printed.last_line();
   // After a fault, a GPU context is unusable.
-  if (crashed_or_hung || reply.has_stray_thread) {
+  if (crashed_or_hung) {
     process.finish();
     workers_.pop_front();
   }

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findi
 
 namespace worker {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, has_stray_thread, libraries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject)
 
 namespace {

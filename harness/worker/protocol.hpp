@@ -66,7 +66,6 @@ struct Reply {
   std::string error;  ///< the harness itself could not go on; nothing else is set
   LaunchReport report;
   double microseconds = 0;
-  bool has_stray_thread = false;   ///< see Launcher::has_stray_thread
   std::vector<Library> libraries;  ///< those that this request has loaded
 };
 

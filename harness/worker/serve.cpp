@@ -42,7 +42,6 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
         break;
       case Action::kLaunch:
         reply.report = launcher.launch(request);
-        reply.has_stray_thread = launcher.has_stray_thread();
         reply.libraries = libraries.take_new();
         break;
       case Action::kPrepareTiming:

@@ -4,13 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <gemmgate/kernel.hpp>
-#include <thread>
 
 namespace {
 
@@ -62,9 +60,6 @@ void start_child() {
 void print_lines(int count) {
   for (int line = 0; line < count; ++line) std::printf("%0999d\n", line);
 }
-
-std::atomic<bool> neighbour_has_launched = false;
-std::atomic<bool> thread_is_pending = false;
 
 void add_size_accidents() {
   add("size/minus-one").workspace([](auto, auto, auto) { return -1; });
@@ -132,23 +127,6 @@ void add_memory_accidents() {
   }).workspace([](auto, auto, auto) { return sizeof(unsigned); });
 }
 
-// Its thread writes to the output only when the next configuration has launched.
-void add_late_thread() {
-  add("thread/late", [](const Call& call) {
-    thread_is_pending = true;
-    std::thread([call] {
-      while (!neighbour_has_launched) usleep(1000);
-      static_cast<void>(hipMemsetAsync(call.c, 0, sizeof(uint16_t), call.stream));
-      thread_is_pending = false;
-    }).detach();
-  });
-  add("thread/neighbour", [](const Call& call) {
-    launch(call);
-    neighbour_has_launched = true;
-    while (thread_is_pending) usleep(1000);
-  });
-}
-
 void have_load_accident(const std::string& accident) {
   if (accident == "load-hangs") pause();
   if (accident == "load-is-slow") sleep(3);
@@ -165,7 +143,6 @@ GEMMGATE_KERNELS {
   add_output_accidents();
   add_child_accidents();
   add_memory_accidents();
-  add_late_thread();
   add("empty-launcher", gemmgate::Launcher{});
   add("empty-repack").repack_w([](const Call&) { return std::vector<uint8_t>{}; });
   add("closes-descriptors", [](const Call& call) {

@@ -66,12 +66,6 @@ def test_a_crash_is_named_for_what_it_is(name, cause, reason):
     assert cases["right"]["verdict"] == "pass"
 
 
-def test_a_late_thread_is_not_blamed_on_the_next_configuration():
-    _, cases = gate("thread/*", status=1)
-    assert cases["thread/late"]["verdict"] == "fail"
-    assert cases["thread/neighbour"]["verdict"] == "pass"
-
-
 @pytest.mark.parametrize("name", ["memory/killed", "memory/workspace", "memory/many-blocks"])
 def test_running_out_of_memory_is_not_the_kernels_crash(name):
     one_gigabyte = limit(resource.RLIMIT_AS, 1 << 30)
