@@ -53,13 +53,13 @@ Words command_names() {
   return names;
 }
 
-const CommandEntry& find_command(const std::string& name) {
+const CommandEntry& find_command(std::string_view name) {
   for (const CommandEntry& command : kCommands) {
     if (name == command.name) return command;
   }
   Words known = command_names();
   known.emplace_back("--version");
-  const std::string meant = closest_word(name, known);
+  const std::string meant = closest_word(std::string(name), known);
   if (!meant.empty()) fail("unknown command '{}'; did you mean {}?", name, meant);
   fail("unknown command '{}' (known: {})", name, join(command_names()));
 }

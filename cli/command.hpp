@@ -43,7 +43,7 @@ struct CommandEntry {
 std::span<const CommandEntry> all_commands();
 Words command_names();
 /// Fails on an unknown name, with a suggestion if there is one.
-const CommandEntry& find_command(const std::string& name);
+const CommandEntry& find_command(std::string_view name);
 
 std::unique_ptr<Command> audit_command();
 std::unique_ptr<Command> bench_command();

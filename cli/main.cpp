@@ -15,7 +15,7 @@ int run_command_line(const Words& words) {
     return 0;
   }
   const bool asks_for_help = words[0] == "--help" || words[0] == "-h";
-  const CommandEntry& entry = find_command(asks_for_help ? "help" : words[0]);
+  const CommandEntry& entry = find_command(asks_for_help ? "help" : words[0].c_str());
   const std::unique_ptr<Command> command = entry.make();
   if (parse(entry, command->options, {words.begin() + 1, words.end()}) == Request::kHelp) {
     print(command_help(entry, command->options));
