@@ -18,8 +18,6 @@ namespace {
 #include "page_assets.inc"
 
 constexpr std::size_t kMostFailures = 300;
-constexpr std::size_t kFewestFailures =
-    2;  // of a configuration: the smallest, and one with a cause
 constexpr std::size_t kMostListed = 500;
 constexpr std::size_t kMostOpenRows = 8;
 constexpr std::size_t kMatrixColumns = 32;
@@ -72,8 +70,10 @@ std::string failures(const Report& report) {
   std::string html;
   for (const KernelSummary* each : failing) {
     const KernelSummary& entry = *each;
+    // However many configurations fail, each shows its smallest failure and one with its cause.
+    const std::size_t fewest = std::min<std::size_t>(entry.leading_failures, 2);
     const std::size_t shown =
-        std::min(std::max(kMostFailures / failing.size(), kFewestFailures), entry.failures.size());
+        std::clamp(kMostFailures / failing.size(), fewest, entry.failures.size());
     std::array<std::string, 2> cards;  // those that say something new, and the rest
     for (std::size_t i = 0; i < shown; ++i)
       cards[i < entry.leading_failures ? 0 : 1] += failure_card(
