@@ -34,6 +34,14 @@ std::uint64_t require_readable(const Path& path) {
   return status.st_size;
 }
 
+bool file_starts_with(const Path& path, std::string_view magic) {
+  std::error_code absent;
+  std::string start(magic.size(), '\0');
+  if (std::filesystem::is_regular_file(path, absent))
+    std::ifstream(path, std::ios::binary).read(start.data(), start.size());
+  return start == magic;
+}
+
 std::string read_file(const Path& path, std::uint64_t limit) {
   const std::uint64_t size = require_readable(path);
   if (size > limit)

@@ -13,6 +13,8 @@ using Path = std::filesystem::path;
 
 /// Fails, with the reason, unless `path` is a regular file that can be read. Returns its size.
 std::uint64_t require_readable(const Path& path);
+/// False for anything but a readable regular file.
+bool file_starts_with(const Path& path, std::string_view magic);
 /// Refuses a file larger than `limit` bytes.
 std::string read_file(const Path& path, std::uint64_t limit);
 std::uint64_t hash_file(const Path& path);

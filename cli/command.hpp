@@ -28,7 +28,6 @@ class Command {
 
   void add_threads_and_verbose();
   /// Notes each of these options that was given, and has no effect `when`, as in "without --time".
-  /// An option whose loss would leave out something that was asked for is refused instead.
   void note_unused(const Words& names, std::string_view when);
 
   bool verbose_ = false;

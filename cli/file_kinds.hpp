@@ -6,8 +6,6 @@
 
 namespace gemmgate::cli {
 
-/// A folder, or a JSON file.
-bool may_be_results(const Path& path);
 /// An HDF5 file.
 bool may_be_vectors(const Path& path);
 /// A shared library.

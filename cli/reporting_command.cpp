@@ -9,6 +9,7 @@
 #include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
 #include "reports/history.hpp"
+#include "reports/reports.hpp"
 
 namespace gemmgate::cli {
 namespace {

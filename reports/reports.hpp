@@ -27,6 +27,8 @@ std::string markdown_report(const Report& report);
 
 inline constexpr const char* kResultsFile = "results.json";
 
+/// Whether a path was meant for read_results: a folder or a JSON file, even a missing one.
+bool may_be_results(const Path& path);
 /// Reads a results.json, or the one in a report folder.
 Run read_results(const Path& path);
 Run parse_results(std::string_view text, const std::string& file_name);

@@ -172,6 +172,12 @@ Run parse_results(std::string_view text, const std::string& file_name) {
   }
 }
 
+bool may_be_results(const Path& path) {
+  std::error_code absent;
+  return std::filesystem::is_directory(path, absent) || path.extension() == ".json" ||
+         file_starts_with(path, "{");
+}
+
 Run read_results(const Path& path) {
   const Path file = std::filesystem::is_directory(path) ? path / kResultsFile : path;
   return parse_results(read_file(file, kLargestFile), file.string());

@@ -84,19 +84,19 @@ Table kernel_table(const Summary& summary, std::size_t most_rows) {
            [](const KernelSummary& entry) {
              return entry.failures.empty() && entry.shortfall.empty();
            })) {
-    Tally tally;
+    std::int64_t cases = 0;
     const Metrics* worst = nullptr;
     std::int64_t outputs = 0;
     std::int64_t exact = 0;
     for (const KernelSummary* entry : members) {
-      tally.add(entry->tally);
+      cases += entry->tally.ran();
       outputs += entry->totals.outputs;
       exact += entry->totals.correctly_rounded();
       if (entry->typical != nullptr &&
           (worst == nullptr || entry->typical->metrics.relative_error > worst->relative_error))
         worst = &entry->typical->metrics;
     }
-    table.rows.push_back({label, verdict_cell(*members[0]), std::to_string(tally.ran()),
+    table.rows.push_back({label, verdict_cell(*members[0]), std::to_string(cases),
                           worst != nullptr ? as_error(worst->relative_error) : "-",
                           worst != nullptr ? as_error(worst->floor) : "-",
                           as_share(exact, outputs)});

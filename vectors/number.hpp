@@ -1,6 +1,7 @@
 // The small floating-point types: their codes, values and rounding.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -69,6 +70,11 @@ void decode_row(const FloatType& type, const std::uint8_t* codes, std::span<floa
 /// The largest power of two that is not above the magnitude of `value`, or 0 for 0.
 inline double highest_bit(double value) {
   return std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & 0x7FF0000000000000);
+}
+
+/// The most that rounding to `type` can have moved a number that came out as `value`.
+inline double half_ulp(double value, const FloatType& type) {
+  return std::ldexp(std::max(highest_bit(value), type.smallest_normal()), -type.mantissa_bits - 1);
 }
 
 /// The largest power of two of which `value` is a multiple; `value` is normal.

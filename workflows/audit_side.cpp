@@ -1,26 +1,16 @@
 #include "workflows/audit_side.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/error.hpp"
 #include "reports/reports.hpp"
 
 namespace gemmgate {
-namespace {
-
-bool holds_results(const Path& path) {
-  if (std::filesystem::is_directory(path) || path.extension() == ".json") return true;
-  require_readable(path);
-  return std::ifstream(path, std::ios::binary).get() == '{';
-}
-
-}  // namespace
 
 AuditSide::AuditSide(const Installation& installation, const Path& path,
                      const AuditOptions& options)
     : path_(path) {
-  if (holds_results(path)) {
+  if (may_be_results(path)) {
     record_ = read_results(path);
     if (!record_->stopped.empty() || record_->is_shard())
       fail("{} holds an incomplete run or one shard, which cannot be a side of an audit",
@@ -29,6 +19,7 @@ AuditSide::AuditSide(const Installation& installation, const Path& path,
       recorded_[{result.vector, result.kernel}][result.m] = &result;
     return;
   }
+  require_readable(path);
   PluginChoice choice = options.how;
   choice.path = path;
   subject_ = installation.open(choice);

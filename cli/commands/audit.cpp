@@ -2,9 +2,9 @@
 #include "workflows/audit.hpp"
 
 #include "base/error.hpp"
-#include "cli/file_kinds.hpp"
 #include "cli/reporting_command.hpp"
 #include "cli/shared_options.hpp"
+#include "reports/reports.hpp"
 
 namespace gemmgate::cli {
 namespace {

@@ -182,9 +182,7 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
 
   for (const Sample& sample : evidence.wrong) {
     if (!std::isfinite(sample.got) || sample.expected == 0) return;
-    const double reach = sample.slack + std::ldexp(std::max(highest_bit(sample.got),
-                                                            evidence.output.smallest_normal()),
-                                                   -evidence.output.mantissa_bits - 1);
+    const double reach = sample.slack + half_ulp(sample.got, evidence.output);
     low = std::max(low, sample.got / sample.expected - reach / std::abs(sample.expected));
     high = std::min(high, sample.got / sample.expected + reach / std::abs(sample.expected));
   }

@@ -16,17 +16,6 @@ void Tally::add(const CaseResult& result) {
   testing_values += result.tests_values() ? 1 : 0;
 }
 
-void Tally::add(const Tally& other) {
-  passed += other.passed;
-  failed += other.failed;
-  known += other.known;
-  skipped += other.skipped;
-  declined += other.declined;
-  abandoned += other.abandoned;
-  with_output += other.with_output;
-  testing_values += other.testing_values;
-}
-
 std::string Tally::text() const {
   return strfmt("{} passed, {} failed{}{}", passed, failed,
                 known > 0 ? ", " + counted(known, "known failure") : "",

@@ -13,7 +13,6 @@ struct Tally {
   std::int64_t with_output = 0, testing_values = 0;
 
   void add(const CaseResult& result);
-  void add(const Tally& other);
 
   std::int64_t ran() const { return passed + failed + known; }
   /// The cases that the declarations accept.

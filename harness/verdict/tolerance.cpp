@@ -10,10 +10,6 @@ namespace {
 // million times.
 constexpr double kScatterOfNorm = 4;
 
-double half_ulp(double value, const FloatType& type) {
-  return std::ldexp(std::max(highest_bit(value), type.smallest_normal()), -type.mantissa_bits - 1);
-}
-
 // What a loss is relative to. `norm` is that of `count` expected outputs, in units of their spread.
 //
 // A kernel loses a share of each product, so its errors follow the size of the products, and an

@@ -114,7 +114,7 @@ void compile_for_plugin(const BuildRequest& request, const fs::path& source, con
   const bool has_depfile = !is_runtime && request.flags.end() - option >= 2;
   const fs::path depfile = has_depfile ? option[1] : object.string() + ".d";
   compile_source(request, source, object, has_depfile ? "" : depfile, is_runtime);
-  protect_listed_inputs(depfile, request.output);
+  for (const fs::path& input : listed_inputs(depfile)) protect_input(input, request.output);
 }
 
 }  // namespace
@@ -235,8 +235,9 @@ void link_objects(const BuildRequest& request) {
   Command command = recipe_of(ready.backend).link_command(ready, inputs);
   append(command, {"-o", scratch / "output"});
   run(command, "cannot link " + ready.output.string());
-  protect_listed_inputs(depfile, ready.output);
-  if (!ready.executable) record_linked_libraries(scratch / "output", listed_inputs(depfile));
+  const std::vector<fs::path> linked = listed_inputs(depfile);
+  for (const fs::path& input : linked) protect_input(input, ready.output);
+  if (!ready.executable) record_linked_libraries(scratch / "output", linked);
   fs::rename(scratch / "output", ready.output);
 }
 

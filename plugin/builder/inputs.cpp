@@ -49,8 +49,4 @@ std::vector<fs::path> listed_inputs(const fs::path& depfile) {
   return inputs;
 }
 
-void protect_listed_inputs(const fs::path& depfile, const fs::path& output) {
-  for (const fs::path& input : listed_inputs(depfile)) protect_input(input, output);
-}
-
 }  // namespace gemmgate::building

@@ -12,8 +12,4 @@ std::vector<std::filesystem::path> listed_inputs(const std::filesystem::path& de
 /// Fails if `input` and `output` are the same file.
 void protect_input(const std::filesystem::path& input, const std::filesystem::path& output);
 
-/// The same for each file in a depfile.
-void protect_listed_inputs(const std::filesystem::path& depfile,
-                           const std::filesystem::path& output);
-
 }  // namespace gemmgate::building
