@@ -1,6 +1,7 @@
 #include "harness/verdict/run_verdict.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -9,17 +10,24 @@
 namespace gemmgate {
 namespace {
 
+// Zeros have a relative error of exactly 1, or of 0 where zeros are expected. An error that cannot
+// be measured proves nothing either.
+bool is_surely_not_zeros(const CaseResult& result) {
+  const double error = result.metrics.relative_error;
+  return result.has_output() && std::isfinite(error) && error != 0 && error != 1;
+}
+
 // The cases of a configuration, or of a whole run.
 struct Cases {
   Tally tally;
-  std::string first_skip;           // its reason; a declined case goes before any other
-  bool has_nonzero_output = false;  // an output of zeros has a relative error of exactly 1
+  std::string first_skip;  // its reason; a declined case goes before any other
+  bool has_nonzero_output = false;
 
   void add(const CaseResult& result) {
     const bool first_decline = result.skip == Skip::kDeclined && tally.declined == 0;
     if (result.verdict == Verdict::kSkip && (first_skip.empty() || first_decline))
       first_skip = result.reason;
-    has_nonzero_output |= result.has_output() && result.metrics.relative_error != 1;
+    has_nonzero_output |= is_surely_not_zeros(result);
     tally.add(result);
   }
 };

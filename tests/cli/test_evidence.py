@@ -67,6 +67,15 @@ def test_an_audit_of_zeros_against_zeros_is_not_green():
     assert "CHANGED" in run(*sides, "audit/reordered", status=1)
 
 
+def test_a_case_that_expects_zeros_does_not_vouch_for_an_audit():
+    shapes = ["--shape", "4x8x2", "--shape", "4x8x256"]
+    run("generate", "--weights", "e4m3", *shapes, "--pattern", "order", "-o", "v.h5")
+    sides = ["audit", SAMPLE, SAMPLE_NEXT, "--vectors", "v.h5", "--filter"]
+    assert "tests its values" in refused(*sides, "zeros/f32", "--report", "r")
+    assert {case["relative_error"] for case in results("r")["results"]} == {0, 1}
+    assert "identical" in run(*sides, "audit/same")
+
+
 def test_a_tolerance_is_a_relative_error_at_long_k_too():
     generate("8x16x4096", "dense,normal")
     assert "the tolerance is 0.02" in gate("thin/lossy", status=1)
