@@ -1,6 +1,7 @@
 #include "harness/configuration.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <set>
 
@@ -48,6 +49,12 @@ void complete_fields(Configuration& kernel) {
     fail("its split count is {}", kernel.splits);
   if (kernel.stride_multiple < 0 || kernel.stride_multiple > kLargestExtent)
     fail("its multiple for row strides is {}", kernel.stride_multiple);
+  if (kernel.weight_stride_multiple < 0 || kernel.weight_stride_multiple > kLargestExtent)
+    fail("its multiple for weight strides is {}", kernel.weight_stride_multiple);
+  if (kernel.alignment != 0 && (kernel.alignment > kLargestExtent ||
+                                !std::has_single_bit(static_cast<std::uint64_t>(kernel.alignment))))
+    fail("its alignment is {}, and must be a power of two up to {}", kernel.alignment,
+         kLargestExtent);
   if (std::isnan(kernel.tolerance) || kernel.tolerance < 0 || kernel.tolerance >= 1)
     fail("its tolerance is {}, and must be from 0 to below 1", kernel.tolerance);
   for (const std::string& setting : kernel.environment) {

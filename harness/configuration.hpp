@@ -41,6 +41,11 @@ struct Configuration {
   bool has_scratch = false;
   std::uint64_t repacked = 0;  ///< bit i: it repacks operand i itself
   bool default_stream = false;
+  std::int64_t weight_stride_multiple = 0;  ///< in bytes; 0: dense rows only
+  std::int64_t alignment = 0;               ///< of each buffer's start, in bytes; 0: not declared
+  std::int64_t binades = 0;  ///< how far apart it keeps a column's MXFP4 scales; 0: not declared
+  // Without one of these promises, what goes wrong under its condition is only a hazard.
+  bool special_codes = false, large_offsets = false, concurrent = false, empty_batch = false;
 
   bool repacks(Operand operand) const { return (repacked >> static_cast<int>(operand) & 1) != 0; }
   bool accepts(Shape shape) const {
@@ -77,6 +82,8 @@ struct SubjectInfo {
   std::uint64_t cache_bytes = 0;
   double peak_bytes_per_second = 0;
   std::vector<Configuration> configurations;
+  /// The kernel instantiations that were compiled into it, where the plug-in can tell.
+  std::vector<std::string> compiled_kernels;
   const Vocabulary* words = &kPluginVocabulary;
 
   /// Identifies the code that runs: the plug-in's hash, and those of its libraries.

@@ -25,9 +25,10 @@ struct Conditions {
   bool poisoned_output = true;
   bool through_graph = false;
   bool fresh_counters = false;
-  std::uint64_t schedule = 0;  ///< seeds the emulator's order of blocks and waves
-  bool replays_graph = true;   ///< false: the launch ends as kNoGraph once it is captured
-  bool own_stream = true;      ///< false: the launch's stream is the null stream
+  std::uint64_t schedule = 0;    ///< seeds the emulator's order of blocks and waves
+  bool replays_graph = true;     ///< false: the launch ends as kNoGraph once it is captured
+  bool own_stream = true;        ///< false: the launch's stream is the null stream
+  bool fresh_addresses = false;  ///< every buffer lies where no earlier launch has seen one
 };
 
 struct Launch {

@@ -17,6 +17,10 @@ struct VectorTraits {
   bool like_a_model = false;
   /// Its outputs are too large for f16, and a kernel that writes f16 need not handle that.
   bool needs_range_of_bf16 = false;
+  /// It holds NaN codes, or E8M0 0 or 255, and is judged strictly only if they were promised.
+  bool tries_special_codes = false;
+  /// How many binades apart the MXFP4 scales of a column lie, on a vector that tries that alone.
+  int tries_binades = 0;
 };
 
 /// Vector files and results record only the name of a vector's pattern. A pattern that this

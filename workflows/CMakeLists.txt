@@ -2,6 +2,6 @@ gemmgate_library(workflows
   SOURCES
     audit.cpp audit_compare.cpp audit_libraries.cpp audit_side.cpp bench.cpp derive.cpp gate.cpp
     generate.cpp import.cpp inspect.cpp installation.cpp judge.cpp known_failures.cpp list.cpp
-    selftest.cpp shrink.cpp timing.cpp vector_source.cpp
+    patterns_for.cpp selftest.cpp shrink.cpp timing.cpp vector_source.cpp
   PUBLIC gemmgate_generators gemmgate_harness gemmgate_reports
   PRIVATE Threads::Threads)

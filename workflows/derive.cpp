@@ -8,6 +8,7 @@
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
 #include "harness/plan/plan.hpp"
+#include "workflows/patterns_for.hpp"
 
 namespace gemmgate {
 namespace {
@@ -43,8 +44,6 @@ class Deriver {
       depths = unreached(&Shape::k);
     }
     add_switch_crossings();
-    if (kernel_.output == kBf16.name && !has(kLarge, [](Shape) { return true; }))
-      add({kernel_.m.nearest(17), ragged_n(), short_k()}, kLarge);
   }
 
   // Rows that repeat make a vector small, and give it a single case.
@@ -118,7 +117,7 @@ class Deriver {
     const std::int64_t k = kernel_.k.nearest(
         std::clamp<std::int64_t>((kernel_.splits + 1) * kernel_.k.tile, 640, 4096));
     const Shape typical{rows_for(ragged_n(), k, kTypicalProducts), ragged_n(), k};
-    for (const Pattern* pattern : default_patterns(find_weight_format(kernel_.weights))) {
+    for (const Pattern* pattern : patterns_for(kernel_)) {
       const std::int64_t least_k = pattern == &kOrder ? k : std::min(k, kernel_.k.nearest(640));
       const std::int64_t least_m = kernel_.m.switches.empty() ? 1 : typical.m;
       if (!has(*pattern, [&](Shape shape) {

@@ -77,6 +77,7 @@ void add_derived_cases(const Configuration& kernel, bool sweep, VectorPlan& plan
     }
   }
   depths[top] = vector.repeat_to == 0 ? Depth::kFull : Depth::kOnce;
+  if (sweep) depths[top] = Depth::kExhaustive;
   for (const auto& [m, depth] : depths) plan.cases.push_back({&kernel, m, depth});
 }
 
@@ -85,7 +86,8 @@ void add_chosen_cases(const Configuration& kernel, const std::vector<std::int64_
   const VectorInfo& vector = *plan.vector;
   for (const std::int64_t m :
        std::set<std::int64_t, std::greater<>>(chosen_m.begin(), chosen_m.end())) {
-    plan.cases.push_back({&kernel, m, m > vector.problem.shape.m ? Depth::kOnce : Depth::kFull,
+    plan.cases.push_back({&kernel, m,
+                          m > vector.problem.shape.m ? Depth::kOnce : Depth::kExhaustive,
                           reason_to_skip(kernel, vector, m)});
   }
 }

@@ -13,6 +13,8 @@ enum class Depth {
   kOnce,
   kTwice,  ///< and again with other inputs
   kFull,   ///< and a repeat, padded rows and a graph, where those apply
+  /// And every other condition that a caller may vary. A few small cases of each path get this.
+  kExhaustive,
 };
 
 struct Case {

@@ -10,6 +10,7 @@ struct FailedLaunch {
   FailedCheck failed;
   Trial trial;                            ///< its output is valid until the subject's next launch
   std::optional<Judgement> wrong_values;  ///< absent if the values are right, or there are none
+  Cause cause;  ///< what the condition of this launch points to, if the plain launch passed
 };
 
 struct CaseLaunches {

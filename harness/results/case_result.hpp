@@ -8,6 +8,7 @@
 
 #include "harness/configuration.hpp"
 #include "harness/results/cause.hpp"
+#include "harness/results/hazard.hpp"
 #include "vectors/traits.hpp"
 
 namespace gemmgate {
@@ -109,6 +110,8 @@ struct CaseResult {
   /// An output of zeros would have passed as well, so this case is no evidence about values.
   bool zeros_would_pass = false;
   Failure failure;
+  std::vector<Hazard> hazards;
+  int path = 0;  ///< the number of its path in the configuration's survey, from 1; 0: not known
   std::vector<std::string> launched;  ///< kernel instantiations, on the emulator
   std::string note;                   ///< a check that could not be made
 

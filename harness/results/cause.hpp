@@ -60,6 +60,12 @@ enum class CauseId {
   kStale,
   kRace,
   kStrideIgnored,
+  kKeptState,
+  kCachedOperand,
+  kAlignment,
+  kSharedScratch,
+  kComputeUnits,
+  kEmptyBatch,
   // Plain from the check that failed.
   kNotRepeatable,
   kBatchVariant,

@@ -12,12 +12,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, ac
                                                 output, accumulator, m, n, k, splits,
                                                 stride_multiple, repeatable, batch_invariant,
                                                 tolerance, environment, has_scratch, repacked,
-                                                default_stream)
+                                                default_stream, weight_stride_multiple, alignment,
+                                                binades, special_codes, large_offsets, concurrent,
+                                                empty_batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
                                                 compiler, device, driver, device_error, is_emulator,
                                                 sanitized, cache_bytes, peak_bytes_per_second,
-                                                configurations)
+                                                configurations, compiled_kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, kind, message, kernel, file, line)
 

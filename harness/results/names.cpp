@@ -36,64 +36,12 @@ std::span<const EnumName<Check>> names_of(Check /*unused*/) {
   return kNames;
 }
 
-std::span<const EnumName<CauseId>> names_of(CauseId /*unused*/) {
-  using enum CauseId;
-  static constexpr EnumName<CauseId> kNames[] = {{kMissingK, "missing-k"},
-                                                 {kDoubledK, "doubled-k"},
-                                                 {kExtraK, "extra-k"},
-                                                 {kSwappedNibbles, "swapped-nibbles"},
-                                                 {kZeroPoint, "zero-point"},
-                                                 {kSignMask, "sign-mask"},
-                                                 {kFnuz, "fnuz"},
-                                                 {kNegativeZeroNan, "negative-zero-nan"},
-                                                 {kFlushedSubnormals, "flushed-subnormals"},
-                                                 {kFold, "fold"},
-                                                 {kScaleRow, "scale-row"},
-                                                 {kScaleColumn, "scale-column"},
-                                                 {kScaleGroup, "scale-group"},
-                                                 {kScaleTransposed, "scale-transposed"},
-                                                 {kScaleMissing, "scale-missing"},
-                                                 {kScaleDoubled, "scale-doubled"},
-                                                 {kScaleUnsigned, "scale-unsigned"},
-                                                 {kScaleNarrowed, "scale-narrowed"},
-                                                 {kScaleFlushed, "scale-flushed"},
-                                                 {kWeightRounded, "weight-rounded"},
-                                                 {kGain, "gain"},
-                                                 {kTruncation, "truncation"},
-                                                 {kRoundingDirection, "rounding-direction"},
-                                                 {kTieRule, "tie-rule"},
-                                                 {kDoubleRounding, "double-rounding"},
-                                                 {kF16Overflow, "f16-overflow"},
-                                                 {kFlushedOutput, "flushed-output"},
-                                                 {kClampedOutput, "clamped-output"},
-                                                 {kOutputType, "output-type"},
-                                                 {kAccumulatorTooNarrow, "narrow-accumulator"},
-                                                 {kNarrowPartials, "narrow-partials"},
-                                                 {kNeverWritten, "never-written"},
-                                                 {kOffsetWraps, "offset-wraps"},
-                                                 {kMisplacedColumns, "misplaced-columns"},
-                                                 {kMisplacedOutput, "misplaced-output"},
-                                                 {kWrongStream, "wrong-stream"},
-                                                 {kUnwrittenWorkspace, "unwritten-workspace"},
-                                                 {kReadPastEnd, "read-past-end"},
-                                                 {kDirtyOutput, "dirty-output"},
-                                                 {kCounterNotReset, "counter-not-reset"},
-                                                 {kStale, "stale"},
-                                                 {kRace, "race"},
-                                                 {kStrideIgnored, "stride-ignored"},
-                                                 {kNotRepeatable, "not-repeatable"},
-                                                 {kBatchVariant, "batch-variant"},
-                                                 {kInputWritten, "input-written"},
-                                                 {kWriteOutOfBounds, "write-out-of-bounds"},
-                                                 {kHang, "hang"},
-                                                 {kCrash, "crash"},
-                                                 {kLauncherError, "launcher-error"},
-                                                 {kOutOfBounds, "out-of-bounds"},
-                                                 {kReadOnly, "read-only"},
-                                                 {kUninitialized, "uninitialized"},
-                                                 {kLdsRace, "lds-race"},
-                                                 {kGlobalRace, "global-race"},
-                                                 {kDeadlock, "deadlock"}};
+std::span<const EnumName<HazardId>> names_of(HazardId /*unused*/) {
+  using enum HazardId;
+  static constexpr EnumName<HazardId> kNames[] = {
+      {kSpecialCodes, "special-codes"}, {kScaleSpread, "scale-spread"},
+      {kLargeOffsets, "large-offsets"}, {kConcurrent, "concurrent"},
+      {kEmptyBatch, "empty-batch"},     {kUnwrittenRead, "unwritten-read"}};
   return kNames;
 }
 

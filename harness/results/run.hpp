@@ -118,6 +118,7 @@ struct Run {
   std::vector<VectorRecord> vectors;
   int exact_bits = 24;
   double tolerance = 0;
+  bool strict = false;
   std::vector<KnownFailure> known_failures;
   std::vector<std::string> warnings;
 

@@ -26,10 +26,11 @@ struct Claim {
   int exact_bits = 24;  ///< vectors that need more are judged by the bound
 };
 
-/// How the user has lowered the demands on all configurations of a run.
+/// How the user has changed the demands on all configurations of a run.
 struct Demands {
   int exact_bits = 24;
   double tolerance = 0;  ///< for configurations that declare none
+  bool strict = false;   ///< every hazard is a failure
 };
 
 Claim claim_of(const Configuration& configuration, const Demands& demands = {});

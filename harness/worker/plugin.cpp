@@ -52,7 +52,14 @@ Configuration convert(const gemmgate_kernel& kernel) {
           .environment = {kernel.environment, kernel.environment + kernel.environment_count},
           .has_scratch = kernel.has_scratch != 0,
           .repacked = kernel.repacked,
-          .default_stream = kernel.default_stream != 0};
+          .default_stream = kernel.default_stream != 0,
+          .weight_stride_multiple = kernel.weight_stride_multiple,
+          .alignment = kernel.alignment,
+          .binades = kernel.binades,
+          .special_codes = (kernel.promises & GEMMGATE_PROMISE_SPECIAL_CODES) != 0,
+          .large_offsets = (kernel.promises & GEMMGATE_PROMISE_LARGE_OFFSETS) != 0,
+          .concurrent = (kernel.promises & GEMMGATE_PROMISE_CONCURRENT) != 0,
+          .empty_batch = (kernel.promises & GEMMGATE_PROMISE_EMPTY_BATCH) != 0};
 }
 
 // Calls one of the user's functions, and returns its status.

@@ -33,6 +33,10 @@ struct Description {
     kernel.stride_multiple = declared.stride_multiple;
     if (declared.repeatable) kernel.promises |= GEMMGATE_PROMISE_REPEATABLE;
     if (declared.batch_invariant) kernel.promises |= GEMMGATE_PROMISE_BATCH_INVARIANT;
+    if (declared.special_codes) kernel.promises |= GEMMGATE_PROMISE_SPECIAL_CODES;
+    if (declared.large_offsets) kernel.promises |= GEMMGATE_PROMISE_LARGE_OFFSETS;
+    if (declared.concurrent) kernel.promises |= GEMMGATE_PROMISE_CONCURRENT;
+    if (declared.m.lowest == 0) kernel.promises |= GEMMGATE_PROMISE_EMPTY_BATCH;
     for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
       if (declared.repack[operand]) kernel.repacked |= 1U << operand;
     }
@@ -41,6 +45,9 @@ struct Description {
     kernel.environment_count = environment.size();
     kernel.has_scratch = declared.register_scratch ? 1 : 0;
     kernel.default_stream = declared.default_stream ? 1 : 0;
+    kernel.alignment = declared.alignment;
+    kernel.weight_stride_multiple = declared.weight_stride_multiple;
+    kernel.binades = declared.binades;
   }
 
   std::vector<const char*> environment;
@@ -73,6 +80,7 @@ Call to_call(const gemmgate_call& raw) {
   call.workspace_bytes = raw.workspace_bytes;
   call.counters_bytes = raw.counters_bytes;
   call.stream = as_stream(raw.stream);
+  if (raw.struct_size > offsetof(gemmgate_call, ldw)) call.ldw = raw.ldw;
   return call;
 }
 

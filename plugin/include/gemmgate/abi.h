@@ -21,13 +21,18 @@ enum {
   GEMMGATE_OK = 0,
   GEMMGATE_FAILED = 1, /* a reader takes any status that it does not know for this one */
   GEMMGATE_DECLINED = 2,
-  GEMMGATE_DEADLOCKED = 3,   /* from `synchronize`: no thread of a kernel could go on */
-  GEMMGATE_OUT_OF_MEMORY = 4 /* from `synchronize`: the back end ran out, and not the kernel */
+  GEMMGATE_DEADLOCKED = 3,    /* from `synchronize`: no thread of a kernel could go on */
+  GEMMGATE_OUT_OF_MEMORY = 4, /* from `synchronize`: the back end ran out, and not the kernel */
+  GEMMGATE_NEEDS_DEVICE = 5   /* from `dry_run`: the launcher cannot do without its work running */
 };
 
 enum {
-  GEMMGATE_PROMISE_REPEATABLE = 1,     /* the same bits on every run */
-  GEMMGATE_PROMISE_BATCH_INVARIANT = 2 /* the same bits for a row at any M */
+  GEMMGATE_PROMISE_REPEATABLE = 1,      /* the same bits on every run */
+  GEMMGATE_PROMISE_BATCH_INVARIANT = 2, /* the same bits for a row at any M */
+  GEMMGATE_PROMISE_SPECIAL_CODES = 4,   /* NaN codes, and E8M0 0 and 255, are decoded */
+  GEMMGATE_PROMISE_LARGE_OFFSETS = 8,   /* offsets past 32 bits work */
+  GEMMGATE_PROMISE_CONCURRENT = 16,     /* calls on different streams may overlap */
+  GEMMGATE_PROMISE_EMPTY_BATCH = 32     /* M = 0 does nothing, and leaves no error */
 };
 
 enum {
@@ -58,6 +63,7 @@ typedef struct gemmgate_call {
   void* counters;
   uint64_t workspace_bytes, counters_bytes;
   void* stream;
+  int64_t ldw; /* bytes from one row of w to the next */
 } gemmgate_call;
 
 /* What a kernel declares about one of M, N and K. Its layout is frozen. */
@@ -87,6 +93,9 @@ typedef struct gemmgate_kernel {
   uint64_t environment_count;
   uint64_t has_scratch;    /* workspace and counters are allocated once, for `register_scratch` */
   uint64_t default_stream; /* the launcher takes no stream, and works on the null stream */
+  int64_t alignment;       /* buffers may start at any multiple of this; 0: not declared */
+  int64_t weight_stride_multiple; /* ldw may be any multiple of this; 0: dense rows only */
+  int64_t binades; /* how far below a column's largest MXFP4 scale it is exact; 0: not declared */
 } gemmgate_kernel;
 
 typedef struct gemmgate_device_info {
@@ -109,6 +118,30 @@ typedef struct gemmgate_finding {
   uint64_t line;
   uint32_t block[3], thread[3];
 } gemmgate_finding;
+
+enum {
+  GEMMGATE_OPERATION_KERNEL = 0,
+  GEMMGATE_OPERATION_MEMSET = 1,
+  GEMMGATE_OPERATION_COPY = 2,
+  GEMMGATE_OPERATION_OTHER = 3
+};
+
+/* One piece of work that a launcher queued. The fields after `kind` are for kernels. */
+typedef struct gemmgate_operation {
+  uint64_t struct_size;
+  uint64_t kind;
+  const char* kernel; /* as `list_kernels` names it; null if it lies in another library */
+  uint32_t grid[3], block[3];
+} gemmgate_operation;
+
+/* Watches a dry run. A place is the address of an instruction in the plug-in's host code. */
+typedef struct gemmgate_tracer {
+  uint64_t struct_size;
+  void* context;
+  void (*operation)(void* context, const gemmgate_operation* operation);
+  void (*branch)(void* context, uint64_t place);
+  void (*comparison)(void* context, uint64_t place, int64_t left, int64_t right);
+} gemmgate_tracer;
 
 /* Operations that take a stream are queued on it. Each returns a status. */
 typedef struct gemmgate_device {
@@ -158,6 +191,19 @@ typedef struct gemmgate_device {
   /* Grows while launches get on, so that a slow one is not taken for a hung one. Any thread may
    * call it at any time. Null where that cannot be known. */
   uint64_t (*progress)(void);
+
+  /* Sparse memory: addresses that fault until they are mapped, in whole pages. `reserve` declines
+   * on a device that has none. `unreserve` frees what was mapped too. */
+  int (*reserve)(uint64_t bytes, void** range, uint64_t* page_bytes);
+  int (*map)(void* first_page, uint64_t bytes);
+  int (*unreserve)(void* range);
+
+  /* The rest is null on a GPU. While `on`, streams take turns, also in the middle of a kernel. */
+  int (*interleave_streams)(int on);
+  /* What LDS and new device memory hold before they are written. It starts as 0xFF. */
+  int (*set_unwritten_byte)(int byte);
+  /* Whether the user's code has asked for the count of compute units in this process. */
+  int (*compute_units_were_read)(void);
 } gemmgate_device;
 
 typedef struct gemmgate_plugin {
@@ -178,6 +224,12 @@ typedef struct gemmgate_plugin {
                 uint64_t* bytes);
   int (*register_scratch)(uint64_t index, const gemmgate_call* call);
   int (*launch)(uint64_t index, const gemmgate_call* call);
+
+  /* Calls the size functions and the launcher, and runs none of the work that they queue. The
+   * sizes go into `call`. Its buffers must be device memory, of any size. */
+  int (*dry_run)(uint64_t index, gemmgate_call* call, const gemmgate_tracer* tracer);
+  /* Every kernel instantiation that was compiled from the user's sources. */
+  int (*list_kernels)(void (*visit)(void* context, const char* kernel), void* context);
 } gemmgate_plugin;
 
 const gemmgate_plugin* gemmgate_plugin_entry(void);

@@ -62,6 +62,7 @@ struct Call {
   Buffer counters;   ///< Zeroed once; the kernel must leave them fit for its next launch.
   std::size_t workspace_bytes = 0, counters_bytes = 0;
   hipStream_t stream = nullptr;
+  std::int64_t ldw = 0;  ///< Bytes from one row of w to the next: dense, unless weight_strides().
 
   /// Skips this shape. The report gives the reason.
   [[noreturn]] static void decline(const std::string& reason) { throw Declined(reason); }
@@ -82,8 +83,10 @@ struct Extent {
 struct Declaration {
   std::string name, weights = "e4m3", activations, layout, output, accumulator = "f32";
   Extent m, n, k;
-  std::int64_t splits = 1, stride_multiple = 0;
+  std::int64_t splits = 1, stride_multiple = 0, weight_stride_multiple = 0, alignment = 0,
+               binades = 0;
   bool repeatable = true, batch_invariant = false, default_stream = false;
+  bool special_codes = false, large_offsets = false, concurrent = false;
   double tolerance = 0;
   std::vector<std::string> environment;
   Launcher launch, register_scratch;
@@ -108,8 +111,12 @@ class Kernel {
   Kernel& accumulator(std::string kind) { return set(declared_.accumulator, std::move(kind)); }
   /// For a kernel that is lossy on purpose: the relative error to accept.
   Kernel& tolerance(double relative) { return set(declared_.tolerance, relative); }
+  /// For a kernel that folds MXFP4 scales: it is exact on blocks whose scale is at most this many
+  /// binades below the largest of their column.
+  Kernel& binades(std::int64_t kept) { return set(declared_.binades, kept); }
 
-  // The shapes that it takes. Ranges include both ends.
+  // The shapes that it takes. Ranges include both ends. An M from 0 promises that M = 0 does
+  // nothing, and leaves no error.
   Kernel& m_range(std::int64_t low, std::int64_t high) { return range(declared_.m, low, high); }
   Kernel& n_range(std::int64_t low, std::int64_t high) { return range(declared_.n, low, high); }
   Kernel& k_range(std::int64_t low, std::int64_t high) { return range(declared_.k, low, high); }
@@ -124,7 +131,8 @@ class Kernel {
     return set(declared_.k.tile, depth);
   }
   Kernel& splits(std::int64_t count) { return set(declared_.splits, count); }
-  /// Sizes at which a dispatcher changes kernels. Each is tested with both of its neighbours.
+  /// Sizes at which its code changes course. Each is tested with both of its neighbours. The gate
+  /// finds those of host code by itself.
   Kernel& m_switches(std::vector<std::int64_t> at) {
     return set(declared_.m.switches, std::move(at));
   }
@@ -140,6 +148,18 @@ class Kernel {
   Kernel& row_strides(std::int64_t multiple = 16) {
     return set(declared_.stride_multiple, multiple);
   }
+  /// It honours any ldw that is a multiple of `bytes`.
+  Kernel& weight_strides(std::int64_t bytes = 16) {
+    return set(declared_.weight_stride_multiple, bytes);
+  }
+  /// Its buffers may start at any multiple of `bytes`.
+  Kernel& alignment(std::int64_t bytes) { return set(declared_.alignment, bytes); }
+  /// It decodes NaN codes, and E8M0 0 and 255, as docs/formats.md says.
+  Kernel& special_codes(bool promised = true) { return set(declared_.special_codes, promised); }
+  /// Offsets past 32 bits work.
+  Kernel& large_offsets(bool promised = true) { return set(declared_.large_offsets, promised); }
+  /// Calls on different streams, with their own workspace and counters, may overlap.
+  Kernel& concurrent(bool promised = true) { return set(declared_.concurrent, promised); }
   Kernel& repeatable(bool promised = true) { return set(declared_.repeatable, promised); }
   Kernel& batch_invariant(bool promised = true) { return set(declared_.batch_invariant, promised); }
 
