@@ -47,6 +47,11 @@ void add_demands(Options& options, Demands& demands) {
                 "The relative error to accept from configurations that declare no tolerance");
 }
 
+void add_strict(Options& options, Demands& demands) {
+  options.flag("--strict", demands.strict,
+               "Also fail on hazards: what goes wrong beyond a kernel's promises");
+}
+
 void add_replay(Options& options, Selection& selection, PluginChoice& plugin) {
   add_filter(options, selection.filters);
   options.texts("--vector", "GLOB", selection.vector_globs,

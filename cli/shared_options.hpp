@@ -15,6 +15,7 @@ void add_kernels(Options& options, Path& plugin);
 void add_filter(Options& options, Words& filters);
 /// --exact-bits and --tolerance.
 void add_demands(Options& options, Demands& demands);
+void add_strict(Options& options, Demands& demands);
 /// Which cases run, how they are launched and what they must meet: --filter, --vector, --m,
 /// --timeout, --require-gpu, the demands and --seed.
 void add_replay(Options& options, Selection& selection, PluginChoice& plugin);

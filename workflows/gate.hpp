@@ -30,6 +30,7 @@ struct GateOptions {
   /// Gets the unfinished run now and then, so that even a kill loses little.
   std::function<void(const Run&)> checkpoint;
   bool show_progress = true;
+  bool fail_fast = false;          ///< stop at the first failure
   std::vector<std::string> notes;  ///< for the reports
 };
 

@@ -30,6 +30,7 @@ class AuditCommand : public ReportingCommand {
     options.flag("--time", audit_.time, "Also time both sides");
     add_timing(options, audit_.shapes, audit_.rounds);
     add_replay(options, audit_.gate.selection, audit_.how);
+    add_strict(options, audit_.gate.selection.demands);
     add_report_options();
   }
 
@@ -38,6 +39,7 @@ class AuditCommand : public ReportingCommand {
     if (audit_.pair.empty() && audit_.after.empty())
       fail("audit needs OLD and NEW, or one plug-in and --pair A B{}", options.advice_on_lists());
     if (!audit_.time) note_unused({"--shape", "--rounds"}, "without --time");
+    if (may_be_results(audit_.after)) note_unused({"--strict"}, "when NEW is earlier results");
     if (may_be_results(audit_.before) && may_be_results(audit_.after)) {
       note_unused({"--seed", "--timeout"}, "when both sides are earlier results");
     } else if (!audit_.time && options.given("--vectors")) {

@@ -20,6 +20,8 @@ class GateCommand : public ReportingCommand {
                "Without a file: make vectors of this shape; may be repeated");
     add_replay(options, gate_.selection, plugin_);
     options.flag("--sanitize", plugin_.sanitize, "Run on the emulator's sanitizer");
+    add_strict(options, gate_.selection.demands);
+    options.flag("--fail-fast", gate_.fail_fast, "Stop at the first failure");
     const auto set_shard = [this](const std::string& text) { gate_.shard = parse_shard(text); };
     options.value("--shard", "I/N", set_shard, "Only part I of N, counting from 1");
     options.text("--run-id", "TEXT", gate_.run_label,

@@ -28,6 +28,7 @@ class ShrinkCommand : public Command {
     add_kernels(options, plugin_.path);
     add_replay(options, gate_.selection, plugin_);
     options.flag("--sanitize", plugin_.sanitize, "Run on the emulator's sanitizer");
+    add_strict(options, gate_.selection.demands);
     options.output(output_, "The small vector file (repro.h5)").by_default("repro.h5");
     add_threads_and_verbose();
   }
