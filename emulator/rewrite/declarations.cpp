@@ -129,7 +129,10 @@ void rewrite_kernels(Source& source) {
         bounds < body ? "::hipemu::launch_bound" + source.join(bounds + 1, source.skip(bounds + 1))
                       : "~0U";
     source.insert_after(body,
-                        " ::hipemu::enter_kernel(__PRETTY_FUNCTION__, " + most_threads + ");");
+                        " __attribute__((used, retain, section(\"hipemu_kernels\"))) static"
+                        " ::hipemu::Kernel hipemu_kernel = {__PRETTY_FUNCTION__};"
+                        " if (!::hipemu::enter_kernel(hipemu_kernel, " +
+                            most_threads + ")) return;");
   }
 }
 

@@ -22,4 +22,8 @@ std::map<std::string, std::string> answer_builtin_queries(std::string_view prepr
 /// clang's unoptimized LLVM IR.
 std::string pin_loads(std::string_view module);
 
+/// Prepares such a module for -fsanitize-coverage, so that it instruments host code and no device
+/// code. A function that both call is split in two.
+std::string separate_host_code(std::string_view module);
+
 }  // namespace hipemu

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "emulator/runtime/grid.hpp"
+#include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/lds.hpp"
 #include "emulator/runtime/matrix.hpp"
 #include "emulator/runtime/observer.hpp"
@@ -194,7 +195,7 @@ void run_block(Block& block, Grid& grid, std::uint64_t linear_index) {
 
   block.barriers_passed = 0;
   block.votes = {};
-  block.signature = nullptr;
+  block.kernel = nullptr;
   block.random = Random(grid.seed + linear_index * 0x632BE59BD9B4E019);
   std::iota(block.wave_order.begin(), block.wave_order.end(), 0);
   shuffle_waves(block);
@@ -266,18 +267,22 @@ void matrix_op(MatrixOp operation) {
   suspend(lane);
 }
 
-void enter_kernel(const char* signature, unsigned most_threads) {
-  if (!on_fiber()) abort_with(kernel_name(signature) + " is a kernel, but was called directly");
+bool enter_kernel(const Kernel& kernel, unsigned most_threads) {
+  if (!on_fiber()) {
+    enter_from_host(kernel);
+    return false;
+  }
   const Lane& lane = this_lane();
   Block& block = *lane.wave->block;
-  if (block.signature != nullptr) return;
-  block.signature = signature;
-  block.grid->signature.store(signature, std::memory_order_relaxed);
+  if (block.kernel != nullptr) return true;
+  block.kernel = &kernel;
+  block.grid->kernel.store(&kernel, std::memory_order_relaxed);
   const dim3 extent = block.grid->shape.block;
   if (const unsigned threads = extent.x * extent.y * extent.z; threads > most_threads) {
     abandon(lane, "a block of " + std::to_string(threads) + " threads exceeds __launch_bounds__(" +
                       std::to_string(most_threads) + ")");
   }
+  return true;
 }
 
 void fail(const char* why, const char* file, int line) {

@@ -81,7 +81,7 @@ struct Block {
   unsigned turn = 0;  ///< The running wave's place in wave_order.
   unsigned barriers_passed = 0;
   Votes votes = {}, counted_votes = {};
-  const char* signature = nullptr;
+  const Kernel* kernel = nullptr;
   std::vector<const volatile void*> lds_in_use;
   Random random;
   void* host_context = nullptr;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <vector>
 
+#include "emulator/runtime/dry_run.hpp"
 #include "emulator/runtime/host.hpp"
 #include "emulator/runtime/observer.hpp"
 #include "emulator/runtime/reports.hpp"
@@ -41,42 +42,65 @@ void copy_now(const Rows& to, const Rows& from, bool seen) {
   for (std::size_t i = 0; i < to.count; ++i) std::memmove(to.row(i), from.row(i), to.row_bytes);
 }
 
-// As on a GPU, the call is done with pageable memory when it returns.
-hipError_t copy(const Rows& to, Placement to_place, const Rows& from, Placement from_place,
-                hipStream_t stream, bool seen) {
+// One end of a copy. A __device__ variable is device memory, though no allocation holds it.
+struct Side {
+  Rows rows;
+  bool is_symbol = false;
+
+  Placement place() const { return is_symbol ? Placement::kDevice : rows.place(); }
+};
+
+// In a dry run, buffers are smaller than the host code thinks, so an address cannot be looked up
+// reliably. The direction that the caller gave is trusted first.
+bool goes_to_host(const Side& to, hipMemcpyKind direction) {
+  if (direction == hipMemcpyDefault) return is_host_memory(to.rows.first);
+  return direction == hipMemcpyDeviceToHost || direction == hipMemcpyHostToHost;
+}
+
+hipError_t copy(const Side& to, const Side& from, hipMemcpyKind direction, hipStream_t stream,
+                bool seen) {
+  if (to.rows.empty()) return hipSuccess;
+  const auto lock = lock_api();
+  const auto queue = [&](std::function<void()> action) {
+    return submit(stream, {.kind = seen ? Work::Kind::kCopy : Work::Kind::kInternal,
+                           .action = std::move(action),
+                           .reaches_host = goes_to_host(to, direction)});
+  };
+  const auto direct = [to, from, seen] { copy_now(to.rows, from.rows, seen); };
+  if (in_dry_run()) return queue(direct);
+
+  const Placement to_place = to.place();
+  const Placement from_place = from.place();
   if (to_place == Placement::kOverrun || from_place == Placement::kOverrun) {
     return remember(hipErrorInvalidValue);
   }
+  // As on a GPU, the call is done with pageable memory when it returns.
   const bool must_wait =
       to_place == Placement::kPageable || (from_place == Placement::kPageable && streams_idle());
   if (from_place == Placement::kPageable && !must_wait) {
-    std::vector<char> staged(from.row_bytes * from.count);
-    copy_now({staged.data(), from.row_bytes, from.row_bytes, from.count}, from, false);
-    return enqueue(stream, [to, seen, staged = std::move(staged)] {
-      copy_now(to, {staged.data(), to.row_bytes, to.row_bytes, to.count}, seen);
+    const Rows& rows = from.rows;
+    std::vector<char> staged(rows.row_bytes * rows.count);
+    copy_now({staged.data(), rows.row_bytes, rows.row_bytes, rows.count}, rows, false);
+    return queue([to, rows, seen, staged = std::move(staged)] {
+      copy_now(to.rows, {staged.data(), rows.row_bytes, rows.row_bytes, rows.count}, seen);
     });
   }
-  const hipError_t error = enqueue(stream, [=] { copy_now(to, from, seen); });
+  const hipError_t error = queue(direct);
   return error == hipSuccess && must_wait ? hipStreamSynchronize(stream) : error;
-}
-
-hipError_t copy(const Rows& to, const Rows& from, hipStream_t stream, bool seen) {
-  if (to.empty()) return hipSuccess;
-  const auto lock = lock_api();
-  return copy(to, to.place(), from, from.place(), stream, seen);
 }
 
 template <class Word>
 hipError_t fill(const Rows& rows, Word value, hipStream_t stream) {
   if (rows.empty()) return hipSuccess;
   const auto lock = lock_api();
-  if (rows.place() == Placement::kOverrun) return remember(hipErrorInvalidValue);
-  return enqueue(stream, [=] {
+  if (!in_dry_run() && rows.place() == Placement::kOverrun) return remember(hipErrorInvalidValue);
+  const auto action = [=] {
     show_sanitizer(rows, true);
     for (std::size_t i = 0; i < rows.count; ++i) {
       std::fill_n(reinterpret_cast<Word*>(rows.row(i)), rows.row_bytes / sizeof(Word), value);
     }
-  });
+  };
+  return submit(stream, {.kind = Work::Kind::kMemset, .action = action});
 }
 
 Rows one_row(const void* memory, std::size_t bytes) { return {memory, bytes, bytes, 1}; }
@@ -89,15 +113,14 @@ hipError_t then_wait(hipError_t error, hipStream_t stream = nullptr) {
 
 hipError_t copy_unseen(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
                        std::size_t row_bytes, std::size_t rows, hipStream_t stream) {
-  return copy({to, to_pitch, row_bytes, rows}, {from, from_pitch, row_bytes, rows}, stream, false);
+  return copy({{to, to_pitch, row_bytes, rows}}, {{from, from_pitch, row_bytes, rows}},
+              hipMemcpyDefault, stream, false);
 }
 
 hipError_t copy_symbol(void* to, const void* from, std::size_t bytes, bool to_symbol,
                        hipStream_t stream) {
-  const auto lock = lock_api();
-  return copy(one_row(to, bytes), to_symbol ? Placement::kDevice : placement(to, bytes),
-              one_row(from, bytes), to_symbol ? placement(from, bytes) : Placement::kDevice, stream,
-              true);
+  return copy({one_row(to, bytes), to_symbol}, {one_row(from, bytes), !to_symbol},
+              to_symbol ? hipMemcpyHostToDevice : hipMemcpyDefault, stream, true);
 }
 
 }  // namespace hipemu
@@ -107,10 +130,9 @@ using hipemu::then_wait;
 using std::size_t;
 
 hipError_t hipMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                            size_t row_bytes, size_t rows, hipMemcpyKind /*kind*/,
-                            hipStream_t stream) {
-  return hipemu::copy({to, to_pitch, row_bytes, rows}, {from, from_pitch, row_bytes, rows}, stream,
-                      true);
+                            size_t row_bytes, size_t rows, hipMemcpyKind kind, hipStream_t stream) {
+  return hipemu::copy({{to, to_pitch, row_bytes, rows}}, {{from, from_pitch, row_bytes, rows}},
+                      kind, stream, true);
 }
 
 hipError_t hipMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,

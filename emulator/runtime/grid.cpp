@@ -167,7 +167,7 @@ void run_grid(const LaunchShape& shape, const Closure& closure) {
   }
   wait_for_workers();
 
-  add_launch(grid.signature);
+  add_launch(grid.kernel);
   if (grid.failed()) set_fault(grid.failure(), grid.failure_kind());
   flush_findings();
 }

@@ -40,7 +40,7 @@ class Grid {
   const Closure closure;
   const std::uint64_t seed;
   const std::uint64_t block_count;
-  std::atomic<const char*> signature = nullptr;
+  std::atomic<const Kernel*> kernel = nullptr;
 
  private:
   std::optional<std::uint64_t> claim();

@@ -1,9 +1,12 @@
 // What the files of the host API share.
 #pragma once
 
-#include <hip/hip_runtime_api.h>
+#include <hipemu/control.h>
+#include <hipemu/launch.h>
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <mutex>
 
 namespace hipemu {
@@ -14,11 +17,46 @@ std::unique_lock<std::recursive_mutex> lock_api();
 /// Keeps an error for hipGetLastError, and returns it.
 hipError_t remember(hipError_t error);
 
+/// A kernel with its arguments, as they were at the launch.
+struct KernelLaunch {
+  KernelLaunch(const LaunchShape& launch_shape, const Closure& launch_closure)
+      : shape(launch_shape), closure(launch_closure) {}
+  KernelLaunch(const KernelLaunch&) = delete;
+  KernelLaunch& operator=(const KernelLaunch&) = delete;
+  ~KernelLaunch() { closure.destroy(closure.state); }
+
+  const LaunchShape shape;
+  const Closure closure;
+};
+
+/// What a stream can be given to do.
+struct Work {
+  enum class Kind {
+    kKernel,
+    kMemset,
+    kCopy,
+    kHostFunction,
+    kInternal,  ///< The emulator's or a test harness's own, such as taking an event's time.
+    kDelay,
+  };
+  Kind kind = Kind::kInternal;
+  std::function<void()> action;                ///< For anything but a kernel. It may be empty.
+  std::shared_ptr<const KernelLaunch> launch;  ///< For a kernel.
+  bool reaches_host = false;                   ///< Host code can see its result.
+};
+
+/// Queues `work`, or reports it to the dry run.
+hipError_t submit(hipStream_t stream, Work work);
+
 /// Whether no stream has queued work.
 bool streams_idle();
+void finish_queued_work();
 
 /// Whether a kernel may use this memory: allocated or registered through HIP.
 enum class Placement { kPageable, kDevice, kOverrun };
 Placement placement(const void* memory, std::size_t bytes);
+
+/// Whether this address is pageable, pinned or registered.
+bool is_host_memory(const void* memory);
 
 }  // namespace hipemu

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "emulator/runtime/dry_run.hpp"
 #include "emulator/runtime/host.hpp"
 #include "emulator/runtime/observer.hpp"
 
@@ -19,6 +20,7 @@ constexpr std::size_t kMostPoisoned = std::size_t{16} << 20;
 struct Allocation {
   std::size_t bytes;
   bool owned;  // Else it is the caller's memory, registered.
+  bool on_host;
 };
 
 std::map<std::uintptr_t, Allocation>& allocations() {
@@ -26,21 +28,22 @@ std::map<std::uintptr_t, Allocation>& allocations() {
   return *instance;
 }
 
-hipError_t allocate(void** memory, std::size_t bytes, MemoryState state) {
+hipError_t allocate(void** memory, std::size_t bytes, MemoryState state, bool on_host = false) {
   if (memory == nullptr) return remember(hipErrorInvalidValue);
   *memory = nullptr;
   if (bytes == 0) return hipSuccess;
   if (bytes > SIZE_MAX / 2) return remember(hipErrorOutOfMemory);
+  const auto lock = lock_api();
+  // A dry run touches no device memory, so there it costs only addresses.
   void* mapped = mmap(nullptr, bytes + 2 * kMargin, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                      MAP_PRIVATE | MAP_ANONYMOUS | (in_dry_run() ? MAP_NORESERVE : 0), -1, 0);
   if (mapped == MAP_FAILED) return remember(hipErrorOutOfMemory);
   *memory = static_cast<char*>(mapped) + kMargin;
-  if (state == MemoryState::kUndefined && bytes <= kMostPoisoned) {
+  if (state == MemoryState::kUndefined && bytes <= kMostPoisoned && !in_dry_run()) {
     std::memset(*memory, kPoisonByte, bytes);
   }
   const auto begin = reinterpret_cast<std::uintptr_t>(*memory);
-  const auto lock = lock_api();
-  allocations()[begin] = {bytes, true};
+  allocations()[begin] = {bytes, true, on_host};
   if (observer() != nullptr) observer()->allocated({begin, bytes}, kMargin, state);
   return hipSuccess;
 }
@@ -80,6 +83,12 @@ Placement placement(const void* memory, std::size_t bytes) {
   return starts_there ? Placement::kOverrun : Placement::kPageable;
 }
 
+bool is_host_memory(const void* memory) {
+  return placement(memory, 1) == Placement::kPageable ||
+         std::prev(allocations().upper_bound(reinterpret_cast<std::uintptr_t>(memory)))
+             ->second.on_host;
+}
+
 hipError_t mark(void* memory, std::size_t bytes, MemoryState state, const std::string& label,
                 hipStream_t stream) {
   if (observer() == nullptr || bytes == 0) return hipSuccess;
@@ -103,8 +112,8 @@ hipError_t hipMallocManaged(void** memory, std::size_t bytes, unsigned /*flags*/
   return hipemu::allocate(memory, bytes, MemoryState::kDefined);
 }
 
-hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned flags) {
-  return hipMallocManaged(memory, bytes, flags);
+hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
+  return hipemu::allocate(memory, bytes, MemoryState::kDefined, true);
 }
 
 hipError_t hipMallocPitch(void** memory, std::size_t* pitch, std::size_t row_bytes,
@@ -129,6 +138,7 @@ hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
   if (memory == nullptr) return hipSuccess;
   const auto lock = hipemu::lock_api();
   if (!hipemu::is_allocation(memory, true)) return remember(hipErrorInvalidValue);
+  if (hipemu::in_dry_run()) return hipFree(memory);
   return hipemu::enqueue(stream, [memory] { hipemu::forget(memory); });
 }
 
@@ -138,7 +148,7 @@ hipError_t hipHostRegister(void* host, std::size_t bytes, unsigned /*flags*/) {
   const auto lock = hipemu::lock_api();
   const auto begin = reinterpret_cast<std::uintptr_t>(host);
   if (host == nullptr || bytes == 0 ||
-      !hipemu::allocations().emplace(begin, hipemu::Allocation{bytes, false}).second) {
+      !hipemu::allocations().emplace(begin, hipemu::Allocation{bytes, false, true}).second) {
     return remember(hipErrorInvalidValue);
   }
   if (auto* observer = hipemu::observer()) {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/source_lines.hpp"
 
 namespace hipemu {
@@ -25,7 +26,7 @@ struct Reports {
   std::atomic<bool> faulted = false;
   std::string fault;
   std::atomic<FaultKind> fault_kind = FaultKind::kError;
-  std::vector<const char*> launches;
+  std::vector<const Kernel*> launches;
   std::vector<Finding> findings;
   std::set<std::pair<std::string_view, std::uintptr_t>> sites;
   std::set<std::string> lines;
@@ -48,49 +49,11 @@ void print(Reports& state, const std::string& text) {
       nullptr);
 }
 
-// The values in "TN = 2, T = pair<int, int>", still separated by commas.
-std::string template_arguments(std::string_view bindings) {
-  std::string values;
-  int depth = 0;
-  bool in_value = false;
-  for (std::size_t i = 0; i < bindings.size(); ++i) {
-    const char letter = bindings[i];
-    if (!in_value) {
-      in_value = i > 0 && bindings[i - 1] == '=';
-      continue;
-    }
-    if (std::string_view("<([{").find(letter) != std::string_view::npos) ++depth;
-    if (std::string_view(">)]}").find(letter) != std::string_view::npos) --depth;
-    values += letter;
-    if (letter == ',' && depth == 0) {
-      values += ' ';
-      in_value = false;
-    }
-  }
-  return values;
-}
-
 std::string to_string(const SourceLine& where) {
   return where.line == 0 ? where.file : where.file + ":" + std::to_string(where.line);
 }
 
 }  // namespace
-
-std::string kernel_name(const char* signature) {
-  if (signature == nullptr) return "an unnamed kernel";
-  std::string text = signature;
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  for (std::size_t at = 0; (at = text.find(kAnonymous)) != std::string::npos;) {
-    text.erase(at, kAnonymous.size());
-  }
-  const std::size_t begin = text.find(' ') + 1;
-  std::string name = text.substr(begin, text.find('(') - begin);
-  if (const std::size_t bindings = text.find(") ["); bindings != std::string::npos) {
-    const std::string_view list = std::string_view(text).substr(bindings + 3);
-    name += "<" + template_arguments(list.substr(0, list.size() - 1)) + ">";
-  }
-  return name;
-}
 
 std::string describe_site(std::uintptr_t site) { return to_string(source_lines(site).front()); }
 
@@ -101,15 +64,15 @@ std::string describe_index(dim3 index) {
 
 std::string describe_thread(const Lane& lane) {
   const Block& block = *lane.wave->block;
-  return kernel_name(block.signature) + ", block " + describe_index(block_index(block)) +
+  return std::string(kernel_name(block.kernel)) + ", block " + describe_index(block_index(block)) +
          ", thread " + describe_index(thread_index(lane));
 }
 
-void add_launch(const char* signature) {
+void add_launch(const Kernel* kernel) {
   Reports& state = reports();
   const std::lock_guard lock(state.mutex);
-  if (std::ranges::find(state.launches, signature) == state.launches.end()) {
-    state.launches.push_back(signature);
+  if (std::ranges::find(state.launches, kernel) == state.launches.end()) {
+    state.launches.push_back(kernel);
   }
 }
 
@@ -117,8 +80,8 @@ std::vector<std::string> take_launches() {
   Reports& state = reports();
   const std::lock_guard lock(state.mutex);
   std::vector<std::string> names;
-  for (const char* signature : std::exchange(state.launches, {})) {
-    names.push_back(kernel_name(signature));
+  for (const Kernel* kernel : std::exchange(state.launches, {})) {
+    names.emplace_back(kernel_name(kernel));
   }
   return names;
 }
@@ -162,7 +125,7 @@ void add_finding(const char* kind, const std::string& what, const Lane& lane, st
   const Block& block = *lane.wave->block;
   state.findings.push_back({.kind = kind,
                             .message = where + ": " + what + " (" + describe_thread(lane) + ")",
-                            .kernel = kernel_name(block.signature),
+                            .kernel = kernel_name(block.kernel),
                             .file = lines.front().file,
                             .line = lines.front().line,
                             .block = block_index(block),

@@ -10,15 +10,13 @@
 
 namespace hipemu {
 
-/// "gemm<2, float>" from "void gemm(const T *) [TN = 2, T = float]".
-std::string kernel_name(const char* signature);
 /// "file:line" of the call that returns to `site`.
 std::string describe_site(std::uintptr_t site);
 std::string describe_index(dim3 index);
 /// The kernel, block and thread.
 std::string describe_thread(const Lane& lane);
 
-void add_launch(const char* signature);
+void add_launch(const Kernel* kernel);
 
 void set_fault(const std::string& why, FaultKind kind);
 bool has_fault();

@@ -12,6 +12,7 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/runtime/dry_run.hpp"
 #include "emulator/runtime/grid.hpp"
 #include "emulator/runtime/host.hpp"
 #include "emulator/runtime/reports.hpp"
@@ -30,7 +31,7 @@ struct Milestone {
 };
 
 struct Operation {
-  std::function<void()> work;  // None for a delay.
+  Work work;
   std::vector<Milestone> after;
   std::uint64_t serial;
 };
@@ -82,14 +83,17 @@ bool reached(const Milestone& milestone) {
 void run_one() {
   std::shared_ptr<Stream> chosen;
   const auto priority = [](const Stream& stream) {
-    return std::pair(stream.queue.front().work != nullptr, stream.queue.front().serial);
+    return std::pair(stream.queue.front().work.kind != Work::Kind::kDelay,
+                     stream.queue.front().serial);
   };
   for (const auto& [handle, stream] : queues().streams) {
     if (stream->queue.empty() || !std::ranges::all_of(stream->queue.front().after, reached))
       continue;
     if (!chosen || priority(*stream) > priority(*chosen)) chosen = stream;
   }
-  if (const auto work = std::move(chosen->queue.front().work)) work();
+  const Work work = std::move(chosen->queue.front().work);
+  if (work.launch) run_grid(work.launch->shape, work.launch->closure);
+  if (work.action) work.action();
   chosen->queue.pop_front();
   ++chosen->finished;
   --queues().queued;
@@ -102,10 +106,14 @@ hipError_t wait_for(const Milestone& milestone) {
   return outcome();
 }
 
-hipError_t push(hipStream_t handle, std::function<void()> work, std::vector<Milestone> after = {}) {
+hipError_t push(hipStream_t handle, Work work, std::vector<Milestone> after = {}) {
   const auto lock = lock_api();
   const auto stream = find(handle);
   if (!stream) return remember(hipErrorInvalidHandle);
+  if (in_dry_run()) {
+    report_to_dry_run(work);
+    return hipSuccess;
+  }
   while (queues().queued >= kMostQueued) run_one();
   const auto& null_stream = queues().streams.at(nullptr);
   for (const auto& [other_handle, other] : queues().streams) {
@@ -132,17 +140,23 @@ bool is_launchable(const LaunchShape& shape) {
 bool streams_idle() { return queues().queued == 0; }
 
 hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
-  return push(stream, std::move(work));
+  return push(stream, {.action = std::move(work)});
 }
 
-hipError_t hold_back(hipStream_t stream) { return push(stream, nullptr); }
+hipError_t submit(hipStream_t stream, Work work) { return push(stream, std::move(work)); }
+
+void finish_queued_work() {
+  while (!streams_idle()) run_one();
+}
+
+hipError_t hold_back(hipStream_t stream) { return push(stream, {.kind = Work::Kind::kDelay}); }
 
 hipError_t launch(const LaunchShape& shape, Closure closure) {
   if (on_fiber()) abandon(this_lane(), "the emulator cannot launch a kernel from device code");
-  const std::shared_ptr<void> state(closure.state, closure.destroy);
+  auto kernel = std::make_shared<const KernelLaunch>(shape, closure);
   if (!is_launchable(shape)) return remember(hipErrorInvalidConfiguration);
   if (shape.dynamic_lds > kLdsBytes) return remember(hipErrorInvalidValue);
-  return push(shape.stream, [shape, closure, state] { run_grid(shape, closure); });
+  return push(shape.stream, {.kind = Work::Kind::kKernel, .launch = std::move(kernel)});
 }
 
 }  // namespace hipemu
@@ -154,7 +168,7 @@ using hipemu::remember;
 
 hipError_t hipDeviceSynchronize() {
   const auto lock = lock_api();
-  while (!hipemu::streams_idle()) hipemu::run_one();
+  hipemu::finish_queued_work();
   std::erase_if(queues().streams, [](const auto& entry) { return entry.second->destroyed; });
   return hipemu::outcome();
 }
@@ -182,13 +196,14 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
   const auto found = find(stream);
   if (!found || stream <= hipStreamPerThread) return remember(hipErrorInvalidHandle);
   found->destroyed = true;
+  if (found->queue.empty()) queues().streams.erase(stream);
   return hipSuccess;
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   const auto lock = lock_api();
   // The empty operation picks up the null stream's implied dependencies.
-  const hipError_t error = hipemu::push(stream, [] {});
+  const hipError_t error = hipemu::push(stream, {});
   return error != hipSuccess ? error : hipemu::wait_for(hipemu::tail(find(stream)));
 }
 
@@ -197,11 +212,13 @@ hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stre
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   const auto lock = lock_api();
   const auto found = find(event);
-  return found ? hipemu::push(stream, [] {}, {found->recorded}) : remember(hipErrorInvalidHandle);
+  return found ? hipemu::push(stream, {}, {found->recorded}) : remember(hipErrorInvalidHandle);
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
-  return hipemu::push(stream, [=] { function(data); });
+  return hipemu::push(stream, {.kind = hipemu::Work::Kind::kHostFunction,
+                               .action = [=] { function(data); },
+                               .reaches_host = true});
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
@@ -225,7 +242,7 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   const auto found = find(event);
   if (!found) return remember(hipErrorInvalidHandle);
   const hipError_t error =
-      hipemu::push(stream, [found] { found->time = std::chrono::steady_clock::now(); });
+      hipemu::enqueue(stream, [found] { found->time = std::chrono::steady_clock::now(); });
   if (error == hipSuccess) found->recorded = hipemu::tail(find(stream));
   return error;
 }

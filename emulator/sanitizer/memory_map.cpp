@@ -37,6 +37,14 @@ std::vector<Segment> own_segments() {
 
 }  // namespace
 
+PagedShadow::Page* PagedShadow::add_table(std::size_t index) {
+  Page* const made = new Page[std::min(kTablePages, page_count_ - index * kTablePages)];
+  Page* other = nullptr;
+  if (tables_[index].compare_exchange_strong(other, made)) return made;
+  delete[] made;
+  return other;
+}
+
 MemoryMap::MemoryMap() {
   for (const auto& [range, writable] : own_segments()) {
     add(range, 0, MemoryState::kDefined, 0);
@@ -57,10 +65,14 @@ void MemoryMap::add(AddressRange range, std::size_t margin, MemoryState state,
 }
 
 void MemoryMap::remove(std::uintptr_t begin) {
-  if (const Region* region = find(begin)) {
-    std::erase_if(regions_,
-                  [shadow = region->shadow](auto& entry) { return entry.second.shadow == shadow; });
-  }
+  const Region* region = find(begin);
+  if (region == nullptr) return;
+  const auto is_part = [&](Regions::iterator at) { return at->second.shadow == region->shadow; };
+  auto first = regions_.find(region->range.begin);
+  auto end = first;
+  while (first != regions_.begin() && is_part(std::prev(first))) --first;
+  while (end != regions_.end() && is_part(end)) ++end;
+  regions_.erase(first, end);
 }
 
 MemoryMap::Regions::iterator MemoryMap::split_at(std::uintptr_t address) {

@@ -19,7 +19,14 @@ namespace hipemu {
 class PagedShadow {
  public:
   explicit PagedShadow(AddressRange range)
-      : first_page_(range.begin / kPageBytes), pages_(range.bytes / kPageBytes + 2) {}
+      : first_page_(range.begin / kPageBytes),
+        page_count_(range.bytes / kPageBytes + 2),
+        tables_(page_count_ / kTablePages + 1) {}
+  PagedShadow(const PagedShadow&) = delete;
+  PagedShadow& operator=(const PagedShadow&) = delete;
+  ~PagedShadow() {
+    for (const std::atomic<Page*>& table : tables_) delete[] table.load();
+  }
 
   /// Calls visit(cell) for [address, address + bytes), with its page locked.
   template <class Visit>
@@ -27,7 +34,7 @@ class PagedShadow {
     while (bytes > 0) {
       const std::size_t offset = address % kPageBytes;
       const std::size_t part = std::min(bytes, kPageBytes - offset);
-      Page& page = pages_[address / kPageBytes - first_page_];
+      Page& page = page_at(address / kPageBytes - first_page_);
       while (page.locked.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
       if (!page.shadow) page.shadow = std::make_unique<Shadow>(kPageBytes);
       page.shadow->for_each(offset, part, visit);
@@ -44,8 +51,20 @@ class PagedShadow {
     std::unique_ptr<Shadow> shadow;
   };
 
+  /// The pages are listed in tables that are made on demand too, so that gigabytes of addresses
+  /// that no kernel reaches cost next to nothing.
+  static constexpr std::size_t kTablePages = 16384;
+
+  Page& page_at(std::size_t index) {
+    Page* table = tables_[index / kTablePages].load(std::memory_order_acquire);
+    if (table == nullptr) table = add_table(index / kTablePages);
+    return table[index % kTablePages];
+  }
+  Page* add_table(std::size_t index);
+
   std::uintptr_t first_page_;
-  std::vector<Page> pages_;
+  std::size_t page_count_;
+  std::vector<std::atomic<Page*>> tables_;
 };
 
 struct Region {

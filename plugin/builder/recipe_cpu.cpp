@@ -41,7 +41,7 @@ Command language_flags(const BuildRequest& request) {
 Command code_flags(bool sanitize) {
   Command flags = {
       "-fPIC", "-fvisibility=hidden", "-ftls-model=local-dynamic", "-fcf-protection=none",
-      "-fno-stack-protector", "-fno-lto", "-fno-math-errno", "-gline-tables-only", "-gdwarf-4",
+      "-fno-stack-protector", "-fno-lto", "-fno-math-errno", "-gdwarf-4", "-gline-tables-only",
       // Kernels pun types, make misaligned vector accesses, and count on a GPU's conversions.
       "-fno-strict-aliasing", "-fmax-type-align=1", "-fno-strict-float-cast-overflow", "-Xclang",
       "-ffloat16-excess-precision=none", "-Xclang", "-fbfloat16-excess-precision=none",
@@ -107,11 +107,27 @@ void compile(const CompileJob& job) {
     append(whole, step);
     run(whole, "cannot compile " + job.source.string() + " for the cpu back end");
   };
-  if (!request.sanitize) return translate({"-c", preprocessed, "-o", job.object});
-  const fs::path module = scratch / "source.ll";
-  translate({"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", preprocessed, "-o", module});
-  write_file(module, hipemu::pin_loads(read_file(module, UINT64_MAX)));
-  translate({"-c", "-w", module, "-o", job.object});
+  const Command in_one_step = {"-c", preprocessed, "-o", job.object};
+  const bool traced = !request.executable;
+  if (!request.sanitize && !traced) return translate(in_one_step);
+
+  const fs::path file = scratch / "source.ll";
+  translate({"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", preprocessed, "-o", file});
+  std::string module = read_file(file, UINT64_MAX);
+  // The warning about an instruction that the emulator lacks comes from the code generator, which
+  // can name its line only when it starts from source.
+  if (!request.sanitize && module.find("\"dontcall-warn\"") != std::string::npos) {
+    translate(in_one_step);
+  }
+  if (request.sanitize) module = hipemu::pin_loads(module);
+  Command last_step = {"-c", "-w", file, "-o", job.object};
+  if (traced) {
+    // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
+    module = hipemu::separate_host_code(module);
+    last_step.emplace_back("-fsanitize-coverage=trace-pc,trace-cmp,no-prune");
+  }
+  write_file(file, module);
+  translate(last_step);
 }
 
 Command link_command(const BuildRequest& request, const Command& inputs) {

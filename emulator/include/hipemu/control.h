@@ -44,6 +44,22 @@ FaultKind fault_kind();
 /// The kernel instantiations that ran since the last call, each once.
 std::vector<std::string> take_launches();
 
+/// Every kernel instantiation in this program or library, named as take_launches() names it.
+std::vector<std::string> compiled_kernels();
+
+/// One piece of work that host code queued. The fields after `kind` are for kernels.
+struct Queued {
+  enum class Kind { kKernel, kMemset, kCopy, kOther } kind;
+  const char* kernel = nullptr;  ///< As take_launches() names it. The pointer stays valid.
+  dim3 grid{0, 0, 0}, block{0, 0, 0};
+};
+
+/// Calls `host_code`. The work that any thread queues meanwhile goes to `visit`, and never runs.
+/// Waits succeed at once, and the ranges of fills and copies are not checked. Returns false if the
+/// host code needed results from the device: it copied to host memory, or queued a host function.
+bool dry_run(const std::function<void()>& host_code,
+             const std::function<void(const Queued&)>& visit);
+
 enum class MemoryState { kDefined, kUndefined, kReadOnly, kNoAccess };
 
 /// Queues a change to what the sanitizer assumes of a range within one allocation.

@@ -121,8 +121,12 @@ __attribute__((nothrow)) void poll();
 
 // The source rewriter inserts calls to the rest.
 
-/// `signature` is the kernel's __PRETTY_FUNCTION__.
-__attribute__((nothrow)) void enter_kernel(const char* signature, unsigned most_threads);
+/// Each instantiation of a __global__ function has one of these in the section hipemu_kernels.
+struct Kernel {
+  const char* signature;  ///< Its __PRETTY_FUNCTION__.
+};
+/// False if the kernel must return at once, because it was only called to learn which one it is.
+__attribute__((nothrow)) bool enter_kernel(const Kernel& kernel, unsigned most_threads);
 
 struct LdsArray {
   const volatile void* begin;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hip/hip_runtime_api.h>
+#include <hipemu/core.h>
 
 #include <cstddef>
 #include <tuple>
@@ -30,12 +31,17 @@ struct Closure {
 /// Takes over `closure`.
 hipError_t launch(const LaunchShape& shape, Closure closure);
 
+/// Where each GPU thread starts. emulator/rewrite/host_code.cpp knows device code by this name.
+template <class Call>
+void run_device_code(void* call) {
+  (*static_cast<Call*>(call))();
+}
+
 template <class Function, class... Arguments>
 hipError_t launch_call(const LaunchShape& shape, Function function, Arguments... arguments) {
   auto call = [=]() mutable { function(arguments...); };
   using Call = decltype(call);
-  return launch(shape, {new Call(std::move(call)), sizeof(Call),
-                        [](void* state) { (*static_cast<Call*>(state))(); },
+  return launch(shape, {new Call(std::move(call)), sizeof(Call), run_device_code<Call>,
                         [](void* state) { delete static_cast<Call*>(state); }});
 }
 
