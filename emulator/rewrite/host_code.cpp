@@ -11,8 +11,7 @@ constexpr std::string_view kDeviceAttributes = " nosanitize_coverage";
 constexpr std::string_view kHostAttributes = R"( optforfuzzing "no-jump-tables"="true")";
 
 bool starts_device_code(const Item& item) {
-  return item.name.starts_with("@_ZN6hipemu15run_device_code") ||
-         item.refers_to("@_ZN6hipemu12enter_kernel");
+  return item.name.starts_with("@_ZN6hipemu15run_device_code") || item.is_kernel();
 }
 
 // Attributes go before the function's attribute group, such as #3.

@@ -2,9 +2,9 @@
 // been deleted. Making every load volatile would keep them, but would also keep a kernel's
 // accumulators out of registers. So only loads from LDS, or through pointer arithmetic, are pinned.
 // A line that this does not recognize is left as it is, and is still checked if it survives.
-#include <algorithm>
 #include <unordered_map>
 
+#include "emulator/rewrite/module.hpp"
 #include "emulator/rewrite/rewrite.hpp"
 
 namespace hipemu {
@@ -68,8 +68,7 @@ std::string pin_loads(std::string_view module) {
   std::string result;
   Function function;
   while (!module.empty()) {
-    const std::string_view line = module.substr(0, module.find('\n'));
-    module.remove_prefix(std::min(line.size() + 1, module.size()));
+    const std::string_view line = take_line(module);
     if (line.starts_with("define ")) function = {};
     result.append(line.starts_with("  ") ? function.follow(line) : line).push_back('\n');
   }

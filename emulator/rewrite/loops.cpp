@@ -165,7 +165,9 @@ void rewrite_loops(Source& source) {
     const auto hook = find_hook(source, loop);
     if (!hook) continue;
     std::string calls;
-    if (!hook->is_counted && mentions(source, loop.first, loop.end, waits)) {
+    // A loop that counts its tries waits only if its condition says so.
+    if (hook->is_counted ? mentions(source, source.find(loop.header + 1, {";"}), hook->token, waits)
+                         : mentions(source, loop.first, loop.end, waits)) {
       calls = " ::hipemu::loop_poll()";
     }
     if (may_diverge(source, loop, operations, helpers)) {

@@ -17,6 +17,7 @@ struct Item {
 
   /// Whether a name that it refers to has `part` in it.
   bool refers_to(std::string_view part) const;
+  bool is_kernel() const { return refers_to("@_ZN6hipemu12enter_kernel"); }
 };
 
 using Symbols = std::unordered_set<std::string_view>;

@@ -22,6 +22,10 @@ std::map<std::string, std::string> answer_builtin_queries(std::string_view prepr
 /// clang's unoptimized LLVM IR.
 std::string pin_loads(std::string_view module);
 
+/// Shows the sanitizer which volatile accesses in such a module may be to flags. It must come
+/// before pin_loads, which makes more loads volatile.
+std::string mark_volatile_flags(std::string_view module);
+
 /// Prepares such a module for -fsanitize-coverage, so that it instruments host code and no device
 /// code. A function that both call is split in two.
 std::string separate_host_code(std::string_view module);

@@ -9,6 +9,7 @@
 #include "emulator/runtime/host.hpp"
 #include "emulator/runtime/observer.hpp"
 #include "emulator/runtime/reports.hpp"
+#include "emulator/runtime/sparse_memory.hpp"
 
 namespace hipemu {
 namespace {
@@ -21,7 +22,11 @@ struct Rows {
   bool empty() const { return row_bytes == 0 || count == 0; }
   Placement place() const {
     if (first == nullptr || row_bytes > pitch) return Placement::kOverrun;
-    return placement(first, (count - 1) * pitch + row_bytes);
+    if (!is_reserved(first)) return placement(first, (count - 1) * pitch + row_bytes);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (!is_mapped(row(i), row_bytes)) return Placement::kOverrun;
+    }
+    return Placement::kDevice;
   }
 };
 
@@ -74,6 +79,8 @@ hipError_t copy(const Side& to, const Side& from, hipMemcpyKind direction, hipSt
   if (to_place == Placement::kOverrun || from_place == Placement::kOverrun) {
     return remember(hipErrorInvalidValue);
   }
+  // A graph keeps only the addresses, and reads what is there when it is launched.
+  if (is_capturing(stream)) return queue(direct);
   // As on a GPU, the call is done with pageable memory when it returns.
   const bool must_wait =
       to_place == Placement::kPageable || (from_place == Placement::kPageable && streams_idle());
@@ -86,7 +93,7 @@ hipError_t copy(const Side& to, const Side& from, hipMemcpyKind direction, hipSt
     });
   }
   const hipError_t error = queue(direct);
-  return error == hipSuccess && must_wait ? hipStreamSynchronize(stream) : error;
+  return error == hipSuccess && must_wait ? finish_stream(stream) : error;
 }
 
 template <class Word>

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "emulator/runtime/host.hpp"
@@ -34,7 +35,6 @@ constexpr hipDeviceProp_t kProperties = {
     .memoryClockRate = 1000000,
     .memoryBusWidth = 256,
     .major = 12,
-    .multiProcessorCount = kMultiprocessors,
     .l2CacheSize = 8 << 20,
     .managedMemory = 1,
     .canMapHostMemory = 1};
@@ -58,7 +58,6 @@ constexpr std::pair<hipDeviceAttribute_t, int> kAttributes[] = {
     {hipDeviceAttributeMaxThreadsPerMultiProcessor, kProperties.maxThreadsPerMultiProcessor},
     {hipDeviceAttributeMemoryBusWidth, kProperties.memoryBusWidth},
     {hipDeviceAttributeMemoryClockRate, kProperties.memoryClockRate},
-    {hipDeviceAttributeMultiprocessorCount, kProperties.multiProcessorCount},
     {hipDeviceAttributeSharedMemPerBlockOptin, kLdsBytes},
     {hipDeviceAttributeWallClockRate, kProperties.clockRate},
     {hipDeviceAttributeWarpSize, kProperties.warpSize}};
@@ -70,9 +69,16 @@ hipError_t answer(Value* out, const Value& value) {
   return hipSuccess;
 }
 
-hipError_t no_graphs() { return remember(hipErrorNotSupported); }
+std::atomic<std::uint64_t> queries_of_compute_units = 0;
+
+int queried_compute_units() {
+  ++queries_of_compute_units;
+  return compute_units();
+}
 
 }  // namespace
+
+std::uint64_t compute_unit_queries() { return queries_of_compute_units; }
 
 std::unique_lock<std::recursive_mutex> lock_api() {
   static std::recursive_mutex mutex;
@@ -89,14 +95,15 @@ hipError_t check_function_attribute(hipFuncAttribute attribute, int value) {
 
 hipError_t blocks_per_multiprocessor(int* blocks, int threads, std::size_t lds_bytes) {
   if (threads <= 0) return remember(hipErrorInvalidValue);
+  ++queries_of_compute_units;
   const int by_lds = kLdsBytes / std::max<std::size_t>(lds_bytes, 1);
-  return answer(blocks, std::min({kProperties.maxThreadsPerMultiProcessor / threads, by_lds, 2}));
+  return answer(blocks, std::min({kProperties.maxThreadsPerMultiProcessor / threads, by_lds,
+                                  kBlocksPerComputeUnit}));
 }
 
 }  // namespace hipemu
 
 using hipemu::answer;
-using hipemu::no_graphs;
 using hipemu::remember;
 
 hipError_t hipGetLastError() { return std::exchange(hipemu::last_error, hipSuccess); }
@@ -132,11 +139,15 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   if (device != 0) return remember(hipErrorInvalidDevice);
   hipDeviceProp_t known = hipemu::kProperties;
   known.totalGlobalMem = hipemu::bytes_in_pages(_SC_PHYS_PAGES);
+  known.multiProcessorCount = hipemu::queried_compute_units();
   return answer(properties, known);
 }
 
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
   if (device != 0) return remember(hipErrorInvalidDevice);
+  if (attribute == hipDeviceAttributeMultiprocessorCount) {
+    return answer(value, hipemu::queried_compute_units());
+  }
   for (const auto& [name, known] : hipemu::kAttributes) {
     if (name == attribute) return answer(value, known);
   }
@@ -160,19 +171,3 @@ hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
   }
   return hipSuccess;
 }
-
-hipError_t hipStreamIsCapturing(hipStream_t, hipStreamCaptureStatus* status) {
-  return answer(status, hipStreamCaptureStatusNone);
-}
-
-hipError_t hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) { return no_graphs(); }
-hipError_t hipStreamEndCapture(hipStream_t, hipGraph_t*) { return no_graphs(); }
-hipError_t hipGraphInstantiate(hipGraphExec_t*, hipGraph_t, hipGraphNode_t*, char*, std::size_t) {
-  return no_graphs();
-}
-hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t*, hipGraph_t, unsigned long long) {
-  return no_graphs();
-}
-hipError_t hipGraphLaunch(hipGraphExec_t, hipStream_t) { return no_graphs(); }
-hipError_t hipGraphExecDestroy(hipGraphExec_t) { return no_graphs(); }
-hipError_t hipGraphDestroy(hipGraph_t) { return no_graphs(); }

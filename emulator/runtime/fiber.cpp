@@ -73,7 +73,7 @@ constexpr unsigned kGuardedResidents = 8;
 
 // Reserves addresses only, and fewer where the address space is limited.
 bool reserve_arena() {
-  for (std::uintptr_t residents = kMaxResidentBlocks; residents > 0; residents /= 2) {
+  for (std::uintptr_t residents = resident_blocks(); residents > 0; residents /= 2) {
     const std::uintptr_t bytes = residents * kResidentBytes;
     void* memory = mmap(nullptr, bytes + kStackSlotBytes, PROT_NONE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -56,10 +56,15 @@ Grid::Grid(const LaunchShape& launch_shape, const Closure& launch_closure, std::
   }
 }
 
+void Grid::begin_turn(Turn turn) {
+  turn_end_ = turn == Turn::kOneBlock ? started_count_ + 1 : block_count;
+  arriving_ = 0;
+}
+
 std::optional<std::uint64_t> Grid::claim() {
   const std::lock_guard lock(mutex_);
   if (arriving_ > 0) --arriving_;
-  if (started_count_ == block_count || failed()) return std::nullopt;
+  if (started_count_ == turn_end_ || failed()) return std::nullopt;
   std::uint64_t index = cursor_;
   if (stalled_) {
     // Kernels that wait for other blocks may count on the hardware's ascending dispatch.
@@ -113,6 +118,7 @@ bool Grid::is_deadlocked(Block& block) {
   if (started_count_ < block_count) {
     // Doubling keeps a barrier across the whole grid from taking one round for each block.
     arriving_ = add_workers(std::min<std::uint64_t>(running_, block_count - started_count_));
+    turn_end_ = std::max(turn_end_, started_count_ + arriving_);
     if (arriving_ > 0) return false;
   }
   return block.idle_turns > kDeadlockTurns && Clock::now() - stuck_since_ > kDeadlockTime;
@@ -129,7 +135,7 @@ void Grid::stall(const Lane& lane) {
   stalled_ = true;
   if (is_deadlocked(block)) {
     // No block ends while all are stuck, so fewer than the limit means that a thread did not start.
-    if (unstarted() > 0 && running() < kMaxResidentBlocks) {
+    if (unstarted() > 0 && running() + 1 < resident_blocks()) {
       abandon(lane, "the emulator cannot start a thread for another block",
               FaultKind::kOutOfMemory);
     }
@@ -148,15 +154,20 @@ void Grid::fail(std::string why, FaultKind kind) {
   failure_kind_ = kind;
 }
 
-void run_grid(const LaunchShape& shape, const Closure& closure) {
-  if (has_fault()) return;
-  Grid grid(shape, closure, schedule().next());
-  if (observer() != nullptr) observer()->begin_launch(grid);
+std::unique_ptr<Grid> start_grid(const LaunchShape& shape, const Closure& closure) {
+  return std::make_unique<Grid>(shape, closure, schedule().next());
+}
+
+namespace {
+
+void run_turn(Grid& grid, Turn turn) {
+  grid.begin_turn(turn);
+  if (observer() != nullptr) observer()->begin_turn(grid);
 
   Block& block = open_to_workers(grid);
   bool shared = false;
   for (bool ran = true; ran;) {
-    if (!shared) {
+    if (!shared && turn == Turn::kAllBlocks) {
       const std::uint64_t others = std::max<std::uint64_t>(grid.unstarted(), 1) - 1;
       shared = others > 0 && last_block_time * others >= kWorthSharing;
       if (shared) add_workers(std::min<std::uint64_t>(others, core_count() - 1));
@@ -170,6 +181,15 @@ void run_grid(const LaunchShape& shape, const Closure& closure) {
   add_launch(grid.kernel);
   if (grid.failed()) set_fault(grid.failure(), grid.failure_kind());
   flush_findings();
+}
+
+}  // namespace
+
+bool run_grid(Grid& grid, Turn turn) {
+  if (!has_fault()) run_turn(grid, turn);
+  if (!has_fault() && grid.unstarted() > 0) return false;
+  if (observer() != nullptr) observer()->end_launch(grid);
+  return true;
 }
 
 void seed_schedule(std::uint64_t seed) { schedule() = Random(seed); }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -15,11 +16,15 @@
 
 namespace hipemu {
 
+enum class Turn { kOneBlock, kAllBlocks };
+
 class Grid {
  public:
   Grid(const LaunchShape& launch_shape, const Closure& launch_closure, std::uint64_t order_seed);
 
-  /// Runs one block that has not started. False when there is none.
+  /// Says how many more blocks may start. Those that a running block waits for always may.
+  void begin_turn(Turn turn);
+  /// Runs one block that has not started. False when this turn has none left.
   bool run_next(Block& block);
   std::uint64_t unstarted() const;
 
@@ -50,6 +55,7 @@ class Grid {
   mutable std::mutex mutex_;
   std::vector<bool> started_;
   std::uint64_t started_count_ = 0, cursor_ = 0, stride_ = 1, lowest_unstarted_ = 0;
+  std::uint64_t turn_end_ = 0;  ///< What started_count_ may reach in this turn.
   unsigned running_ = 0, stuck_ = 0, arriving_ = 0;
   std::uint64_t stuck_progress_ = 0;
   std::chrono::steady_clock::time_point stuck_since_;
@@ -59,7 +65,10 @@ class Grid {
   FaultKind failure_kind_ = FaultKind::kError;
 };
 
-/// Runs a launch on all cores, and reports its kernel and any fault.
-void run_grid(const LaunchShape& shape, const Closure& closure);
+/// Picks the order of a launch's blocks. None of them runs yet.
+std::unique_ptr<Grid> start_grid(const LaunchShape& shape, const Closure& closure);
+
+/// Runs blocks, and reports their kernel and any fault. Returns whether the launch is over.
+bool run_grid(Grid& grid, Turn turn);
 
 }  // namespace hipemu

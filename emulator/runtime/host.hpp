@@ -45,11 +45,17 @@ struct Work {
   bool reaches_host = false;                   ///< Host code can see its result.
 };
 
-/// Queues `work`, or reports it to the dry run.
+/// Adds `work` to the stream's capture, or reports it to the dry run, or else queues it.
 hipError_t submit(hipStream_t stream, Work work);
+
+bool is_capturing(hipStream_t stream);
+
+/// Runs what a stream that is not capturing holds.
+hipError_t finish_stream(hipStream_t stream);
 
 /// Whether no stream has queued work.
 bool streams_idle();
+/// Runs what every stream holds.
 void finish_queued_work();
 
 /// Whether a kernel may use this memory: allocated or registered through HIP.

@@ -23,7 +23,7 @@ std::vector<LdsArray (*)()>& namespace_scope_arrays() {
 void add(Block& block, const LdsArray& array) {
   if (std::ranges::find(block.lds_in_use, array.begin) != block.lds_in_use.end()) return;
   block.lds_in_use.push_back(array.begin);
-  std::memset(const_cast<void*>(array.begin), kPoisonByte, array.bytes);
+  std::memset(const_cast<void*>(array.begin), unwritten_byte(), array.bytes);
   if (block.observer) block.observer->add_lds(array);
 }
 

@@ -8,11 +8,18 @@ namespace hipemu {
 inline constexpr unsigned kMaxBlockThreads = 1024;
 inline constexpr unsigned kMaxWaves = kMaxBlockThreads / 32;
 inline constexpr std::size_t kLdsBytes = 65536;
-inline constexpr int kMultiprocessors = 32;
-/// Each resident block takes one host thread.
-inline constexpr unsigned kMaxResidentBlocks = 256;
+inline constexpr int kBlocksPerComputeUnit = 2;
+/// No count of compute units makes resident_blocks() larger.
+inline constexpr unsigned kMaxResidentBlocks = 1024;
 
-/// Fills fresh LDS and device memory. All ones are a NaN in f32, f16, bf16, e4m3 and e5m2.
-inline constexpr int kPoisonByte = 0xFF;
+/// HIPEMU_COMPUTE_UNITS, or its default.
+int compute_units();
+
+/// How many blocks can run at once: at least as many as the compute units claim to hold. Each takes
+/// one host thread.
+unsigned resident_blocks();
+
+/// What fresh LDS and device memory are filled with.
+unsigned char unwritten_byte();
 
 }  // namespace hipemu

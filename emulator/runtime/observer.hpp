@@ -37,7 +37,9 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual std::unique_ptr<BlockObserver> observe(Block& block) = 0;
-  virtual void begin_launch(const Grid& grid) = 0;
+  /// Blocks of this launch are about to run. Launches on different streams may take turns.
+  virtual void begin_turn(const Grid& grid) = 0;
+  virtual void end_launch(const Grid& grid) = 0;
   virtual void allocated(AddressRange range, std::size_t margin, MemoryState state) = 0;
   virtual void released(std::uintptr_t begin) = 0;
   virtual void marked(AddressRange range, MemoryState state, const std::string& label) = 0;

@@ -18,7 +18,8 @@
 namespace hipemu {
 namespace {
 
-constexpr std::size_t kMostFindings = 32;
+// Each kind has its own limit, so that harmless reads of unwritten memory cannot hide a race.
+constexpr std::ptrdiff_t kMostFindingsOfAKind = 32;
 
 struct Reports {
   std::mutex mutex;
@@ -110,7 +111,9 @@ FaultKind fault_kind() { return reports().fault_kind; }
 bool is_new_finding(const char* kind, std::uintptr_t site) {
   Reports& state = reports();
   const std::lock_guard lock(state.mutex);
-  return state.findings.size() < kMostFindings && !state.sites.contains({kind, site});
+  return !state.sites.contains({kind, site}) &&
+         std::ranges::count(state.findings, std::string_view(kind), &Finding::kind) <
+             kMostFindingsOfAKind;
 }
 
 void add_finding(const char* kind, const std::string& what, const Lane& lane, std::uintptr_t site) {
@@ -153,6 +156,8 @@ std::vector<Finding> take_findings() {
   const std::lock_guard lock(state.mutex);
   state.sites.clear();
   state.lines.clear();
+  std::ranges::stable_partition(
+      state.findings, [](const Finding& finding) { return finding.kind != "uninitialized"; });
   return std::exchange(state.findings, {});
 }
 

@@ -1,128 +1,62 @@
-// Streams, events and launches.
-//
-// Work is only queued, and runs when the host waits for it. Of the work that may run, the newest
-// goes first, so work that does not wait for another stream overtakes it.
+// HIP's streams, events and launches. Their work goes to a capture, a dry run or a queue.
 #include <hipemu/control.h>
 #include <hipemu/launch.h>
 
-#include <algorithm>
 #include <chrono>
-#include <deque>
 #include <map>
 #include <memory>
-#include <vector>
 
 #include "emulator/runtime/dry_run.hpp"
-#include "emulator/runtime/grid.hpp"
-#include "emulator/runtime/host.hpp"
+#include "emulator/runtime/graphs.hpp"
+#include "emulator/runtime/queues.hpp"
 #include "emulator/runtime/reports.hpp"
 
 namespace hipemu {
 namespace {
 
-constexpr std::size_t kMostQueued = 4096;
-
-struct Stream;
-
-/// The point at which a stream has finished `count` operations.
-struct Milestone {
-  std::shared_ptr<Stream> stream;
-  std::uint64_t count = 0;
-};
-
-struct Operation {
-  Work work;
-  std::vector<Milestone> after;
-  std::uint64_t serial;
-};
-
-struct Stream {
-  bool blocking = true;  // Synchronizes with the null stream.
-  bool destroyed = false;
-  std::deque<Operation> queue;
-  std::uint64_t finished = 0;
-};
-
 struct Event {
   Milestone recorded;
   std::chrono::steady_clock::time_point time;
+  // Where it was last recorded, if that was in a capture which is still going on.
+  std::weak_ptr<Capture> capture;
+  std::size_t node = 0;
 };
 
-struct Queues {
-  std::map<hipStream_t, std::shared_ptr<Stream>> streams{
-      {nullptr, std::make_shared<Stream>()}, {hipStreamPerThread, std::make_shared<Stream>()}};
+struct Handles {
+  std::map<hipStream_t, StreamPointer> streams{{nullptr, null_stream()},
+                                               {hipStreamLegacy, null_stream()},
+                                               {hipStreamPerThread, std::make_shared<Stream>()}};
   std::map<hipEvent_t, std::shared_ptr<Event>> events;
-  std::uint64_t serial = 0;
-  std::size_t queued = 0;
 };
 
-Queues& queues() {
-  static auto* const instance = new Queues;
+Handles& handles() {
+  static auto* const instance = new Handles;
   return *instance;
 }
 
-std::shared_ptr<Stream> find(hipStream_t handle) {
-  const auto found = queues().streams.find(handle == hipStreamLegacy ? nullptr : handle);
-  return found == queues().streams.end() || found->second->destroyed ? nullptr : found->second;
-}
-
-std::shared_ptr<Event> find(hipEvent_t handle) {
-  const auto found = queues().events.find(handle);
-  return found == queues().events.end() ? nullptr : found->second;
-}
-
-Milestone tail(const std::shared_ptr<Stream>& stream) {
-  return {stream, stream->finished + stream->queue.size()};
-}
-
-bool reached(const Milestone& milestone) {
-  return !milestone.stream || milestone.stream->finished >= milestone.count;
-}
-
-// Some operation can always run, because each depends only on older ones.
-void run_one() {
-  std::shared_ptr<Stream> chosen;
-  const auto priority = [](const Stream& stream) {
-    return std::pair(stream.queue.front().work.kind != Work::Kind::kDelay,
-                     stream.queue.front().serial);
-  };
-  for (const auto& [handle, stream] : queues().streams) {
-    if (stream->queue.empty() || !std::ranges::all_of(stream->queue.front().after, reached))
-      continue;
-    if (!chosen || priority(*stream) > priority(*chosen)) chosen = stream;
-  }
-  const Work work = std::move(chosen->queue.front().work);
-  if (work.launch) run_grid(work.launch->shape, work.launch->closure);
-  if (work.action) work.action();
-  chosen->queue.pop_front();
-  ++chosen->finished;
-  --queues().queued;
+std::shared_ptr<Event> find_event(hipEvent_t handle) {
+  const auto found = handles().events.find(handle);
+  return found == handles().events.end() ? nullptr : found->second;
 }
 
 hipError_t outcome() { return has_fault() ? remember(hipErrorLaunchFailure) : hipSuccess; }
 
-hipError_t wait_for(const Milestone& milestone) {
-  while (!reached(milestone)) run_one();
-  return outcome();
+hipError_t check_usable(const StreamPointer& stream) {
+  if (!stream) return remember(hipErrorInvalidHandle);
+  return stream == null_stream() ? check_no_capture(hipErrorStreamCaptureImplicit) : hipSuccess;
 }
 
-hipError_t push(hipStream_t handle, Work work, std::vector<Milestone> after = {}) {
-  const auto lock = lock_api();
-  const auto stream = find(handle);
-  if (!stream) return remember(hipErrorInvalidHandle);
-  if (in_dry_run()) {
-    report_to_dry_run(work);
-    return hipSuccess;
+// Waiting for a captured event is how a stream joins a capture.
+hipError_t wait_for_event(const StreamPointer& stream, const Event& event) {
+  const auto own = capture_of(stream);
+  if (const auto capture = event.capture.lock()) {
+    if (!own || own == capture) return capture->add(stream, {}, {event.node});
+    capture->invalidate(hipErrorStreamCaptureMerge);
+    return own->invalidate(hipErrorStreamCaptureMerge);
   }
-  while (queues().queued >= kMostQueued) run_one();
-  const auto& null_stream = queues().streams.at(nullptr);
-  for (const auto& [other_handle, other] : queues().streams) {
-    const bool implied =
-        stream->blocking && other->blocking && (stream == null_stream) != (other == null_stream);
-    if (implied && !other->queue.empty()) after.push_back(tail(other));
-  }
-  stream->queue.push_back({std::move(work), std::move(after), ++queues().serial});
-  ++queues().queued;
+  if (reached(event.recorded)) return hipSuccess;
+  if (own) return own->invalidate(hipErrorStreamCaptureIsolation);
+  push(stream, {}, {event.recorded});
   return hipSuccess;
 }
 
@@ -137,39 +71,61 @@ bool is_launchable(const LaunchShape& shape) {
 
 }  // namespace
 
-bool streams_idle() { return queues().queued == 0; }
+StreamPointer find_stream(hipStream_t handle) {
+  const auto found = handles().streams.find(handle);
+  return found == handles().streams.end() ? nullptr : found->second;
+}
+
+bool is_capturing(hipStream_t stream) { return capture_of(find_stream(stream)) != nullptr; }
+
+hipError_t submit(hipStream_t handle, Work work) {
+  const auto lock = lock_api();
+  const auto stream = find_stream(handle);
+  if (const hipError_t error = check_usable(stream); error != hipSuccess) return error;
+  if (const auto capture = capture_of(stream)) return capture->add(stream, std::move(work));
+  if (in_dry_run()) {
+    report_to_dry_run(work);
+  } else {
+    push(stream, std::move(work));
+  }
+  return hipSuccess;
+}
 
 hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
-  return push(stream, {.action = std::move(work)});
+  return submit(stream, {.action = std::move(work)});
 }
 
-hipError_t submit(hipStream_t stream, Work work) { return push(stream, std::move(work)); }
-
-void finish_queued_work() {
-  while (!streams_idle()) run_one();
-}
-
-hipError_t hold_back(hipStream_t stream) { return push(stream, {.kind = Work::Kind::kDelay}); }
+hipError_t hold_back(hipStream_t stream) { return submit(stream, {.kind = Work::Kind::kDelay}); }
 
 hipError_t launch(const LaunchShape& shape, Closure closure) {
   if (on_fiber()) abandon(this_lane(), "the emulator cannot launch a kernel from device code");
   auto kernel = std::make_shared<const KernelLaunch>(shape, closure);
   if (!is_launchable(shape)) return remember(hipErrorInvalidConfiguration);
   if (shape.dynamic_lds > kLdsBytes) return remember(hipErrorInvalidValue);
-  return push(shape.stream, {.kind = Work::Kind::kKernel, .launch = std::move(kernel)});
+  return submit(shape.stream, {.kind = Work::Kind::kKernel, .launch = std::move(kernel)});
+}
+
+hipError_t finish_stream(hipStream_t stream) {
+  // The empty operation picks up the null stream's implied dependencies.
+  if (const hipError_t error = submit(stream, {}); error != hipSuccess) return error;
+  run_until(tail(find_stream(stream)));
+  return outcome();
 }
 
 }  // namespace hipemu
 
-using hipemu::find;
+using hipemu::capture_of;
+using hipemu::find_event;
+using hipemu::find_stream;
+using hipemu::handles;
 using hipemu::lock_api;
-using hipemu::queues;
 using hipemu::remember;
 
 hipError_t hipDeviceSynchronize() {
   const auto lock = lock_api();
+  const hipError_t error = hipemu::check_no_capture(hipErrorStreamCaptureUnsupported);
+  if (error != hipSuccess) return error;
   hipemu::finish_queued_work();
-  std::erase_if(queues().streams, [](const auto& entry) { return entry.second->destroyed; });
   return hipemu::outcome();
 }
 
@@ -179,7 +135,7 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
   const auto created = std::make_shared<hipemu::Stream>();
   created->blocking = flags == hipStreamDefault;
   *stream = reinterpret_cast<hipStream_t>(created.get());
-  queues().streams.emplace(*stream, created);
+  handles().streams.emplace(*stream, created);
   return hipSuccess;
 }
 
@@ -193,32 +149,40 @@ hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int 
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
   const auto lock = lock_api();
-  const auto found = find(stream);
+  const auto found = find_stream(stream);
   if (!found || stream <= hipStreamPerThread) return remember(hipErrorInvalidHandle);
-  found->destroyed = true;
-  if (found->queue.empty()) queues().streams.erase(stream);
+  // Nothing could end the capture afterwards.
+  if (const auto capture = capture_of(found); capture && capture->streams[0] == found) {
+    return capture->invalidate(hipErrorStreamCaptureUnsupported);
+  }
+  handles().streams.erase(stream);
   return hipSuccess;
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   const auto lock = lock_api();
-  // The empty operation picks up the null stream's implied dependencies.
-  const hipError_t error = hipemu::push(stream, {});
-  return error != hipSuccess ? error : hipemu::wait_for(hipemu::tail(find(stream)));
+  if (const auto capture = capture_of(find_stream(stream))) {
+    return capture->invalidate(hipErrorStreamCaptureUnsupported);
+  }
+  const hipError_t error = hipemu::check_capture_mode();
+  return error != hipSuccess ? error : hipemu::finish_stream(stream);
 }
 
 hipError_t hipStreamQuery(hipStream_t stream) { return hipStreamSynchronize(stream); }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   const auto lock = lock_api();
-  const auto found = find(event);
-  return found ? hipemu::push(stream, {}, {found->recorded}) : remember(hipErrorInvalidHandle);
+  const auto waiting = find_stream(stream);
+  const auto found = find_event(event);
+  if (!found) return remember(hipErrorInvalidHandle);
+  const hipError_t error = hipemu::check_usable(waiting);
+  return error != hipSuccess ? error : hipemu::wait_for_event(waiting, *found);
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
-  return hipemu::push(stream, {.kind = hipemu::Work::Kind::kHostFunction,
-                               .action = [=] { function(data); },
-                               .reaches_host = true});
+  return hipemu::submit(stream, {.kind = hipemu::Work::Kind::kHostFunction,
+                                 .action = [=] { function(data); },
+                                 .reaches_host = true});
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
@@ -226,7 +190,7 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
   const auto lock = lock_api();
   const auto created = std::make_shared<hipemu::Event>();
   *event = reinterpret_cast<hipEvent_t>(created.get());
-  queues().events.emplace(*event, created);
+  handles().events.emplace(*event, created);
   return hipSuccess;
 }
 
@@ -234,31 +198,42 @@ hipError_t hipEventCreate(hipEvent_t* event) { return hipEventCreateWithFlags(ev
 
 hipError_t hipEventDestroy(hipEvent_t event) {
   const auto lock = lock_api();
-  return queues().events.erase(event) == 1 ? hipSuccess : remember(hipErrorInvalidHandle);
+  return handles().events.erase(event) == 1 ? hipSuccess : remember(hipErrorInvalidHandle);
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   const auto lock = lock_api();
-  const auto found = find(event);
+  const auto found = find_event(event);
   if (!found) return remember(hipErrorInvalidHandle);
+  const auto recording = find_stream(stream);
+  // A captured event only marks a place in the graph, and takes no time stamp.
+  if (const auto capture = capture_of(recording)) {
+    const hipError_t error = capture->add(recording, {});
+    if (error == hipSuccess) *found = {.capture = capture, .node = capture->nodes.size() - 1};
+    return error;
+  }
   const hipError_t error =
       hipemu::enqueue(stream, [found] { found->time = std::chrono::steady_clock::now(); });
-  if (error == hipSuccess) found->recorded = hipemu::tail(find(stream));
+  if (error == hipSuccess) *found = {.recorded = hipemu::tail(recording)};
   return error;
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
   const auto lock = lock_api();
-  const auto found = find(event);
-  return found ? hipemu::wait_for(found->recorded) : remember(hipErrorInvalidHandle);
+  const auto found = find_event(event);
+  if (!found) return remember(hipErrorInvalidHandle);
+  if (const auto capture = found->capture.lock()) return capture->invalidate(hipErrorCapturedEvent);
+  if (const hipError_t error = hipemu::check_capture_mode(); error != hipSuccess) return error;
+  hipemu::run_until(found->recorded);
+  return hipemu::outcome();
 }
 
 hipError_t hipEventQuery(hipEvent_t event) { return hipEventSynchronize(event); }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   const auto lock = lock_api();
-  const auto first = find(start);
-  const auto last = find(stop);
+  const auto first = find_event(start);
+  const auto last = find_event(stop);
   if (!first || !last || !first->recorded.stream || !last->recorded.stream) {
     return remember(hipErrorInvalidHandle);
   }

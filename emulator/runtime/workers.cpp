@@ -44,7 +44,7 @@ Pool& pool() {
 }
 
 bool start_thread(Pool& shared) {
-  if (shared.threads + 1 >= kMaxResidentBlocks) return false;
+  if (shared.threads + 1 >= resident_blocks()) return false;
   try {
     std::thread(serve, shared.threads + 1).detach();
   } catch (const std::system_error&) {
@@ -86,7 +86,6 @@ unsigned add_workers(unsigned count) {
 void wait_for_workers() {
   Pool& shared = pool();
   std::unique_lock lock(shared.mutex);
-  shared.invitations = 0;
   shared.left.wait(lock, [&] { return shared.busy == 0; });
   shared.invitations = 0;
   shared.grid = nullptr;

@@ -60,12 +60,11 @@ std::uintptr_t unpack_site(std::int32_t packed) {
   return reinterpret_cast<std::uintptr_t>(&unpack_site) + packed;
 }
 
-Checker::Checker(SanitizerState& shared, Block& block)
-    : shared_(shared), block_(block), order_(shared.publications) {}
+Checker::Checker(SanitizerState& shared, Block& block) : shared_(shared), block_(block) {}
 
 void Checker::begin_block() {
-  number_ = shared_.first_block + block_.linear_index;
-  order_.begin(number_, block_.wave_count);
+  number_ = shared_.launch->first_block + block_.linear_index;
+  order_.begin(shared_.launch->publications, number_, block_.wave_count);
   lds_arrays_.clear();
   recent_.fill({});
 }
@@ -83,7 +82,7 @@ HIPEMU_HOT Access Checker::record_of(const Touch& touch) const {
           order_.clock(touch.lane.thread / kWaveSize),
           pack_site(touch.site),
           touch.lane.thread,
-          static_cast<std::uint8_t>(block_.resident),
+          static_cast<std::uint16_t>(block_.resident),
           touch.writes,
           touch.is_atomic,
           false};
@@ -117,7 +116,7 @@ void Checker::check_global(const Touch& touch, const Area& area) {
   const Access access = record_of(touch);
   const Region& region = *area.global;
   const auto races = [&](const Access& earlier) {
-    if (earlier.block < shared_.first_block || earlier.block == number_) return false;
+    if (!shared_.launch->has_block(earlier.block) || earlier.block == number_) return false;
     // A block that has read a counter atomically may go on to reset it with a plain store.
     if (earlier.is_atomic && (touch.is_atomic || order_.has_read_atomically(touch.address))) {
       return false;
@@ -137,6 +136,7 @@ void Checker::check_global(const Touch& touch, const Area& area) {
   });
   if (touch.reads && uninitialized && region.state == MemoryState::kUndefined) {
     report_uninitialized(touch, area);
+    if (region.is_fresh) region.fill_unwritten({touch.address, touch.bytes});
   }
   if (conflict) handle_conflict(touch, area, *conflict);
 }
@@ -229,6 +229,24 @@ HIPEMU_HOT void Checker::check(const Lane& lane, std::uintptr_t address, std::si
   check_anywhere(touch);
 }
 
+std::uint64_t Checker::synchronize(const Touch& touch, const Area& area, const Atomic& operation) {
+  const unsigned wave = touch.lane.wave->index;
+  if (area.lds != nullptr) {
+    if (operation.is_integer)
+      order_.exchange_in_lds(wave, touch.address, touch.reads, touch.writes);
+    return perform(operation);
+  }
+  // A fault on an unmapped page leaves the block, so it must come before the lock is taken.
+  static_cast<void>(
+      __atomic_load_n(static_cast<const volatile char*>(operation.address), __ATOMIC_RELAXED));
+  const std::lock_guard lock(shared_.launch->publications.mutex);
+  // The atomic itself comes after what it receives, such as the store that cleared its counter.
+  if (operation.is_integer)
+    order_.exchange_in_global(wave, touch.address, touch.reads, touch.writes);
+  if (area.global != nullptr) check_global(touch, area);
+  return perform(operation);
+}
+
 std::uint64_t Checker::atomic(Lane& lane, const Atomic& operation, std::uintptr_t site) {
   settle();
   const auto address = reinterpret_cast<std::uintptr_t>(operation.address);
@@ -237,16 +255,30 @@ std::uint64_t Checker::atomic(Lane& lane, const Atomic& operation, std::uintptr_
   const Touch touch{lane, address, operation.bytes, site, operation.reads, writes, true};
   const std::optional<Area> area = find_area(touch);
   if (!area) return perform(operation);
-  const unsigned wave = lane.wave->index;
   if (area->lds != nullptr) {
     check_lds(touch, *area);
-    if (operation.is_integer) order_.exchange_in_lds(wave, address, operation.reads, writes);
-    return perform(operation);
+    // An atomic in LDS needs no fence to publish what its wave did before it.
+    if (operation.is_integer && writes) order_.tick(lane.wave->index);
   }
-  const std::lock_guard lock(shared_.publications.mutex);
-  // The atomic itself comes after what it receives, such as the store that cleared its counter.
-  if (operation.is_integer) order_.exchange_in_global(wave, address, operation.reads, writes);
-  if (area->global != nullptr) check_global(touch, *area);
+  return synchronize(touch, *area, operation);
+}
+
+// A flag's load is a relaxed atomic. So is its store, once a fence has given it something to
+// publish. Without one it is a plain store, and races with the load that waits for it.
+std::uint64_t Checker::volatile_flag(Lane& lane, const Atomic& operation, std::uintptr_t site) {
+  settle();
+  const auto address = reinterpret_cast<std::uintptr_t>(operation.address);
+  Touch touch{lane, address, operation.bytes, site, operation.reads, !operation.reads, true};
+  const std::optional<Area> area = find_area(touch);
+  if (!area) return perform(operation);
+  const bool in_lds = area->lds != nullptr;
+  if (area->range.contains(address, touch.bytes) &&
+      (in_lds || touch.reads || order_.has_fenced(lane.wave->index))) {
+    if (in_lds) check_lds(touch, *area);
+    return synchronize(touch, *area, operation);
+  }
+  touch.is_atomic = false;
+  check_anywhere(touch);
   return perform(operation);
 }
 
@@ -266,6 +298,33 @@ HIPEMU_HOT void hook(const void* pointer, std::size_t bytes) {
   if (stack_arena.contains(address) || !on_fiber() || bytes == 0) return;
   check_on_fiber<kWrites>(address, bytes,
                           reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
+}
+
+std::uint64_t stored_value(std::uint64_t /*old*/, std::uint64_t operand,
+                           std::uint64_t /*expected*/) {
+  return operand;
+}
+
+// Loads if there is no `value` to store.
+template <class Word>
+HIPEMU_HOT Word flag_hook(Word* flag, std::optional<Word> value = std::nullopt) {
+  const auto address = reinterpret_cast<std::uintptr_t>(flag);
+  if (on_fiber() && !stack_arena.contains(address) && address % sizeof(Word) == 0) {
+    Lane& lane = this_lane();
+    const Atomic operation = {.address = flag,
+                              .bytes = sizeof(Word),
+                              .combine = value ? stored_value : nullptr,
+                              .operand = value.value_or(0),
+                              .reads = !value,
+                              .is_integer = true};
+    return static_cast<Checker&>(*lane.wave->block->observer)
+        .volatile_flag(lane, operation,
+                       reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
+  }
+  Word word = value.value_or(0);
+  value ? hook<true>(flag, sizeof(Word)) : hook<false>(flag, sizeof(Word));
+  value ? std::memcpy(flag, &word, sizeof(Word)) : std::memcpy(&word, flag, sizeof(Word));
+  return word;
 }
 
 }  // namespace
@@ -300,4 +359,17 @@ void* __asan_memset(void* to, int value, std::size_t bytes) {
 }
 
 void __asan_handle_no_return() {}
+
+// What emulator/rewrite/volatile_flags.cpp makes it call.
+#define HIPEMU_FLAG_HOOKS(bits)                                                          \
+  std::uint##bits##_t hipemu_load_flag_i##bits(std::uint##bits##_t* flag) {              \
+    return hipemu::flag_hook(flag);                                                      \
+  }                                                                                      \
+  void hipemu_store_flag_i##bits(std::uint##bits##_t value, std::uint##bits##_t* flag) { \
+    hipemu::flag_hook(flag, std::optional(value));                                       \
+  }
+HIPEMU_FLAG_HOOKS(8)
+HIPEMU_FLAG_HOOKS(16)
+HIPEMU_FLAG_HOOKS(32)
+HIPEMU_FLAG_HOOKS(64)
 }

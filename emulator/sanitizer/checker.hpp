@@ -14,11 +14,19 @@
 
 namespace hipemu {
 
+/// What the blocks of one launch share. Races are looked for only among them.
+struct LaunchState {
+  std::uint32_t first_block = 0;  ///< The number of its block 0.
+  std::uint32_t block_count = 0;
+  Publications publications;
+
+  bool has_block(std::uint32_t number) const { return number - first_block < block_count; }
+};
+
 /// What all checkers share.
 struct SanitizerState {
   MemoryMap memory;
-  Publications publications;
-  std::uint32_t first_block = 1;  ///< The number of the running launch's block 0.
+  LaunchState* launch = nullptr;  ///< The one whose turn it is.
   std::uint32_t next_block = 1;
   /// For each resident block: a global store that has been recorded, and may not have landed yet.
   struct alignas(64) InFlight {
@@ -43,6 +51,9 @@ class Checker final : public BlockObserver {
   /// A plain load or store.
   template <bool kWrites>
   void check(const Lane& lane, std::uintptr_t address, std::size_t bytes, std::uintptr_t site);
+
+  /// Checks and performs a volatile load or store of an integer that may be a flag.
+  std::uint64_t volatile_flag(Lane& lane, const Atomic& operation, std::uintptr_t site);
 
   void begin_block() override;
   void end_block() override { settle(); }
@@ -77,6 +88,7 @@ class Checker final : public BlockObserver {
   std::optional<Area> find_area(const Touch& touch);
   void check_lds(const Touch& touch, const Area& area);
   void check_global(const Touch& touch, const Area& area);
+  std::uint64_t synchronize(const Touch& touch, const Area& area, const Atomic& operation);
   void handle_conflict(const Touch& touch, const Area& area, const Access& conflict);
   /// Finishes with the last store, which has landed by now.
   void settle();

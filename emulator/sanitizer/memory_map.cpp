@@ -45,6 +45,15 @@ PagedShadow::Page* PagedShadow::add_table(std::size_t index) {
   return other;
 }
 
+void Region::fill_unwritten(AddressRange part) const {
+  for (std::uintptr_t address = part.begin; address < part.end(); ++address) {
+    shadow->for_each(address, 1, [&](const Cell& cell) {
+      if (cell.write.block >= undefined_since) return;
+      *reinterpret_cast<unsigned char*>(address) = unwritten_byte();
+    });
+  }
+}
+
 MemoryMap::MemoryMap() {
   for (const auto& [range, writable] : own_segments()) {
     add(range, 0, MemoryState::kDefined, 0);
@@ -62,6 +71,7 @@ void MemoryMap::add(AddressRange range, std::size_t margin, MemoryState state,
                            .state = MemoryState::kNoAccess,
                            .shadow = std::make_shared<PagedShadow>(whole)};
   mark(range, state, "an allocation of " + std::to_string(range.bytes) + " bytes", next_block);
+  regions_[range.begin].is_fresh = true;
 }
 
 void MemoryMap::remove(std::uintptr_t begin) {

@@ -75,6 +75,11 @@ struct Region {
   /// An undefined byte becomes defined by a write of this block number or a later one.
   std::uint32_t undefined_since;
   std::shared_ptr<PagedShadow> shadow;  ///< The same for all regions of an allocation.
+  bool is_fresh = false;                ///< It is as hipMalloc left it: no mark has been put on it.
+
+  /// Puts unwritten_byte() wherever nothing has written in `part`. An allocation may be older than
+  /// the choice of that byte, or too large to have been filled.
+  void fill_unwritten(AddressRange part) const;
 };
 
 class MemoryMap {

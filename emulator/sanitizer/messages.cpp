@@ -35,7 +35,7 @@ void Checker::report_race(const Touch& touch, const Area& area, const Access& ot
                      describe_index(unflatten(other.thread, shape.block));
   if (area.lds == nullptr) {
     text += " of block " +
-            describe_index(unflatten(other.block - shared_.first_block, shape.grid)) +
+            describe_index(unflatten(other.block - shared_.launch->first_block, shape.grid)) +
             ": no fence and atomic order them";
   } else if (other.wave() == touch.lane.wave->index) {
     text += " of the same wave: no wave-wide operation, such as wave_barrier, orders them";

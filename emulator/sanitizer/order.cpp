@@ -11,7 +11,8 @@ void raise(Ticks& ticks, const Ticks& other) {
 
 }  // namespace
 
-void BlockOrder::begin(std::uint32_t block, unsigned wave_count) {
+void BlockOrder::begin(Publications& publications, std::uint32_t block, unsigned wave_count) {
+  publications_ = &publications;
   block_ = block;
   for (unsigned wave = 0; wave < wave_count; ++wave) {
     views_[wave] = {};
@@ -25,14 +26,14 @@ void BlockOrder::begin(std::uint32_t block, unsigned wave_count) {
 const History* BlockOrder::joined(const History* left, const History* right) {
   if (left == nullptr) return right;
   if (right == nullptr || right == left || right == left->parents[1]) return left;
-  return &publications_.histories.emplace_back(History{.parents = {left, right}});
+  return &publications_->histories.emplace_back(History{.parents = {left, right}});
 }
 
 void BlockOrder::absorb(View& view, const View& other) {
   raise(view.known, other.known);
   raise(view.fenced, other.fenced);
   if (other.received == nullptr || other.received == view.received) return;
-  const std::lock_guard lock(publications_.mutex);
+  const std::lock_guard lock(publications_->mutex);
   view.received = joined(view.received, other.received);
 }
 
@@ -49,19 +50,16 @@ void BlockOrder::pass_barrier(unsigned wave) {
 void BlockOrder::exchange_in_lds(unsigned wave, std::uintptr_t address, bool reads, bool writes) {
   View& flag = lds_flags_[address];
   if (reads) absorb(views_[wave], flag);
-  if (writes) {
-    tick(wave);
-    absorb(flag, views_[wave]);
-  }
+  if (writes) absorb(flag, views_[wave]);
 }
 
 void BlockOrder::exchange_in_global(unsigned wave, std::uintptr_t address, bool reads,
                                     bool writes) {
   View& view = views_[wave];
-  const auto found = publications_.latest.find(address);
-  const History* earlier = found != publications_.latest.end() ? found->second : nullptr;
-  if (writes && view.fenced != Ticks{}) {
-    publications_.latest[address] = &publications_.histories.emplace_back(
+  const auto found = publications_->latest.find(address);
+  const History* earlier = found != publications_->latest.end() ? found->second : nullptr;
+  if (writes && has_fenced(wave)) {
+    publications_->latest[address] = &publications_->histories.emplace_back(
         History{{earlier, view.received}, block_, view.fenced});
   }
   if (reads) {

@@ -3,7 +3,8 @@
 // Each wave has a clock that ticks whenever its lanes meet. Within a block, barriers and atomics in
 // LDS pass on what a wave knows of the others' clocks. Between blocks, a fence followed by an
 // integer atomic publishes what the fencing wave knew, and any later atomic on that address picks
-// it up. No fence is asked of the receiver, as production split-K kernels have none.
+// it up. No fence is asked of the receiver, as production split-K kernels have none. A volatile
+// flag counts as an atomic.
 #pragma once
 
 #include <array>
@@ -38,9 +39,7 @@ struct Publications {
 
 class BlockOrder {
  public:
-  explicit BlockOrder(Publications& publications) : publications_(publications) {}
-
-  void begin(std::uint32_t block, unsigned wave_count);
+  void begin(Publications& publications, std::uint32_t block, unsigned wave_count);
 
   std::uint32_t clock(unsigned wave) const { return views_[wave].known[wave]; }
   void tick(unsigned wave) { ++views_[wave].known[wave]; }
@@ -48,8 +47,11 @@ class BlockOrder {
   void open_barrier() { opened_ = arrived_; }
   void pass_barrier(unsigned wave);
   void fence(unsigned wave) { views_[wave].fenced = views_[wave].known; }
+  /// Whether this wave has fenced, or knows that another wave of its block has.
+  bool has_fenced(unsigned wave) const { return views_[wave].fenced != Ticks{}; }
 
-  /// An integer atomic. For global memory the caller holds the publications' mutex.
+  /// An integer atomic, or a volatile flag. For global memory the caller holds the publications'
+  /// mutex.
   void exchange_in_lds(unsigned wave, std::uintptr_t address, bool reads, bool writes);
   void exchange_in_global(unsigned wave, std::uintptr_t address, bool reads, bool writes);
   bool has_read_atomically(std::uintptr_t address) const { return flags_read_.contains(address); }
@@ -75,7 +77,7 @@ class BlockOrder {
   const History* joined(const History* left, const History* right);
   void absorb(View& view, const View& other);
 
-  Publications& publications_;
+  Publications* publications_ = nullptr;
   std::uint32_t block_ = 0;
   std::array<View, kMaxWaves> views_ = {};
   std::array<Digest, kMaxWaves> digests_;

@@ -12,15 +12,19 @@ class Sanitizer final : public Observer {
     return std::make_unique<Checker>(state_, block);
   }
 
-  void begin_launch(const Grid& grid) override {
+  void begin_turn(const Grid& grid) override {
+    const auto [entry, is_new] = launches_.try_emplace(&grid);
+    state_.launch = &entry->second;
+    if (!is_new) return;
     if (grid.block_count > UINT32_MAX - state_.next_block) {
       abort_with("the sanitizer can follow 2^32 blocks in one process");
     }
-    state_.first_block = state_.next_block;
+    state_.launch->first_block = state_.next_block;
+    state_.launch->block_count = grid.block_count;
     state_.next_block += grid.block_count;
-    state_.publications.histories.clear();
-    state_.publications.latest.clear();
   }
+
+  void end_launch(const Grid& grid) override { launches_.erase(&grid); }
 
   void allocated(AddressRange range, std::size_t margin, MemoryState state) override {
     state_.memory.add(range, margin, state, state_.next_block);
@@ -38,6 +42,7 @@ class Sanitizer final : public Observer {
 
  private:
   SanitizerState state_;
+  std::map<const Grid*, LaunchState> launches_;
 };
 
 }  // namespace

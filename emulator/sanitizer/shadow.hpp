@@ -15,13 +15,14 @@ struct Access {
   std::uint32_t tick;  ///< Its wave's clock.
   std::int32_t site;   ///< The return address, relative to the sanitizer's own code.
   std::uint16_t thread;
-  std::uint8_t resident;
+  std::uint16_t resident : 13;
   bool writes : 1;
   bool is_atomic : 1;
   bool is_repeat : 1;  ///< A write of the value that was already there.
 
   unsigned wave() const { return thread / 32; }
 };
+static_assert(sizeof(Access) == 16);
 
 struct Cell {
   Access write;

@@ -119,7 +119,7 @@ void compile(const CompileJob& job) {
   if (!request.sanitize && module.find("\"dontcall-warn\"") != std::string::npos) {
     translate(in_one_step);
   }
-  if (request.sanitize) module = hipemu::pin_loads(module);
+  if (request.sanitize) module = hipemu::pin_loads(hipemu::mark_volatile_flags(module));
   Command last_step = {"-c", "-w", file, "-o", job.object};
   if (traced) {
     // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.

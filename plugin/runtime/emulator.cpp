@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "runtime.hpp"
 
@@ -111,6 +112,47 @@ int mark(void* memory, uint64_t bytes, int state, const char* label, void* strea
       "marking memory");
 }
 
+int reserve(uint64_t bytes, void** range, uint64_t* page_bytes) {
+  *page_bytes = hipemu::page_bytes();
+  const hipError_t error = hipemu::reserve(range, bytes);
+  const int status =
+      check(error, ("reserving " + std::to_string(bytes) + " bytes of addresses").c_str());
+  // Under `ulimit -v` there may be no room for gigabytes of addresses, and the rest still works.
+  return error == hipErrorOutOfMemory ? GEMMGATE_DECLINED : status;
+}
+
+int map(void* first_page, uint64_t bytes) {
+  return check(hipemu::map(first_page, bytes), "mapping pages");
+}
+
+int unreserve(void* range) { return check(hipemu::unreserve(range), "freeing addresses"); }
+
+int interleave_streams(int on) {
+  hipemu::interleave_streams(on != 0);
+  return GEMMGATE_OK;
+}
+
+int set_unwritten_byte(int byte) {
+  if (byte < 0 || byte > 0xFF) return refuse("a byte lies between 0 and 255");
+  hipemu::set_unwritten_byte(byte);
+  return GEMMGATE_OK;
+}
+
+int (*describe_through_hip)(gemmgate_device_info*) = nullptr;
+uint64_t own_queries = 0;
+
+// Describing the device reads its properties, which must not be taken for the user's doing.
+int describe(gemmgate_device_info* info) {
+  if (std::string error = hipemu::environment_error(); !error.empty())
+    return refuse(std::move(error));
+  const uint64_t before = hipemu::compute_unit_queries();
+  const int status = describe_through_hip(info);
+  own_queries += hipemu::compute_unit_queries() - before;
+  return status;
+}
+
+int compute_units_were_read() { return hipemu::compute_unit_queries() > own_queries ? 1 : 0; }
+
 int seed_schedule(uint64_t seed) {
   hipemu::seed_schedule(seed);
   return GEMMGATE_OK;
@@ -142,6 +184,7 @@ BackendInfo backend_info() { return {"cpu", hipemu::sanitized()}; }
 
 void complete_device(gemmgate_device& operations) {
   hipemu::collect_reports();
+  describe_through_hip = std::exchange(operations.describe, describe);
   operations.allocate = allocate;
   operations.copy = copy;
   operations.copy_rows = copy_rows;
@@ -155,6 +198,12 @@ void complete_device(gemmgate_device& operations) {
   operations.take_findings = take_findings;
   operations.take_launches = take_launches;
   operations.progress = hipemu::blocks_started;
+  operations.reserve = reserve;
+  operations.map = map;
+  operations.unreserve = unreserve;
+  operations.interleave_streams = interleave_streams;
+  operations.set_unwritten_byte = set_unwritten_byte;
+  operations.compute_units_were_read = compute_units_were_read;
 }
 
 }  // namespace gemmgate::runtime

@@ -35,8 +35,9 @@ function(emulated_test name)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/test_${name}.bin)
 endfunction()
 
-emulated_test(emulator SOURCES language_test.cu matrix_test.hip scheduling_test.hip waves_test.hip)
-emulated_test(sanitizer SANITIZE SOURCES sanitizer_test.hip)
+emulated_test(emulator SOURCES conditions_test.hip dry_run_test.hip graphs_test.hip
+  language_test.cu matrix_test.hip scheduling_test.hip waves_test.hip)
+emulated_test(sanitizer SANITIZE SOURCES conditions_test.hip flags_test.hip sanitizer_test.hip)
 
 function(emulator_variant name tag environment)
   add_test(NAME emulator_${name} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/test_emulator.bin ${tag})
@@ -45,6 +46,7 @@ endfunction()
 emulator_variant(avx2 [matrix] HIPEMU_ISA=avx2)
 emulator_variant(portable [matrix] HIPEMU_ISA=portable)
 emulator_variant(one_thread [one-thread] HIPEMU_THREADS=1)
+emulator_variant(many_compute_units [compute-units] HIPEMU_COMPUTE_UNITS=152)
 
 set(short_macros A B C K M N T TM TN BK BM BN PAD WN WM WAVE)
 list(TRANSFORM short_macros REPLACE ".+" "-D\\0=1")

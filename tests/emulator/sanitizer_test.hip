@@ -30,7 +30,7 @@ __attribute__((noinline)) hipemu::Finding check_found(const std::string& kind,
 
 __attribute__((noinline)) void check_clean(const std::string& fault) {
   require_no_fault(fault);
-  for (const hipemu::Finding& finding : hipemu::take_findings()) FAIL(finding.message);
+  check_no_findings();
 }
 
 __attribute__((noinline)) void mark(void* memory, std::size_t bytes, MemoryState state,

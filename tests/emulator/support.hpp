@@ -31,6 +31,33 @@ class Managed {
   std::size_t count_;
 };
 
+/// A stream that does not synchronize with the null stream.
+class OwnStream {
+ public:
+  OwnStream() { REQUIRE(hipStreamCreateWithFlags(&handle_, hipStreamNonBlocking) == hipSuccess); }
+  OwnStream(const OwnStream&) = delete;
+  OwnStream& operator=(const OwnStream&) = delete;
+  ~OwnStream() { static_cast<void>(hipStreamDestroy(handle_)); }
+
+  operator hipStream_t() const { return handle_; }
+
+ private:
+  hipStream_t handle_ = nullptr;
+};
+
+class OwnEvent {
+ public:
+  OwnEvent() { REQUIRE(hipEventCreate(&handle_) == hipSuccess); }
+  OwnEvent(const OwnEvent&) = delete;
+  OwnEvent& operator=(const OwnEvent&) = delete;
+  ~OwnEvent() { static_cast<void>(hipEventDestroy(handle_)); }
+
+  operator hipEvent_t() const { return handle_; }
+
+ private:
+  hipEvent_t handle_ = nullptr;
+};
+
 /// Waits for the device, and returns why a launch failed, or nothing.
 inline std::string finish() {
   hipemu::collect_reports();
@@ -55,6 +82,10 @@ std::string try_kernel(dim3 grid, dim3 block, Body body, std::size_t lds_bytes =
 inline void require_no_fault(const std::string& fault) {
   INFO(fault);
   REQUIRE(fault.empty());
+}
+
+inline void check_no_findings() {
+  for (const hipemu::Finding& finding : hipemu::take_findings()) FAIL(finding.message);
 }
 
 /// What `body` returns in each thread of one block.

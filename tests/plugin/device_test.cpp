@@ -84,16 +84,11 @@ TEST_CASE("events time the work between them") {
   }
 }
 
-TEST_CASE("a GPU replays a graph, and the emulator declines to capture one") {
+TEST_CASE("a graph is captured and replayed") {
   for (const LoadedPlugin& loaded : runnable_samples()) {
     const gemmgate_device& device = *loaded.device;
     int* value = loaded.upload<int>({1});
     const gemmgate_call call = loaded.scaling(value, value, 1);
-    if (loaded.info.is_emulator != 0) {
-      CHECK(device.begin_capture(loaded.stream) == GEMMGATE_DECLINED);
-      loaded.ok(device.synchronize());
-      continue;
-    }
     void* graph = nullptr;
     loaded.ok(device.begin_capture(loaded.stream));
     loaded.ok(loaded.plugin->launch(loaded.index_of("times3"), &call));

@@ -9,26 +9,36 @@
 #define HIP_VERSION_PATCH 0
 #define HIP_VERSION (HIP_VERSION_MAJOR * 10000000 + HIP_VERSION_MINOR * 100000 + HIP_VERSION_PATCH)
 
-#define HIPEMU_ERRORS(ROW)                                                       \
-  ROW(hipSuccess, 0, "no error")                                                 \
-  ROW(hipErrorInvalidValue, 1, "invalid argument")                               \
-  ROW(hipErrorOutOfMemory, 2, "out of memory")                                   \
-  ROW(hipErrorNotInitialized, 3, "initialization error")                         \
-  ROW(hipErrorInvalidConfiguration, 9, "invalid configuration argument")         \
-  ROW(hipErrorInvalidPitchValue, 12, "invalid pitch argument")                   \
-  ROW(hipErrorInvalidSymbol, 13, "invalid device symbol")                        \
-  ROW(hipErrorInvalidDevicePointer, 17, "invalid device pointer")                \
-  ROW(hipErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")   \
-  ROW(hipErrorInsufficientDriver, 35, "driver version is insufficient")          \
-  ROW(hipErrorInvalidDeviceFunction, 98, "invalid device function")              \
-  ROW(hipErrorNoDevice, 100, "no device is detected")                            \
-  ROW(hipErrorInvalidDevice, 101, "invalid device ordinal")                      \
-  ROW(hipErrorInvalidHandle, 400, "invalid resource handle")                     \
-  ROW(hipErrorNotReady, 600, "device not ready")                                 \
-  ROW(hipErrorIllegalAddress, 700, "an illegal memory access was encountered")   \
-  ROW(hipErrorLaunchOutOfResources, 701, "too many resources for launch")        \
-  ROW(hipErrorLaunchFailure, 719, "unspecified launch failure")                  \
-  ROW(hipErrorNotSupported, 801, "the emulator does not support this operation") \
+#define HIPEMU_ERRORS(ROW)                                                              \
+  ROW(hipSuccess, 0, "no error")                                                        \
+  ROW(hipErrorInvalidValue, 1, "invalid argument")                                      \
+  ROW(hipErrorOutOfMemory, 2, "out of memory")                                          \
+  ROW(hipErrorNotInitialized, 3, "initialization error")                                \
+  ROW(hipErrorInvalidConfiguration, 9, "invalid configuration argument")                \
+  ROW(hipErrorInvalidPitchValue, 12, "invalid pitch argument")                          \
+  ROW(hipErrorInvalidSymbol, 13, "invalid device symbol")                               \
+  ROW(hipErrorInvalidDevicePointer, 17, "invalid device pointer")                       \
+  ROW(hipErrorInvalidMemcpyDirection, 21, "invalid copy direction for memcpy")          \
+  ROW(hipErrorInsufficientDriver, 35, "driver version is insufficient")                 \
+  ROW(hipErrorInvalidDeviceFunction, 98, "invalid device function")                     \
+  ROW(hipErrorNoDevice, 100, "no device is detected")                                   \
+  ROW(hipErrorInvalidDevice, 101, "invalid device ordinal")                             \
+  ROW(hipErrorInvalidHandle, 400, "invalid resource handle")                            \
+  ROW(hipErrorIllegalState, 401, "the operation is not allowed in this state")          \
+  ROW(hipErrorNotReady, 600, "device not ready")                                        \
+  ROW(hipErrorIllegalAddress, 700, "an illegal memory access was encountered")          \
+  ROW(hipErrorLaunchOutOfResources, 701, "too many resources for launch")               \
+  ROW(hipErrorLaunchFailure, 719, "unspecified launch failure")                         \
+  ROW(hipErrorNotSupported, 801, "the emulator does not support this operation")        \
+  ROW(hipErrorStreamCaptureUnsupported, 900, "operation not permitted while capturing") \
+  ROW(hipErrorStreamCaptureInvalidated, 901, "an earlier call invalidated the capture") \
+  ROW(hipErrorStreamCaptureMerge, 902, "two captures would be merged")                  \
+  ROW(hipErrorStreamCaptureUnmatched, 903, "the capture began on another stream")       \
+  ROW(hipErrorStreamCaptureUnjoined, 904, "a forked stream was not joined")             \
+  ROW(hipErrorStreamCaptureIsolation, 905, "a capture waits for uncaptured work")       \
+  ROW(hipErrorStreamCaptureImplicit, 906, "the null stream was used while capturing")   \
+  ROW(hipErrorCapturedEvent, 907, "the event was recorded in a capture")                \
+  ROW(hipErrorStreamCaptureWrongThread, 908, "the capture began on another thread")     \
   ROW(hipErrorUnknown, 999, "unknown error")
 
 enum hipError_t {
@@ -220,7 +230,8 @@ hipError_t hipEventSynchronize(hipEvent_t event);
 hipError_t hipEventQuery(hipEvent_t event);
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop);
 
-// Graphs: no stream is ever capturing, and the other calls return hipErrorNotSupported.
+// Graphs, which only stream capture can make.
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode);
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status);
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph);

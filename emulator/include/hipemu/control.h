@@ -20,6 +20,27 @@ hipError_t hold_back(hipStream_t stream);
 hipError_t copy_unseen(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
                        std::size_t row_bytes, std::size_t rows, hipStream_t stream);
 
+/// While this is on, streams take turns: one fill, one copy or one block of a kernel each. A block
+/// that waits for others keeps the turn until they have let it finish.
+void interleave_streams(bool on);
+
+/// Sparse memory: addresses that a kernel faults on until they are mapped, in whole pages.
+hipError_t reserve(void** range, std::size_t bytes);
+hipError_t map(void* first_page, std::size_t bytes);
+/// Waits for all queued work, and frees the mapped pages too.
+hipError_t unreserve(void* range);
+std::size_t page_bytes();
+
+/// What LDS and new device memory hold before they are written, from now on. It starts as 0xFF.
+void set_unwritten_byte(unsigned char byte);
+
+/// How often the host has asked for something that depends on the count of compute units.
+std::uint64_t compute_unit_queries();
+
+/// What is wrong with the emulator's environment variables, or nothing. The emulator ends the
+/// process when it needs such a variable.
+std::string environment_error();
+
 /// Picks the order of blocks and waves in the launches that run from now on.
 void seed_schedule(std::uint64_t seed);
 
@@ -71,6 +92,7 @@ struct Finding {
   unsigned line = 0;
   dim3 block{0, 0, 0}, thread{0, 0, 0};
 };
+/// Reads of unwritten memory come last, because they may be harmless.
 std::vector<Finding> take_findings();
 
 /// Whether this program or library was linked with the sanitizer.
