@@ -11,7 +11,7 @@
 namespace gemmgate {
 namespace {
 
-enum Stream : std::uint64_t { kShared, kColumns, kRows, kReferences };
+enum Stream : std::uint64_t { kShared, kColumns, kRows, kReferences, kNans };
 
 void draw_columns(Operands& operands, const Pattern& pattern, Random random) {
   const WeightFormat& format = *operands.weights;
@@ -34,7 +34,8 @@ void draw_columns(Operands& operands, const Pattern& pattern, Random random) {
   // A reference may lie above the largest scale, and a kernel must use the one that it is given.
   operands[Operand::kWRef] = largest_scales(operands);
   Random raises = random.fork(kReferences);
-  for (std::uint8_t& reference : operands[Operand::kWRef]) reference += raises.one_in(4) ? 1 : 0;
+  for (std::uint8_t& reference : operands[Operand::kWRef])
+    reference += raises.one_in(4) && reference < 254 ? 1 : 0;
 }
 
 // Any bits are valid trellis tiles.
@@ -132,10 +133,16 @@ Drawing draw_operands(const Problem& problem, const Pattern& pattern, std::uint6
   draw_rows(operands, pattern, random);
   if (!pattern.may_overflow_f16) keep_f16_finite(operands, limits);
   if (exact_bits > 0) thin_until_exact(operands, limits, pattern.mirrored, exact_bits);
+  if (pattern.plant_nans != nullptr) {  // the sums that stay finite stay exact
+    pattern.plant_nans(operands, random.fork(kNans));
+    drawing.columns = profile_columns(operands);
+  }
   return drawing;
 }
 
 void draw_activations(Operands& operands, const Pattern& pattern, std::uint64_t seed) {
+  if (pattern.needs_own_weights)
+    fail("the pattern {} cannot be made for given weights", pattern.name);
   draw_rows(operands, pattern, Random(seed));
 }
 

@@ -1,13 +1,15 @@
 #include "generators/pattern.hpp"
 
 #include "base/error.hpp"
+#include "vectors/traits.hpp"
 
 namespace gemmgate {
 
 std::span<const Pattern* const> all_patterns() {
-  static constexpr std::array kPatterns{&kDense,    &kTies,     &kWide,     &kCancel, &kReadback,
-                                        &kNormal,   &kOutliers, &kPositive, &kOrder,  &kSpread,
-                                        &kExtremes, &kLarge,    &kNan};
+  static constexpr std::array kPatterns{
+      &kDense,    &kTies,    &kWide,       &kCancel,   &kReadback, &kNormal, &kOutliers,
+      &kPositive, &kOrder,   &kSpread,     &kExtremes, &kLarge,    &kNan,    &kCodesInRow,
+      &kScales,   &kNanRows, &kNanColumns, &kMinScale, &kMaxScale};
   return kPatterns;
 }
 
@@ -20,6 +22,11 @@ std::vector<const Pattern*> default_patterns(const WeightFormat& format) {
 }
 
 const Pattern& find_pattern(std::string_view name) {
+  if (const int binades = traits_of_pattern(normalized(name)).tries_binades; binades > 0) {
+    if (binades < kLosslessFold || binades > kMostBinades)
+      fail("unknown pattern '{}': its number must be {} to {}", name, kLosslessFold, kMostBinades);
+    return spread_over(binades);
+  }
   return find_named(all_patterns(), name, "pattern");
 }
 

@@ -27,6 +27,16 @@ void complete_extent(Extent& extent, char letter, std::int64_t format_multiple) 
   }
 }
 
+void check_binades(std::int64_t binades, const WeightFormat& format) {
+  if (binades == 0) return;
+  if (&format != &kMxfp4Weights)
+    fail("it declares binades, which are for mxfp4 weights, and it takes {}", format.name);
+  if (binades < kLosslessFold || binades > kMostBinades) {
+    fail("it keeps {} binades, which must be from {}, as every mxfp4 kernel does, to {}", binades,
+         kLosslessFold, kMostBinades);
+  }
+}
+
 void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
   const WeightFormat& format = find_weight_format(kernel.weights);
@@ -55,6 +65,7 @@ void complete_fields(Configuration& kernel) {
                                 !std::has_single_bit(static_cast<std::uint64_t>(kernel.alignment))))
     fail("its alignment is {}, and must be a power of two up to {}", kernel.alignment,
          kLargestExtent);
+  check_binades(kernel.binades, format);
   if (std::isnan(kernel.tolerance) || kernel.tolerance < 0 || kernel.tolerance >= 1)
     fail("its tolerance is {}, and must be from 0 to below 1", kernel.tolerance);
   for (const std::string& setting : kernel.environment) {

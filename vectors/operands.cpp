@@ -21,6 +21,12 @@ bool holds_infinity(const Bytes& bytes, ElementType type) {
   return false;
 }
 
+// Zero, which E8M0 does not have, gets the least scale.
+std::uint8_t encode_e8m0(double scale) {
+  if (std::isnan(scale)) return 255;
+  return scale == 0 ? 0 : std::clamp(std::ilogb(scale), -127, 127) + 127;
+}
+
 // Where `origin` lies along the first two dimensions of an operand.
 std::array<std::int64_t, 2> offsets_of(const Problem& problem, Operand operand, Shape origin) {
   Problem corner = problem;
@@ -113,7 +119,7 @@ void Operands::set_weight_scale(std::int64_t n, std::int64_t group, double scale
       set_element<float>(scales, index, scale);
       break;
     case ScaleType::kE8M0PerGroup:
-      scales[index] = scale == 0 ? 0 : std::clamp(std::ilogb(scale), -127, 127) + 127;
+      scales[index] = encode_e8m0(scale);
       break;
     case ScaleType::kF16PerGroup:
       set_element<std::uint16_t>(scales, index, encode(kF16, scale));

@@ -1,6 +1,9 @@
 #include "vectors/traits.hpp"
 
+#include <algorithm>
 #include <utility>
+
+#include "base/text.hpp"
 
 namespace gemmgate {
 
@@ -12,11 +15,19 @@ VectorTraits traits_of_pattern(std::string_view name) {
       {"normal", {.like_a_model = true}},
       {"imported", {.like_a_model = true}},
       {"large", {.needs_range_of_bf16 = true}},
+      {"scales", {.needs_range_of_bf16 = true}},
+      {"nanrows", {.tries_special_codes = true}},
+      {"nancolumns", {.tries_special_codes = true}},
+      {"minscale", {.tries_special_codes = true}},
+      {"maxscale", {.tries_special_codes = true}},
   };
   for (const auto& [pattern, traits] : kTraits) {
     if (pattern == name) return traits;
   }
-  return {};
+  constexpr std::string_view kSpread = "spread";  // as in spread14
+  if (!name.starts_with(kSpread)) return {};
+  const std::int64_t binades = parse_integer(name.substr(kSpread.size())).value_or(0);
+  return {.tries_binades = static_cast<int>(std::clamp<std::int64_t>(binades, 0, 255))};
 }
 
 }  // namespace gemmgate

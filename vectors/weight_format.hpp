@@ -65,6 +65,8 @@ void check_activations(const WeightFormat& format, const FloatType& activations)
 
 /// A fold keeps every bit of a block that lies at most this many binades below w_ref.
 inline constexpr int kLosslessFold = 8;
+/// The most binades that a kernel can declare: as many as an f16 output can show.
+inline constexpr int kMostBinades = 32;
 
 /// What a folding kernel makes of an E2M1 value whose block is `distance` binades below w_ref,
 /// relative to that block's own scale: the value itself, as long as the fold is lossless.

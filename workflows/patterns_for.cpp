@@ -1,10 +1,28 @@
 #include "workflows/patterns_for.hpp"
 
 namespace gemmgate {
+namespace {
+
+// Beyond any fold into e4m3. A kernel that declares no binades gets it as a hazard.
+constexpr int kFarSpread = 18;
+
+}  // namespace
 
 std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
-  std::vector<const Pattern*> patterns = default_patterns(find_weight_format(kernel.weights));
-  if (kernel.output == kBf16.name) patterns.push_back(&kLarge);
+  const WeightFormat& format = find_weight_format(kernel.weights);
+  std::vector<const Pattern*> patterns = default_patterns(format);
+  const auto add = [&](const Pattern& pattern) {
+    if (pattern.allows(format)) patterns.push_back(&pattern);
+  };
+  const bool writes_bf16 = kernel.output == kBf16.name;
+  if (writes_bf16) add(kLarge);
+  // A kernel that is lossy on purpose may hold its operands in a type with less range.
+  if (kernel.tolerance == 0) {
+    add(kCodesInRow);
+    if (writes_bf16) add(kScales);
+  }
+  add(spread_over(kernel.binades > 0 ? kernel.binades : kFarSpread));
+  for (const Pattern* special : {&kNanRows, &kNanColumns, &kMinScale, &kMaxScale}) add(*special);
   return patterns;
 }
 

@@ -16,7 +16,11 @@ using namespace gemmgate;
 // Formats and patterns take turns. A third of the shapes have enough outputs for the floor test.
 VectorRequest draw_request(std::int64_t index, Random& random) {
   const WeightFormat& format = *weight_formats()[index % weight_formats().size()];
-  const std::vector<const Pattern*> patterns = default_patterns(format);
+  std::vector<const Pattern*> patterns = default_patterns(format);
+  for (const Pattern* pattern : {&kCodesInRow, &kScales, &kNanRows, &kNanColumns, &kMinScale,
+                                 &kMaxScale, &spread_over(14)}) {
+    if (pattern->allows(format)) patterns.push_back(pattern);
+  }
   const auto extent = [&](int most_bits) {
     return random.between(1, std::int64_t{1} << random.between(0, most_bits));
   };
