@@ -16,13 +16,15 @@ __global__ void naive_gemm(const Problem problem) {
   if (row >= problem.m || column >= problem.n) return;
 
   const auto* a = reinterpret_cast<const uint16_t*>(problem.a) + row * problem.lda;
-  const auto* w = reinterpret_cast<const uint16_t*>(problem.w) + int64_t{column} * problem.k;
+  const auto* w =
+      reinterpret_cast<const uint16_t*>(problem.w + column * problem.w_pitch(2 * problem.k));
   float sum = 0;
   for (int k = 0; k < problem.k; ++k) sum += f16_to_float(a[k]) * f16_to_float(w[k]);
   problem.c[row * problem.ldc + column] = float_to_f16(sum);
 }
 
 void launch_naive(const Call& call) {
+  if (call.m == 0) return;
   const int64_t blocks = ceil_div(call.m, kNaiveSide) * ceil_div(call.n, kNaiveSide);
   check_limits(call, blocks);
   hipLaunchKernelGGL(naive_gemm, dim3(static_cast<unsigned>(blocks)), dim3(kNaiveSide * kNaiveSide),

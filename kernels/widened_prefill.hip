@@ -44,6 +44,7 @@ struct ShallowStages : Tile128x128 {
 };
 
 void launch_widened(const Call& call) {
+  if (call.m == 0) return;
   const int64_t blocks = ceil_div(call.m * call.k / kWidenCodes, kWidenThreads);
   check_limits(call, blocks);
   hipLaunchKernelGGL(widen, dim3(static_cast<unsigned>(blocks)), dim3(kWidenThreads), 0,
@@ -57,6 +58,7 @@ void launch_widened(const Call& call) {
 GEMMGATE_KERNELS {
   declare({"mxfp4", 32}, prefill_name<ShallowStages>("widened"), {}, launch_widened)
       .tile(ShallowStages::kRows, ShallowStages::kColumns, ShallowStages::kDepth)
+      .alignment(kChunkBytes)
       .workspace([](int64_t m, int64_t /*n*/, int64_t k) { return sizeof(uint16_t) * m * k; });
 }
 

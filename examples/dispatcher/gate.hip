@@ -15,6 +15,8 @@ GEMMGATE_KERNELS {
     gemmgate::kernel("dispatcher/splits" + std::to_string(splits), dispatch)
         .tile(64, 32, 64)
         .k_multiple(64)
+        .m_range(0, INT64_MAX)
+        .special_codes()
         .splits(splits)
         .m_switches({kDecodeRows})
         .env("DECODE_SPLITS", std::to_string(splits))

@@ -51,6 +51,7 @@ void set_scratch(uintptr_t partials, uintptr_t counters) {
 void gemm(uintptr_t a, uintptr_t w, uintptr_t a_scale, uintptr_t w_scale, uintptr_t c, int m, int n,
           int k, uintptr_t stream) {
   static const int splits = getenv("DECODE_SPLITS") ? atoi(getenv("DECODE_SPLITS")) : 4;
+  if (m == 0) return;
   const dim3 grid((n + 15) / 16, splits);
   const bool fits = grid.x * sizeof(unsigned) <= kCounterBytes &&
                     grid.x * grid.y * 32 * sizeof(sums_t) <= kPartialBytes;

@@ -86,7 +86,9 @@ struct RowMajorCodes {
   using Codes = typename CodeRows::Tile;
 
   static GEMMGATE_DEVICE Region codes(const Problem& problem, int n, int k) {
-    return CodeRows::region(problem.w, problem.n, problem.k, problem.k, n, k);
+    const int row_bytes = CodeRows::bytes(problem.k);
+    return Region{problem.w, problem.w_pitch(row_bytes), problem.n, row_bytes}.from(
+        n, CodeRows::bytes(k));
   }
   static GEMMGATE_DEVICE auto read_codes(const WeightSlab& slab, TileRow column, int k) {
     return CodeRows::read(slab.codes, column, k);

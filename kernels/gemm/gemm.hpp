@@ -40,6 +40,7 @@ inline Problem make_problem(const Call& call, const Options& options) {
           static_cast<int>(call.k),
           call.lda,
           call.ldc,
+          call.ldw,
           call.a,
           call.a_scale,
           call.w,
@@ -58,6 +59,8 @@ void launch_gemm(const Call& call, Options options) {
   constexpr int kLdsBytes =
       larger(Mainloop<Tiles, Weights>::kLdsBytes, sizeof(typename Epilogue<Tiles, Weights>::Lds));
   static_assert(kLdsBytes <= kMostLdsBytes);
+
+  if (call.m == 0) return;  // An empty grid is an error.
 
   // No split is left without a slab.
   const int64_t slabs = ceil_div(call.k, Config::kDepth);

@@ -26,6 +26,7 @@ struct Options {
 struct Problem {
   int m, n, k;
   int64_t lda, ldc;
+  int64_t ldw;  ///< In bytes. 0 also stands for dense rows.
   const uint8_t* a;
   const float* a_scale;  ///< Null for f16 activations.
   const uint8_t* w;
@@ -35,6 +36,8 @@ struct Problem {
   float* partials;
   unsigned* arrivals;
   Options options;
+
+  GEMMGATE_DEVICE int64_t w_pitch(int row_bytes) const { return ldw != 0 ? ldw : row_bytes; }
 };
 
 /// One block's share of the problem.

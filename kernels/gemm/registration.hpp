@@ -15,6 +15,12 @@ struct Family {
   int k_multiple = 1, n_multiple = 1;
   std::string layout;
 
+  /// The bytes of one stored element, if the weights lie in rows of K. Else 0.
+  int row_element_bytes() const {
+    if (!layout.empty() || weights.rfind("trellis", 0) == 0) return 0;
+    return weights == "int4" ? 4 : weights == "f16" ? 2 : 1;
+  }
+
   /// Such as "int4/decode/split4" or "mxfp4-folded/decode/split4/fragment".
   std::string name(const std::string& configuration, const Options& options) const {
     return weights + "/" + configuration + (layout.empty() ? "" : "/" + layout) +
@@ -31,7 +37,14 @@ inline Kernel& declare(const Family& family, const std::string& configuration,
       .output(options.output == Output::kF16 ? "f16" : "bf16")
       .n_multiple(family.n_multiple)
       .k_multiple(family.k_multiple)
+      .m_range(0, INT64_MAX)
       .row_strides(1)
+      .weight_strides(family.row_element_bytes())
+      .alignment(sizeof(float))
+      .binades(family.weights == "mxfp4" ? 32 : 0)  // It does not fold, so it keeps the most.
+      .special_codes()
+      .large_offsets()
+      .concurrent()
       .batch_invariant();
 }
 
@@ -73,12 +86,13 @@ void add_decode(const Family& family, int splits, Output output = Output::kBf16)
   switches.pop_back();
 
   Kernel& decode = declare(family, "decode/split" + std::to_string(splits), options, launcher)
-                       .m_range(1, most_rows)
+                       .m_range(0, most_rows)
                        .m_switches(switches)
                        .tile(kFragment, kColumns, kDepth)
                        .splits(splits);
   if (splits == 1) return;
   decode
+      .alignment(kChunkBytes)  // of the partial sums
       .workspace([=](int64_t m, int64_t n, int64_t /*k*/) {
         const auto next = std::lower_bound(switches.begin(), switches.end(), m);
         const int64_t rows = next == switches.end() ? most_rows : *next;
