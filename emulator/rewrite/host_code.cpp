@@ -11,7 +11,9 @@ constexpr std::string_view kDeviceAttributes = " nosanitize_coverage";
 constexpr std::string_view kHostAttributes = R"( optforfuzzing "no-jump-tables"="true")";
 
 bool starts_device_code(const Item& item) {
-  return item.name.starts_with("@_ZN6hipemu15run_device_code") || item.is_kernel();
+  // A name with a lambda in it may stand in quotes.
+  const std::string_view name = item.name.substr(item.name.starts_with("@\"") ? 2 : 1);
+  return name.starts_with("_ZN6hipemu15run_device_code") || item.is_kernel();
 }
 
 // Attributes go before the function's attribute group, such as #3.

@@ -108,7 +108,9 @@ void compile(const CompileJob& job) {
     run(whole, "cannot compile " + job.source.string() + " for the cpu back end");
   };
   const Command in_one_step = {"-c", preprocessed, "-o", job.object};
+  // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
   const bool traced = !request.executable;
+  if (traced) command.emplace_back("-fsanitize-coverage=trace-pc,trace-cmp,no-prune");
   if (!request.sanitize && !traced) return translate(in_one_step);
 
   const fs::path file = scratch / "source.ll";
@@ -120,14 +122,8 @@ void compile(const CompileJob& job) {
     translate(in_one_step);
   }
   if (request.sanitize) module = hipemu::pin_loads(hipemu::mark_volatile_flags(module));
-  Command last_step = {"-c", "-w", file, "-o", job.object};
-  if (traced) {
-    // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
-    module = hipemu::separate_host_code(module);
-    last_step.emplace_back("-fsanitize-coverage=trace-pc,trace-cmp,no-prune");
-  }
-  write_file(file, module);
-  translate(last_step);
+  write_file(file, traced ? hipemu::separate_host_code(module) : module);
+  translate({"-c", "-w", file, "-o", job.object});
 }
 
 Command link_command(const BuildRequest& request, const Command& inputs) {

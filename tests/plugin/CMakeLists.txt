@@ -16,7 +16,7 @@ endif()
 gemmgate_unit_test(plugin SOURCES device_test.cpp entry_test.cpp
   LIBRARIES gemmgate_abi gemmgate_builder ${CMAKE_DL_LIBS})
 if(GEMMGATE_HAVE_CPU)
-  target_sources(test_plugin PRIVATE builder_test.cpp)
+  target_sources(test_plugin PRIVATE builder_test.cpp emulator_test.cpp)
 endif()
 list(JOIN samples "," samples)
 target_compile_definitions(test_plugin PRIVATE
