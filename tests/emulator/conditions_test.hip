@@ -75,8 +75,8 @@ TEST_CASE_METHOD(Interleaved, "interleaved kernels spoil each other only through
     const Managed<int> partials(16), out(2);
     const Managed<unsigned> counters(2);
     for (int call = 0; call < 2; ++call) {
-      sum_blocks<<<8, 1, 0, streams[call]>>>(call + 1, &partials[8 * call],
-                                             &counters[shares_counter ? 0 : call], &out[call]);
+      hipLaunchKernelGGL(sum_blocks, 8, 1, 0, streams[call], call + 1, &partials[8 * call],
+                         &counters[shares_counter ? 0 : call], &out[call]);
     }
     require_no_fault(finish());
     return out.values();
@@ -114,8 +114,8 @@ TEST_CASE_METHOD(Interleaved, "interleaved blocks may wait for others of their k
   for (int seed = 0; seed < 6; ++seed) {
     hipemu::seed_schedule(seed);
     const Managed<int> up(40), down(40);
-    count_along<<<40, 1, 0, streams[0]>>>(up.get(), -1);
-    count_along<<<40, 1, 0, streams[1]>>>(down.get(), 1);
+    hipLaunchKernelGGL(count_along, 40, 1, 0, streams[0], up.get(), -1);
+    hipLaunchKernelGGL(count_along, 40, 1, 0, streams[1], down.get(), 1);
     require_no_fault(finish());
     CHECK(up[39] == 40);
     CHECK(down[0] == 40);
@@ -160,7 +160,7 @@ TEST_CASE_METHOD(Interleaved, "all the blocks that the device claims to hold are
   CHECK(properties.multiProcessorCount == units);
 
   const Managed<unsigned> arrived(1);
-  meet_all<<<units * blocks, 1>>>(arrived.get());
+  hipLaunchKernelGGL(meet_all, units * blocks, 1, 0, nullptr, arrived.get());
   require_no_fault(finish());
 }
 

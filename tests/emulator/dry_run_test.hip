@@ -18,7 +18,7 @@ __global__ void never_launched() {}
 
 template <int kUnused>
 void launch_lambda(int* out) {
-  run_body<<<1, 1>>>([out] { *out = 3; });
+  hipLaunchKernelGGL(run_body, 1, 1, 0, nullptr, [out] { *out = 3; });
 }
 
 struct Record {
@@ -40,15 +40,15 @@ TEST_CASE("a dry run reports the work of every stream and thread, and runs none 
   const Managed<int> out(2);
   const OwnStream stream;
   const OwnEvent event;
-  put<7><<<1, 1>>>(&out[1]);
+  hipLaunchKernelGGL(put<7>, 1, 1, 0, nullptr, &out[1]);
   const Record record([&] {
-    put<5><<<dim3(2, 3), 64, 0, stream>>>(out.get());
+    hipLaunchKernelGGL(put<5>, dim3(2, 3), 64, 0, stream, out.get());
     CHECK(hipMemset(out.get(), 1, std::size_t{1} << 40) == hipSuccess);
     CHECK(hipEventRecord(event, stream) == hipSuccess);
     CHECK(hipStreamWaitEvent(nullptr, event) == hipSuccess);
     CHECK(hipEventSynchronize(event) == hipSuccess);
     CHECK(hipMemcpy(out.get() + (1 << 28), &out[1], 4096, hipMemcpyDeviceToDevice) == hipSuccess);
-    std::thread([&] { put<5><<<1, 1>>>(out.get()); }).join();
+    std::thread([&] { hipLaunchKernelGGL(put<5>, 1, 1, 0, nullptr, out.get()); }).join();
     CHECK(hipDeviceSynchronize() == hipSuccess);
   });
   require_no_fault(finish());
@@ -62,7 +62,9 @@ TEST_CASE("a dry run reports the work of every stream and thread, and runs none 
 }
 
 TEST_CASE("a dry run refuses the launches that a device would") {
-  CHECK(Record([] { twin<<<0, 1>>>(static_cast<int*>(nullptr)); }).queued.empty());
+  CHECK(Record([] {
+          hipLaunchKernelGGL(twin, 0, 1, 0, nullptr, static_cast<int*>(nullptr));
+        }).queued.empty());
   CHECK(finish() == "hipErrorInvalidConfiguration");
 }
 
@@ -97,9 +99,9 @@ TEST_CASE("a kernel has one name of its own, wherever it is reported") {
   const Managed<int> whole(1);
   const Managed<float> real(1);
   const auto launch_all = [&] {
-    twin<<<1, 1>>>(whole.get());
-    twin<<<1, 1>>>(real.get());
-    put<5><<<1, 1>>>(real.get());
+    hipLaunchKernelGGL(twin, 1, 1, 0, nullptr, whole.get());
+    hipLaunchKernelGGL(twin, 1, 1, 0, nullptr, real.get());
+    hipLaunchKernelGGL(put<5>, 1, 1, 0, nullptr, real.get());
     launch_lambda<1>(whole.get());
     launch_lambda<2>(whole.get());
   };

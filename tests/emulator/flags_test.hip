@@ -66,7 +66,8 @@ Kinds handing_over(Fence fence) {
   const Managed<Flag> flag(1);
   const Managed<int> values(64), out(64);
   return kinds_found([&] {
-    hand_over<kWriter, kReader, Flag, Data><<<2, 64>>>(fence, flag.get(), values.get(), out.get());
+    hipLaunchKernelGGL((hand_over<kWriter, kReader, Flag, Data>), 2, 64, 0, nullptr, fence,
+                       flag.get(), values.get(), out.get());
   });
 }
 
@@ -96,7 +97,9 @@ __global__ void volatile_ticket(volatile int* counter) {
 
 TEST_CASE("a volatile counter is no atomic one") {
   const Managed<int> counter(1);
-  CHECK(kinds_found([&] { volatile_ticket<<<4, 1>>>(counter.get()); }) == Kinds{"global-race"});
+  CHECK(kinds_found([&] {
+          hipLaunchKernelGGL(volatile_ticket, 4, 1, 0, nullptr, counter.get());
+        }) == Kinds{"global-race"});
 }
 
 __global__ void between_waves(bool fences, int* out) {
@@ -116,8 +119,12 @@ __global__ void between_waves(bool fences, int* out) {
 
 TEST_CASE("a volatile flag in LDS orders waves only after the writer's fence") {
   const Managed<int> out(1);
-  CHECK(kinds_found([&] { between_waves<<<1, 64>>>(true, out.get()); }).empty());
-  CHECK(kinds_found([&] { between_waves<<<1, 64>>>(false, out.get()); }) == Kinds{"lds-race"});
+  CHECK(kinds_found([&] {
+          hipLaunchKernelGGL(between_waves, 1, 64, 0, nullptr, true, out.get());
+        }).empty());
+  CHECK(kinds_found([&] {
+          hipLaunchKernelGGL(between_waves, 1, 64, 0, nullptr, false, out.get());
+        }) == Kinds{"lds-race"});
 }
 
 TEST_CASE(
@@ -152,7 +159,7 @@ TEST_CASE("reads of unwritten memory do not crowd out a race, which comes first"
   int* unwritten = nullptr;
   REQUIRE(hipMalloc(&unwritten, 64 * sizeof(int)) == hipSuccess);
   const Managed<int> out(1);
-  read_all_then_race<<<2, 1>>>(unwritten, out.get());
+  hipLaunchKernelGGL(read_all_then_race, 2, 1, 0, nullptr, unwritten, out.get());
   require_no_fault(finish());
   const std::vector<hipemu::Finding> findings = hipemu::take_findings();
   REQUIRE(findings.size() > 32);
@@ -166,7 +173,7 @@ TEST_CASE("each replay of a graph is checked") {
   hipGraph_t graph = nullptr;
   hipGraphExec_t executable = nullptr;
   REQUIRE(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal) == hipSuccess);
-  volatile_ticket<<<4, 1, 0, stream>>>(counter.get());
+  hipLaunchKernelGGL(volatile_ticket, 4, 1, 0, stream, counter.get());
   REQUIRE(hipStreamEndCapture(stream, &graph) == hipSuccess);
   REQUIRE(hipGraphInstantiateWithFlags(&executable, graph, 0) == hipSuccess);
   CHECK(kinds_found([&] { hipGraphLaunch(executable, stream); }) == Kinds{"global-race"});

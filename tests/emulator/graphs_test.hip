@@ -43,8 +43,9 @@ struct Capturing {
 
 TEST_CASE_METHOD(Capturing, "a graph repeats its own streams' work, with the arguments of then") {
   CHECK(status() == hipStreamCaptureStatusActive);
-  for (int digit = 1; digit <= 2; ++digit) push_digit<<<1, 1, 0, stream>>>(&numbers[0], digit);
-  push_digit<<<1, 1, 0, side>>>(&numbers[1], 9);
+  for (int digit = 1; digit <= 2; ++digit)
+    hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, &numbers[0], digit);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, side, &numbers[1], 9);
   REQUIRE(end() == hipSuccess);
   CHECK(status() == hipStreamCaptureStatusNone);
   replay(0);
@@ -64,23 +65,23 @@ TEST_CASE_METHOD(Capturing, "a captured copy reads host memory when the graph is
 }
 
 TEST_CASE_METHOD(Capturing, "events fork a capture, and must join it again") {
-  push_digit<<<1, 1, 0, stream>>>(numbers.get(), 1);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, numbers.get(), 1);
   REQUIRE(hipEventRecord(event, stream) == hipSuccess);
   REQUIRE(hipStreamWaitEvent(side, event) == hipSuccess);
-  push_digit<<<1, 1, 0, side>>>(numbers.get(), 2);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, side, numbers.get(), 2);
   const auto join = [&] {
     REQUIRE(hipEventRecord(event, side) == hipSuccess);
     REQUIRE(hipStreamWaitEvent(stream, event) == hipSuccess);
   };
   SECTION("in time") {
     join();
-    push_digit<<<1, 1, 0, stream>>>(numbers.get(), 3);
+    hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, numbers.get(), 3);
     REQUIRE(end() == hipSuccess);
     replay(2);
     CHECK(numbers[0] == 123123);
   }
   SECTION("too late, so that newer work overtakes the branch") {
-    push_digit<<<1, 1, 0, stream>>>(numbers.get(), 3);
+    hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, numbers.get(), 3);
     join();
     REQUIRE(end() == hipSuccess);
     replay();
@@ -115,7 +116,7 @@ TEST_CASE_METHOD(Capturing, "a call that a capture forbids fails, and spoils the
   CHECK(status() == hipStreamCaptureStatusInvalidated);
   CHECK(hipMemsetAsync(numbers.get(), 1, 4, stream) == hipErrorStreamCaptureInvalidated);
   CHECK(end() == hipErrorStreamCaptureInvalidated);
-  push_digit<<<1, 1, 0, stream>>>(numbers.get(), 4);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, numbers.get(), 4);
   CHECK(hipStreamSynchronize(stream) == hipSuccess);
   CHECK(numbers[0] == 4);
 }
@@ -146,7 +147,7 @@ TEST_CASE_METHOD(Capturing, "misplaced calls of the graph API are refused") {
 TEST_CASE_METHOD(Capturing, "a graph's own allocation is fresh in each launch") {
   int* scratch = nullptr;
   REQUIRE(hipMallocAsync(&scratch, sizeof(int), stream) == hipSuccess);
-  push_digit<<<1, 1, 0, stream>>>(scratch, 3);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, scratch, 3);
   REQUIRE(hipMemcpyAsync(numbers.get(), scratch, 4, hipMemcpyDefault, stream) == hipSuccess);
   REQUIRE(hipFreeAsync(scratch, stream) == hipSuccess);
   REQUIRE(end() == hipSuccess);
@@ -157,7 +158,7 @@ TEST_CASE_METHOD(Capturing, "a graph's own allocation is fresh in each launch") 
 }
 
 TEST_CASE_METHOD(Capturing, "a graph may be launched in a dry run, or into another capture") {
-  push_digit<<<1, 1, 0, stream>>>(numbers.get(), 5);
+  hipLaunchKernelGGL(push_digit, 1, 1, 0, stream, numbers.get(), 5);
   REQUIRE(end() == hipSuccess);
   int kernels = 0;
   hipemu::dry_run([&] { replay(2); }, [&](const hipemu::Queued&) { ++kernels; });
