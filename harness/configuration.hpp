@@ -1,6 +1,7 @@
 // What a kernel configuration declares about itself, and what it runs on.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -59,6 +60,20 @@ struct Configuration {
     return weights == problem.weights->name && activations == problem.activations->name;
   }
 };
+
+/// One of M, N and K.
+using Axis = std::int64_t Shape::*;
+inline constexpr std::array<Axis, 3> kAxes{&Shape::m, &Shape::n, &Shape::k};
+
+inline int index_of(Axis axis) { return axis == &Shape::m ? 0 : (axis == &Shape::n ? 1 : 2); }
+inline char letter_of(Axis axis) { return "MNK"[index_of(axis)]; }
+inline const Extent& extent_of(const Configuration& kernel, Axis axis) {
+  return axis == &Shape::m ? kernel.m : (axis == &Shape::n ? kernel.n : kernel.k);
+}
+inline Shape with_size(Shape shape, Axis axis, std::int64_t size) {
+  shape.*axis = size;
+  return shape;
+}
 
 /// Fills in the format's defaults and multiples, and fails on a declaration that makes no sense.
 void complete(Configuration& configuration);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/paths/questions.hpp"
 #include "harness/results/case_result.hpp"
 
 namespace gemmgate {
@@ -84,6 +85,13 @@ class Subject {
   /// Later launches use these weights. `operands` must live until the next call.
   virtual void use_weights(const Operands& operands) = 0;
   virtual Observation launch(const Launch& launch) = 0;
+
+  /// A way to ask about a launcher's paths, which leaves no trace in later launches. Null if this
+  /// kind of subject has none. With `only_affordable`, it is not tried at shapes too costly to run.
+  /// Several threads may call it at once. Throws CannotDryRun.
+  virtual AskLauncher dry_runs(const Configuration& /*kernel*/, bool /*only_affordable*/) {
+    return {};
+  }
 
   /// Makes the next launch the first of its process. False if that is not possible.
   virtual bool restart(const Configuration& /*kernel*/) { return false; }

@@ -2,7 +2,8 @@ add_library(gemmgate_abi INTERFACE)
 target_include_directories(gemmgate_abi INTERFACE include)
 
 gemmgate_library(plugin_runtime
-  SOURCES runtime/device.cpp runtime/dry_run.cpp runtime/emulator.cpp runtime/entry.cpp
+  SOURCES runtime/device.cpp runtime/dry_run.cpp runtime/dry_run_emulator.cpp
+          runtime/emulator.cpp runtime/entry.cpp
   PRIVATE gemmgate_abi gemmgate_emulator)
 set_target_properties(gemmgate_plugin_runtime PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY $<1:${GEMMGATE_LIB_DIR}/cpu>)

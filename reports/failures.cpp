@@ -61,7 +61,7 @@ void order_failures(const Summary& summary, KernelSummary& entry) {
 std::span<const EnumName<FailureDetail::Kind>> names_of(FailureDetail::Kind /*unused*/) {
   using enum FailureDetail::Kind;
   static constexpr EnumName<FailureDetail::Kind> kNames[] = {
-      {kFirst, "first"}, {kWhere, "where"}, {kCause, "cause"},
+      {kFirst, "first"}, {kWhere, "where"}, {kPath, "path"},    {kCause, "cause"},
       {kAlso, "also"},   {kKnown, "known"}, {kRepeat, "repeat"}};
   return kNames;
 }
@@ -70,10 +70,11 @@ std::string FailureDetail::label() const {
   return std::string(name_of(kind)) + (kind == Kind::kFirst ? " at" : ":");
 }
 
-std::vector<FailureDetail> failure_details(const CaseResult& result) {
+std::vector<FailureDetail> failure_details(const Summary& summary, const CaseResult& result) {
   using enum FailureDetail::Kind;
   const Failure& failure = result.failure;
-  std::vector<FailureDetail> lines{{kFirst, failure.first}, {kWhere, failure.where}};
+  std::vector<FailureDetail> lines{
+      {kFirst, failure.first}, {kWhere, failure.where}, {kPath, summary.path_of(result)}};
   // The sanitizer's first finding is both the reason and the cause.
   if (failure.findings.empty()) lines.push_back({kCause, failure.cause.text});
   for (std::size_t i = 1; i < std::min(failure.findings.size(), kMostFindings); ++i)

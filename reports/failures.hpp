@@ -10,7 +10,7 @@ void order_failures(const Summary& summary, KernelSummary& entry);
 
 /// A line under a failure's title.
 struct FailureDetail {
-  enum class Kind { kFirst, kWhere, kCause, kAlso, kKnown, kRepeat };
+  enum class Kind { kFirst, kWhere, kPath, kCause, kAlso, kKnown, kRepeat };
   Kind kind;
   std::string text;
 
@@ -20,6 +20,6 @@ struct FailureDetail {
 
 std::span<const EnumName<FailureDetail::Kind>> names_of(FailureDetail::Kind);
 
-std::vector<FailureDetail> failure_details(const CaseResult& result);
+std::vector<FailureDetail> failure_details(const Summary& summary, const CaseResult& result);
 
 }  // namespace gemmgate

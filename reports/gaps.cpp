@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
+#include "reports/paths.hpp"
 
 namespace gemmgate {
 namespace {
@@ -61,6 +62,16 @@ Texts unreached_by_any(const Summary& summary, bool verbose) {
   return texts;
 }
 
+Texts of_each_configuration(const Summary& summary, Texts KernelSummary::* list) {
+  Texts texts;
+  for (const KernelSummary& entry : summary.kernels) {
+    for (const std::string& text : entry.*list)
+      texts.push_back(summary.kernels.size() == 1 ? text
+                                                  : strfmt("{}, {}", entry.kernel->name, text));
+  }
+  return texts;
+}
+
 }  // namespace
 
 Texts find_unreached_edges(const Summary& summary, const Configuration& kernel,
@@ -70,7 +81,7 @@ Texts find_unreached_edges(const Summary& summary, const Configuration& kernel,
   Texts unreached;
   for (const Edge& edge : edges_of(kernel)) {
     const auto reaches = [&](const Shape& shape) { return edge.reached_by(shape.*edge.axis); };
-    if (std::ranges::none_of(shapes, reaches)) unreached.push_back(edge.name);
+    if (edge.is_major && std::ranges::none_of(shapes, reaches)) unreached.push_back(edge.name);
   }
   for (const LargeEdge& edge : large_edges_of(kernel)) {
     if (std::ranges::none_of(shapes, edge.reached_by)) unreached.push_back(edge.name);
@@ -128,6 +139,13 @@ Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
     if (!items.empty()) lines.push_back(label + join(items, "; "));
   };
   const Tally& tally = summary.verdict.tally;
+  if (const std::string paths = count_paths(summary); !paths.empty() && !run.is_shard())
+    lines.push_back(paths);
+  add("paths not reached: ", of_each_configuration(summary, &KernelSummary::unreached_paths), 3);
+  add("too costly to run: ", of_each_configuration(summary, &KernelSummary::costly_paths), 3);
+  add(run.filters.empty() ? "kernels never launched: "
+                          : "kernels that these configurations never launched: ",
+      summary.unlaunched_kernels, run.filters.empty() ? 6 : 2);
   add("skipped: ", skip_reasons(summary), 2);
   add("not exercised: ", summary.not_exercised, 3);
   add(strfmt("values untested in {}, where zeros would pass too: ",

@@ -7,8 +7,10 @@
 #include "base/text.hpp"
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
+#include "reports/hazards.hpp"
 #include "reports/html_pictures.hpp"
 #include "reports/markup.hpp"
+#include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
 
@@ -51,7 +53,7 @@ std::string anchor_of(const std::string& kernel) { return "k" + as_hex(hash_text
 std::string failure_card(const Summary& summary, const Configuration& kernel,
                          const CaseResult& result, bool is_new) {
   std::string details;
-  for (const FailureDetail& detail : failure_details(result)) {
+  for (const FailureDetail& detail : failure_details(summary, result)) {
     details +=
         strfmt("<dt>{0}</dt><dd class={0}>{1}</dd>", name_of(detail.kind), escape_xml(detail.text));
   }
@@ -170,13 +172,23 @@ std::string gaps(const Summary& summary) {
     skips.rows.push_back({std::to_string(count), reason});
   Table unreached{{"configuration", "no case had"}};
   Table launched{{"configuration", ">cases", "kernel"}};
+  std::vector<std::string> paths;
   for (const KernelSummary& entry : summary.kernels) {
+    for (const std::string& path : entry.unreached_paths)
+      paths.push_back(strfmt("Not reached: {}, {}", entry.kernel->name, path));
+    for (const std::string& path : entry.costly_paths)
+      paths.push_back(strfmt("Too costly to run: {}, {}", entry.kernel->name, path));
     if (!entry.unreached().empty())
       unreached.rows.push_back({entry.kernel->name, join(entry.unreached(), "; ")});
     for (const auto& [name, cases] : entry.launched)
       launched.rows.push_back({entry.kernel->name, std::to_string(cases), name});
   }
-  return folded_table("Untested", untested_table(summary)) + folded_table("Skipped", skips) +
+  Table unlaunched{{"kernel"}};
+  for (const std::string& name : summary.unlaunched_kernels) unlaunched.rows.push_back({name});
+  return (paths.size() > kMostOpenRows ? folded("Paths not run", list_of(paths)) : list_of(paths)) +
+         folded_table("Paths", paths_table(summary)) +
+         folded_table("Kernels never launched", unlaunched) +
+         folded_table("Untested", untested_table(summary)) + folded_table("Skipped", skips) +
          folded_table("Edges not reached", unreached) + folded_table("Kernels launched", launched);
 }
 
@@ -269,6 +281,12 @@ std::string html_report(const Report& report) {
         strfmt("<section id={}><h2>{}</h2>\n{}</section>\n", normalized(title), title, body);
   };
   add("Failures", failures(report));
+  if (const Table hazards = hazards_table(summary); !hazards.rows.empty()) {
+    add("Hazards",
+        "<p class=hint>These went wrong beyond what the kernels promise, and fail no case.</p>" +
+            (hazards.rows.size() > kMostOpenRows ? folded_table("Hazards", hazards)
+                                                 : hazards.html()));
+  }
   if (run.audit) add("Audit", audit(*run.audit));
   if (run.bench) add("Times", bench_table(*run.bench).html() + list_of(drift_lines(*run.bench)));
   add("Matrix", matrix(report));

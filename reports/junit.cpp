@@ -1,5 +1,7 @@
 // JUnit XML: one suite for each configuration. Whatever makes the exit status other than 0 is a
 // failure or an error here too, so that a CI server never shows such a run as green.
+#include <utility>
+
 #include "base/text.hpp"
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
@@ -55,24 +57,27 @@ void add(Suites& suites, const std::string& suite_name, const TestCase& test) {
              escape_xml(test.name), content.empty() ? "/>" : ">" + content + "</testcase>");
 }
 
-TestCase test_of(const CaseResult& result) {
+TestCase test_of(const Summary& summary, const CaseResult& result) {
   const std::string name = strfmt("{} m={}", result.vector, result.m);
   if (result.verdict == Verdict::kSkip) return {name, Result::kSkipped, result.reason};
   if (result.verdict == Verdict::kPass) {
-    return {.name = name,
-            .body = result.zeros_would_pass ? "values untested: zeros would pass too" : ""};
+    std::vector<std::string> remarks;
+    if (result.zeros_would_pass) remarks.emplace_back("values untested: zeros would pass too");
+    for (const Hazard& hazard : result.hazards)
+      remarks.push_back(strfmt("hazard {}: {}", name_of(hazard.id), hazard.text));
+    return {.name = name, .body = join(remarks, "\n")};
   }
   if (!result.failure.known.empty())
     return {name, Result::kSkipped, "known failure: " + result.failure.known};
   std::string body;
-  for (const FailureDetail& detail : failure_details(result))
+  for (const FailureDetail& detail : failure_details(summary, result))
     body += strfmt("{} {}\n", detail.label(), detail.text);
   return {name, Result::kFailure, result.reason, body};
 }
 
 Suites suites_of(const Run& run, const Summary& summary) {
   Suites suites;
-  for (const CaseResult& result : run.results) add(suites, result.kernel, test_of(result));
+  for (const CaseResult& result : run.results) add(suites, result.kernel, test_of(summary, result));
   for (const KernelSummary& entry : summary.kernels) {
     const bool has_no_suite = !suites.contains(entry.kernel->name) && !run.is_shard();
     if (entry.shortfall.empty() && !has_no_suite) continue;
@@ -95,12 +100,15 @@ Suites suites_of(const Run& run, const Summary& summary) {
 std::string junit_report(const Report& report) {
   const Run& run = report.run;
   Suite total;
+  // What the whole run left untested goes with its first suite.
+  std::string gaps = join(gap_lines(run, report.summary, /*verbose=*/true), "\n");
+  if (!gaps.empty()) gaps = strfmt("    <system-out>{}</system-out>\n", escape_xml(gaps));
   for (const auto& [name, suite] : suites_of(run, report.summary)) {
     total.cases += strfmt(
         "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" "
         "time=\"0\" timestamp=\"{}\">\n{}  </testsuite>\n",
         escape_xml(name), suite.tests, suite.failures, suite.errors, suite.skipped,
-        escape_xml(run.started.substr(0, 19)), suite.cases);
+        escape_xml(run.started.substr(0, 19)), suite.cases + std::exchange(gaps, ""));
     total.tests += suite.tests;
     total.failures += suite.failures;
     total.errors += suite.errors;

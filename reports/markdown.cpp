@@ -4,7 +4,9 @@
 #include "base/text.hpp"
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
+#include "reports/hazards.hpp"
 #include "reports/markup.hpp"
+#include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
 
@@ -27,7 +29,7 @@ std::string details_block(const std::string& title, Table table) {
 std::string failure(const Summary& summary, const CaseResult& result, const std::string& remark) {
   std::string text = strfmt("\n**{}**{}: {}\n", escape_markdown(summary.title_of(result)), remark,
                             escape_markdown(result.reason));
-  for (const FailureDetail& detail : failure_details(result)) {
+  for (const FailureDetail& detail : failure_details(summary, result)) {
     const bool is_command = detail.kind == FailureDetail::Kind::kRepeat;
     text += strfmt("- {} {}\n", detail.label(),
                    is_command ? markdown_code(detail.text) : escape_markdown(detail.text));
@@ -58,7 +60,8 @@ std::string markdown_report(const Report& report) {
     text += strfmt("\nAnd {}.\n",
                    counted(failing.size() - kMostFailingKernels, "more failing configuration"));
 
-  std::vector<std::string> lines = gap_lines(run, summary, /*verbose=*/false);
+  std::vector<std::string> lines = hazard_lines(summary, /*verbose=*/false);
+  std::ranges::copy(gap_lines(run, summary, /*verbose=*/false), std::back_inserter(lines));
   std::ranges::copy(trend_lines(trends), std::back_inserter(lines));
   std::ranges::copy(summary.notes, std::back_inserter(lines));
   if (lines.size() > kMostNotes) {
@@ -73,6 +76,8 @@ std::string markdown_report(const Report& report) {
             details_block("Times", audit_timing_table(*run.audit));
   if (run.bench) text += details_block("Times", bench_table(*run.bench));
   return text + details_block("Configurations", kernel_table(summary, kMostRows)) +
+         details_block("Hazards", hazards_table(summary)) +
+         details_block("Paths", paths_table(summary)) +
          details_block("Untested", untested_table(summary));
 }
 

@@ -18,7 +18,7 @@ bool same_entry(const KnownFailure& one, const KnownFailure& other) {
 std::string_view difference(const Run& one, const Run& other) {
   if (one.subject.code_hashes() != other.subject.code_hashes()) return "plug-in or libraries";
   if (one.shards != other.shards) return "number of shards";
-  if (one.id != other.id) return "vectors, options or --run-id";
+  if (one.id != other.id) return "vectors, cases, options or --run-id";
   if (!std::ranges::equal(one.known_failures, other.known_failures, same_entry))
     return "known failures";
   return "";
@@ -83,7 +83,10 @@ Run merge_shards(std::vector<Run> shards, const std::vector<Path>& names) {
     devices.insert(shard.subject.device);
     if (!shard.stopped.empty()) stops.push_back(strfmt("shard {}: {}", shard.shard, shard.stopped));
   }
+  const bool failed_fast =
+      !stops.empty() && std::ranges::count(shards, true, &Run::failed_fast) == std::ssize(stops);
   Run merged = std::move(shards.front());
+  merged.failed_fast = failed_fast;
   merged.shards = 1;
   merged.stopped = join(stops, "; ");
   merged.vectors.clear();

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/verdict/known_failures.hpp"
+#include "reports/paths.hpp"
 
 namespace gemmgate {
 namespace {
@@ -30,6 +31,9 @@ void note_checks_not_made(const Run& run, Notes& notes) {
   std::map<std::string, std::set<std::string>> kernels_by_note;
   for (const CaseResult& result : run.results) {
     if (!result.note.empty()) kernels_by_note[result.note].insert(result.kernel);
+  }
+  for (const auto& [name, survey] : run.surveys) {
+    if (!survey.obstacle.empty()) kernels_by_note[describe_obstacle(survey)].insert(name);
   }
   for (const auto& [note, kernels] : kernels_by_note) {
     notes.push_back(strfmt("{}{} {}", *kernels.begin(),
@@ -64,6 +68,9 @@ Notes write_notes(const Run& run, const Summary& summary) {
     notes.push_back(
         strfmt("this is shard {} of {}; `gemmgate report` merges them and checks that all ran",
                run.shard, run.shards));
+  if (run.failed_fast)
+    notes.push_back(strfmt("the run stopped at its first failure, after {} of {}",
+                           run.results.size(), counted(run.planned, "case")));
   note_lowered_demands(run, notes);
   for (const KernelSummary& entry : summary.kernels) {
     if (!entry.failure_pattern.empty()) notes.push_back(entry.failure_pattern);

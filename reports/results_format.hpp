@@ -29,6 +29,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VectorRecord, id, weights, activ
                                                 rows_to_cover_k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownFailure, kernel, vector, m, checks, causes,
                                                 reason, expires)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Hazard, id, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Timing, microseconds, spread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BenchRow, kernel, plugin, shape, rank, timing,
                                                 tflops, gigabytes_per_second, note)
@@ -43,7 +44,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, command, id, gemmgate_versi
                                                 seconds, shard, shards, planned, stopped, subject,
                                                 filters, shapes, values_tested_elsewhere,
                                                 vector_file, vectors, exact_bits, tolerance,
-                                                known_failures, warnings)
+                                                known_failures, warnings, strict, failed_fast,
+                                                surveys)
 
 inline constexpr std::string_view kResultsFormat = "gemmgate.results";
 inline constexpr int kResultsVersion = 1;
@@ -75,6 +77,8 @@ void for_each_optional_field(Result& result, Visit visit) {
   visit("known", result.failure.known);
   visit("zeros_would_pass", result.zeros_would_pass);
   visit("launched", result.launched);
+  visit("path", result.path);
+  visit("hazards", result.hazards);
 }
 
 }  // namespace gemmgate

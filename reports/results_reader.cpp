@@ -105,7 +105,7 @@ void check_consistency(Run& run) {
         (result.metrics.wrong > 0 || result.failure.check != Check::kNone))
       fail("case {} has a failure's fields, and another verdict", result.id());
     const ErrorMap& map = result.failure.map;
-    if (result.m < 1 || map.cell_rows < 1 || map.cell_columns < 1 ||
+    if (result.m < 1 || result.path < 0 || map.cell_rows < 1 || map.cell_columns < 1 ||
         !std::ranges::all_of(result.metrics.ulps, is_count) ||
         !std::ranges::all_of(
             std::array{result.m, result.metrics.outputs, map.cell_rows, map.cell_columns},

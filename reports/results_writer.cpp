@@ -54,13 +54,20 @@ json write_summary(const Summary& summary) {
               {"notes", summary.notes},
               {"tested_too_little", json::array()},
               {"untested", json::object()},
-              {"unreached", json::object()}};
+              {"unreached", json::object()},
+              {"unreached_paths", json::object()},
+              {"costly_paths", json::object()},
+              {"unlaunched_kernels", summary.unlaunched_kernels},
+              {"hazards", json::object()}};
   for (const KernelSummary& entry : summary.kernels) {
     const std::string& name = entry.kernel->name;
     if (!entry.shortfall.empty()) object["tested_too_little"].push_back(name);
     if (const std::string why = describe_untested(summary, entry); !why.empty())
       object["untested"][name] = why;
     if (!entry.unreached().empty()) object["unreached"][name] = entry.unreached();
+    if (!entry.unreached_paths.empty()) object["unreached_paths"][name] = entry.unreached_paths;
+    if (!entry.costly_paths.empty()) object["costly_paths"][name] = entry.costly_paths;
+    for (const HazardSummary& kind : entry.hazards) object["hazards"][name].push_back(*kind.hazard);
   }
   return object;
 }

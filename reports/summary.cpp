@@ -6,7 +6,9 @@
 #include "reports/failure_pattern.hpp"
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
+#include "reports/hazards.hpp"
 #include "reports/notes.hpp"
+#include "reports/paths.hpp"
 
 namespace gemmgate {
 namespace {
@@ -46,7 +48,13 @@ std::string find_failure_pattern(const Summary& summary, const Configuration& ke
 KernelSummary summarize_kernel(const Run& run, const Summary& summary, const KernelVerdict& verdict,
                                const Results& ran) {
   KernelSummary entry{verdict};
+  if (const auto survey = run.surveys.find(entry.kernel->name); survey != run.surveys.end())
+    entry.survey = &survey->second;
+  entry.hazards = summarize_hazards(summary, ran);
   for (const CaseResult* result : ran) {
+    ++entry.cases_by_path[entry.survey != nullptr && result->path <= std::ssize(entry.survey->paths)
+                              ? result->path
+                              : 0];
     if (result->verdict == Verdict::kFail) entry.failures.push_back(result);
     for (const std::string& name : result->launched) ++entry.launched[name];
   }
@@ -56,6 +64,7 @@ KernelSummary summarize_kernel(const Run& run, const Summary& summary, const Ker
   if (ran.empty() || run.is_shard()) return entry;
   entry.untested_k = describe_untested_k(summary, ran);
   if (run.subject.is_output_file()) return entry;
+  find_path_gaps(summary, ran, entry);
   entry.unreached_edges = find_unreached_edges(summary, *entry.kernel, ran);
   if (entry.tally.failed > 0 && run.stopped.empty())
     entry.failure_pattern = find_failure_pattern(summary, *entry.kernel, ran);
@@ -85,12 +94,23 @@ Shape Summary::shape_of(const CaseResult& result) const {
   return {result.m, stored.n, stored.k};
 }
 
+std::string Summary::path_of(const CaseResult& result) const {
+  const auto survey = surveys->find(result.kernel);
+  if (survey == surveys->end() || result.path < 1 || result.path > std::ssize(survey->second.paths))
+    return "";
+  const std::vector<DispatchPath>& paths = survey->second.paths;
+  return (paths.size() > 1 ? strfmt("{} of {}, ", result.path, paths.size()) : "") +
+         describe_path(paths[result.path - 1]);
+}
+
 std::string Summary::title_of(const CaseResult& result) const {
   return strfmt("{}  {} {}", result.kernel, vector_of(result).pattern, to_string(shape_of(result)));
 }
 
 Summary summarize(const Run& run) {
-  Summary summary{.verdict = decide_verdict(run)};
+  Summary summary{.verdict = decide_verdict(run),
+                  .has_own_vectors = run.vector_file.empty() && run.shapes.empty(),
+                  .surveys = &run.surveys};
   for (const VectorRecord& vector : run.vectors) summary.vectors[vector.id] = &vector;
   std::map<std::string_view, Results> ran;  // by configuration
   for (const CaseResult& result : run.results) {
@@ -105,6 +125,8 @@ Summary summarize(const Run& run) {
     summary.kernels.push_back(summarize_kernel(run, summary, verdict, ran[name]));
     if (verdict.tally.ran() == 0 && !run.is_shard()) summary.not_exercised.push_back(name);
   }
+  if (!run.is_shard() && summary.verdict.tally.ran() > 0)
+    summary.unlaunched_kernels = find_unlaunched_kernels(run, summary);
   summary.notes = write_notes(run, summary);
   return summary;
 }

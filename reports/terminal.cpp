@@ -3,6 +3,8 @@
 #include "base/text.hpp"
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
+#include "reports/hazards.hpp"
+#include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
 
@@ -40,9 +42,9 @@ std::string detail_line(std::string_view label, std::string_view text) {
   return text.empty() ? "" : strfmt("      {} {}\n", label, printable(text));
 }
 
-std::string full_details(const CaseResult& result, bool with_map) {
+std::string full_details(const Summary& summary, const CaseResult& result, bool with_map) {
   std::string text;
-  for (const FailureDetail& detail : failure_details(result)) {
+  for (const FailureDetail& detail : failure_details(summary, result)) {
     text += detail_line(detail.label(), detail.text);
     if (with_map && detail.kind == FailureDetail::Kind::kWhere)
       text += small_map(result.failure.map);
@@ -62,7 +64,9 @@ std::string launches_text(const Summary& summary) {
     for (const auto& [name, cases] : entry.launched)
       table.rows.push_back({entry.kernel->name, std::to_string(cases), name});
   }
-  return table.rows.empty() ? "" : "\n" + table.text();
+  const Table paths = paths_table(summary);
+  return (paths.rows.empty() ? "" : "\n" + paths.text()) +
+         (table.rows.empty() ? "" : "\n" + table.text());
 }
 
 }  // namespace
@@ -82,7 +86,7 @@ std::string terminal_failures(const Report& report, TerminalStyle style) {
                                  !result->failure.cause.is_named();
       text += cause_follows && !style.verbose
                   ? brief_details(*result)
-                  : full_details(*result, style.verbose || shown++ < kMostMaps);
+                  : full_details(summary, *result, style.verbose || shown++ < kMostMaps);
     }
     if (count < entry->failures.size())
       text += strfmt("      and {} more of this configuration; {} shows them\n",
@@ -110,8 +114,9 @@ std::string terminal_report(const Report& report, TerminalStyle style) {
   if (style.verbose) text += launches_text(summary);
   text += terminal_failures(report, style) + "\n";
 
+  std::ranges::copy(hazard_lines(summary, style.verbose), std::back_inserter(lines));
   // One case is a repeat of a failure, which is not meant to reach anything else.
-  if (!run.bench && run.results.size() != 1)
+  if (!run.bench && run.results.size() != 1 && !run.failed_fast)
     std::ranges::copy(gap_lines(run, summary, style.verbose), std::back_inserter(lines));
   std::ranges::copy(trend_lines(trends), std::back_inserter(lines));
   for (const std::string& note : summary.notes) lines.push_back("note: " + note);

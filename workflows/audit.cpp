@@ -4,11 +4,11 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "harness/plan/rows.hpp"
 #include "reports/progress.hpp"
 #include "workflows/audit_compare.hpp"
 #include "workflows/audit_libraries.hpp"
-#include "workflows/audit_side.hpp"
-#include "workflows/derive.hpp"
+#include "workflows/audit_plan.hpp"
 #include "workflows/timing.hpp"
 
 namespace gemmgate {
@@ -46,34 +46,6 @@ std::vector<Match> match_configurations(const AuditSide& before, const AuditSide
   return matches;
 }
 
-// A record fixes the vectors. Generated ones are made again from their ids, and a configuration
-// that it has no case for gets some of its own.
-VectorSource choose_vectors(const AuditSide& before, const AuditSide& after,
-                            const std::vector<Configuration>& kernels,
-                            const AuditOptions& options) {
-  const Run* record = before.record() != nullptr ? before.record() : after.record();
-  if (record == nullptr || !options.gate.selection.vector_file.empty())
-    return select_vectors(options.gate.selection, kernels);
-  std::vector<Configuration> unrecorded;
-  std::ranges::copy_if(kernels, std::back_inserter(unrecorded), [&](const Configuration& kernel) {
-    const Configuration* was = before.info().find(kernel.name);
-    return after.subject() != nullptr &&
-           (was == nullptr || !was->takes_formats(kernel.problem({})) ||
-            !before.has_run(kernel.name));
-  });
-  std::vector<VectorRequest> requests = derive_requests(unrecorded, options.gate.selection.seed);
-  for (const VectorRecord& vector : record->vectors) {
-    const std::optional<VectorRequest> request = request_with_id(vector.id);
-    if (!request)
-      fail("the vector {} of the earlier run cannot be made again; name its file with --vectors",
-           vector.id);
-    requests.push_back(*request);
-  }
-  VectorSource source = vectors_from(requests);
-  source.select(options.gate.selection.vector_globs);
-  return source;
-}
-
 class Audit {
  public:
   Audit(const Installation& installation, const AuditOptions& options)
@@ -86,26 +58,18 @@ class Audit {
     if (options_.time && (before_.subject() == nullptr || after_.subject() == nullptr))
       fail("--time needs a plug-in on both sides: times from different runs cannot be compared");
     check_sides();
-    std::vector<Configuration> kernels;
+    std::vector<Configuration> old_kernels;
     std::vector<Configuration> new_kernels;
     for (const Match& match : matches_) {
       if (match.after == nullptr) continue;
       new_kernels.push_back(*match.after);
-      kernels.push_back(*match.after);
-      if (match.before != nullptr) kernels.push_back(*match.before);
+      if (match.before != nullptr) old_kernels.push_back(*match.before);
     }
     const bool both_recorded = before_.record() != nullptr && after_.record() != nullptr;
     if (both_recorded && !options_.gate.selection.vector_file.empty())
       fail("--vectors has no use when both sides are earlier results");
-    if (!both_recorded) source_ = choose_vectors(before_, after_, kernels, options_);
-    for (const VectorPlan& vector :
-         plan_cases(kernels, source_.vectors, options_.gate.selection.m)) {
-      for (const Case& each : vector.cases) {
-        if (!each.skip_reason.empty()) continue;
-        Depth& depth = planned_[{vector.vector->id, each.kernel->name}][each.m];
-        depth = std::max(depth, each.depth);
-      }
-    }
+    if (!both_recorded)
+      plan_ = plan_audit(before_, old_kernels, after_, new_kernels, options_.gate.selection);
 
     GateOptions gate = options_.gate;
     if (const Run* record = after_.record()) {  // its verdicts are this run's, so its demands are
@@ -117,7 +81,9 @@ class Audit {
       choice.path = after_.info().path;
       gate.subject_arguments = choice.arguments();
     }
-    RunRecorder recorder("audit", after_.info(), new_kernels, source_, gate);
+    RunRecorder recorder("audit", after_.info(), new_kernels, plan_.source, gate);
+    recorder.run().surveys =
+        after_.record() != nullptr ? after_.record()->surveys : plan_.new_surveys;
     Run run = recorder.finish([&] {
       both_recorded ? compare_records(recorder) : compare_runs(recorder);
       if (!options_.time) return;
@@ -150,24 +116,22 @@ class Audit {
     return options_.pair.empty() ? check_libraries(before_, after_) : std::vector<std::string>{};
   }
 
-  // Both sides' edges, and all that a record has.
-  std::map<std::int64_t, Depth, std::greater<>> cases_of(const Match& match,
-                                                         const VectorRecord& vector) {
-    std::map<std::int64_t, Depth, std::greater<>> cases;
-    for (const auto& [side, kernel] : {std::pair{&before_, match.before}, {&after_, match.after}}) {
-      if (kernel == nullptr) continue;
-      for (const auto& [m, depth] : planned_[{vector.id, kernel->name}])
-        cases[m] = std::max(cases[m], depth);
-      const std::vector<std::int64_t>& chosen = options_.gate.selection.m;
-      for (const std::int64_t m : side->recorded_m(vector.id, kernel->name)) {
-        if (chosen.empty() || std::ranges::count(chosen, m) > 0) cases.try_emplace(m, Depth::kOnce);
+  // The cases that either side plans, and all that a record has. Their paths are the new side's.
+  std::map<std::int64_t, Case> cases_of(const Match& match, const VectorRecord& vector) {
+    std::map<std::int64_t, Case> cases = plan_.new_cases[{vector.id, match.after->name}];
+    if (match.before != nullptr) {
+      for (const auto& [m, planned] : plan_.old_cases[{vector.id, match.before->name}]) {
+        Case& each = cases.try_emplace(m, Case{.m = m, .depth = planned.depth}).first->second;
+        each.depth = std::max(each.depth, planned.depth);
       }
     }
-    // A shape that it does not take is recorded as a skip, so that an idle configuration shows.
-    if (cases.empty() && options_.pair.empty() && match.after->weights == vector.weights &&
-        match.after->activations == vector.activations) {
-      const std::vector<std::int64_t>& chosen = options_.gate.selection.m;
-      cases[chosen.empty() ? vector.shape.m : chosen.front()] = Depth::kOnce;
+    const std::vector<std::int64_t>& chosen = options_.gate.selection.m;
+    for (const auto& [side, kernel] : {std::pair{&before_, match.before}, {&after_, match.after}}) {
+      if (kernel == nullptr) continue;
+      for (const std::int64_t m : side->recorded_m(vector.id, kernel->name)) {
+        if (chosen.empty() || std::ranges::count(chosen, m) > 0)
+          cases.try_emplace(m, Case{.m = m, .depth = Depth::kOnce});
+      }
     }
     if (!options_.pair.empty()) {  // two kernels, each with limits of its own
       std::erase_if(cases, [&](const auto& each) {
@@ -186,10 +150,10 @@ class Audit {
   }
 
   // Returns whether both sides passed.
-  bool compare_case(Match& match, const VectorRecord& vector, std::int64_t m, Depth depth,
+  bool compare_case(Match& match, const VectorRecord& vector, const Case& each,
                     RunRecorder& recorder) {
-    Replayed was = before_.run(match.before, vector, m, depth);
-    Replayed now = after_.run(match.after, vector, m, depth);
+    Replayed was = before_.run(match.before, vector, each);
+    Replayed now = after_.run(match.after, vector, each);
     if (!options_.pair.empty() && now.result.verdict == Verdict::kSkip) was = {};
     match.comparison.add(was, now, vector);
     const bool passed =
@@ -202,17 +166,21 @@ class Audit {
     use(vector, judge, recorder);
     for (Match& match : matches_) {
       if (match.after == nullptr) continue;
-      for (const auto& [m, depth] : cases_of(match, vector))
-        compare_case(match, vector, m, depth, recorder);
+      const std::map<std::int64_t, Case> cases = cases_of(match, vector);
+      std::vector<std::int64_t> rising;
+      rising.reserve(cases.size());
+      for (const auto& [m, each] : cases) rising.push_back(m);
+      for (const std::int64_t m : running_order(rising, vector.shape))
+        compare_case(match, vector, cases.at(m), recorder);
     }
   }
 
   void compare_runs(RunRecorder& recorder) {
-    std::vector<const VectorInfo*> vectors(source_.vectors.size());
-    std::ranges::transform(source_.vectors, vectors.begin(),
+    std::vector<const VectorInfo*> vectors(plan_.source.vectors.size());
+    std::ranges::transform(plan_.source.vectors, vectors.begin(),
                            [](const VectorInfo& vector) { return &vector; });
     Progress progress("audit", vectors.size());
-    for_each_vector(source_, vectors, [&](std::size_t index, const Judge& judge) {
+    for_each_vector(plan_.source, vectors, [&](std::size_t index, const Judge& judge) {
       compare_on(record_of(judge.vector()), &judge, recorder);
       progress.advance(1, vectors[index]->id);
     });
@@ -278,7 +246,8 @@ class Audit {
     const Judge data(vector->second);
     const VectorRecord record = record_of(vector->second);
     use(record, &data, recorder);
-    if (!compare_case(match, record, shape.m, Depth::kTwice, recorder)) return false;
+    if (!compare_case(match, record, {.m = shape.m, .depth = Depth::kTwice}, recorder))
+      return false;
     const Timings timings = time_contenders(
         {{before_.subject(), match.before, &data}, {after_.subject(), match.after, &data}}, 0,
         shape.m, options_.rounds);
@@ -289,9 +258,7 @@ class Audit {
   const AuditOptions& options_;
   AuditSide before_, after_;
   std::vector<Match> matches_;
-  VectorSource source_;
-  std::map<std::pair<std::string, std::string>, std::map<std::int64_t, Depth>>
-      planned_;  ///< by vector and configuration
+  AuditPlan plan_;
   std::map<std::string, Vector> timing_vectors_;
 };
 

@@ -55,8 +55,8 @@ void AuditSide::use(const VectorRecord& vector, const Judge* judge) {
   }
 }
 
-Replayed AuditSide::run(const Configuration* kernel, const VectorRecord& vector, std::int64_t m,
-                        Depth depth) {
+Replayed AuditSide::run(const Configuration* kernel, const VectorRecord& vector, const Case& each) {
+  const std::int64_t m = each.m;
   if (kernel == nullptr) return {};
   if (record_) {
     const auto& cases = recorded_[{vector.id, kernel->name}];
@@ -67,7 +67,7 @@ Replayed AuditSide::run(const Configuration* kernel, const VectorRecord& vector,
              .reason = "it is not in " + path_.string(),
              .skip = Skip::kNotAccepted}};
   }
-  return replay_->run({kernel, m, depth, reason_to_skip(*kernel, *vector_, m)});
+  return replay_->run({kernel, m, each.depth, reason_to_skip(*kernel, *vector_, m), each.path});
 }
 
 }  // namespace gemmgate

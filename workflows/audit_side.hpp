@@ -22,8 +22,7 @@ class AuditSide {
   /// `judge` may be null for a record. Fails if the record's vector of that id had other data.
   void use(const VectorRecord& vector, const Judge* judge);
   /// The result is a skip where this side has no such case, or `kernel` is null.
-  Replayed run(const Configuration* kernel, const VectorRecord& vector, std::int64_t m,
-               Depth depth);
+  Replayed run(const Configuration* kernel, const VectorRecord& vector, const Case& each);
 
  private:
   Path path_;

@@ -93,7 +93,7 @@ class Bench {
         entrants_(open_entrants(installation, options)),
         file_(options.gate.selection.vector_file.empty()
                   ? VectorSource{}
-                  : select_vectors(options.gate.selection, {})),
+                  : plan_gate(nullptr, {}, options.gate.selection).source),
         recorder_("bench", entrants_[0].subject->info(), {}, file_, options.gate),
         run_(recorder_.run()) {}
 
@@ -149,15 +149,16 @@ class Bench {
   }
 
   // Returns the names of the configurations that passed a case.
-  std::set<std::string> gate(Entrant& entrant, const std::vector<Configuration>& kernels,
-                             const VectorSource& source, const std::vector<std::int64_t>& m) {
+  std::set<std::string> gate(Entrant& entrant, const GatePlan& plan) {
     std::set<std::string> passing;
-    if (kernels.empty()) return passing;
-    GateOptions options{{.m = m, .demands = options_.gate.selection.demands}};
+    if (plan.kernels.empty()) return passing;
+    GateOptions options{{.demands = options_.gate.selection.demands}};
     options.subject_arguments = entrant.arguments;
-    Run gated = run_gate(*entrant.subject, kernels, source, options);
+    Run gated = run_gate(*entrant.subject, plan, options);
     if (!gated.stopped.empty()) throw Error(gated.stopped);
     for (const VectorRecord& vector : gated.vectors) recorder_.add_vector(vector);
+    for (const auto& [name, survey] : gated.surveys)
+      run_.surveys[name_in_run(entrant, name)] = survey;
     for (CaseResult& result : gated.results) {
       if (result.verdict == Verdict::kPass) passing.insert(result.kernel);
       if (result.verdict == Verdict::kFail)
@@ -172,8 +173,9 @@ class Bench {
 
   // Speed often comes from skipping an edge that the timed shape does not have.
   void gate_ordinarily(Entrant& entrant) {
-    gate(entrant, entrant.kernels, vectors_from(derive_requests(entrant.kernels, seed_)), {});
-    if (!file_.vectors.empty()) gate(entrant, entrant.kernels, file_, {});
+    gate(entrant, plan_gate(entrant.subject.get(), entrant.kernels, {.seed = seed_}));
+    if (!file_.vectors.empty())
+      gate(entrant, plan_gate_on(entrant.subject.get(), entrant.kernels, file_));
   }
 
   void gate_at(Shape shape) {
@@ -188,7 +190,8 @@ class Bench {
         }
       }
       for (const std::string& name :
-           gate(entrant, kernels, vectors_from(complete_requests(requests)), {shape.m}))
+           gate(entrant, plan_gate_on(entrant.subject.get(), kernels,
+                                      vectors_from(complete_requests(requests)), {shape.m})))
         entrant.passed_at.emplace(name, shape);
     }
   }

@@ -10,7 +10,6 @@
 #include "base/memory.hpp"
 #include "harness/verdict/known_failures.hpp"
 #include "reports/progress.hpp"
-#include "workflows/derive.hpp"
 
 namespace gemmgate {
 namespace {
@@ -23,6 +22,7 @@ std::string id_of_run(const Run& run, const VectorSource& source, const GateOpti
              run.exact_bits, run.tolerance, options.run_label);
   for (const Configuration& kernel : run.subject.configurations) text += "\n" + kernel.name;
   for (const VectorInfo& vector : source.vectors) text += "\n" + vector.id + vector.hash;
+  if (run.strict) text += "\nstrict";
   for (const std::int64_t m : options.selection.m) text += strfmt("\n{}", m);
   return as_hex(hash_text(text));
 }
@@ -50,75 +50,33 @@ void require_common_format(const std::vector<Configuration>& kernels, const Vect
        join({held.begin(), held.end()}), join({taken.begin(), taken.end()}));
 }
 
-// Every default pattern at each chosen shape, in the formats of the configurations that take it.
-std::vector<VectorRequest> requests_at(const Selection& selection,
-                                       const std::vector<Configuration>& kernels) {
-  std::vector<VectorRequest> requests;
-  for (const Shape shape : selection.shapes) {
-    const auto takes_it = [&](const Configuration& kernel) { return kernel.accepts(shape); };
-    if (std::ranges::none_of(kernels, takes_it)) {
-      fail("no selected configuration takes the shape {}: for {}, {}", to_string(shape),
-           kernels[0].name, kernels[0].objection(shape));
-    }
-    for (const Configuration& kernel : kernels) {
-      if (kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k}))
-        add_requests_at(kernel.problem(shape), {}, selection.seed, requests);
-    }
+// A configuration's cases on a vector run in a mixed order, and are listed from the largest M down.
+void sort_by_m(std::vector<CaseResult>& results) {
+  for (auto first = results.begin(); first != results.end();) {
+    const auto end = std::find_if(first, results.end(), [&](const CaseResult& result) {
+      return result.kernel != first->kernel || result.vector != first->vector;
+    });
+    std::ranges::sort(first, end, std::greater<>(), &CaseResult::m);
+    first = end;
   }
-  return complete_requests(requests);
+}
+
+// A failure without a cause may turn out to have that of a known failure.
+bool is_surely_new_failure(const CaseResult& result, const std::vector<KnownFailure>& known) {
+  const Failure& failure = result.failure;
+  return result.verdict == Verdict::kFail && std::ranges::none_of(known, [&](KnownFailure entry) {
+           if (!failure.cause.is_named()) entry.causes.clear();
+           return covers_case(entry, result) &&
+                  covers_failure(entry, failure.check, failure.cause.id);
+         });
 }
 
 }  // namespace
 
 std::string demand_arguments(const Run& run) {
   return (run.exact_bits < 24 ? strfmt(" --exact-bits {}", run.exact_bits) : "") +
-         (run.tolerance > 0 ? strfmt(" --tolerance {}", run.tolerance) : "");
-}
-
-std::vector<Configuration> select_configurations(const SubjectInfo& subject,
-                                                 const std::vector<std::string>& filters) {
-  if (filters.empty()) return subject.configurations;
-  std::set<const Configuration*> selected;  // by address, which is the subject's own order
-  for (const std::string& filter : filters) {
-    const std::vector<const Configuration*> matches = subject.matching(filter);
-    if (matches.empty()) {
-      fail("no configuration of {} matches --filter {}; `gemmgate list` shows them", subject.path,
-           filter);
-    }
-    selected.insert(matches.begin(), matches.end());
-  }
-  std::vector<Configuration> kernels;
-  kernels.reserve(selected.size());
-  for (const Configuration* kernel : selected) kernels.push_back(*kernel);
-  return kernels;
-}
-
-VectorSource select_vectors(const Selection& selection, const std::vector<Configuration>& kernels) {
-  VectorSource source;
-  if (selection.vector_file.empty()) {
-    std::vector<VectorRequest> requests = selection.shapes.empty()
-                                              ? derive_requests(kernels, selection.seed)
-                                              : requests_at(selection, kernels);
-    // Those are for one M each, and too large for any other.
-    if (!selection.m.empty())
-      std::erase_if(requests, [](const VectorRequest& request) { return request.repeat_to > 0; });
-    const std::int64_t largest_m =
-        selection.m.empty() ? 0 : std::min(std::ranges::max(selection.m), kLargestExtent);
-    for (VectorRequest& request : requests)
-      request.problem.shape.m = std::max(request.problem.shape.m, largest_m);
-    // An id says all that it takes to make its vector, so a failure's command needs no file.
-    for (const std::string& id : selection.vector_globs) {
-      if (const std::optional<VectorRequest> request = request_with_id(id))
-        requests.push_back(*request);
-    }
-    source = vectors_from(requests);
-  } else {
-    if (!selection.shapes.empty())
-      fail("a vector file has its own shapes: leave out the file, or --shape");
-    source = vectors_in(selection.vector_file);
-  }
-  source.select(selection.vector_globs);
-  return source;
+         (run.tolerance > 0 ? strfmt(" --tolerance {}", run.tolerance) : "") +
+         (run.strict ? " --strict" : "");
 }
 
 RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
@@ -136,6 +94,7 @@ RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
   run_.vector_file = source.file.string();
   run_.exact_bits = options.selection.demands.exact_bits;
   run_.tolerance = options.selection.demands.tolerance;
+  run_.strict = options.selection.demands.strict;
   run_.known_failures = options.known_failures;
   run_.warnings = options.notes;
   run_.id = id_of_run(run_, source, options);
@@ -179,6 +138,7 @@ Run RunRecorder::finish(const std::function<void()>& work) {
     run_.stopped = explain_exception(error);
   }
   run_.seconds = elapsed();
+  sort_by_m(run_.results);
   mark_known_failures(run_);
   return std::move(run_);
 }
@@ -207,10 +167,13 @@ void for_each_vector(const VectorSource& source, const std::vector<const VectorI
   }
 }
 
-Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
-             const VectorSource& source, const GateOptions& options) {
-  RunRecorder recorder("gate", subject.info(), kernels, source, options);
-  std::vector<VectorPlan> plan = plan_cases(kernels, source.vectors, options.selection.m);
+Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options) {
+  const VectorSource& source = whole.source;
+  RunRecorder recorder("gate", subject.info(), whole.kernels, source, options);
+  recorder.run().surveys = whole.surveys();
+  std::vector<VectorPlan> plan = whole.by_vector();
+  // A launcher may choose other paths on another device, and shards would then not add up.
+  recorder.run().id = as_hex(hash_text(strfmt("{} {}", recorder.run().id, count_cases(plan))));
   keep_shard(plan, options.shard);
   recorder.run().planned = count_cases(plan);
   // A file's other vectors are read too, because a damaged file must never pass.
@@ -224,14 +187,20 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
     for (const Case& planned : each.cases) work += work_of(planned, *each.vector);
   }
   Progress progress("gate", work);
-  Replay replay(subject, options.selection.demands, entries_in_force(recorder.run()));
+  const std::vector<KnownFailure> known = entries_in_force(recorder.run());
+  Replay replay(subject, options.selection.demands, known);
   return recorder.finish([&] {
     for_each_vector(source, vectors, [&](std::size_t index, const Judge& judge) {
       if (plan[index].cases.empty()) return;
       recorder.run().vectors.push_back(record_of(judge.vector()));
       replay.use(judge);
       for (const Case& each : plan[index].cases) {
-        recorder.add(replay.run(each).result);
+        const CaseResult result = replay.run(each).result;
+        recorder.add(result);
+        if (options.fail_fast && is_surely_new_failure(result, known)) {
+          recorder.run().failed_fast = true;
+          fail("it stopped at its first failure");
+        }
         if (options.show_progress)
           progress.advance(work_of(each, *vectors[index]), each.kernel->name);
       }
@@ -240,11 +209,15 @@ Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
 }
 
 Run run_gate(Subject& subject, const GateOptions& options) {
-  const std::vector<Configuration> kernels =
-      select_configurations(subject.info(), options.selection.filters);
-  const VectorSource source = select_vectors(options.selection, kernels);
-  require_common_format(kernels, source);
-  return run_gate(subject, kernels, source, options);
+  const auto start = std::chrono::steady_clock::now();
+  const GatePlan plan =
+      plan_gate(&subject, select_configurations(subject.info(), options.selection.filters),
+                options.selection);
+  require_common_format(plan.kernels, plan.source);
+  const std::chrono::duration<double> planning = std::chrono::steady_clock::now() - start;
+  Run run = run_gate(subject, plan, options);
+  run.seconds += planning.count();
+  return run;
 }
 
 }  // namespace gemmgate

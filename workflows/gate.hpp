@@ -6,19 +6,9 @@
 
 #include "harness/replay/replay.hpp"
 #include "harness/results/run.hpp"
-#include "workflows/vector_source.hpp"
+#include "workflows/planning.hpp"
 
 namespace gemmgate {
-
-/// What `gate`, `audit` and `bench` have in common.
-struct Selection {
-  Path vector_file;  ///< empty: make vectors that fit the configurations
-  std::vector<std::string> filters, vector_globs;
-  std::vector<std::int64_t> m;
-  std::uint64_t seed = 0;
-  Demands demands;
-  std::vector<Shape> shapes;  ///< make vectors of these shapes instead
-};
 
 struct GateOptions {
   Selection selection;
@@ -34,19 +24,13 @@ struct GateOptions {
   std::vector<std::string> notes;  ///< for the reports
 };
 
-/// Fails if a filter matches nothing.
-std::vector<Configuration> select_configurations(const SubjectInfo& subject,
-                                                 const std::vector<std::string>& filters);
-VectorSource select_vectors(const Selection& selection, const std::vector<Configuration>& kernels);
-
 /// An error or an interrupt after the first case does not throw: it ends up in Run::stopped.
 Run run_gate(Subject& subject, const GateOptions& options);
-Run run_gate(Subject& subject, const std::vector<Configuration>& kernels,
-             const VectorSource& source, const GateOptions& options);
+Run run_gate(Subject& subject, const GatePlan& plan, const GateOptions& options);
 
 // The parts of a gate, for the workflows that are built on it.
 
-/// The options with which a run lowered its demands, each after a space.
+/// The options with which a run changed its demands, each after a space.
 std::string demand_arguments(const Run& run);
 
 /// Starts a run's clock, and fills in what is known before any case.

@@ -6,6 +6,7 @@
 #include "base/memory.hpp"
 #include "generators/importers/model_shapes.hpp"
 #include "generators/suite.hpp"
+#include "reports/paths.hpp"
 #include "reports/progress.hpp"
 #include "reports/table.hpp"
 #include "workflows/derive.hpp"
@@ -87,6 +88,22 @@ void keep_chosen(const GenerateOptions& options, std::vector<VectorRequest>& req
   if (requests.empty()) fail("none of those vectors has the chosen --weights and --pattern");
 }
 
+std::vector<VectorRequest> requests_for_plugin(const Installation& installation,
+                                               const GenerateOptions& options, std::string& notes) {
+  const std::unique_ptr<PluginSubject> subject = installation.load({options.plugin});
+  const GatePlan plan =
+      plan_gate(subject.get(), select_configurations(subject->info(), options.filters), {});
+  for (const auto& [name, survey] : plan.surveys()) {
+    if (!survey.obstacle.empty())
+      notes += printable(strfmt("note: {} {}", name, describe_obstacle(survey))) + "\n";
+  }
+  std::vector<VectorRequest> requests;
+  requests.reserve(plan.source.vectors.size());
+  for (const VectorInfo& vector : plan.source.vectors)
+    requests.push_back(request_with_id(vector.id).value());
+  return requests;
+}
+
 }  // namespace
 
 std::string run_generate(const Installation& installation, const GenerateOptions& options) {
@@ -99,9 +116,8 @@ std::string run_generate(const Installation& installation, const GenerateOptions
   if (sources[0] || sources[1]) {
     if (!options.activations.empty())
       fail("--activations goes with --shape or --model; a suite or a plug-in names its own");
-    requests = sources[0] ? load_suite(options.suite)
-                          : derive_requests(select_configurations(
-                                installation.load({options.plugin})->info(), options.filters));
+    requests =
+        sources[0] ? load_suite(options.suite) : requests_for_plugin(installation, options, notes);
     keep_chosen(options, requests);
   } else {
     requests = requests_for_shapes(options, notes);

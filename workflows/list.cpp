@@ -1,6 +1,7 @@
 #include "workflows/list.hpp"
 
 #include "base/text.hpp"
+#include "reports/paths.hpp"
 #include "reports/table.hpp"
 #include "reports/tables.hpp"
 
@@ -19,6 +20,13 @@ std::vector<std::string> traits_of(const Configuration& kernel) {
   if (kernel.layout != "rows") traits.push_back(kernel.layout + "-order");
   if (kernel.repacked != 0) traits.emplace_back("repacks");
   if (kernel.stride_multiple > 0) traits.emplace_back("strides");
+  if (kernel.weight_stride_multiple > 0) traits.emplace_back("weight-strides");
+  if (kernel.alignment > 0) traits.push_back(strfmt("alignment={}", kernel.alignment));
+  if (kernel.binades > 0) traits.push_back(strfmt("binades={}", kernel.binades));
+  if (kernel.special_codes) traits.emplace_back("special-codes");
+  if (kernel.large_offsets) traits.emplace_back("large-offsets");
+  if (kernel.concurrent) traits.emplace_back("concurrent");
+  if (kernel.empty_batch) traits.emplace_back("empty-batch");
   if (kernel.batch_invariant) traits.emplace_back("batch-invariant");
   if (kernel.default_stream) traits.emplace_back("default-stream");
   if (!kernel.repeatable) traits.emplace_back("not-repeatable");
@@ -26,10 +34,26 @@ std::vector<std::string> traits_of(const Configuration& kernel) {
   return traits;
 }
 
+// Indented, to stand under the configuration's own line.
+std::string list_paths(const Survey& survey) {
+  std::string text;
+  int number = 0;
+  for (const DispatchPath& path : survey.paths) {
+    const std::string details = describe_path_details(path);
+    text += printable(strfmt("    path {}  {}{}", ++number, describe_path(path),
+                             details.empty() ? "" : "; " + details)) +
+            "\n";
+  }
+  return survey.obstacle.empty() ? text
+                                 : text + printable("    " + describe_obstacle(survey)) + "\n";
+}
+
 }  // namespace
 
-std::string list_configurations(const SubjectInfo& subject,
-                                const std::vector<Configuration>& kernels) {
+std::string list_configurations(Subject& loaded, const std::vector<std::string>& filters) {
+  const SubjectInfo& subject = loaded.info();
+  const GatePlan plan = plan_gate_on(&loaded, select_configurations(subject, filters), {});
+  const std::vector<Configuration>& kernels = plan.kernels;
   Table table{
       {"configuration", "activations x weights", "accumulator", "output", "tile", "limits", ""}};
   for (const Configuration& kernel : kernels) {
@@ -43,9 +67,14 @@ std::string list_configurations(const SubjectInfo& subject,
          kernel.m.tile > 0 ? to_string({kernel.m.tile, kernel.n.tile, kernel.k.tile}) : "-",
          join(limits, " "), join(traits_of(kernel), " ")});
   }
+  const std::vector<std::string> lines = split(table.text(), '\n');
+  std::string text = lines[0] + "\n";
+  for (std::size_t i = 0; i < kernels.size(); ++i)
+    text += lines[i + 1] + "\n" +
+            (subject.device_error.empty() ? list_paths(plan.kernel_plans[i].survey) : "");
   const std::string device =
       subject.device_error.empty() ? "" : "; it cannot run here: " + subject.device_error;
-  return table.text() +
+  return text +
          printable(strfmt("{} in {}{}", counted(kernels.size(), "configuration"),
                           subject_line(subject), device)) +
          "\n";

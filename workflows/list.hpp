@@ -1,11 +1,11 @@
 // `gemmgate list`.
 #pragma once
 
-#include "harness/configuration.hpp"
+#include "workflows/planning.hpp"
 
 namespace gemmgate {
 
-std::string list_configurations(const SubjectInfo& subject,
-                                const std::vector<Configuration>& kernels);
+/// The configurations that the filters select, each with the paths of its launcher.
+std::string list_configurations(Subject& loaded, const std::vector<std::string>& filters);
 
 }  // namespace gemmgate

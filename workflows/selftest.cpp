@@ -91,15 +91,17 @@ class Examiner {
     const unsigned shows = each.planted != nullptr ? each.planted->shows : 0;
     const bool huge = (shows & faults::kNeedsHugeOutput) != 0;
     VectorSource source = huge && file_.vectors.empty() ? vectors_from(load_suite("huge")) : file_;
-    if (source.vectors.empty()) source = select_vectors(options_.selection, {*each.kernel});
+    const bool has_vectors = !source.vectors.empty();
     std::erase_if(source.vectors, [&](const VectorInfo& vector) {
       return !each.kernel->takes_formats(vector.problem);
     });
     Subject& gated =
         subject((shows & faults::kNeedsSanitizer) != 0,
                 each.planted != nullptr && true_cause(*each.planted) == CauseId::kHang);
-    each.run = run_gate(gated, {*each.kernel}, source,
-                        {.selection = options_.selection, .show_progress = false});
+    const GatePlan plan = has_vectors
+                              ? plan_gate_on(&gated, {*each.kernel}, source, options_.selection.m)
+                              : plan_gate(&gated, {*each.kernel}, options_.selection);
+    each.run = run_gate(gated, plan, {.selection = options_.selection, .show_progress = false});
     if (!each.run.stopped.empty()) throw Error(each.run.stopped);
     if (each.planted != nullptr)
       each.caught_usually = usual_gate_catches(subject(false, false), *each.kernel);
@@ -221,7 +223,7 @@ SelftestResult run_selftest(const Installation& installation, const SelftestOpti
 
   const VectorSource file = options.selection.vector_file.empty()
                                 ? VectorSource{}
-                                : select_vectors(options.selection, {});
+                                : plan_gate(nullptr, {}, options.selection).source;
   std::mutex mutex;
   // One fault keeps one core busy, so several run side by side. A file is read by one thread only.
   Progress progress("selftest", examinations.size());

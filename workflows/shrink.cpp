@@ -114,10 +114,11 @@ class Shrinker {
 
 Shrunk run_shrink(Subject& subject, const GateOptions& options, const Path& output) {
   VectorWriter writer(output);
-  const std::vector<Configuration> kernels =
-      select_configurations(subject.info(), options.selection.filters);
-  const VectorSource source = select_vectors(options.selection, kernels);
-  const Run gated = run_gate(subject, kernels, source, options);
+  const GatePlan plan =
+      plan_gate(&subject, select_configurations(subject.info(), options.selection.filters),
+                options.selection);
+  const VectorSource& source = plan.source;
+  const Run gated = run_gate(subject, plan, options);
   const Summary summary = summarize(gated);
   const auto failing = std::ranges::find_if(
       summary.kernels, [](const KernelSummary& entry) { return !entry.failures.empty(); });
@@ -142,7 +143,7 @@ Shrunk run_shrink(Subject& subject, const GateOptions& options, const Path& outp
       {.vector_file = output, .m = {shrinker.failing_m()}, .demands = options.selection.demands}};
   again.subject_arguments = options.subject_arguments;
   return {summary.shape_of(failure), shrinker.trials(),
-          run_gate(subject, {*failing->kernel}, vectors_in(output), again)};
+          run_gate(subject, plan_gate(&subject, {*failing->kernel}, again.selection), again)};
 }
 
 }  // namespace gemmgate

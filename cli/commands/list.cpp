@@ -22,8 +22,7 @@ class ListCommand : public Command {
   int run() override {
     if (options.given("plugin") && options.given("--kernels"))
       fail("list takes one plug-in: leave out --kernels, or the other");
-    const SubjectInfo subject = Installation::of_this_program().load(plugin_)->info();
-    print(list_configurations(subject, select_configurations(subject, filters_)));
+    print(list_configurations(*Installation::of_this_program().load(plugin_), filters_));
     return 0;
   }
 

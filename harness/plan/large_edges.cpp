@@ -17,13 +17,11 @@ constexpr std::int64_t kManyTiles = 300;
 constexpr std::int64_t kSmallTile = 32;  // for a kernel that declares none, and may be a slow one
 constexpr std::int64_t kAlignment = 16;  // of N, so that a dispatcher takes its fast path
 
-// Each size is the one to exceed, where it is not 0. They are those of production: a vocabulary, a
-// chunk of prefill, the largest models' K, and where a dispatcher may change to a large-shape path.
+// Each size is the one to exceed, where it is not 0. First each size alone, as in production: a
+// vocabulary, a chunk of prefill, and the largest models' K. Then K beside each of the others.
+// many_tiles has M beside N.
 constexpr std::array kSizesToExceed{Shape{0, 65536, 0}, Shape{8192, 0, 0}, Shape{0, 0, 32768},
-                                    Shape{256, 0, 4096}};
-
-constexpr double kMostProducts = 4e9;
-constexpr double kMostWeights = 1 << 25;
+                                    Shape{256, 0, 4096}, Shape{0, 1024, 4096}};
 
 // An extent, counted in tiles.
 struct Tiled {
@@ -87,12 +85,6 @@ std::optional<LargeEdge> exceeding(const Configuration& kernel, Shape limit) {
 }
 
 }  // namespace
-
-bool LargeEdge::is_affordable() const {
-  return std::max({example.m, example.n, example.k}) <= kLargestExtent &&
-         example.products() <= kMostProducts &&
-         static_cast<double>(example.n) * example.k <= kMostWeights;
-}
 
 std::vector<LargeEdge> large_edges_of(const Configuration& kernel) {
   std::vector<LargeEdge> edges;

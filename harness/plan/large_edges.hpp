@@ -11,9 +11,6 @@ struct LargeEdge {
   std::string name;
   std::function<bool(Shape)> reached_by;
   Shape example;  ///< a shape that the configuration accepts, and that reaches it
-
-  /// Whether the example is small enough for the emulator, which a long least K can prevent.
-  bool is_affordable() const;
 };
 
 /// Leaves out those that the configuration's own limits rule out.

@@ -1,19 +1,16 @@
 #include "harness/plan/plan.hpp"
 
 #include <algorithm>
-#include <map>
+#include <memory>
+#include <optional>
 #include <set>
 
-#include "base/error.hpp"
-#include "base/hash.hpp"
-#include "base/random.hpp"
+#include "base/text.hpp"
+#include "harness/paths/surveyor.hpp"
+#include "harness/plan/rows.hpp"
 
 namespace gemmgate {
 namespace {
-
-constexpr std::array kUsualTiles{16, 32, 64, 128, 256};  // for a kernel that declares none
-constexpr std::int64_t kLongestSweep = 513;
-constexpr double kCheapSweepProducts = 1e7;
 
 Shape at_rows(const VectorInfo& vector, std::int64_t m) {
   return {m, vector.problem.shape.n, vector.problem.shape.k};
@@ -23,85 +20,88 @@ bool takes(const Configuration& kernel, const VectorInfo& vector) {
   return reason_to_skip(kernel, vector, kernel.m.at_most(vector.rows())).empty();
 }
 
-// Every M up to this one is tried, on some of the vectors.
-std::int64_t sweep_end(const Extent& rows) {
-  std::int64_t end = rows.tile > 0 ? rows.tile : 64;
-  for (const std::int64_t at : rows.switches) end = at < 256 ? std::max(end, at) : end;
-  return std::min({rows.at_least(1) + end, rows.max, kLongestSweep});
+// For a vector with one case, only the path of that case counts.
+void find_row_ranges(const Configuration& kernel, const AskLauncher& ask,
+                     std::vector<VectorRows>& vectors) {
+  PathQuestion question;
+  for (const VectorRows& rows : vectors) {
+    const Shape top = rows.shape_at(kernel.m.at_most(rows.vector->rows()));
+    (rows.vector->repeat_to > 0 ? question.shapes : question.columns).push_back(top);
+  }
+  const PathAnswer answer = ask(question);
+  std::size_t column = 0;
+  std::size_t shape = 0;
+  for (VectorRows& rows : vectors) {
+    if (rows.vector->repeat_to == 0) {
+      rows.ranges = answer.ranges[column++];
+    } else {
+      const std::int64_t m = question.shapes[shape].m;
+      rows.ranges = {{answer.paths[shape++], m, m}};
+    }
+  }
 }
 
-// The cheapest of the vectors that can show the most, with N in full tiles or as ragged as can be.
-const VectorInfo* sweep_vector(const Configuration& kernel, const std::vector<VectorInfo>& vectors,
-                               bool ragged) {
-  const std::int64_t width = kernel.n.tile > 0 ? kernel.n.tile : 64;
-  const auto merit = [&](const VectorInfo* vector) {
-    const auto [m, n, k] = vector->problem.shape;
-    const int fit =
-        ragged ? (n > width && n % width != 0 ? 1 + n % 2 : 0) : (n % width == 0 ? 1 : 0);
-    return std::tuple(std::min(m, sweep_end(kernel.m)), vector->traits().tests_every_product,
-                      vector->exact_bits > 0, fit, std::min<std::int64_t>(n, 16),
-                      std::min<std::int64_t>(k, 32), -n * k);
-  };
-  const VectorInfo* best = nullptr;
+void add_derived_cases(const Configuration& kernel, const AskLauncher& ask,
+                       const std::vector<VectorInfo>& vectors, KernelPlan& plan) {
+  std::vector<VectorRows> taken;
   for (const VectorInfo& vector : vectors) {
-    if (takes(kernel, vector) && vector.repeat_to == 0 &&
-        (best == nullptr || merit(&vector) > merit(best)))
-      best = &vector;
-  }
-  return best;
-}
-
-bool is_cheap_to_sweep(const Configuration& kernel, const VectorInfo& vector) {
-  const std::int64_t end = sweep_end(kernel.m);
-  return vector.traits().tests_every_product &&
-         end * at_rows(vector, end).products() <= kCheapSweepProducts;
-}
-
-void add_derived_cases(const Configuration& kernel, bool sweep, VectorPlan& plan) {
-  const VectorInfo& vector = *plan.vector;
-  const std::int64_t top = kernel.m.at_most(vector.rows());
-  std::map<std::int64_t, Depth, std::greater<>> depths;
-  if (vector.repeat_to == 0) {
-    for (std::int64_t m = 1; sweep && m <= std::min(top, sweep_end(kernel.m)); ++m) {
-      if (kernel.m.accepts(m)) depths[m] = Depth::kOnce;
-    }
-    // One more M, another on each vector, so that a run meets many pairs of M and shape.
-    Random random(hash_text(vector.id));
-    depths[kernel.m.at_least(random.between(1, std::min(top, 2 * sweep_end(kernel.m))))] =
-        Depth::kOnce;
-    // A dispatcher may be repeatable at one M and not at another. A sum whose order varies shows
-    // only on a vector that is sensitive to order, so that one gets all checks at every edge.
-    const bool everywhere = sweep || vector.traits().sensitive_to_order;
-    for (const std::int64_t m : edge_sizes(kernel.m)) {
-      if (m < top) depths[m] = everywhere ? Depth::kFull : Depth::kTwice;
+    if (takes(kernel, vector)) {
+      taken.push_back({&vector});
+    } else {
+      plan.cases[vector.id] = {
+          {&kernel, vector.rows(), Depth::kOnce, reason_to_skip(kernel, vector, vector.rows())}};
     }
   }
-  depths[top] = vector.repeat_to == 0 ? Depth::kFull : Depth::kOnce;
-  if (sweep) depths[top] = Depth::kExhaustive;
-  for (const auto& [m, depth] : depths) plan.cases.push_back({&kernel, m, depth});
+  find_row_ranges(kernel, ask, taken);
+  choose_rows(kernel, taken);
+  for (const VectorRows& rows : taken) {
+    std::vector<std::int64_t> rising;
+    for (const auto& [m, depth] : rows.depths) rising.push_back(m);
+    for (const std::int64_t m : running_order(rising, rows.vector->problem.shape))
+      plan.cases[rows.vector->id].push_back({&kernel, m, rows.depths.at(m)});
+  }
 }
 
 void add_chosen_cases(const Configuration& kernel, const std::vector<std::int64_t>& chosen_m,
-                      VectorPlan& plan) {
-  const VectorInfo& vector = *plan.vector;
-  for (const std::int64_t m :
-       std::set<std::int64_t, std::greater<>>(chosen_m.begin(), chosen_m.end())) {
-    plan.cases.push_back({&kernel, m,
-                          m > vector.problem.shape.m ? Depth::kOnce : Depth::kExhaustive,
-                          reason_to_skip(kernel, vector, m)});
+                      const std::vector<VectorInfo>& vectors, KernelPlan& plan) {
+  const std::set<std::int64_t> rising(chosen_m.begin(), chosen_m.end());
+  for (const VectorInfo& vector : vectors) {
+    for (const std::int64_t m :
+         running_order({rising.begin(), rising.end()}, vector.problem.shape)) {
+      const bool is_huge =
+          m > vector.problem.shape.m && m * vector.problem.shape.n > kMostElements / 64;
+      plan.cases[vector.id].push_back({&kernel, m, is_huge ? Depth::kOnce : Depth::kExhaustive,
+                                       reason_to_skip(kernel, vector, m)});
+    }
   }
 }
 
-}  // namespace
-
-Shard parse_shard(std::string_view text) {
-  const std::vector<std::string> parts = split(text, '/');
-  const std::int64_t index = parse_integer(parts.front()).value_or(0);
-  const std::int64_t count = parse_integer(parts.back()).value_or(0);
-  if (parts.size() != 2 || index < 1 || index > count || count > INT32_MAX)
-    fail("shard '{}' is not I/N with I from 1 to N", text);
-  return {static_cast<int>(index), static_cast<int>(count)};
+void name_paths(const AskLauncher& ask, const std::vector<VectorInfo>& vectors, KernelPlan& plan) {
+  PathQuestion question;
+  std::vector<Case*> cases;
+  for (const VectorInfo& vector : vectors) {
+    for (Case& each : plan.cases[vector.id]) {
+      if (!each.skip_reason.empty()) continue;
+      question.shapes.push_back(at_rows(vector, each.m));
+      cases.push_back(&each);
+    }
+  }
+  PathAnswer answer = ask(question);
+  for (std::size_t i = 0; i < cases.size(); ++i) cases[i]->path = answer.paths[i];
+  plan.survey = std::move(answer.survey);
 }
+
+AskLauncher ask_declarations(const Configuration& kernel) {
+  const auto surveyor = std::make_shared<std::optional<Surveyor>>();
+  return [&kernel, surveyor](const PathQuestion& question) {
+    if (!*surveyor)
+      surveyor->emplace(kernel, declared_dry_runs(kernel), /*on_gpu=*/false,
+                        /*only_affordable=*/false);
+    return (*surveyor)->answer(question);
+  };
+}
+
+}  // namespace
 
 std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector, std::int64_t m) {
   if (!kernel.takes_formats(vector.problem)) return "it takes other formats";
@@ -113,81 +113,42 @@ std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector
   return "";
 }
 
-std::vector<std::int64_t> edge_sizes(const Extent& extent) {
-  std::vector<std::int64_t> edges = extent.switches;
-  if (extent.tile > 0) {
-    edges.push_back(extent.tile);
-  } else {
-    edges.insert(edges.end(), kUsualTiles.begin(), kUsualTiles.end());
-  }
-  std::set<std::int64_t> sizes{extent.at_least(1)};
-  for (const std::int64_t edge : edges) {
-    sizes.insert({extent.at_most(edge - 1), extent.at_most(edge), extent.at_least(edge + 1)});
-  }
-  if (extent.tile > 0)
-    sizes.insert({extent.at_most(2 * extent.tile - 1), extent.at_most(2 * extent.tile),
-                  extent.at_least(2 * extent.tile + 1)});
-  if (extent.max <= kLargestExtent) sizes.insert(extent.at_most(extent.max));
-  sizes.erase(0);
-  return {sizes.begin(), sizes.end()};
-}
-
-std::vector<VectorPlan> plan_cases(const std::vector<Configuration>& kernels,
-                                   const std::vector<VectorInfo>& vectors,
-                                   const std::vector<std::int64_t>& chosen_m) {
-  std::vector<VectorPlan> plans;
-  plans.reserve(vectors.size());
-  for (const VectorInfo& vector : vectors) plans.push_back({&vector});
-  for (const Configuration& kernel : kernels) {
-    const std::array swept{sweep_vector(kernel, vectors, false),
-                           sweep_vector(kernel, vectors, true)};
-    for (VectorPlan& plan : plans) {
-      const VectorInfo& vector = *plan.vector;
-      if (!kernel.takes_formats(vector.problem)) continue;
-      if (!chosen_m.empty()) {
-        add_chosen_cases(kernel, chosen_m, plan);
-      } else if (takes(kernel, vector)) {
-        add_derived_cases(
-            kernel, &vector == swept[0] || &vector == swept[1] || is_cheap_to_sweep(kernel, vector),
-            plan);
-      } else {
-        plan.cases.push_back(
-            {&kernel, vector.rows(), Depth::kOnce, reason_to_skip(kernel, vector, vector.rows())});
-      }
+KernelPlan plan_configuration(Subject* subject, const Configuration& kernel,
+                              const ChooseVectors& choose,
+                              const std::vector<std::int64_t>& chosen_m) {
+  const CostModel cost(kernel, subject != nullptr && subject->info().on_gpu());
+  CannotDryRun obstacle;
+  const auto plan_with = [&](const AskLauncher& ask, bool has_paths) {
+    std::vector<VectorInfo> vectors = choose([&] {
+      std::vector<Target> targets = ask({}).targets;
+      // What stopped the dry runs may be a fault, which a real launch will show.
+      if (kernel.accepts(obstacle.shape) && cost.can_afford(obstacle.shape))
+        targets.push_back({obstacle.shape});
+      return targets;
+    });
+    std::erase_if(vectors,
+                  [&](const VectorInfo& vector) { return !kernel.takes_formats(vector.problem); });
+    KernelPlan plan;
+    chosen_m.empty() ? add_derived_cases(kernel, ask, vectors, plan)
+                     : add_chosen_cases(kernel, chosen_m, vectors, plan);
+    if (has_paths) name_paths(ask, vectors, plan);
+    if (!obstacle.reason.empty())
+      plan.survey.obstacle =
+          obstacle.reason + (obstacle.shape.m > 0 ? ", at " + to_string(obstacle.shape) : "");
+    return plan;
+  };
+  // A launcher that gives up at a huge shape still has its paths among the others.
+  for (const bool only_affordable : {false, true}) {
+    try {
+      const AskLauncher ask =
+          subject != nullptr ? subject->dry_runs(kernel, only_affordable) : nullptr;
+      if (ask) return plan_with(ask, true);
+    } catch (const CannotDryRun& stopped) {
+      obstacle = stopped;
     }
+    if (obstacle.shape.m == 0 || cost.can_afford(obstacle.shape)) break;
   }
-  return plans;
-}
-
-double work_of(const Case& each, const VectorInfo& vector) {
-  if (!each.skip_reason.empty()) return 0;
-  constexpr double kOverhead = 2e7;
-  const Shape shape{std::max<std::int64_t>(each.m, 16), vector.problem.shape.n,
-                    vector.problem.shape.k};
-  return (1 + static_cast<int>(each.depth)) * (kOverhead + shape.products());
-}
-
-void keep_shard(std::vector<VectorPlan>& plan, Shard shard) {
-  std::vector<std::pair<double, Case*>> by_work;
-  for (VectorPlan& vector : plan) {
-    for (Case& each : vector.cases) by_work.emplace_back(work_of(each, *vector.vector), &each);
-  }
-  std::ranges::stable_sort(by_work, std::greater<>(),
-                           [](const auto& entry) { return entry.first; });
-  // Dealt back and forth, so that no shard always gets the heaviest case of a round.
-  for (std::size_t rank = 0; rank < by_work.size(); ++rank) {
-    const int turn = rank % shard.count;
-    const int shard_index = rank / shard.count % 2 == 0 ? turn + 1 : shard.count - turn;
-    if (shard_index != shard.index) by_work[rank].second->kernel = nullptr;
-  }
-  for (VectorPlan& vector : plan)
-    std::erase_if(vector.cases, [](const Case& each) { return each.kernel == nullptr; });
-}
-
-std::int64_t count_cases(const std::vector<VectorPlan>& plan) {
-  std::int64_t count = 0;
-  for (const VectorPlan& vector : plan) count += vector.cases.size();
-  return count;
+  return plan_with(ask_declarations(kernel), false);
 }
 
 }  // namespace gemmgate

@@ -1,9 +1,12 @@
-// Which cases a run has. The plan follows from declarations and vector attributes alone.
+// Which cases a run has. A configuration's cases follow from its declarations, its dry runs and the
+// attributes of the vectors, and never from the other configurations.
 #pragma once
 
+#include <map>
 #include <vector>
 
-#include "harness/results/case_result.hpp"
+#include "harness/plan/edges.hpp"
+#include "harness/subject.hpp"
 #include "vectors/vector.hpp"
 
 namespace gemmgate {
@@ -22,37 +25,26 @@ struct Case {
   std::int64_t m = 0;
   Depth depth = Depth::kFull;
   std::string skip_reason;  ///< set when the configuration does not take this shape
+  int path = 0;             ///< its number in the configuration's survey; 0: not known
 };
-
-/// The cases of one vector: configuration by configuration, each from its largest M down.
-struct VectorPlan {
-  const VectorInfo* vector = nullptr;
-  std::vector<Case> cases;
-};
-
-struct Shard {
-  int index = 1, count = 1;  ///< the index counts from 1
-};
-
-/// Reads "I/N".
-Shard parse_shard(std::string_view text);
 
 /// Why the configuration does not run on the first m rows of the vector; empty if it does.
 std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector, std::int64_t m);
 
-/// The sizes on both sides of each tile edge and switch, as near as the extent accepts them.
-std::vector<std::int64_t> edge_sizes(const Extent& extent);
+struct KernelPlan {
+  Survey survey;
+  std::map<std::string, std::vector<Case>> cases;  ///< by vector, in the order in which they run
+};
 
-/// With `chosen_m`, only those values of M run. The plan points into both lists.
-std::vector<VectorPlan> plan_cases(const std::vector<Configuration>& kernels,
-                                   const std::vector<VectorInfo>& vectors,
-                                   const std::vector<std::int64_t>& chosen_m);
+/// Gives the shapes that a configuration's paths call for.
+using FindTargets = std::function<std::vector<Target>()>;
+/// Gives a configuration's vectors, which it may make from those shapes.
+using ChooseVectors = std::function<std::vector<VectorInfo>(const FindTargets&)>;
 
-/// Keeps one shard's cases. Shards get equal counts of cases, and near equal work.
-void keep_shard(std::vector<VectorPlan>& plan, Shard shard);
-
-std::int64_t count_cases(const std::vector<VectorPlan>& plan);
-/// A case's share of a run's time, in arbitrary units.
-double work_of(const Case& each, const VectorInfo& vector);
+/// Dry-runs the launcher, and plans its cases. Without a subject, or if the launcher cannot be
+/// dry-run, the declarations stand in. With `chosen_m`, only those values of M run.
+KernelPlan plan_configuration(Subject* subject, const Configuration& kernel,
+                              const ChooseVectors& choose,
+                              const std::vector<std::int64_t>& chosen_m);
 
 }  // namespace gemmgate

@@ -33,8 +33,10 @@ void Replay::use(const Judge& judge) {
 
 Replayed Replay::run(const Case& each) {
   throw_if_interrupted();
-  const CaseResult result{
-      .kernel = each.kernel->name, .vector = judge_->vector().info.id, .m = each.m};
+  const CaseResult result{.kernel = each.kernel->name,
+                          .vector = judge_->vector().info.id,
+                          .m = each.m,
+                          .path = each.path};
   if (!each.skip_reason.empty()) return skipped(result, Skip::kNotAccepted, each.skip_reason);
   if (const std::optional<std::string> reason = crash_limit_.reason_to_skip(result))
     return skipped(result, Skip::kAbandoned, *reason);

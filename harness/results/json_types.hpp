@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/results/case_result.hpp"
+#include "harness/results/survey.hpp"
 
 namespace gemmgate {
 
@@ -21,6 +22,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, librari
                                                 sanitized, cache_bytes, peak_bytes_per_second,
                                                 configurations, compiled_kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Branch, pinned, example, too_costly)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DispatchPath, work, shapes, kernels, cheapest, tile,
+                                                declined, too_costly, costly_edges, branches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, obstacle, shapes_tried, paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, kind, message, kernel, file, line)
 
 }  // namespace gemmgate

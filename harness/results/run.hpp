@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "harness/results/case_result.hpp"
+#include "harness/results/survey.hpp"
 
 namespace gemmgate {
 
@@ -108,12 +110,14 @@ struct Run {
   int shard = 1, shards = 1;
   std::int64_t planned = 0;  ///< cases in this shard
   std::string stopped;       ///< why the run is incomplete; empty if it is complete
+  bool failed_fast = false;  ///< it was told to stop at its first failure, and did
 
   SubjectInfo subject;               ///< with the selected configurations only
   std::vector<std::string> filters;  ///< the globs that selected them
   std::vector<Shape> shapes;         ///< those that were asked for by name
   /// The run is one case of a list, and other cases of that list test values.
   bool values_tested_elsewhere = false;
+  std::map<std::string, Survey> surveys;  ///< by configuration
   std::string vector_file;
   std::vector<VectorRecord> vectors;
   int exact_bits = 24;

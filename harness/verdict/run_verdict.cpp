@@ -131,6 +131,7 @@ std::string find_declined_shape(const Run& run) {
 std::string find_problem(const Run& run, const Cases& all,
                          const std::vector<KernelVerdict>& kernels) {
   if (run.never_started()) return run.stopped;
+  if (run.failed_fast && all.tally.failed > 0) return "";
   if (!run.stopped.empty())
     return strfmt("{} after {} of {}", run.stopped, run.results.size(),
                   counted(run.planned, "case"));
@@ -178,7 +179,7 @@ RunVerdict decide_verdict(const Run& run) {
   const bool changed = run.audit && !std::ranges::all_of(run.audit->entries, &AuditEntry::accepted);
   if (!untested) verdict.exit_status = failed || changed ? kExitFailed : kExitPassed;
 
-  if (!run.stopped.empty() && !run.never_started()) {
+  if (untested && !run.stopped.empty() && !run.never_started()) {
     verdict.headline = Headline::kIncomplete;
   } else if (failed) {
     verdict.headline = Headline::kFail;

@@ -73,6 +73,8 @@ void begin_worker() {
 
 void enter_stage(Stage stage) { state->stage = stage; }
 
+void note_dry_run(Shape shape) { state->dry_run_shape = shape; }
+
 void end_if_forked() {
   if (getpid() == worker_pid) return;
   std::fputs("gemmgate: the plug-in forked a child that returned to gemmgate, which ended it\n",

@@ -9,6 +9,7 @@ namespace gemmgate::worker {
 void begin_worker();
 
 void enter_stage(Stage stage);
+void note_dry_run(Shape shape);
 /// Call it when the plug-in's code returns. If that code forked, and this is the child, it ends:
 /// a second worker would answer each request a second time.
 void end_if_forked();

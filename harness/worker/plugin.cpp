@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "base/error.hpp"
 #include "harness/worker/lifetime.hpp"
@@ -119,6 +120,15 @@ SubjectInfo Plugin::describe() const {
                    .sanitized = table_.sanitized != 0};
   for (std::uint64_t index = 0; index < table_.kernel_count; ++index)
     info.configurations.push_back(convert(kernel(index)));
+  if (table_.list_kernels != nullptr) {
+    std::set<std::string> names;
+    table_.list_kernels(
+        [](void* found, const char* name) {
+          static_cast<std::set<std::string>*>(found)->insert(text(name));
+        },
+        &names);
+    info.compiled_kernels.assign(names.begin(), names.end());
+  }
   enter_stage(Stage::kFindingDevice);
   gemmgate_device_info found{.struct_size = sizeof found};
   if (device_.describe(&found) != GEMMGATE_OK) {
@@ -169,6 +179,10 @@ void Plugin::register_scratch(std::uint64_t index, const gemmgate_call& call) co
 
 int Plugin::launch(std::uint64_t index, const gemmgate_call& call) const {
   return run_user_code(Stage::kLaunch, [&] { return table_.launch(index, &call); });
+}
+
+int Plugin::dry_run(std::uint64_t index, gemmgate_call& call, const gemmgate_tracer& tracer) const {
+  return run_user_code(Stage::kLaunch, [&] { return table_.dry_run(index, &call, &tracer); });
 }
 
 std::string Plugin::last_message() const { return printable(text(table_.last_message())); }

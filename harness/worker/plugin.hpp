@@ -38,6 +38,9 @@ class Plugin {
   void register_scratch(std::uint64_t index, const gemmgate_call& call) const;
   /// Returns a status, for check_user.
   int launch(std::uint64_t index, const gemmgate_call& call) const;
+  bool has_dry_runs() const { return table_.dry_run != nullptr; }
+  /// Returns a status.
+  int dry_run(std::uint64_t index, gemmgate_call& call, const gemmgate_tracer& tracer) const;
 
   /// For the status of a device operation, whose failure is not the kernel's fault. Throws Error.
   void check(int status) const;

@@ -8,6 +8,7 @@
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
+#include "harness/worker/dry_run_process.hpp"
 #include "harness/worker/silent_worker.hpp"
 #include "vectors/layouts.hpp"
 
@@ -25,6 +26,8 @@ constexpr double kLeastLoadSeconds = 10;
 // Default timeouts that a launch may take while it gets on. It could be an endless loop of
 // launches.
 constexpr double kMostTimeouts = 60;
+// For one call of a launcher in a dry run, and for the search's own work between two calls.
+constexpr double kDryRunSeconds = 30, kLeastDryRunSeconds = 3;
 constexpr std::size_t kMostWorkers = 8;
 
 std::string key_of(const Configuration& kernel) {
@@ -117,14 +120,9 @@ std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::strin
   return process;
 }
 
-PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel) {
-  const auto found = std::ranges::find(workers_, key_of(kernel), &Worker::key);
-  if (found != workers_.end()) {
-    workers_.splice(workers_.begin(), workers_, found);
-    return *found;
-  }
+std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& kernel,
+                                                        SubjectInfo& greeted) {
   if (as_hex(hash_file(plugin_)) != info_.hash) fail("{} changed during the run", info_.path);
-  if (workers_.size() >= kMostWorkers && !timing_) workers_.pop_back();
   // A variable that any configuration sets is absent for the others, whatever the caller's shell
   // has.
   std::vector<std::string> settings;
@@ -132,12 +130,34 @@ PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel) {
     for (const std::string& setting : other.environment) settings.push_back(split(setting, '=')[0]);
   }
   settings.insert(settings.end(), kernel.environment.begin(), kernel.environment.end());
-  SubjectInfo greeted;
-  workers_.push_front({.key = key_of(kernel), .process = start(settings, greeted)});
+  std::unique_ptr<WorkerProcess> process = start(settings, greeted);
   if (!std::ranges::equal(greeted.configurations, info_.configurations, {}, &Configuration::name,
                           &Configuration::name)) {
     fail("{} registers other configurations in the environment of {}", info_.path, kernel.name);
   }
+  return process;
+}
+
+AskLauncher PluginSubject::dry_runs(const Configuration& kernel, bool only_affordable) {
+  if (!info_.device_error.empty()) throw CannotDryRun{"there is no GPU here to capture its work"};
+  // On a GPU, the first calls start the device and load the kernels.
+  const double usual = info_.is_emulator ? kDryRunSeconds : kStartSeconds;
+  const bool is_chosen = info_.is_emulator && timeout_seconds_ > 0;
+  SubjectInfo greeted;
+  return worker::start_dry_runs(
+      start_for(kernel, greeted), info_.find(kernel.name) - info_.configurations.data(),
+      only_affordable, is_chosen ? std::max(timeout_seconds_, kLeastDryRunSeconds) : usual);
+}
+
+PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel) {
+  const auto found = std::ranges::find(workers_, key_of(kernel), &Worker::key);
+  if (found != workers_.end()) {
+    workers_.splice(workers_.begin(), workers_, found);
+    return *found;
+  }
+  if (workers_.size() >= kMostWorkers && !timing_) workers_.pop_back();
+  SubjectInfo greeted;
+  workers_.push_front({.key = key_of(kernel), .process = start_for(kernel, greeted)});
   add_libraries(greeted.libraries);
   return workers_.front();
 }

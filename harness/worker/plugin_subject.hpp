@@ -24,6 +24,7 @@ class PluginSubject : public Subject {
   const SubjectInfo& info() const override { return info_; }
   void use_weights(const Operands& operands) override;
   Observation launch(const Launch& launch) override;
+  AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
   bool has_graphs() const override { return !info_.is_emulator; }
 
@@ -42,6 +43,9 @@ class PluginSubject : public Subject {
 
   std::unique_ptr<worker::WorkerProcess> start(const std::vector<std::string>& environment,
                                                SubjectInfo& greeted);
+  /// In the environment that this configuration asks for.
+  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel,
+                                                   SubjectInfo& greeted);
   Worker& worker_for(const Configuration& kernel);
   void add_libraries(const std::vector<Library>& loaded);
   void start_device(Worker& worker);

@@ -32,6 +32,7 @@ enum class Stage {
 struct WorkerState {
   std::atomic<Stage> stage = Stage::kLoading;
   std::atomic<bool> out_of_memory = false;
+  Shape dry_run_shape;  ///< all 0 between dry runs
 };
 
 struct OperandPlace {
@@ -46,6 +47,7 @@ enum class Action {
   kPrepareTiming,  ///< keep these operands on the device, as timing entry number `entry`
   kTime,
   kDropTimings,
+  kServeDryRuns,  ///< from now on, with the messages of dry_run_messages.hpp
 };
 
 struct Request {

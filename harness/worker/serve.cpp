@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/memory.hpp"
+#include "harness/worker/dry_runner.hpp"
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/lifetime.hpp"
 #include "harness/worker/loaded_libraries.hpp"
@@ -53,6 +54,8 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
       case Action::kDropTimings:
         timer.drop();
         break;
+      case Action::kServeDryRuns:
+        serve_dry_runs(plugin, plugin.describe(), request.kernel, send_to_parent);
     }
   } catch (const KernelStopped& stop) {
     reply.report = {.outcome = stop.outcome, .message = stop.message};

@@ -54,9 +54,9 @@ WorkerProcess::~WorkerProcess() {
   }
 }
 
-void WorkerProcess::send(const Request& request) {
+void WorkerProcess::send(const Bytes& message) {
   idle_ = false;
-  worker::send(socket_.number(), encode(request));
+  worker::send(socket_.number(), message);
 }
 
 Received WorkerProcess::receive(Bytes& message, Timeout timeout) {

@@ -25,7 +25,8 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
 
   /// A worker that has gone shows in the next `receive`.
-  void send(const Request& request);
+  void send(const Request& request) { send(encode(request)); }
+  void send(const Bytes& message);
   /// Gives kClosed as soon as the worker has ended, even if a child of it still holds the socket.
   Received receive(Bytes& message, Timeout timeout);
 

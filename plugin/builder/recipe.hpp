@@ -12,6 +12,9 @@ struct CompileJob {
   std::filesystem::path source, object, depfile;
   Command flags;  ///< The user's, without the linker's.
   bool is_runtime;
+
+  /// Whether its host code gets the hooks that show a dry run its branches and comparisons.
+  bool is_traced() const { return !is_runtime && !request.executable; }
 };
 
 struct Recipe {

@@ -57,6 +57,10 @@ void compile(const CompileJob& job) {
   };
   if (!user_gave("-std")) command.emplace_back("-std=c++17");
   if (!user_gave("-O")) command.emplace_back("-O2");
+  if (job.is_traced()) {
+    append(command,
+           {"-Xcompiler=-fsanitize-coverage=trace-pc", "-Xcompiler=-fsanitize-coverage=trace-cmp"});
+  }
   append(command, flags);
   if (!job.is_runtime || job.source.extension() != ".cpp") {
     if (std::ranges::none_of(flags, names_architecture))
@@ -71,6 +75,7 @@ void compile(const CompileJob& job) {
 Command link_command(const BuildRequest& request, const Command& inputs) {
   Command command = {request.compiler, "-forward-unknown-to-host-compiler", "-cudart=static",
                      "--no-device-link", "-Wno-deprecated-gpu-targets"};
+  if (!request.executable) append(command, {"-Xlinker", "--wrap=__cudaRegisterFunction"});
   append(command, inputs);
   return command;
 }

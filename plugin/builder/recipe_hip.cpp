@@ -41,6 +41,7 @@ void compile(const CompileJob& job) {
     append(command, {"--rocm-path=/usr", "-nogpulib", "-include",
                      request.support_dir / "hip/without_rocm.h"});
   }
+  if (job.is_traced()) append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp"});
   append(command, job.flags);
   append(command, {"-c", "-x", "hip"});
   run_compiler(job, command, job.object);
@@ -48,6 +49,7 @@ void compile(const CompileJob& job) {
 
 Command link_command(const BuildRequest& request, const Command& inputs) {
   Command command = {request.compiler};
+  if (!request.executable) append(command, {"-Xlinker", "--wrap=__hipRegisterFunction"});
   append(command, inputs);
   command.emplace_back(is_compile_check(request) ? "-lamdhip64" : "--hip-link");
   return command;

@@ -1,6 +1,7 @@
 // The C interface over the configurations that GEMMGATE_KERNEL registered.
 #include <gemmgate/kernel.hpp>
 
+#include "dry_run.hpp"
 #include "runtime.hpp"
 
 namespace gemmgate::runtime {
@@ -144,6 +145,21 @@ int launch(std::uint64_t index, const gemmgate_call* call) {
   });
 }
 
+int dry_run(std::uint64_t index, gemmgate_call* call, const gemmgate_tracer* tracer) {
+  return record_work(call->stream, *tracer, [&] {
+    const HostTracing tracing(*tracer);
+    const int status = size_buffers(index, call);
+    if (call->workspace_bytes == 0) call->workspace = nullptr;
+    if (call->counters_bytes == 0) call->counters = nullptr;
+    return status == GEMMGATE_OK ? launch(index, call) : status;
+  });
+}
+
+int list_kernels(void (*visit)(void*, const char*), void* context) {
+  for (const std::string& name : compiled_kernels()) visit(context, name.c_str());
+  return GEMMGATE_OK;
+}
+
 gemmgate_plugin describe_plugin() {
   gemmgate_plugin plugin = {};
   plugin.struct_size = sizeof(plugin);
@@ -159,6 +175,8 @@ gemmgate_plugin describe_plugin() {
   plugin.repack = repack;
   plugin.register_scratch = register_scratch;
   plugin.launch = launch;
+  plugin.dry_run = dry_run;
+  plugin.list_kernels = list_kernels;
   return plugin;
 }
 

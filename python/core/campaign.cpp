@@ -13,8 +13,9 @@ using Patterns = std::vector<const Pattern*>;
 // The vectors of a plain gate, and a pattern that it lacks on the shape of its `normal` vector.
 std::vector<VectorRequest> fitted_requests(const Selection& selection, const Configuration& kernel,
                                            const Patterns& patterns) {
+  const GatePlan plan = plan_gate(nullptr, {kernel}, selection);
   std::vector<VectorRequest> requests;
-  for (const VectorInfo& vector : select_vectors(selection, {kernel}).vectors) {
+  for (const VectorInfo& vector : plan.source.vectors) {
     VectorRequest request = request_with_id(vector.id).value();
     requests.push_back(request);
     if (request.pattern != &kNormal) continue;
@@ -82,11 +83,11 @@ Campaign::Campaign(Configuration kernel, const VectorChoice& choice) : kernel_(s
 }
 
 std::vector<CaseKey> Campaign::cases() const {
-  const std::vector<Configuration> kernels{kernel_};
+  const GatePlan whole = plan_gate_on(nullptr, {kernel_}, source_, options_.selection.m);
   std::vector<CaseKey> keys;
   std::string reason =
       strfmt("no vector has {} weights and {} activations", kernel_.weights, kernel_.activations);
-  for (const VectorPlan& plan : plan_cases(kernels, source_.vectors, options_.selection.m)) {
+  for (const VectorPlan& plan : whole.by_vector()) {
     for (const Case& each : plan.cases) {
       if (each.skip_reason.empty()) {
         keys.emplace_back(plan.vector->id, each.m);
@@ -109,7 +110,10 @@ Run Campaign::run(Subject& subject, const std::optional<CaseKey>& only) {
     latest_.file = source_.file;
     options.selection.m = {only->second};
   }
-  Run run = run_gate(subject, subject.info().configurations, only ? latest_ : source_, options);
+  Run run = run_gate(subject,
+                     plan_gate_on(nullptr, subject.info().configurations, only ? latest_ : source_,
+                                  options.selection.m),
+                     options);
   // A case on an `order` vector must not fail a test suite whose other cases do test values.
   if (only && std::ranges::any_of(run.results, &CaseResult::zeros_would_pass))
     run.values_tested_elsewhere = any_case_tests_values(subject);
@@ -119,8 +123,9 @@ Run Campaign::run(Subject& subject, const std::optional<CaseKey>& only) {
 // The case is run, because the function may decline it.
 bool Campaign::any_case_tests_values(Subject& subject) const {
   Replay replay(subject, options_.selection.demands);
-  for (const VectorPlan& plan :
-       plan_cases(subject.info().configurations, source_.vectors, options_.selection.m)) {
+  const GatePlan whole =
+      plan_gate_on(nullptr, subject.info().configurations, source_, options_.selection.m);
+  for (const VectorPlan& plan : whole.by_vector()) {
     if (std::ranges::none_of(plan.cases, &std::string::empty, &Case::skip_reason)) continue;
     const Vector vector = source_.load(*plan.vector);
     const Judge judge(vector);

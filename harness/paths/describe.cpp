@@ -1,0 +1,116 @@
+#include "harness/paths/describe.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.hpp"
+
+namespace gemmgate {
+namespace {
+
+constexpr std::size_t kMostListedSizes = 4;
+
+std::string describe_work(const QueuedWork& work) {
+  if (work.kind == QueuedWork::Kind::kMemset) return "memset";
+  if (work.kind == QueuedWork::Kind::kCopy) return "copy";
+  if (work.kind == QueuedWork::Kind::kOther) return "other work";
+  if (work.kernel.empty()) return "a kernel of another library";
+  std::vector<std::string> details;
+  if (work.threads() > 0) details.push_back(counted(work.threads(), "thread"));
+  if (work.grid[2] > 1) details.emplace_back("3-D grid");
+  return std::string(work.kernel) + (details.empty() ? "" : " (" + join(details) + ")");
+}
+
+std::string describe_trace(const Trace& trace) {
+  if (trace.ending == Trace::Ending::kDeclined) return "declined: " + trace.message;
+  if (trace.ending == Trace::Ending::kFailed) return "fails: " + trace.message;
+  std::vector<std::string> parts;
+  for (const QueuedWork& work : trace.work) {
+    const std::string part = describe_work(work);
+    if (std::ranges::count(parts, part) == 0) parts.push_back(part);
+  }
+  return (parts.empty() ? "nothing" : join(parts, " + ")) +
+         (trace.has_workspace ? ", with a workspace" : "");
+}
+
+struct Term {
+  std::string text;
+  Region holds;
+};
+
+// All that is true of these sizes along one axis, from the plainest on.
+void add_true_terms(Axis axis, const std::set<std::int64_t>& sizes, std::vector<Term>& terms) {
+  const char letter = letter_of(axis);
+  const std::int64_t low = *sizes.begin();
+  const std::int64_t high = *sizes.rbegin();
+  if (sizes.size() <= kMostListedSizes) {
+    std::vector<std::string> listed;
+    for (const std::int64_t size : sizes) listed.push_back(std::to_string(size));
+    terms.push_back({strfmt("{} = {}", letter, join(listed, " or ")),
+                     [=](Shape shape) { return sizes.contains(shape.*axis); }});
+    return;
+  }
+  const std::int64_t step =
+      std::reduce(sizes.begin(), sizes.end(), std::int64_t{0},
+                  [](auto left, auto right) { return std::gcd(left, right); });
+  terms.push_back(
+      {strfmt("{} >= {}", letter, low), [=](Shape shape) { return shape.*axis >= low; }});
+  terms.push_back(
+      {strfmt("{} <= {}", letter, high), [=](Shape shape) { return shape.*axis <= high; }});
+  terms.push_back(
+      {strfmt("{} % {} == 0", letter, step), [=](Shape shape) { return shape.*axis % step == 0; }});
+  for (std::int64_t power = 2; power <= std::min<std::int64_t>(high, 4096); power *= 2) {
+    if (std::ranges::any_of(sizes, [=](std::int64_t size) { return size % power == 0; })) continue;
+    terms.push_back({strfmt("{} % {} != 0", letter, power),
+                     [=](Shape shape) { return shape.*axis % power != 0; }});
+    break;
+  }
+}
+
+// The terms that hold on the whole path, less those that rule out no shape that the rest allow.
+std::string describe_shapes(const ShapeMap& map, int index) {
+  std::array<std::set<std::int64_t>, 3> sizes;
+  std::vector<Shape> others;
+  for (const auto& [shape, visit] : map.visits()) {
+    if (visit.path != index) others.push_back(shape);
+    for (const Axis axis : kAxes) {
+      if (visit.path == index) sizes[index_of(axis)].insert(shape.*axis);
+    }
+  }
+  if (others.empty()) return "all";
+  std::vector<Term> terms;
+  for (const Axis axis : kAxes) add_true_terms(axis, sizes[index_of(axis)], terms);
+  const auto admits = [&](Shape shape, const Term* without) {
+    return std::ranges::all_of(
+        terms, [&](const Term& term) { return &term == without || term.holds(shape); });
+  };
+  const auto count_admitted = [&](const Term* without) {
+    return std::ranges::count_if(others, [&](Shape shape) { return admits(shape, without); });
+  };
+  const std::int64_t strays = count_admitted(nullptr);
+  for (std::size_t i = terms.size(); i-- > 0;) {
+    // Where the terms cannot tell the path anyway, one that hardly helps is an accident of the
+    // search.
+    if (count_admitted(&terms[i]) <= strays + strays / 8) terms.erase(terms.begin() + i);
+  }
+  if (terms.empty()) return "the rest";
+  std::vector<std::string> texts(terms.size());
+  std::ranges::transform(terms, texts.begin(), &Term::text);
+  return (strays > 0 ? "some with " : "") + join(texts);
+}
+
+}  // namespace
+
+void describe_path(const ShapeMap& map, int index, DispatchPath& path) {
+  const Trace& trace = map.paths()[index];
+  path.work = describe_trace(trace);
+  path.shapes = describe_shapes(map, index);
+  std::set<std::string> kernels;
+  for (const QueuedWork& work : trace.work) {
+    if (!work.kernel.empty() && trace.ending == Trace::Ending::kReturned)
+      kernels.emplace(work.kernel);
+  }
+  path.kernels.assign(kernels.begin(), kernels.end());
+}
+
+}  // namespace gemmgate

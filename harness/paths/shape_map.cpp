@@ -1,0 +1,259 @@
+#include "harness/paths/shape_map.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "base/hash.hpp"
+#include "harness/plan/edges.hpp"
+
+namespace gemmgate {
+namespace {
+
+constexpr std::uint64_t kMostSplits = 64;       // a deeper grid counts tiles
+constexpr std::uint64_t kMostExactRounds = 16;  // of a loop; above, only their magnitude counts
+constexpr double kEventsPerEffort = 500;
+
+template <class... Words>
+std::uint64_t hash_words(Words... words) {
+  const std::array<std::uint64_t, sizeof...(Words)> all{static_cast<std::uint64_t>(words)...};
+  return hash_bytes(all.data(), sizeof all);
+}
+
+// Work that is queued again, as by a loop over chunks of rows, counts once. The order does not
+// count, because a graph has none. Nor does the size of a block, which may follow N or K closely.
+std::uint64_t path_of(const Trace& trace) {
+  if (trace.ending != Trace::Ending::kReturned) return hash_words(trace.ending);
+  std::set<std::uint64_t> distinct;
+  for (const QueuedWork& work : trace.work) {
+    distinct.insert(hash_words(work.kind, hash_text(work.kernel), work.grid[2] > 1));
+  }
+  std::uint64_t hash = hash_words(trace.has_workspace, trace.has_counters);
+  for (const std::uint64_t each : distinct) hash = hash_words(hash, each);
+  return hash;
+}
+
+std::uint64_t splits_of(const Trace& trace) {
+  std::uint64_t depth = 1;
+  for (const QueuedWork& work : trace.work) depth = std::max<std::uint64_t>(depth, work.grid[2]);
+  return std::min(depth, kMostSplits + 1);
+}
+
+std::uint64_t course_of(const Trace& trace, std::uint64_t path) {
+  std::uint64_t course = hash_words(path, splits_of(trace));
+  for (const std::uint64_t place : trace.branches) course += hash_words(place);
+  return course;
+}
+
+std::uint64_t route_of(const Trace& trace, std::uint64_t path) {
+  std::vector<std::uint64_t> places = trace.branches;
+  std::ranges::sort(places);
+  places.erase(std::ranges::unique(places).begin(), places.end());
+  return hash_words(path, splits_of(trace),
+                    hash_bytes(places.data(), places.size() * sizeof(std::uint64_t)));
+}
+
+}  // namespace
+
+ShapeMap::ShapeMap(const Configuration& configuration, DryRuns runs, const CostModel& costs,
+                   bool only_affordable)
+    : kernel(configuration),
+      cost(costs),
+      runs_(std::move(runs)),
+      only_affordable_(only_affordable) {
+  for (const Axis axis : kAxes) {
+    const auto& ladder = ladders_[index_of(axis)] = size_ladder(kernel, axis);
+    sizes_[index_of(axis)] = {ladder.begin(), ladder.end()};
+  }
+}
+
+const Trace& ShapeMap::run(Shape shape) {
+  for (int call = remembers_shapes_ ? 0 : 1; call < 2; ++call) {
+    trace_.ending = Trace::Ending::kReturned;
+    trace_.work.clear();
+    trace_.branches.clear();
+    trace_.comparisons.clear();
+    runs_.run(shape, trace_);
+    effort_ += std::max(1.0, trace_.work.size() / 2.0) +
+               (trace_.branches.size() + trace_.comparisons.size()) / kEventsPerEffort;
+  }
+  if (remembers_shapes_) {
+    trace_.branches.clear();
+    trace_.comparisons.clear();
+  }
+  return trace_;
+}
+
+void ShapeMap::warm_up(const std::vector<Shape>& shapes) {
+  std::size_t changed = 0;
+  for (const Shape shape : shapes) {
+    const std::uint64_t first = glance(shape);
+    changed += glance(shape) != first ? 1 : 0;
+  }
+  // A few changes come from what each path sets up once.
+  remembers_shapes_ = changed > shapes.size() / 16;
+}
+
+bool ShapeMap::may_try(Shape shape) const {
+  return kernel.accepts(shape) && std::max({shape.m, shape.n, shape.k}) <= kMostRepeatedElements &&
+         (!only_affordable_ || cost.can_afford(shape));
+}
+
+std::uint64_t ShapeMap::glance(Shape shape) {
+  if (!may_try(shape)) return 0;
+  const Trace& trace = run(shape);
+  return route_of(trace, path_of(trace));
+}
+
+std::vector<TracedComparison> ShapeMap::comparisons_at(Shape shape) {
+  return may_try(shape) ? run(shape).comparisons : std::vector<TracedComparison>{};
+}
+
+std::vector<Feature> ShapeMap::features_of(const Trace& trace, std::uint64_t path,
+                                           Shape shape) const {
+  enum Kind { kBranch, kRounds, kComparison, kSplits, kCell, kWaves };
+  std::vector<Feature> features{{hash_words(path, kSplits, splits_of(trace))},
+                                {hash_words(path, kCell, declared_cell(kernel, shape))}};
+  for (const QueuedWork& work : trace.work)
+    features.push_back({hash_words(path, kWaves, work.threads() / 32, work.threads() % 32 == 0)});
+  std::vector<std::uint64_t> places = trace.branches;
+  std::ranges::sort(places);
+  for (auto first = places.begin(); first != places.end();) {
+    const auto end = std::upper_bound(first, places.end(), *first);
+    const std::uint64_t rounds = end - first;
+    features.push_back({.hash = hash_words(path, kBranch, *first), .is_branch = true});
+    if (rounds > 1) {
+      features.push_back({hash_words(path, kRounds, *first,
+                                     rounds <= kMostExactRounds ? rounds : std::bit_ceil(rounds))});
+    }
+    first = end;
+  }
+  for (const auto& [place, left, right] : trace.comparisons)
+    features.push_back({hash_words(path, kComparison, place, left<right, left> right)});
+  std::ranges::sort(features);
+  features.erase(std::ranges::unique(features).begin(), features.end());
+  return features;
+}
+
+const Visit& ShapeMap::visit(Shape shape) {
+  static const Visit kNotTried;
+  if (const auto known = visits_.find(shape); known != visits_.end()) return known->second;
+  if (!may_try(shape)) return kNotTried;
+  std::uint64_t path = path_of(run(shape));
+  std::vector<Feature> features = features_of(trace_, path, shape);
+  if (!feature_sets_.contains(features)) {  // What is new may happen only on a first call.
+    path = path_of(run(shape));
+    features = features_of(trace_, path, shape);
+  }
+
+  const auto [index, is_new_path] = path_indices_.try_emplace(path, paths_.size());
+  if (is_new_path) {
+    paths_.push_back(
+        {trace_.ending, trace_.message, trace_.has_workspace, trace_.has_counters, trace_.work});
+    new_paths_.push_back(shape);
+  }
+  std::vector<QueuedWork>& usual = paths_[index->second].work;
+  for (std::size_t i = 0; i < std::min(usual.size(), trace_.work.size()); ++i) {
+    if (usual[i].kernel == trace_.work[i].kernel && usual[i].block != trace_.work[i].block)
+      usual[i].block = {};
+  }
+  const auto [stored, is_new_set] = feature_sets_.insert(std::move(features));
+  const std::size_t branches_before = branches_.size();
+  for (const Feature& feature : *stored) {
+    if (is_new_set && feature.is_branch) branches_.insert(feature.hash);
+  }
+  if (!is_new_path && branches_.size() > branches_before) new_branches_.push_back(shape);
+
+  Visit visit{.path = index->second,
+              .route = route_of(trace_, path),
+              .course = course_of(trace_, path),
+              .features = &*stored};
+  std::size_t kernels = 0;
+  for (const QueuedWork& work : trace_.work) {
+    if (work.kind == QueuedWork::Kind::kKernel && kernels < visit.blocks.size())
+      visit.blocks[kernels++] = 1.0 * work.grid[0] * work.grid[1] * work.grid[2];
+  }
+  return visits_[shape] = visit;
+}
+
+Shape ShapeMap::approach(Shape from, Shape wanted, const Region& region) {
+  wanted = nearest_shape(kernel, wanted);
+  if (may_try(wanted) && region(wanted)) return wanted;
+  // A second round, because one size may have made room for another.
+  for (int round = 0; round < 2; ++round) {
+    for (const Axis axis : kAxes) {
+      const std::set<std::int64_t>& known = sizes_[index_of(axis)];
+      const auto [low, high] = std::minmax(from.*axis, wanted.*axis);
+      std::vector<std::int64_t> sizes{low};
+      sizes.insert(sizes.end(), known.upper_bound(low), known.upper_bound(high));
+      sizes.push_back(high);
+      if (wanted.*axis > from.*axis) std::ranges::reverse(sizes);
+      const auto inside = std::ranges::find_if(sizes, [&](std::int64_t size) {
+        return may_try(with_size(from, axis, size)) && region(with_size(from, axis, size));
+      });
+      if (inside != sizes.end()) from.*axis = *inside;
+    }
+  }
+  return from;
+}
+
+void ShapeMap::bisect(Shape low, Shape high, Axis axis, std::set<std::int64_t>& sizes) {
+  const std::int64_t step = extent_of(kernel, axis).multiple;
+  // After a border, the search goes on to the next. Routes that alternate would never let it end.
+  for (int borders = 0; borders < 3 && visit(low).route != visit(high).route; ++borders) {
+    Shape above = high;
+    while (above.*axis - low.*axis > step) {
+      const Shape middle = with_size(low, axis, (low.*axis + above.*axis) / 2 / step * step);
+      (visit(middle).route == visit(low).route ? low : above) = middle;
+    }
+    for (const auto& [inside, outside] : {std::pair(low, above), std::pair(above, low)}) {
+      if (visit(inside).path < 0 || visit(outside).path < 0) continue;
+      sizes.insert(inside.*axis);
+      const auto [border, is_new] =
+          borders_.try_emplace({index_of(axis), visit(inside).route, visit(outside).route}, inside);
+      if (!is_new && cost(inside) >= cost(border->second)) continue;
+      border->second = inside;
+      add_landmark(axis, inside.*axis);
+    }
+    low = above;
+  }
+}
+
+std::vector<std::int64_t> ShapeMap::scan(Shape through, Axis axis, std::int64_t largest) {
+  std::set<std::int64_t> rungs{through.*axis};
+  for (const std::int64_t size : ladders_[index_of(axis)]) {
+    if (size <= largest) rungs.insert(size);
+  }
+  std::set<std::int64_t> sizes = rungs;
+  std::int64_t below = *rungs.begin();
+  for (const std::int64_t size : rungs) {
+    bisect(with_size(through, axis, std::exchange(below, size)), with_size(through, axis, size),
+           axis, sizes);
+  }
+  return {sizes.begin(), sizes.end()};
+}
+
+std::vector<Shape> ShapeMap::shapes_on(int path) const {
+  std::vector<std::pair<double, Shape>> costed;
+  for (const auto& [shape, visit] : visits_) {
+    if (visit.path == path) costed.emplace_back(cost(shape), shape);
+  }
+  std::ranges::sort(costed);
+  std::vector<Shape> shapes(costed.size());
+  std::ranges::transform(costed, shapes.begin(), &std::pair<double, Shape>::second);
+  return shapes;
+}
+
+std::vector<Shape> ShapeMap::take_discoveries() {
+  return std::exchange(new_paths_.empty() ? new_branches_ : new_paths_, {});
+}
+
+std::vector<ShapeMap::Border> ShapeMap::borders() const {
+  std::vector<Border> all;
+  all.reserve(borders_.size());
+  for (const auto& [key, shape] : borders_) all.push_back({kAxes[std::get<0>(key)], shape});
+  return all;
+}
+
+}  // namespace gemmgate

@@ -1,0 +1,166 @@
+// In the worker.
+#include "harness/worker/dry_runner.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <utility>
+
+#include "base/memory.hpp"
+#include "harness/paths/surveyor.hpp"
+#include "harness/worker/dry_run_messages.hpp"
+#include "harness/worker/lifetime.hpp"
+#include "harness/worker/memory_scan.hpp"
+
+namespace gemmgate::worker {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kStandInBytes = 1 << 20;
+constexpr std::size_t kMostEvents = 50'000;  // of each kind, in one trace
+// A launcher is too slow once it has used its allowance and its time for each call. One slow call
+// counts for little, because it may have loaded a kernel, or met a busy machine.
+constexpr auto kAllowance = 3s;
+constexpr auto kTimeForEachCall = 1ms, kMostThatCounts = 50ms;
+
+void add_work(void* trace, const gemmgate_operation* operation) {
+  std::vector<QueuedWork>& work = static_cast<Trace*>(trace)->work;
+  if (work.size() == kMostEvents) return;
+  const auto& [size, kind, kernel, grid, block] = *operation;
+  work.push_back({.kind = static_cast<QueuedWork::Kind>(
+                      std::min<std::uint64_t>(kind, GEMMGATE_OPERATION_OTHER)),
+                  .kernel = kernel != nullptr ? kernel : "",
+                  .grid = std::to_array(grid),
+                  .block = std::to_array(block)});
+}
+
+void add_branch(void* trace, std::uint64_t place) {
+  std::vector<std::uint64_t>& branches = static_cast<Trace*>(trace)->branches;
+  if (branches.size() < kMostEvents) branches.push_back(place);
+}
+
+void add_comparison(void* trace, std::uint64_t place, std::int64_t left, std::int64_t right) {
+  std::vector<TracedComparison>& comparisons = static_cast<Trace*>(trace)->comparisons;
+  if (comparisons.size() < kMostEvents) comparisons.push_back({place, left, right});
+}
+
+class DryRunner {
+ public:
+  DryRunner(const Plugin& plugin, const Configuration& kernel, std::uint64_t index,
+            void (*send_reply)(const Bytes&))
+      : plugin_(plugin),
+        index_(index),
+        problem_(kernel.problem(nearest_shape(kernel, {1, 1, 1}))),
+        send_reply_(send_reply) {
+    plugin.start_device();
+    call_ = {.struct_size = sizeof call_,
+             .m = problem_.shape.m,
+             .n = problem_.shape.n,
+             .k = problem_.shape.k,
+             .stream = kernel.default_stream ? nullptr : plugin.stream()};
+    for (const Operand operand : kOperands) {
+      const bool is_folded =
+          operand == Operand::kWRef && problem_.weights->scales == ScaleType::kE8M0PerGroup;
+      if (problem_.spec(operand).present() || is_folded)
+        call_.operands[static_cast<int>(operand)] = stand_in();
+    }
+    call_.c = stand_in();
+    if (kernel.has_scratch) plugin.size_buffers(index, call_);
+    call_.workspace = stand_in(call_.workspace_bytes);
+    call_.counters = stand_in(call_.counters_bytes);
+    if (kernel.has_scratch) plugin.register_scratch(index, call_);
+  }
+
+  void run(Shape shape, Trace& trace) {
+    gemmgate_call call = call_;
+    std::tie(call.m, call.n, call.k, call.lda, call.ldc) =
+        std::tuple(shape.m, shape.n, shape.k, shape.k, shape.n);
+    problem_.shape = shape;
+    call.ldw = problem_.spec(Operand::kW).bytes() / shape.n;
+    const gemmgate_tracer tracer{sizeof tracer, &trace, add_work, add_branch, add_comparison};
+    note_dry_run(shape);
+    const Clock::time_point start = Clock::now();
+    const int status = plugin_.dry_run(index_, call, tracer);
+    keep_time(start);
+    if (status == GEMMGATE_NEEDS_DEVICE) throw CannotDryRun{plugin_.last_message(), shape};
+    note_dry_run({});
+    trace.has_workspace = call.workspace_bytes > 0;
+    trace.has_counters = call.counters_bytes > 0;
+    if (status == GEMMGATE_OK) return;
+    trace.ending = status == GEMMGATE_DECLINED ? Trace::Ending::kDeclined : Trace::Ending::kFailed;
+    trace.message = plugin_.last_message();
+  }
+
+ private:
+  void* stand_in(std::uint64_t bytes = 0) {
+    return buffers_.emplace_back(plugin_, std::max(bytes, kStandInBytes)).data();
+  }
+
+  void keep_time(Clock::time_point start) {
+    const Clock::time_point now = Clock::now();
+    time_left_ += kTimeForEachCall - std::min<Clock::duration>(now - start, kMostThatCounts);
+    if (time_left_ < 0s) throw CannotDryRun{"it takes more than a millisecond for each call"};
+    if (now - last_sign_of_life_ < 500ms) return;
+    last_sign_of_life_ = now;
+    send_reply_({});
+  }
+
+  const Plugin& plugin_;
+  std::uint64_t index_;
+  Problem problem_;
+  void (*send_reply_)(const Bytes&);
+  std::vector<DeviceMemory> buffers_;
+  gemmgate_call call_{};
+  Clock::duration time_left_ = kAllowance;
+  Clock::time_point last_sign_of_life_ = Clock::now();
+};
+
+// Thousands of calls would drown what a launcher prints in its real launches.
+void discard_output() {
+  const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, descriptor);
+}
+
+}  // namespace
+
+void serve_dry_runs(const Plugin& plugin, const SubjectInfo& subject, std::uint64_t kernel,
+                    void (*send_reply)(const Bytes&)) {
+  discard_output();
+  Configuration configuration = subject.configurations[kernel];
+  std::optional<DryRunner> runner;
+  std::optional<Surveyor> surveyor;
+  MemoryScan memory;
+  bool has_run = false;
+  const auto run = [&](Shape shape, Trace& trace) {
+    if (!std::exchange(has_run, true)) memory.ignore_new_data();
+    runner->run(shape, trace);
+  };
+  const DryRuns runs{run, [&] { return memory.find_shapes(configuration); }};
+  for (Bytes message; receive(kSocketDescriptor, message) == Received::kMessage;) {
+    const DryRunRequest request = decode_dry_run_request(message);
+    DryRunReply reply;
+    try {
+      if (!surveyor) {
+        if (!plugin.has_dry_runs())
+          throw CannotDryRun{"its plug-in is from an earlier gemmgate; build it again"};
+        complete(configuration);
+        runner.emplace(plugin, configuration, kernel, send_reply);
+        surveyor.emplace(configuration, runs, subject.on_gpu(), request.only_affordable);
+      }
+      reply.answer = surveyor->answer(request.question);
+    } catch (const CannotDryRun& obstacle) {
+      reply.obstacle = obstacle;
+    } catch (const KernelStopped& stop) {
+      reply.obstacle = {stop.message};
+    } catch (const std::exception& error) {
+      reply.obstacle = {explain_exception(error)};
+    }
+    send_reply(encode(reply));
+  }
+  end_worker();
+}
+
+}  // namespace gemmgate::worker
