@@ -2,8 +2,10 @@
 // launch from here to its verdict, start at replay/replay.hpp.
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +17,16 @@ namespace gemmgate {
 
 /// A bit for each operand, in the order of kOperands.
 using OperandSet = std::bitset<kOperands.size()>;
+
+/// A second call within one launch. It has the same weights and shape, and other activations.
+enum class SecondCall {
+  kNone,
+  kReplay,  ///< the first call's graph runs again, with the new activations in the same buffers
+  /// It has its own a, a_scale, c and workspace, and starts when the first call has ended. The
+  /// first call's buffers are read and checked only after both.
+  kAfterwards,
+  kOverlapping,  ///< it has its own counters too, and runs at the same time on another stream
+};
 
 /// The hostile conditions of a launch. A diagnosis lifts them one at a time to see which matters.
 struct Conditions {
@@ -30,16 +42,48 @@ struct Conditions {
   bool replays_graph = true;     ///< false: the launch ends as kNoGraph once it is captured
   bool own_stream = true;        ///< false: the launch's stream is the null stream
   bool fresh_addresses = false;  ///< every buffer lies where no earlier launch has seen one
+  SecondCall second_call = SecondCall::kNone;
+  /// It runs in a spare process, so that nothing that goes wrong can reach other launches.
+  bool in_spare_process = false;
+  int compute_units = 0;  ///< the count that the emulator reports; 0: its usual one
+  /// In place of poison, this byte fills the output, the workspace, LDS and new device memory.
+  std::optional<std::uint8_t> unwritten_byte;
+};
+
+/// The buffers that a caller places are numbered: first the operands, as in kOperands, then these.
+inline constexpr std::size_t kOutputBuffer = kOperands.size(), kWorkspaceBuffer = kOutputBuffer + 1,
+                             kBufferCount = kWorkspaceBuffer + 1;
+
+/// What a device's allocator gives, and so what a kernel may assume unless it declares otherwise.
+inline constexpr std::int64_t kUsualAlignment = 256;
+
+/// Where one buffer lies.
+struct Placement {
+  enum class Kind {
+    kUsual,           ///< between guards, at the same address for as long as its size is the same
+    kLeastAligned,    ///< at an odd multiple of `alignment`
+    kBeforeUnmapped,  ///< its end is as near to an unmapped page as `alignment` allows
+    /// Its rows lie `stride` bytes apart, and the kernel gets that as its lda, ldc or ldw. They are
+    /// still dense in the Launch and in the Observation.
+    kFarRows,
+  };
+  Kind kind = Kind::kUsual;
+  std::int64_t alignment = kUsualAlignment;  ///< it starts at a multiple of this power of two
+  std::int64_t stride = 0;
 };
 
 struct Launch {
   const Configuration* kernel = nullptr;
-  std::int64_t m = 0;
+  std::int64_t m = 0;  ///< if 0, a, a_scale and c have no bytes, but still have guards
   std::int64_t lda = 0, ldc = 0;
   std::span<const std::uint8_t> a, a_scale;  ///< m rows of lda elements, and m scales
   Conditions conditions;
   /// Which of two places gets the output. It stays there until that place is used again.
   int slot = 0;
+  /// If not 0, the subject pads the rows of w to this many bytes, with its guard_word.
+  std::int64_t padded_ldw = 0;
+  std::array<Placement, kBufferCount> placements;
+  std::span<const std::uint8_t> second_a, second_a_scale;  ///< of conditions.second_call
 };
 
 enum class Outcome {
@@ -50,6 +94,7 @@ enum class Outcome {
   kCrashed,
   kDeadlocked,  ///< the emulator saw that no thread could go on
   kHung,
+  kNotPossible,  ///< the device has no room or no means for a condition, so nothing was launched
 };
 
 /// A write to memory that is not the kernel's to write.
@@ -71,10 +116,31 @@ struct LaunchReport {
   /// After a crash that ended the worker process: whether it called exit, or else its signal.
   bool exited = false;
   int signal = 0;
+  bool read_compute_units = false;  ///< the user's code has asked for their count, now or earlier
 };
 
 struct Observation : LaunchReport {
-  std::span<std::uint16_t> output;  ///< m rows of ldc words
+  std::span<std::uint16_t> output;         ///< m rows of ldc words
+  std::span<std::uint16_t> second_output;  ///< the same, of conditions.second_call
+};
+
+/// The conditions that a subject can make. Replay asks it for no others.
+struct Abilities {
+  /// After `use_weights` with operands of the same shape, the new ones lie where the old ones did.
+  bool weights_in_place = false;
+  bool padded_weights = false;   ///< Launch::padded_ldw
+  bool least_aligned = false;    ///< Placement::Kind::kLeastAligned
+  bool before_unmapped = false;  ///< Placement::Kind::kBeforeUnmapped
+  bool far_rows = false;         ///< Placement::Kind::kFarRows
+  bool graphs = false;           ///< Conditions::through_graph, and SecondCall::kReplay
+  bool call_afterwards = false;  ///< SecondCall::kAfterwards
+  bool overlapping = false;      ///< SecondCall::kOverlapping
+  bool empty_batch = false;      ///< a Launch whose m is 0
+  bool spare_process = false;    ///< Conditions::in_spare_process
+  bool compute_units = false;    ///< Conditions::compute_units
+  bool unwritten_byte = false;   ///< Conditions::unwritten_byte
+  /// It runs on a GPU, and can be launched from any one thread at a time, while another judges.
+  bool runs_beside_judge = false;
 };
 
 class Subject {
@@ -82,6 +148,7 @@ class Subject {
   virtual ~Subject() = default;
 
   virtual const SubjectInfo& info() const = 0;
+  virtual Abilities abilities() const { return {}; }
   /// Later launches use these weights. `operands` must live until the next call.
   virtual void use_weights(const Operands& operands) = 0;
   virtual Observation launch(const Launch& launch) = 0;
@@ -95,9 +162,8 @@ class Subject {
 
   /// Makes the next launch the first of its process. False if that is not possible.
   virtual bool restart(const Configuration& /*kernel*/) { return false; }
-
-  /// True for a plug-in on a GPU, which can also be launched from any one thread at a time.
-  virtual bool has_graphs() const { return false; }
+  /// The same for the next launch in its spare process alone.
+  virtual void restart_spare(const Configuration& /*kernel*/) {}
 };
 
 /// The word whose bytes fill the guards and the padding around an operand: a NaN of its type.

@@ -14,6 +14,8 @@ struct Vocabulary {
   std::string_view launcher_failed, launcher_error;
   // These go at the end of a sentence, and are empty where there is no such remedy.
   std::string_view remedy_for_no_stream, remedy_for_race, remedy_for_untested;
+  // The promises that turn a hazard into a failure, and the option that turns them all.
+  std::string_view special_codes, binades, large_offsets, concurrent, empty_batch, strict;
 };
 
 inline constexpr Vocabulary kPluginVocabulary{
@@ -26,6 +28,12 @@ inline constexpr Vocabulary kPluginVocabulary{
     .launcher_error = "the plug-in's host code threw, left an error behind, or gave a wrong size",
     .remedy_for_no_stream = "; a launcher that takes no stream needs default_stream()",
     .remedy_for_race = "; --sanitize finds the line",
-    .remedy_for_untested = ", or leave it out with --filter"};
+    .remedy_for_untested = ", or leave it out with --filter",
+    .special_codes = "special_codes()",
+    .binades = "binades(...)",
+    .large_offsets = "large_offsets()",
+    .concurrent = "concurrent()",
+    .empty_batch = "m_range(0, ...)",
+    .strict = "--strict"};
 
 }  // namespace gemmgate

@@ -76,6 +76,7 @@ void for_each_optional_field(Result& result, Visit visit) {
   visit("repeat", result.failure.repeat);
   visit("known", result.failure.known);
   visit("zeros_would_pass", result.zeros_would_pass);
+  visit("values_excused", result.values_excused);
   visit("launched", result.launched);
   visit("path", result.path);
   visit("hazards", result.hazards);

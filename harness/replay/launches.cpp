@@ -46,7 +46,7 @@ std::vector<Variation> later_variations(const CaseContext& context, Depth depth,
   add();  // a plain repeat
   if (context.kernel.stride_multiple > 0) add().padded = true;
   // The null stream cannot be captured.
-  if (context.subject.has_graphs() && !context.kernel.default_stream)
+  if (context.subject.abilities().graphs && !context.kernel.default_stream)
     add().conditions.through_graph = true;
   return variations;
 }
@@ -129,7 +129,7 @@ CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory&
   const std::vector<Variation> variations = later_variations(context, depth, conditions.schedule);
   // A GPU runs the second launch while the host judges the first.
   std::future<Trial> running;
-  if (context.subject.has_graphs() && !variations.empty() &&
+  if (context.subject.abilities().runs_beside_judge && !variations.empty() &&
       first.output.size() >= kOutputsWorthOverlapping)
     running = std::async(std::launch::async, [&] { return context.run(variations.front()); });
   launches.judgement = context.judged(first);

@@ -44,11 +44,19 @@ enum class Check {
   kGuard,
   kInputs,
   // A case's later launches.
-  kRelaunch,  ///< with other inputs
-  kStrides,   ///< with padded rows
-  kGraph,     ///< replayed from a graph
-  kRepeat,    ///< the same launch gave other bits
-  kBatch,     ///< a row has other bits at another M
+  kRelaunch,      ///< with other inputs
+  kStrides,       ///< with padded rows
+  kGraph,         ///< replayed from a graph
+  kRepeat,        ///< the same launch gave other bits
+  kBatch,         ///< a row has other bits at another M
+  kNewWeights,    ///< with other weights at the same addresses
+  kOtherBuffers,  ///< followed by a call that has other buffers
+  kAlignment,     ///< at the least alignment that was declared
+  kUnmapped,      ///< with an unmapped page after each buffer
+  kComputeUnits,  ///< on a device with another count of them
+  kLargeOffsets,  ///< with rows past 2^31 and 2^32
+  kConcurrent,    ///< while another call runs
+  kEmptyBatch,    ///< with M = 0
   // A launch that gave no output.
   kTimeout,
   kCrash,
@@ -109,6 +117,8 @@ struct CaseResult {
   std::string output_hash;  ///< empty when there was no output
   /// An output of zeros would have passed as well, so this case is no evidence about values.
   bool zeros_would_pass = false;
+  /// Its values are wrong on a vector beyond what the kernel has promised. It has no metrics.
+  bool values_excused = false;
   Failure failure;
   std::vector<Hazard> hazards;
   int path = 0;  ///< the number of its path in the configuration's survey, from 1; 0: not known
@@ -121,7 +131,7 @@ struct CaseResult {
     const bool unwritten = failure.check == Check::kPoison && metrics.wrong == metrics.outputs;
     return !output_hash.empty() && !unwritten;
   }
-  bool tests_values() const { return has_output() && !zeros_would_pass; }
+  bool tests_values() const { return has_output() && !zeros_would_pass && !values_excused; }
 };
 
 /// What results keep of a vector.

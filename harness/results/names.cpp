@@ -26,13 +26,30 @@ std::span<const EnumName<Rule>> names_of(Rule /*unused*/) {
 
 std::span<const EnumName<Check>> names_of(Check /*unused*/) {
   using enum Check;
-  static constexpr EnumName<Check> kNames[] = {
-      {kExact, "exact"},        {kBound, "bound"},       {kTolerance, "tolerance"},
-      {kFloor, "floor"},        {kPoison, "poison"},     {kGuard, "guard"},
-      {kInputs, "inputs"},      {kRelaunch, "relaunch"}, {kStrides, "strides"},
-      {kGraph, "graph"},        {kRepeat, "repeat"},     {kBatch, "batch"},
-      {kTimeout, "timeout"},    {kCrash, "crash"},       {kLauncher, "launcher"},
-      {kSanitizer, "sanitizer"}};
+  static constexpr EnumName<Check> kNames[] = {{kExact, "exact"},
+                                               {kBound, "bound"},
+                                               {kTolerance, "tolerance"},
+                                               {kFloor, "floor"},
+                                               {kPoison, "poison"},
+                                               {kGuard, "guard"},
+                                               {kInputs, "inputs"},
+                                               {kRelaunch, "relaunch"},
+                                               {kStrides, "strides"},
+                                               {kGraph, "graph"},
+                                               {kRepeat, "repeat"},
+                                               {kBatch, "batch"},
+                                               {kTimeout, "timeout"},
+                                               {kCrash, "crash"},
+                                               {kLauncher, "launcher"},
+                                               {kSanitizer, "sanitizer"},
+                                               {kNewWeights, "new-weights"},
+                                               {kOtherBuffers, "other-buffers"},
+                                               {kAlignment, "alignment"},
+                                               {kUnmapped, "unmapped"},
+                                               {kComputeUnits, "compute-units"},
+                                               {kLargeOffsets, "large-offsets"},
+                                               {kConcurrent, "concurrent"},
+                                               {kEmptyBatch, "empty-batch"}};
   return kNames;
 }
 

@@ -73,6 +73,7 @@ std::optional<FailedCheck> check_outcome(const LaunchReport& report, const Vocab
       return FailedCheck{Check::kCrash, "crashed: " + report.message};
     case Outcome::kDeclined:  // a case that it had already accepted
     case Outcome::kNoGraph:
+    case Outcome::kNotPossible:
     case Outcome::kThrew:
       break;
   }

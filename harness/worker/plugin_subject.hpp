@@ -26,7 +26,9 @@ class PluginSubject : public Subject {
   Observation launch(const Launch& launch) override;
   AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
-  bool has_graphs() const override { return !info_.is_emulator; }
+  Abilities abilities() const override {
+    return {.graphs = !info_.is_emulator, .runs_beside_judge = !info_.is_emulator};
+  }
 
   /// Keeps a launch's operands on the device, in enough copies to overflow its cache.
   void prepare_timing(const Launch& launch, int entry);

@@ -19,7 +19,7 @@ class Meddled : public Subject {
   }
 
   const SubjectInfo& info() const override { return info_; }
-  bool has_graphs() const override { return true; }
+  Abilities abilities() const override { return {.graphs = true, .runs_beside_judge = true}; }
   void use_weights(const Operands& operands) override { operands_ = operands; }
 
   Observation launch(const Launch& launch) override {
