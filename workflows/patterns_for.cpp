@@ -1,5 +1,7 @@
 #include "workflows/patterns_for.hpp"
 
+#include "vectors/traits.hpp"
+
 namespace gemmgate {
 namespace {
 
@@ -23,6 +25,17 @@ std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
   }
   add(spread_over(kernel.binades > 0 ? kernel.binades : kFarSpread));
   for (const Pattern* special : {&kNanRows, &kNanColumns, &kMinScale, &kMaxScale}) add(*special);
+  return patterns;
+}
+
+std::vector<const Pattern*> patterns_at_chosen_shape(const Configuration& kernel, bool strict) {
+  std::vector<const Pattern*> patterns = patterns_for(kernel);
+  std::erase_if(patterns, [&](const Pattern* pattern) {
+    const VectorTraits traits = traits_of_pattern(pattern->name);
+    if (traits.tries_special_codes) return !strict && !kernel.special_codes;
+    if (traits.tries_binades > 0) return !strict && kernel.binades == 0;
+    return pattern->opt_in;
+  });
   return patterns;
 }
 

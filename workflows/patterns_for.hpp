@@ -9,4 +9,8 @@ namespace gemmgate {
 /// Each path of the configuration gets all of these.
 std::vector<const Pattern*> patterns_for(const Configuration& kernel);
 
+/// For a shape that the user chose, which may be large: the default patterns, and those that test
+/// a promise. With `strict`, every promise counts as made.
+std::vector<const Pattern*> patterns_at_chosen_shape(const Configuration& kernel, bool strict);
+
 }  // namespace gemmgate

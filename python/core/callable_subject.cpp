@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/interrupt.hpp"
+#include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
 #include "vectors/layouts.hpp"
 
@@ -21,38 +22,98 @@ std::string element_name(ElementType stored, const FloatType* codes) {
   return stored == ElementType::kU32 ? "u32" : "u8";
 }
 
-// Does nothing for an operand that the formats do not have.
-void add_operand(std::vector<Buffer>& buffers, const Problem& problem, Operand operand,
-                 std::span<const std::uint8_t> content, std::int64_t stride = 0) {
-  if (content.empty()) return;
+nb::bytes bytes_of(std::span<const std::uint8_t> content) {
+  return nb::bytes(content.data(), content.size());
+}
+
+nb::bytes with_padded_rows(const nb::bytes& dense, std::int64_t rows, std::int64_t pitch,
+                           std::uint16_t guard) {
+  const std::size_t row_bytes = dense.size() / rows;
+  Bytes padded(rows * pitch, guard & 0xFF);  // both bytes of an operand's guard are the same
+  for (std::int64_t row = 0; row < rows; ++row)
+    std::memcpy(&padded[row * pitch], dense.c_str() + row * row_bytes, row_bytes);
+  return bytes_of(padded);
+}
+
+// An array's address and strides are whole numbers of its elements.
+Buffer placed(Buffer buffer, const Placement& placement, std::int64_t element_bytes) {
+  buffer.placement = placement.kind;
+  buffer.alignment = std::max(placement.alignment, element_bytes);
+  buffer.far_stride = round_up(placement.stride, element_bytes);
+  return buffer;
+}
+
+Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand operand,
+                      nb::bytes content) {
+  const auto index = static_cast<std::size_t>(operand);
   const ArraySpec spec = operand == Operand::kWRef ? ArraySpec{ElementType::kU8, {problem.shape.n}}
                                                    : problem.spec(operand);
   const FloatType* codes = nullptr;
   if (operand == Operand::kA) codes = problem.activations;
   if (operand == Operand::kW) codes = problem.weights->codes;
-  buffers.push_back({std::string(name_of(operand)), element_name(spec.type, codes), spec.dims,
-                     stride, guard_word(codes), nb::bytes(content.data(), content.size())});
+  std::int64_t stride = operand == Operand::kA ? launch.lda : 0;
+  if (operand == Operand::kW && launch.padded_ldw != 0) {
+    stride = ceil_div(launch.padded_ldw, spec.element_bytes());
+    content =
+        with_padded_rows(content, spec.dims[0], stride * spec.element_bytes(), guard_word(codes));
+  }
+  const std::uint16_t guard = launch.conditions.zeroed_guards[index] ? 0 : guard_word(codes);
+  return placed({std::string(name_of(operand)), element_name(spec.type, codes), spec.dims, stride,
+                 guard, std::move(content)},
+                launch.placements[index], spec.element_bytes());
+}
+
+std::vector<Buffer> buffers_of_call(const Launch& launch, const Problem& problem,
+                                    std::span<const std::uint8_t> a,
+                                    std::span<const std::uint8_t> a_scale) {
+  std::vector<Buffer> buffers{operand_buffer(launch, problem, Operand::kA, bytes_of(a))};
+  if (problem.spec(Operand::kAScale).present())
+    buffers.push_back(operand_buffer(launch, problem, Operand::kAScale, bytes_of(a_scale)));
+  const FloatType& type = find_output_type(launch.kernel->output);
+  const std::vector<std::uint16_t> words(launch.m * launch.ldc,
+                                         launch.conditions.poisoned_output ? poison_word(type) : 0);
+  buffers.push_back(placed({"c",
+                            std::string(type.name),
+                            {launch.m, problem.shape.n},
+                            launch.ldc,
+                            poison_word(type),
+                            nb::bytes(words.data(), words.size() * type.bytes())},
+                           launch.placements[kOutputBuffer], type.bytes()));
+  return buffers;
+}
+
+bool has_placement(const Launch& launch, Placement::Kind kind) {
+  return std::ranges::count(launch.placements, kind, &Placement::kind) > 0;
+}
+
+bool goes_beyond_promises(const Launch& launch) {
+  const Configuration& kernel = *launch.kernel;
+  return (launch.m == 0 && !kernel.empty_batch) ||
+         (launch.conditions.second_call == SecondCall::kOverlapping && !kernel.concurrent) ||
+         (has_placement(launch, Placement::Kind::kFarRows) && !kernel.large_offsets);
 }
 
 }  // namespace
 
-CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher)
-    : info_(std::move(info)), launcher_(std::move(launcher)) {
+CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher, bool strict)
+    : info_(std::move(info)),
+      launcher_(std::move(launcher)),
+      on_cpu_(nb::cast<bool>(launcher_.attr("on_cpu"))),
+      strict_(strict) {
   std::fegetenv(&callers_arithmetic_);
   std::fesetenv(FE_DFL_ENV);
 }
 
 CallableSubject::~CallableSubject() { std::fesetenv(&callers_arithmetic_); }
 
-template <class... Arguments>
-nb::object CallableSubject::call(const char* method, Arguments&&... arguments) {
+nb::object CallableSubject::call_launcher(Request request) {
   const auto take_back_arithmetic = [&] {
     std::fegetenv(&callers_arithmetic_);
     std::fesetenv(FE_DFL_ENV);
   };
   std::fesetenv(&callers_arithmetic_);
   try {
-    nb::object result = launcher_.attr(method)(std::forward<Arguments>(arguments)...);
+    nb::object result = launcher_.attr("launch")(std::move(request));
     take_back_arithmetic();
     return result;
   } catch (const nb::python_error& error) {
@@ -65,45 +126,75 @@ nb::object CallableSubject::call(const char* method, Arguments&&... arguments) {
   }
 }
 
+Abilities CallableSubject::abilities() const {
+  return {.weights_in_place = true,
+          .padded_weights = true,
+          .least_aligned = true,
+          .before_unmapped = on_cpu_,
+          .far_rows = true,
+          .call_afterwards = true,
+          .overlapping = true,
+          .empty_batch = true,
+          .spare_process = true};
+}
+
 void CallableSubject::use_weights(const Operands& operands) {
   operands_ = &operands;
-  std::vector<Buffer> weights;
-  add_operand(weights, operands, Operand::kW,
-              find_layout(info_.configurations.front().layout).arrange(operands));
-  add_operand(weights, operands, Operand::kWScale, operands[Operand::kWScale]);
-  add_operand(weights, operands, Operand::kWRef, fold_references(operands));
-  call("use_weights", std::move(weights));
+  const auto keep = [&](Operand operand, const Bytes& content) {
+    weights_[static_cast<std::size_t>(operand)] = bytes_of(content);
+  };
+  keep(Operand::kW, find_layout(info_.configurations.front().layout).arrange(operands));
+  keep(Operand::kWScale, operands[Operand::kWScale]);
+  keep(Operand::kWRef, fold_references(operands));
+}
+
+Request CallableSubject::request_for(const Launch& launch) const {
+  const Conditions& conditions = launch.conditions;
+  Problem problem = *operands_;
+  problem.shape.m = launch.m;
+  // What was promised runs in the user's own process, like any other call. A GPU has no spare
+  // process, so there the rest runs only if the user asked for it.
+  const bool is_risky = goes_beyond_promises(launch) && (on_cpu_ || !strict_);
+  Request request{
+      .calls = {buffers_of_call(launch, problem, launch.a, launch.a_scale)},
+      .overlapping = conditions.second_call == SecondCall::kOverlapping,
+      .late_inputs = conditions.late_inputs,
+      .fresh_addresses = conditions.fresh_addresses,
+      .in_spare_process = is_risky || has_placement(launch, Placement::Kind::kBeforeUnmapped)};
+  if (conditions.second_call != SecondCall::kNone)
+    request.calls.push_back(
+        buffers_of_call(launch, problem, launch.second_a, launch.second_a_scale));
+  for (const Operand operand : {Operand::kW, Operand::kWScale, Operand::kWRef}) {
+    const nb::bytes& content = weights_[static_cast<std::size_t>(operand)];
+    if (content.size() > 0)
+      request.weights.push_back(operand_buffer(launch, problem, operand, content));
+  }
+  return request;
 }
 
 Observation CallableSubject::launch(const Launch& launch) {
-  Problem problem = *operands_;
-  problem.shape.m = launch.m;
-  std::vector<Buffer> activations;
-  add_operand(activations, problem, Operand::kA, launch.a, launch.lda);
-  add_operand(activations, problem, Operand::kAScale, launch.a_scale);
+  using DamageFields = std::tuple<std::string, Damage::Place, std::uint64_t>;
+  const auto [outcome, message, damage, outputs, exit_status] = nb::cast<
+      std::tuple<Outcome, std::string, std::vector<DamageFields>, std::vector<nb::bytes>, int>>(
+      call_launcher(request_for(launch)));
+  Observation seen{{.outcome = outcome,
+                    .message = message,
+                    .exited = exit_status > 0,
+                    .signal = std::max(-exit_status, 0)}};
+  for (const auto& [buffer, place, offset] : damage) seen.damage.push_back({buffer, place, offset});
 
-  const FloatType& type = find_output_type(launch.kernel->output);
-  std::vector<std::uint16_t>& words = outputs_.at(launch.slot);
-  words.assign(launch.m * launch.ldc, launch.conditions.poisoned_output ? poison_word(type) : 0);
-  const std::size_t size = words.size() * sizeof(words[0]);
-  Buffer out{"c",        std::string(type.name), {launch.m, problem.shape.n},
-             launch.ldc, poison_word(type),      nb::bytes(words.data(), size)};
-
-  std::vector<std::string> zeroed_guards;
-  for (const Operand operand : kOperands) {
-    if (launch.conditions.zeroed_guards[static_cast<std::size_t>(operand)])
-      zeroed_guards.emplace_back(name_of(operand));
+  auto& words = outputs_.at(launch.slot);
+  const std::size_t count = launch.m * launch.ldc;
+  for (std::vector<std::uint16_t>& each : words) each.resize(count);
+  for (std::size_t call = 0; call < outputs.size(); ++call) {
+    const std::size_t size = count * sizeof(std::uint16_t);
+    if (outputs[call].size() != size)
+      fail("the launcher gave {} bytes for {}", outputs[call].size(), size);
+    if (size > 0) std::memcpy(words.at(call).data(), outputs[call].c_str(), size);
   }
-
-  auto [outcome, message, damage, output] =
-      nb::cast<std::tuple<Outcome, std::string, std::vector<Damage>, nb::bytes>>(
-          call("launch", std::move(activations), std::move(out), zeroed_guards,
-               launch.conditions.late_inputs));
-  if (outcome == Outcome::kRan) {
-    if (output.size() != size) fail("the launcher gave {} bytes for {}", output.size(), size);
-    std::memcpy(words.data(), output.c_str(), size);
-  }
-  return {{outcome, std::move(message), std::move(damage)}, words};
+  seen.output = words[0];
+  if (outputs.size() > 1) seen.second_output = words[1];
+  return seen;
 }
 
 void CallableSubject::rethrow_interruption() const {

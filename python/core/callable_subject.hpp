@@ -20,18 +20,31 @@ struct Buffer {
   std::int64_t stride = 0;  ///< elements from one row to the next; 0: dense
   std::uint16_t guard = 0;
   nanobind::bytes content;
+  Placement::Kind placement = Placement::Kind::kUsual;
+  std::int64_t alignment = kUsualAlignment;
+  std::int64_t far_stride = 0;  ///< in bytes, for far rows
+};
+
+/// A launch as the launcher gets it.
+struct Request {
+  std::vector<Buffer> weights;
+  std::vector<std::vector<Buffer>> calls;  ///< one or two: the activations of each, and last its c
+  bool overlapping = false, late_inputs = false, fresh_addresses = false;
+  bool in_spare_process = false;
 };
 
 /// While it lives, this thread rounds to nearest and keeps subnormals, whatever the callable's
 /// libraries have set. The callable itself runs with its own settings.
 class CallableSubject : public Subject {
  public:
-  CallableSubject(SubjectInfo info, nanobind::object launcher);
+  /// `strict`: the user has asked for every condition, as if all had been promised.
+  CallableSubject(SubjectInfo info, nanobind::object launcher, bool strict);
   CallableSubject(const CallableSubject&) = delete;
   CallableSubject& operator=(const CallableSubject&) = delete;
   ~CallableSubject() override;
 
   const SubjectInfo& info() const override { return info_; }
+  Abilities abilities() const override;
   void use_weights(const Operands& operands) override;
   Observation launch(const Launch& launch) override;
 
@@ -40,13 +53,15 @@ class CallableSubject : public Subject {
   void rethrow_interruption() const;
 
  private:
-  template <class... Arguments>
-  nanobind::object call(const char* method, Arguments&&... arguments);
+  Request request_for(const Launch& launch) const;
+  nanobind::object call_launcher(Request request);
 
   SubjectInfo info_;
   nanobind::object launcher_;
+  bool on_cpu_, strict_;
   const Operands* operands_ = nullptr;
-  std::array<std::vector<std::uint16_t>, 2> outputs_;
+  std::array<nanobind::bytes, kOperands.size()> weights_;  ///< by operand, in the kernel's layout
+  std::array<std::array<std::vector<std::uint16_t>, 2>, 2> outputs_;  ///< by slot, then by call
   std::exception_ptr interruption_;
   std::fenv_t callers_arithmetic_{};
 };

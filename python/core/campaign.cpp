@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "workflows/derive.hpp"
+#include "workflows/patterns_for.hpp"
 
 namespace gemmgate::python {
 namespace {
@@ -35,7 +36,9 @@ std::vector<VectorRequest> requests_at(const VectorChoice& choice, const Configu
     // A shape that was asked for by name must not go untested beside others that pass.
     const std::string objection = kernel.objection(problem.shape);
     if (!objection.empty()) fail("shape {} does not fit the declarations: {}", text, objection);
-    add_requests_at(problem, patterns, choice.seed, requests);
+    add_requests_at(problem,
+                    patterns.empty() ? patterns_at_chosen_shape(kernel, choice.strict) : patterns,
+                    choice.seed, requests);
   }
   return requests;
 }
@@ -77,7 +80,10 @@ Campaign::Campaign(Configuration kernel, const VectorChoice& choice) : kernel_(s
   for (const std::int64_t m : choice.m) {
     if (m < 1 || m > kMostRepeatedElements) fail("m = {} is not a possible number of rows", m);
   }
-  options_.selection = {.m = choice.m, .seed = choice.seed, .demands = {choice.exact_bits}};
+  options_.selection = {.m = choice.m,
+                        .seed = choice.seed,
+                        .demands = {.exact_bits = choice.exact_bits, .strict = choice.strict}};
+  options_.fail_fast = choice.fail_fast;
   options_.show_progress = false;
   source_ = choose_vectors(choice, options_.selection, kernel_);
 }

@@ -11,6 +11,7 @@ struct VectorChoice {
   std::vector<std::int64_t> m;
   std::uint64_t seed = 0;
   int exact_bits = 24;
+  bool strict = false, fail_fast = false;
 };
 
 /// A vector's id, and M.
@@ -21,6 +22,7 @@ class Campaign {
   Campaign(Configuration kernel, const VectorChoice& choice);
 
   const Configuration& kernel() const { return kernel_; }
+  bool is_strict() const { return options_.selection.demands.strict; }
   /// The cases that the configuration accepts. Fails if there is none.
   std::vector<CaseKey> cases() const;
   /// Gates the subject's one configuration, which is kernel() under any name.

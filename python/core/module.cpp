@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/parallel.hpp"
 #include "python/core/callable_subject.hpp"
 #include "python/core/campaign.hpp"
 #include "python/core/codecs.hpp"
@@ -37,7 +38,13 @@ constexpr Vocabulary kPythonVocabulary{.not_repeatable = "repeatable=False",
                                        .verbose = "verbose=True",
                                        .exact_bits = "exact_bits=",
                                        .stream = "the current stream",
-                                       .launcher_error = "the call gave no output to judge"};
+                                       .launcher_error = "the call gave no output to judge",
+                                       .special_codes = "special_codes=True",
+                                       .binades = "binades=",
+                                       .large_offsets = "large_offsets=True",
+                                       .concurrent = "concurrent=True",
+                                       .empty_batch = "m_range=(0, ...)",
+                                       .strict = "strict=True"};
 
 // Returns the exit status that the program would have, its cause if that is 2, the terminal report
 // and results.json.
@@ -50,7 +57,7 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                    .device = device,
                    .words = &kPythonVocabulary};
   info.configurations.emplace_back(campaign.kernel()).name = name;
-  CallableSubject subject(std::move(info), std::move(launcher));
+  CallableSubject subject(std::move(info), std::move(launcher), campaign.is_strict());
   Run run;
   try {
     run = campaign.run(subject, only);
@@ -87,13 +94,20 @@ void bind_campaign(nb::module_& module) {
       .def_rw("k", &Configuration::k)
       .def_rw("splits", &Configuration::splits)
       .def_rw("stride_multiple", &Configuration::stride_multiple)
+      .def_rw("weight_stride_multiple", &Configuration::weight_stride_multiple)
+      .def_rw("alignment", &Configuration::alignment)
+      .def_rw("binades", &Configuration::binades)
+      .def_rw("special_codes", &Configuration::special_codes)
+      .def_rw("large_offsets", &Configuration::large_offsets)
+      .def_rw("concurrent", &Configuration::concurrent)
+      .def_rw("empty_batch", &Configuration::empty_batch)
       .def_rw("repeatable", &Configuration::repeatable)
       .def_rw("batch_invariant", &Configuration::batch_invariant)
       .def_rw("tolerance", &Configuration::tolerance);
   using Texts = std::vector<std::string>;
   nb::class_<VectorChoice>(module, "VectorChoice")
-      .def(nb::init<std::string, Texts, Texts, Texts, std::vector<std::int64_t>, std::uint64_t,
-                    int>());
+      .def(nb::init<std::string, Texts, Texts, Texts, std::vector<std::int64_t>, std::uint64_t, int,
+                    bool, bool>());
   nb::class_<Campaign>(module, "Campaign")
       .def(nb::init<Configuration, const VectorChoice&>())
       .def("cases", &Campaign::cases)
@@ -112,23 +126,41 @@ void bind_report_folder(nb::module_& module) {
 }
 
 void bind_launches(nb::module_& module) {
+  nb::enum_<Placement::Kind>(module, "Placement")
+      .value("USUAL", Placement::Kind::kUsual)
+      .value("LEAST_ALIGNED", Placement::Kind::kLeastAligned)
+      .value("BEFORE_UNMAPPED", Placement::Kind::kBeforeUnmapped)
+      .value("FAR_ROWS", Placement::Kind::kFarRows);
   nb::class_<Buffer>(module, "Buffer")
       .def_ro("name", &Buffer::name)
       .def_ro("element", &Buffer::element)
       .def_ro("shape", &Buffer::shape)
       .def_ro("stride", &Buffer::stride)
       .def_ro("guard", &Buffer::guard)
-      .def_ro("content", &Buffer::content);
+      .def_ro("content", &Buffer::content)
+      .def_ro("placement", &Buffer::placement)
+      .def_ro("alignment", &Buffer::alignment)
+      .def_ro("far_stride", &Buffer::far_stride);
+  // Copies, because the launcher keeps some buffers for longer than their request.
+  nb::class_<Request>(module, "Request")
+      .def_ro("weights", &Request::weights, nb::rv_policy::copy)
+      .def_ro("calls", &Request::calls, nb::rv_policy::copy)
+      .def_ro("overlapping", &Request::overlapping)
+      .def_ro("late_inputs", &Request::late_inputs)
+      .def_ro("fresh_addresses", &Request::fresh_addresses)
+      .def_ro("in_spare_process", &Request::in_spare_process);
   nb::enum_<Outcome>(module, "Outcome")
       .value("RAN", Outcome::kRan)
       .value("DECLINED", Outcome::kDeclined)
       .value("THREW", Outcome::kThrew)
-      .value("CRASHED", Outcome::kCrashed);
+      .value("CRASHED", Outcome::kCrashed)
+      .value("HUNG", Outcome::kHung)
+      .value("NOT_POSSIBLE", Outcome::kNotPossible);
   nb::enum_<Damage::Place>(module, "Place")
       .value("BEFORE", Damage::Place::kBefore)
       .value("INSIDE", Damage::Place::kInside)
       .value("AFTER", Damage::Place::kAfter);
-  nb::class_<Damage>(module, "Damage").def(nb::init<std::string, Damage::Place, std::uint64_t>());
+  module.def("use_one_thread", [] { set_thread_count(1); });
 }
 
 void bind_codecs(nb::module_& module) {

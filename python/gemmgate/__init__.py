@@ -11,7 +11,7 @@ from ._codecs import decode_activations, decode_weights, round_output
 from ._core import Error
 from ._launcher import Decline
 from ._options import Options
-from ._results import CaseResult, GateFailure, NotTested, Result
+from ._results import CaseResult, GateFailure, Hazard, HazardWarning, NotTested, Result
 
 __version__ = _core.version
 
@@ -21,6 +21,8 @@ __all__ = [
     "Decline",
     "Error",
     "GateFailure",
+    "Hazard",
+    "HazardWarning",
     "NotTested",
     "Options",
     "Result",

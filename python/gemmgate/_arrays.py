@@ -1,14 +1,21 @@
 """What a launch needs of an array library, and NumPy's way of doing it."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+import ctypes
+import mmap
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from ._turns import run_in_turns
+
 Bytes = NDArray[np.uint8]
+Call = Callable[[], None]
+
+_MAP_NORESERVE = 0x4000  # Linux's; the mmap module has it only from Python 3.13
+_UNMAPPED_BYTES = 1 << 24
 
 NUMPY_TYPES: Mapping[str, np.dtype[Any]] = {
     "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
@@ -23,12 +30,23 @@ NUMPY_TYPES: Mapping[str, np.dtype[Any]] = {
 
 
 class Arrays(Protocol):
-    """`memory` is a flat array of bytes on the library's device."""
+    """`memory` is an array of bytes on the library's device."""
 
     library: str
     device_name: str
+    on_cpu: bool
     array_type: type[Any]
     types: Mapping[str, Any]
+
+    def empty(self, size: int) -> Any: ...
+
+    def sparse(self, size: int) -> Any:
+        """Gigabytes, of which little is used. Raises MemoryError if there is no room."""
+
+    def before_unmapped(self, size: int) -> Any:
+        """Memory that ends where a page starts that cannot be read. Only on the CPU."""
+
+    def address(self, memory: Any) -> int: ...
 
     def upload(self, content: Bytes) -> Any: ...
 
@@ -37,25 +55,46 @@ class Arrays(Protocol):
 
     def equal(self, memory: Any, other: Any) -> bool: ...
 
-    def launching(self, late: Sequence[Any]) -> contextlib.AbstractContextManager[None]:
-        """Surrounds a call. The memories in `late` are valid only in the order of its stream."""
+    def run(self, calls: Sequence[Call], late: Sequence[Sequence[Any]], overlapping: bool) -> None:
+        """Makes the calls. Each has memories in `late`, valid only in the order of its stream."""
 
     def finish(self) -> None:
         """Waits for the device, and raises if its work ended in a fault."""
+
+    def prepare_copy(self) -> None:
+        """Makes the library fit for use in a process that was just forked."""
 
 
 class NumpyArrays:
     library = "numpy"
     device_name = "the CPU"
+    on_cpu = True
     array_type: type[Any] = np.ndarray
     types: Mapping[str, Any] = NUMPY_TYPES
 
+    def empty(self, size: int) -> Bytes:
+        return np.empty(size, np.uint8)
+
+    def sparse(self, size: int) -> Bytes:
+        try:
+            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
+        except OSError as error:
+            raise MemoryError(f"{size} bytes cannot be mapped: {error}") from error
+        return np.frombuffer(pages, np.uint8)
+
+    def before_unmapped(self, size: int) -> Bytes:
+        end = size + -size % mmap.PAGESIZE
+        memory = self.sparse(end + _UNMAPPED_BYTES)
+        page = ctypes.c_void_p(self.address(memory) + end)
+        if ctypes.CDLL(None).mprotect(page, ctypes.c_size_t(_UNMAPPED_BYTES), 0) != 0:
+            raise MemoryError("a page cannot be protected")
+        return memory[end - size : end]
+
+    def address(self, memory: Bytes) -> int:
+        return memory.ctypes.data
+
     def upload(self, content: Bytes) -> Bytes:
-        # As aligned as a GPU's allocations, which is what compiled kernels may count on.
-        memory = np.empty(content.size + 256, np.uint8)
-        memory = memory[-memory.ctypes.data % 256 :][: content.size]
-        memory[:] = content
-        return memory
+        return content
 
     def download(self, array: NDArray[Any]) -> Bytes:
         return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -63,8 +102,15 @@ class NumpyArrays:
     def equal(self, memory: Bytes, other: Bytes) -> bool:
         return np.array_equal(memory, other)
 
-    def launching(self, late: Sequence[Bytes]) -> contextlib.AbstractContextManager[None]:
-        return contextlib.nullcontext()
+    def run(self, calls: Sequence[Call], late: Sequence[Sequence[Any]], overlapping: bool) -> None:
+        if overlapping:
+            run_in_turns(calls)
+            return
+        for call in calls:
+            call()
 
     def finish(self) -> None:
+        pass
+
+    def prepare_copy(self) -> None:
         pass

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +15,7 @@ from ._arrays import Arrays, NumpyArrays
 from ._core import Campaign, Error, ReportFolder
 from ._launcher import Launcher
 from ._options import Options, make_campaign
-from ._results import GateFailure, NotTested, Result, read_result
+from ._results import GateFailure, HazardWarning, NotTested, Result, read_result
 from ._signature import Signature, name_of
 
 if TYPE_CHECKING:
@@ -82,6 +84,17 @@ def _report_folder(
         folder.unlock()  # A traceback can keep the object alive long after the run.
 
 
+def _show_hazards(name: str, result: Result) -> None:
+    """As warnings, because pytest lists those and hides all else that a passing test says."""
+    caller = sys._getframe(2)
+    for hazard in result.hazards:
+        warning = HazardWarning(f"{name} has the hazard {hazard.id}: {hazard.text}")
+        try:
+            warnings.warn(warning, stacklevel=3)
+        except HazardWarning:  # Many projects make errors of warnings, and a hazard is none.
+            warnings.showwarning(warning, HazardWarning, caller.f_code.co_filename, caller.f_lineno)
+
+
 def check(
     function: Callable[..., object],
     case: Case | None = None,
@@ -101,7 +114,7 @@ def check(
     a case's go into a folder inside it, named by its id.
 
     Raises GateFailure, an AssertionError, if a case failed or too little was tested, and
-    Error on bad input.
+    Error on bad input. Gives a HazardWarning for each kind of hazard.
     """
     __tracebackhide__ = True  # pytest shows the caller's line instead
     if case is not None and not isinstance(case, Case):
@@ -125,6 +138,7 @@ def check(
         )
     result = read_result(text, results_json)
     if status == 0:
+        _show_hazards(name, result)
         return result
     failure = GateFailure if result.failed else NotTested
     raise failure(text + problem, result) from launcher.first_error

@@ -22,6 +22,13 @@ class Configuration:
     k: Extent
     splits: int
     stride_multiple: int
+    weight_stride_multiple: int
+    alignment: int
+    binades: int
+    special_codes: bool
+    large_offsets: bool
+    concurrent: bool
+    empty_batch: bool
     repeatable: bool
     batch_invariant: bool
     tolerance: float
@@ -36,6 +43,8 @@ class VectorChoice:
         m: Sequence[int],
         seed: int,
         exact_bits: int,
+        strict: bool,
+        fail_fast: bool,
         /,
     ) -> None: ...
 
@@ -58,6 +67,12 @@ class Campaign:
         verbose: bool,
     ) -> tuple[int, str, str, str]: ...
 
+class Placement(enum.Enum):
+    USUAL = ...
+    LEAST_ALIGNED = ...
+    BEFORE_UNMAPPED = ...
+    FAR_ROWS = ...
+
 class Buffer:
     name: str
     element: str
@@ -65,21 +80,32 @@ class Buffer:
     stride: int
     guard: int
     content: bytes
+    placement: Placement
+    alignment: int
+    far_stride: int
+
+class Request:
+    weights: list[Buffer]
+    calls: list[list[Buffer]]
+    overlapping: bool
+    late_inputs: bool
+    fresh_addresses: bool
+    in_spare_process: bool
 
 class Outcome(enum.Enum):
     RAN = ...
     DECLINED = ...
     THREW = ...
     CRASHED = ...
+    HUNG = ...
+    NOT_POSSIBLE = ...
 
 class Place(enum.Enum):
     BEFORE = ...
     INSIDE = ...
     AFTER = ...
 
-class Damage:
-    def __init__(self, buffer: str, place: Place, offset: int, /) -> None: ...
-
+def use_one_thread() -> None: ...
 def decode_weights(
     weights: str,
     w: tuple[Sequence[int], bytes],

@@ -1,19 +1,21 @@
-"""One call of the function under test: guarded arrays go in, and output words come back."""
+"""One launch of the function under test: guarded arrays go in, and output words come back."""
 
+import functools
+import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import Arrays
-from ._core import Buffer, Damage, Outcome, Place
+from ._buffers import Buffers, Damage, Guarded
+from ._core import Buffer, Outcome, Placement, Request
 from ._signature import Signature
+from ._spare import Died, run_in_copy
 
-# A guard holds as many rows as a tile may overhang, within these sizes in bytes.
-_GUARD_ROWS = 256
-_LEAST_GUARD, _MOST_GUARD = 4096, 1 << 22
+_HANG_SECONDS = 60  # in a spare process; a new shape may have to be compiled first
 
 
 class Decline(Exception):
@@ -24,51 +26,14 @@ class _BadResult(Exception):
     pass
 
 
-class _Guarded:
-    """A buffer between two guards, with a copy of how all three were before the call."""
-
-    def __init__(self, arrays: Arrays, buffer: Buffer, zeroed_guards: Sequence[str] = ()) -> None:
-        self._arrays = arrays
-        self.buffer = buffer
-        content = np.frombuffer(buffer.content, np.uint8)
-        wanted = _GUARD_ROWS * (content.size // buffer.shape[0])
-        self._start = min(max(wanted, _LEAST_GUARD), _MOST_GUARD)
-        self._end = self._start + content.size
-        word = 0 if buffer.name in zeroed_guards else buffer.guard
-        guard = np.full(self._start // 2, word, np.uint16).view(np.uint8)
-        whole = np.concatenate([guard, content, guard])
-        self.memory = arrays.upload(whole)
-        self._before = arrays.upload(whole)
-
-    @property
-    def inside(self) -> Any:
-        return self.memory[self._start : self._end]
-
-    def view(self) -> Any:
-        """A new array each time, because a function may reshape its argument in place."""
-        elements = self.inside.view(self._arrays.types[self.buffer.element])
-        if not self.buffer.stride:
-            return elements.reshape(self.buffer.shape)
-        rows, columns = self.buffer.shape
-        return elements.reshape(rows, self.buffer.stride)[:, :columns]
-
-    def damage(self, writable: bool = False) -> list[Damage]:
-        """What the call changed and should not have, which is then put right for the next."""
-        parts = {Place.AFTER: slice(self._end, None), Place.BEFORE: slice(self._start)}
-        if not writable:
-            if self._arrays.equal(self.memory, self._before):
-                return []
-            parts[Place.INSIDE] = slice(self._start, self._end)
-        found = []
-        for place, part in parts.items():
-            now, before = self.memory[part], self._before[part]
-            if self._arrays.equal(now, before):
-                continue
-            changed = np.flatnonzero(self._arrays.download(now) != self._arrays.download(before))
-            offset = self._start - changed[-1] if place == Place.BEFORE else changed[0]
-            found.append(Damage(self.buffer.name, place, int(offset)))
-            self.memory[part] = before
-        return found
+class Report(NamedTuple):
+    outcome: Outcome
+    message: str = ""
+    damage: Sequence[Damage] = ()
+    outputs: Sequence[bytes] = ()
+    """For each call, all rows of its output, with the padding between them."""
+    exit_status: int = 0
+    """Of a spare process that died; minus its signal if it got one."""
 
 
 def _describe(error: Exception) -> str:
@@ -78,81 +43,149 @@ def _describe(error: Exception) -> str:
     return text + (f" ({Path(theirs[0].filename).name}:{theirs[0].lineno})" if theirs else "")
 
 
-class Launcher:
-    """The Python half of CallableSubject, which calls these two methods."""
+class _Call:
+    """The buffers that one call has to itself, and what came of it."""
 
-    def __init__(self, signature: Signature, arrays: Arrays) -> None:
-        self._signature = signature
-        self._arrays = arrays
-        self._weights: list[_Guarded] = []
-        self._zeroed_guards: Sequence[str] = []
-        self.first_error: Exception | None = None
+    def __init__(self, inputs: list[Guarded], out: Buffer, target: Guarded | None) -> None:
+        self.inputs, self.out, self.target = inputs, out, target
+        self.result: object = None
+        self.error: Exception | None = None
 
-    def use_weights(self, weights: list[Buffer], zeroed_guards: Sequence[str] = ()) -> None:
-        self._weights = [_Guarded(self._arrays, each, zeroed_guards) for each in weights]
-        self._zeroed_guards = list(zeroed_guards)
+    def operands(self, weights: list[Guarded]) -> dict[str, Any]:
+        operands = {each.buffer.name: each.view() for each in self.inputs + weights}
+        return operands if self.target is None else operands | {"out": self.target.view()}
 
-    def launch(
-        self, activations: list[Buffer], out: Buffer, zeroed_guards: list[str], late_inputs: bool
-    ) -> tuple[Outcome, str, list[Damage], bytes]:
-        if zeroed_guards != self._zeroed_guards:
-            self.use_weights([each.buffer for each in self._weights], zeroed_guards)
-        fresh = [_Guarded(self._arrays, each, zeroed_guards) for each in activations]
-        inputs = fresh + self._weights
-        operands = {each.buffer.name: each.view() for each in inputs}
-        target = _Guarded(self._arrays, out) if self._signature.takes_out else None
-        if target is not None:
-            operands["out"] = target.view()
-
-        outcome, message, result = Outcome.RAN, "", None
-        with self._arrays.launching([each.inside for each in fresh if late_inputs]):
-            try:
-                result = self._signature.call(operands)
-            except Decline as reason:
-                outcome, message = Outcome.DECLINED, str(reason) or "no reason given"
-            except Exception as error:
-                self.first_error = self.first_error or error
-                outcome, message = Outcome.THREW, "it raised " + _describe(error)
+    def run(self, signature: Signature, operands: dict[str, Any]) -> None:
         try:
-            self._arrays.finish()
-        except RuntimeError as error:
-            self.first_error = self.first_error or error
-            return Outcome.CRASHED, str(error).partition("\n")[0], [], b""
+            self.result = signature.call(operands)
+        except Exception as error:
+            self.error = error
 
-        damage = [found for each in inputs for found in each.damage()]
-        if target is not None:
-            damage += target.damage(writable=True)
-        if outcome != Outcome.RAN:
-            # A file's name, or a kernel's message, need not be valid UTF-8.
-            return outcome, message.encode(errors="replace").decode(), damage, b""
-        try:
-            return outcome, "", damage, self._output(result, out, target)
-        except _BadResult as fault:
-            return Outcome.THREW, str(fault), damage, b""
+    def damage(self) -> list[Damage]:
+        found = [damage for each in self.inputs for damage in each.damage()]
+        return found + ([] if self.target is None else self.target.damage(writable=True))
 
-    def _output(self, result: object, out: Buffer, target: _Guarded | None) -> bytes:
-        """All rows of the output, with the padding between them."""
+    def output(self, arrays: Arrays) -> bytes:
+        out, target = self.out, self.target
         if target is None:
-            words = np.frombuffer(out.content, np.uint16).reshape(-1, out.stride).copy()
-            words[:, : out.shape[1]] = self._words_of(result, out)
+            words = np.frombuffer(out.content, np.uint16).reshape(out.shape[0], out.stride).copy()
+            words[:, : out.shape[1]] = self._words_of(arrays, self.result)
             return words.tobytes()
         # Anything else may be returned beside `out`, such as the handle of a Triton launch.
-        if isinstance(result, self._arrays.array_type) and not np.array_equal(
-            self._words_of(result, out), self._words_of(target.view(), out)
+        if isinstance(self.result, arrays.array_type) and not np.array_equal(
+            self._words_of(arrays, self.result), self._words_of(arrays, target.view())
         ):
             raise _BadResult("it takes `out`, and returned an array with other contents")
-        return self._arrays.download(target.inside).tobytes()
+        return arrays.download(target.inside).tobytes()
 
-    def _words_of(self, result: Any, out: Buffer) -> Any:
-        arrays = self._arrays
+    def _words_of(self, arrays: Arrays, result: Any) -> Any:
         if not isinstance(result, arrays.array_type):
             raise _BadResult(
                 f"it returned {type(result).__name__}, and must return a {arrays.library} array "
                 "or take `out`"
             )
-        wanted = arrays.types[out.element]
+        wanted, shape = arrays.types[self.out.element], self.out.shape
         if result.dtype not in (wanted, arrays.types["u16"]):
             raise _BadResult(f"it returned {result.dtype}, and its output is declared as {wanted}")
-        if list(result.shape) != out.shape:
-            raise _BadResult(f"it returned the shape {list(result.shape)}, not {out.shape}")
-        return arrays.download(result).view(np.uint16).reshape(out.shape)
+        if list(result.shape) != shape:
+            raise _BadResult(f"it returned the shape {list(result.shape)}, not {shape}")
+        return arrays.download(result).view(np.uint16).reshape(shape)
+
+
+class Launcher:
+    """The Python half of CallableSubject, which calls `launch`."""
+
+    def __init__(self, signature: Signature, arrays: Arrays) -> None:
+        self._signature = signature
+        self._arrays = arrays
+        self._buffers = Buffers(arrays)
+        self._last_that_ran: tuple[Request, float] | None = None  # with its seconds
+        self._copies_work: bool | None = None if arrays.on_cpu else False
+        self.on_cpu = arrays.on_cpu
+        self.first_error: Exception | None = None
+
+    def launch(self, request: Request) -> Report:
+        if request.in_spare_process:
+            return self._launch_in_copy(request)
+        start = time.monotonic()
+        report = self._launch(request)
+        if report.outcome == Outcome.RAN:
+            self._last_that_ran = request, time.monotonic() - start
+        return report
+
+    def _launch_in_copy(self, request: Request) -> Report:
+        def launch(request: Request) -> Report:
+            self._arrays.prepare_copy()
+            return self._launch(request)
+
+        # A function may need a GPU or threads that a copy of the process does not have. A launch
+        # that worked here tells, so that the function is not blamed for that.
+        if self._copies_work is None and self._last_that_ran is not None:
+            known, seconds = self._last_that_ran
+            try:
+                report = run_in_copy(functools.partial(launch, known), 5 + 20 * seconds)
+                self._copies_work = report.outcome == Outcome.RAN
+            except (Died, OSError):
+                self._copies_work = False
+        if not self._copies_work:
+            return Report(Outcome.NOT_POSSIBLE, "the function cannot run in a spare process")
+        try:
+            return run_in_copy(functools.partial(launch, request), _HANG_SECONDS)
+        except Died as death:
+            return Report(Outcome.CRASHED, str(death), exit_status=death.status)
+        except TimeoutError as error:
+            return Report(Outcome.HUNG, str(error))
+        except OSError as error:
+            return Report(Outcome.NOT_POSSIBLE, f"there is no spare process: {error}")
+
+    def _place(self, request: Request) -> tuple[list[Guarded], list[_Call]]:
+        place = functools.partial(self._buffers.place, fresh=request.fresh_addresses)
+        calls = [
+            _Call(
+                [place(each, index) for each in inputs],
+                out,
+                place(out, index) if self._signature.takes_out else None,
+            )
+            for index, (*inputs, out) in enumerate(request.calls)
+        ]
+        return [place(each, 0) for each in request.weights], calls
+
+    def _launch(self, request: Request) -> Report:
+        try:
+            weights, calls = self._place(request)
+        except MemoryError as error:
+            if all(
+                each.placement == Placement.USUAL for each in request.weights + request.calls[0]
+            ):
+                raise
+            return Report(Outcome.NOT_POSSIBLE, str(error))
+        self._arrays.run(
+            [
+                functools.partial(call.run, self._signature, call.operands(weights))
+                for call in calls
+            ],
+            [[each.inside for each in call.inputs if request.late_inputs] for call in calls],
+            request.overlapping,
+        )
+        error = next((call.error for call in calls if call.error is not None), None)
+        if not isinstance(error, Decline):
+            self.first_error = self.first_error or error
+        try:
+            self._arrays.finish()
+        except RuntimeError as fault:
+            self.first_error = self.first_error or fault
+            return Report(Outcome.CRASHED, str(fault).partition("\n")[0])
+
+        damage = [found for each in (*calls, *weights) for found in each.damage()]
+        if error is not None:
+            declined = isinstance(error, Decline)
+            text = (
+                (str(error) or "no reason given") if declined else "it raised " + _describe(error)
+            )
+            # A file's name, or a kernel's message, need not be valid UTF-8.
+            text = text.encode(errors="replace").decode()
+            return Report(Outcome.DECLINED if declined else Outcome.THREW, text, damage)
+        try:
+            return Report(Outcome.RAN, "", damage, [call.output(self._arrays) for call in calls])
+        except _BadResult as fault:
+            return Report(Outcome.THREW, str(fault), damage)

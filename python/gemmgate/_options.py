@@ -32,6 +32,12 @@ class Options(TypedDict, total=False):
     k_switches: Iterable[int]
     splits: int
     stride_multiple: int
+    weight_strides: int
+    alignment: int
+    binades: int
+    special_codes: bool
+    large_offsets: bool
+    concurrent: bool
     repeatable: bool
     batch_invariant: bool
     tolerance: float
@@ -43,6 +49,8 @@ class Options(TypedDict, total=False):
     m: int | Iterable[int]
     seed: int
     exact_bits: int
+    strict: bool
+    fail_fast: bool
 
 
 def _of_type(kind: type[_T], what: str) -> Callable[[object], _T]:
@@ -110,8 +118,9 @@ def _path(value: Any) -> str:
 
 _DECLARATIONS: Mapping[str, Callable[[Any], object]] = {
     **dict.fromkeys(["weights", "activations", "layout", "output", "accumulator"], _text),
-    **dict.fromkeys(["splits", "stride_multiple"], _count),
+    **dict.fromkeys(["splits", "stride_multiple", "alignment", "binades"], _count),
     **dict.fromkeys(["repeatable", "batch_invariant"], _flag),
+    **dict.fromkeys(["special_codes", "large_offsets", "concurrent"], _flag),
     "tolerance": float,
 }
 
@@ -132,6 +141,8 @@ def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
     kernel.name = name
     for key, convert in _DECLARATIONS.items():
         setattr(kernel, key, read(key, convert, getattr(kernel, key)))
+    kernel.weight_stride_multiple = read("weight_strides", _count, 0)
+    kernel.empty_batch = read("m_range", _range, (1, _NO_LIMIT))[0] == 0
     for axis, tile in zip("mnk", read("tile", _triple, (0, 0, 0)), strict=True):
         least, most = read(f"{axis}_range", _range, (1, _NO_LIMIT))
         multiple = read(f"{axis}_multiple", _count, 1)
@@ -145,5 +156,7 @@ def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
         read("m", _some(_count), list[int]()),
         read("seed", lambda value: _count(value, 2**64 - 1), 0),
         read("exact_bits", lambda value: _count(value, 24), 24),
+        read("strict", _flag, False),
+        read("fail_fast", _flag, False),
     )
     return _core.Campaign(kernel, choice)

@@ -6,6 +6,17 @@ from typing import Any, Literal
 
 
 @dataclass(frozen=True)
+class Hazard:
+    """Something that went wrong beyond what the function has promised. It fails no case."""
+
+    id: str
+    """Its kind, such as "special-codes"."""
+    text: str
+    vector: str
+    m: int
+
+
+@dataclass(frozen=True)
 class CaseResult:
     vector: str
     m: int
@@ -16,6 +27,7 @@ class CaseResult:
     """The id of a failure's diagnosis, such as "missing-k"; empty if there is none."""
     relative_error: float | None
     output_hash: str | None
+    hazards: tuple[Hazard, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,9 +40,15 @@ class Result:
     passed: int
     failed: int
     skipped: int
+    hazards: tuple[Hazard, ...] = ()
+    """The first of each kind."""
 
     def __str__(self) -> str:
         return self.text
+
+
+class HazardWarning(UserWarning):
+    """Shows a hazard of a check that passed. It is never raised, whatever the filters say."""
 
 
 class GateFailure(AssertionError):
@@ -59,10 +77,17 @@ def read_result(text: str, results_json: str) -> Result:
             each.get("cause", ""),
             each["relative_error"],
             each["output_hash"],
+            tuple(
+                Hazard(hazard["id"], hazard["text"], each["vector"], each["m"])
+                for hazard in each.get("hazards", ())
+            ),
         )
         for each in data["results"]
     )
     verdicts = [case.verdict for case in cases]
-    return Result(
-        text, data, cases, verdicts.count("pass"), verdicts.count("fail"), verdicts.count("skip")
-    )
+    passed, failed, skipped = (verdicts.count(verdict) for verdict in ("pass", "fail", "skip"))
+    first_of_kind: dict[str, Hazard] = {}
+    for case in cases:
+        for hazard in case.hazards:
+            first_of_kind.setdefault(hazard.id, hazard)
+    return Result(text, data, cases, passed, failed, skipped, tuple(first_of_kind.values()))

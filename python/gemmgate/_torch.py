@@ -1,12 +1,11 @@
 """PyTorch tensors, on the CPU or on a GPU."""
 
-import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
-from ._arrays import Bytes
+from ._arrays import Bytes, Call, NumpyArrays
 from ._core import Error
 
 _DELAY_CYCLES = 2_000_000  # about a millisecond, in which Python has launched its kernels
@@ -33,38 +32,81 @@ class TorchArrays:
             raise Error(f"PyTorch cannot use the device {device!r}: {error}") from error
         if self._device.type not in ("cpu", "cuda"):
             raise Error(f"the device is {device!r}, and must be 'cpu' or 'cuda' (also on ROCm)")
-        on_gpu = self._device.type == "cuda"
-        self.device_name: str = torch.cuda.get_device_name(self._device) if on_gpu else "the CPU"
-        self._stream = torch.cuda.Stream(self._device) if on_gpu else None
+        self.on_cpu: bool = self._device.type == "cpu"
+        self._host = NumpyArrays()
+        self.device_name: str = (
+            self._host.device_name if self.on_cpu else torch.cuda.get_device_name(self._device)
+        )
+        self._streams = [] if self.on_cpu else [torch.cuda.Stream(self._device) for _ in range(2)]
+
+    def empty(self, size: int) -> Any:
+        return torch.empty(size, dtype=torch.uint8, device=self._device)
+
+    def sparse(self, size: int) -> Any:
+        if self.on_cpu:
+            return torch.from_numpy(self._host.sparse(size))
+        try:  # PyTorch has no sparse mappings on a GPU
+            return self.empty(size)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(f"the GPU has no room for {size} bytes") from error
+
+    def before_unmapped(self, size: int) -> Any:
+        return torch.from_numpy(self._host.before_unmapped(size))
+
+    def address(self, memory: Any) -> int:
+        return int(memory.data_ptr())
 
     def upload(self, content: Bytes) -> Any:
-        return torch.from_numpy(content).to(self._device, copy=True)
+        return torch.from_numpy(content).to(self._device)
 
     def download(self, array: Any) -> Bytes:
-        dense = torch.empty(array.numel(), dtype=array.dtype)
-        dense.view(array.shape).copy_(array.detach())
-        content: Bytes = dense.view(torch.uint8).numpy()
+        dense = torch.empty(array.numel() * array.element_size(), dtype=torch.uint8)
+        if array.numel() > 0:
+            dense.view(array.dtype).view(array.shape).copy_(array.detach())
+        content: Bytes = dense.numpy()
         return content
 
     def equal(self, memory: Any, other: Any) -> bool:
         return bool(torch.equal(memory, other))
 
-    @contextlib.contextmanager
-    def launching(self, late: Sequence[Any]) -> Iterator[None]:
-        if self._stream is None:
-            yield
+    def run(self, calls: Sequence[Call], late: Sequence[Sequence[Any]], overlapping: bool) -> None:
+        if self.on_cpu:
+            self._host.run([_in_this_mode(call) for call in calls], late, overlapping)
             return
-        held = [memory.clone() for memory in late]
-        for memory in late:
-            memory.fill_(0xFF)
+        held = [[memory.clone() for memory in memories] for memories in late]
+        for memories in late:
+            for memory in memories:
+                memory.fill_(0xFF)
         self.finish()
-        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
-            if late:
-                torch.cuda._sleep(_DELAY_CYCLES)
-            for memory, content in zip(late, held, strict=True):
-                memory.copy_(content)
-            yield
+        streams = self._streams[: len(calls)] if overlapping else self._streams[:1] * len(calls)
+        with torch.cuda.device(self._device):
+            # Both streams wait for one delay, so that their work starts together.
+            with torch.cuda.stream(streams[0]):
+                if overlapping or any(late):
+                    torch.cuda._sleep(_DELAY_CYCLES * len(calls))
+                for memories, contents in zip(late, held, strict=True):
+                    for memory, content in zip(memories, contents, strict=True):
+                        memory.copy_(content)
+            if overlapping:
+                streams[1].wait_stream(streams[0])
+            for call, stream in zip(calls, streams, strict=True):
+                with torch.cuda.stream(stream):
+                    call()
 
     def finish(self) -> None:
-        if self._stream is not None:
+        if not self.on_cpu:
             torch.cuda.synchronize(self._device)
+
+    def prepare_copy(self) -> None:
+        torch.set_num_threads(1)  # OpenMP would wait for threads that were not copied
+
+
+def _in_this_mode(call: Call) -> Call:
+    """Each thread has its own autograd mode, and the call must keep the user's."""
+    inference, gradients = torch.is_inference_mode_enabled(), torch.is_grad_enabled()
+
+    def run() -> None:
+        with torch.inference_mode(inference), torch.set_grad_enabled(gradients):
+            call()
+
+    return run
