@@ -121,18 +121,25 @@ class Search {
     }
   }
 
-  // A threshold leaves one neighbour on the same route, and a test of alignment a far size.
+  // A threshold leaves a neighbour on the same route, and a test of alignment leaves a size that is
+  // aligned as well. Far sizes are tried first, because near ones may be other rows of a table.
   bool is_pinned(Shape shape, std::uint64_t route, Axis axis) {
     const std::int64_t size = shape.*axis;
     const std::int64_t step = extent_of(kernel_, axis).multiple;
-    int others = 0;
-    for (const std::int64_t other :
-         {size + kFarOffset, size * kFarFactor, size - step, size + step}) {
-      if (other > kLargestExtent || !map_.may_try(with_size(shape, axis, other))) continue;
-      if (map_.glance(with_size(shape, axis, other)) == route) return false;
-      ++others;
-    }
-    return others >= 2;
+    const std::int64_t period = 2 * (size & -size);
+    int tried = 0;
+    const auto leave_route = [&](std::initializer_list<std::int64_t> others) {
+      const int most = tried + 2;
+      return std::ranges::all_of(others, [&](std::int64_t other) {
+        const Shape moved = with_size(shape, axis, other);
+        if (tried == most || other > kLargestExtent || !map_.may_try(moved)) return true;
+        ++tried;
+        return map_.glance(moved) != route;
+      });
+    };
+    return leave_route({size + kFarOffset, size * kFarFactor, size - kFarOffset, size + 3 * period,
+                        size - 3 * period, size + period, size - period}) &&
+           leave_route({size - step, size + step}) && tried >= 2;
   }
 
   // Returns whether it is a row that was not known.

@@ -18,3 +18,10 @@ gemmgate_add_plugin(cli_sample_next BACKEND cpu SOURCES sample.hip COMPILE_DEFIN
   OUTPUT ${PROJECT_BINARY_DIR}/tests/sample-next.so)
 gemmgate_add_plugin(cli_accidents BACKEND cpu SOURCES accidents.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/accidents.so)
+foreach(backend cpu cuda)
+  string(TOUPPER ${backend} upper)
+  if(GEMMGATE_HAVE_${upper})
+    gemmgate_add_kernel_program(cli_dispatchers_${backend} BACKEND ${backend}
+      SOURCES dispatchers.hip OUTPUT ${PROJECT_BINARY_DIR}/tests/dispatchers-${backend}.so)
+  endif()
+endforeach()

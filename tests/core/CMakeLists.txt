@@ -1,10 +1,10 @@
 gemmgate_unit_test(core
   SOURCES
-    codes_test.cpp
-    diagnosis_test.cpp failure_pattern_test.cpp judge_test.cpp numbers_test.cpp patterns_test.cpp plan_test.cpp
-    reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
+    codes_test.cpp diagnosis_test.cpp failure_pattern_test.cpp judge_test.cpp numbers_test.cpp
+    patterns_test.cpp reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
     verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
+gemmgate_unit_test(planning SOURCES paths_test.cpp plan_test.cpp LIBRARIES gemmgate_workflows)
 
 # Correct GEMMs of many kinds, which the judge must all pass. `false-alarms 10000` is the full run.
 add_executable(false_alarms false_alarms.cpp correct_gemms.cpp)

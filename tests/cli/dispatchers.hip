@@ -1,0 +1,135 @@
+// Dispatchers that declare none of their switches, around the bundled kernel. It builds for every
+// back end.
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "kernels/formats/plain.hpp"
+#include "kernels/gemm/gemm.hpp"
+
+namespace gemmgate::kernels {
+namespace {
+
+template <int kHeight, int kWidth, int kSlab>
+struct Prefill : DefaultConfig {
+  static constexpr int kRows = kHeight, kColumns = kWidth, kDepth = kSlab, kStages = 2;
+  static constexpr bool kUnrolled = false;
+};
+
+template <int kHeight, int kSlab>
+struct Decode : Prefill<kHeight, 64, kSlab> {
+  static constexpr int kWavesDown = 1, kWavesAcross = 4;
+  static constexpr bool kSplitsK = true;
+};
+
+constexpr int kMostDecodeRows = 64;
+
+template <class Config>
+void run(const Call& call, int splits = 1) {
+  launch_gemm<E4m3, Config>(call, {Output::kBf16, Stores::kFast, splits});
+}
+
+// ---- Fifteen kernels, chosen as a production library would choose them
+
+template <int kRows>
+void decode(const Call& call) {
+  const int splits = call.n > 9856 ? 1 : (call.k >= 6144 ? kMostSplits : 2);
+  call.k % 256 == 0 ? run<Decode<kRows, 256>>(call, splits) : run<Decode<kRows, 128>>(call, splits);
+}
+
+void fifteen(const Call& call) {
+  if (call.m <= 16) return decode<16>(call);
+  if (call.m <= 32) return decode<32>(call);
+  if (call.m <= 48) return decode<48>(call);
+  if (call.m <= kMostDecodeRows) return decode<64>(call);
+  if (call.n == 2112 && call.k == 7168) return run<Prefill<32, 128, 256>>(call);  // tuned
+  if (call.n < 200) return run<Prefill<128, 32, 128>>(call);
+  if (call.m >= 2048) {
+    return call.n % 256 == 0 ? run<Prefill<128, 256, 128>>(call)
+                             : run<Prefill<128, 128, 128>>(call);
+  }
+  if (call.k > 3 * call.n) return run<Prefill<64, 64, 256>>(call);
+  if (call.m * call.n > 1000000) return run<Prefill<64, 128, 128>>(call);
+  run<Prefill<64, 64, 128>>(call);
+}
+
+GEMMGATE_KERNEL("fifteen", fifteen)
+    .k_multiple(64)
+    .workspace([](int64_t m, int64_t n, int64_t /*k*/) {
+      const int64_t columns = ceil_div(n, 64) * 64;
+      return m > kMostDecodeRows ? 0 : sizeof(float) * kMostSplits * kMostDecodeRows * columns;
+    })
+    .counters([](int64_t /*m*/, int64_t n, int64_t /*k*/) {
+      return sizeof(unsigned) * ceil_div(n, 64);
+    });
+
+// ---- Launchers with one wrong branch. It launches the same kernel, on the same grid.
+
+void right(const Call& call) { run<Prefill<64, 64, 128>>(call); }
+
+void run_without_last(Call call, int64_t dropped) {
+  call.k -= dropped;
+  right(call);
+}
+
+struct TunedRow {
+  int n, k;
+  int dropped;
+};
+const std::vector<TunedRow> kTuned{{576, 7168, 0}, {1280, 832, 0}, {1096, 2368, 64}, {96, 4160, 0}};
+
+void array_table(const Call& call) {
+  for (const TunedRow& row : kTuned) {
+    if (call.n == row.n && call.k == row.k) return run_without_last(call, row.dropped);
+  }
+  right(call);
+}
+
+template <class Table>
+void keyed_table(const Call& call) {
+  static const Table kTable = [] {
+    Table table;
+    for (const TunedRow& row : kTuned) table[int64_t{row.k} << 32 | row.n] = row.dropped;
+    return table;
+  }();
+  const auto row = kTable.find(call.k << 32 | call.n);
+  run_without_last(call, row != kTable.end() ? row->second : 0);
+}
+
+GEMMGATE_KERNELS {
+  const auto add = [](const char* name, Launcher launcher) -> Kernel& {
+    return kernel(name, std::move(launcher)).k_multiple(64);
+  };
+  add("table/array", array_table);
+  add("table/map", keyed_table<std::map<int64_t, int>>);
+  add("table/hash", keyed_table<std::unordered_map<int64_t, int>>);
+  add("cell", [](const Call& call) {
+    run_without_last(call, call.m > 48 && call.m <= 56 && call.n > 5000 && call.k > 64 ? 64 : 0);
+  });
+  add("aligned", [](const Call& call) {
+    if (call.k % 512 != 0 || call.n % 128 != 0) return right(call);
+    static_cast<void>(hipMemsetAsync(call.c, 0, 2 * call.m * call.n, call.stream));
+  });
+
+  // ---- Right launchers that are hard to survey
+
+  add("costly", [](const Call& call) {
+    const bool is_huge = call.m > 16384 && call.n > 16384 && call.k > 16384;
+    is_huge ? run<Prefill<128, 256, 128>>(call) : right(call);
+  });
+  add("remembers", [](const Call& call) {
+    static std::map<std::array<int64_t, 3>, bool> is_narrow;
+    const auto known = is_narrow.try_emplace({call.m, call.n, call.k}, call.n < 200).first;
+    known->second ? run<Prefill<128, 32, 128>>(call) : right(call);
+  });
+  add("waits", [](const Call& call) {
+    float scale = 0;
+    static_cast<void>(
+        hipMemcpyAsync(&scale, call.a_scale, sizeof scale, hipMemcpyDeviceToHost, call.stream));
+    static_cast<void>(hipStreamSynchronize(call.stream));
+    right(call);
+  }).m_switches({100});
+}
+
+}  // namespace
+}  // namespace gemmgate::kernels
