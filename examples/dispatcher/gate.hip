@@ -18,7 +18,6 @@ GEMMGATE_KERNELS {
         .m_range(0, INT64_MAX)
         .special_codes()
         .splits(splits)
-        .m_switches({kDecodeRows})
         .env("DECODE_SPLITS", std::to_string(splits))
         .scratch(kPartialBytes, kCounterBytes, enrol);
   }
