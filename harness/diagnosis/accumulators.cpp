@@ -1,5 +1,6 @@
 // Sums that are kept in fewer bits than an f32 has.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "base/parallel.hpp"
@@ -109,32 +110,56 @@ std::int64_t split_of(std::int64_t slab, std::int64_t slabs, std::int64_t splits
   return slab % splits;
 }
 
+// Adds the partial sums in `type`, as atomics do, in the order that comes nearest to `got`.
+double add_in_any_order(const FloatType& type, std::vector<double> partials, double got) {
+  std::ranges::sort(partials);
+  double nearest = HUGE_VAL;
+  do {
+    double total = 0;
+    for (const double partial : partials) total = round_to(type, total + partial);
+    if (std::abs(total - got) < std::abs(nearest - got)) nearest = total;
+  } while (std::ranges::next_permutation(partials).found);
+  return nearest;
+}
+
 void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_t slab,
                       Hypotheses& hypotheses) {
   const std::int64_t depth = evidence.operands().shape.k;
+  constexpr std::int64_t kMostOrdered = 4;  // more splits have so many orders that any sum fits
   const std::int64_t slabs = ceil_div(depth, slab);
   if (slabs < 2 && evidence.kernel.splits == 1) return;
   for (const Partition partition : {Partition::kCeiling, Partition::kFloor, Partition::kBalanced,
                                     Partition::kRemainderFirst, Partition::kInterleaved}) {
     for (const FloatType* type : {&kBf16, &kF16}) {
       for (const bool scaled : {false, true}) {
-        const auto predict = [=](const Sample& sample) {
-          const double later = scaled || late_scales(sample) == 0 ? 1 : late_scales(sample);
+        const auto later = [=](const Sample& sample) {
+          return scaled || late_scales(sample) == 0 ? 1 : late_scales(sample);
+        };
+        const auto partials_of = [=](const Sample& sample) {
           std::vector<double> partials(splits);
           for (std::int64_t i = 0; i < slabs; ++i) {
             partials[split_of(i, slabs, splits, partition)] +=
-                sample.part(i * slab, std::min((i + 1) * slab, depth)) / later;
+                sample.part(i * slab, std::min((i + 1) * slab, depth)) / later(sample);
           }
-          double total = 0;
-          for (const double partial : partials)
-            total += round_to(*type, round_to_bits(partial, 24));
-          return total * later;
+          for (double& partial : partials) partial = round_to(*type, round_to_bits(partial, 24));
+          return partials;
         };
-        hypotheses.push_back(
-            {{CauseId::kNarrowPartials,
-              strfmt("the {} partial sums of split-K are kept in {}", splits, type->name)},
-             predict,
-             6});
+        const auto add = [&](std::string_view how, auto sum) {
+          hypotheses.push_back(
+              {{CauseId::kNarrowPartials,
+                strfmt("the {} partial sums of split-K are {} in {}", splits, how, type->name)},
+               [=](const Sample& sample) { return sum(sample) * later(sample); },
+               6});
+        };
+        add("kept", [=](const Sample& sample) {
+          const std::vector<double> partials = partials_of(sample);
+          return std::accumulate(partials.begin(), partials.end(), 0.0);
+        });
+        if (splits > kMostOrdered) continue;
+        add("added up", [=](const Sample& sample) {
+          return add_in_any_order(*type, partials_of(sample), sample.got / later(sample));
+        });
+        hypotheses.back().last_resort = true;
       }
     }
   }

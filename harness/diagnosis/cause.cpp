@@ -1,19 +1,26 @@
-// Picks the cause. A hypothesis must give every wrong output that is tried, on enough of them to
-// rule out chance, and no hypothesis of another cause may do as well.
+// Picks the cause of wrong values. A hypothesis must give every wrong output that is tried, on
+// enough of them to rule out chance. It must give the outputs of probes as well, and no hypothesis
+// of another cause may do the same. If none is left, the cause is inferred from the probes alone.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
-#include "harness/diagnosis/sampler.hpp"
+#include "harness/diagnosis/probes.hpp"
 
 namespace gemmgate {
 namespace {
 
-constexpr std::array kFamilies{propose_k_ranges,  propose_encodings,    propose_scales,
-                               propose_roundings, propose_accumulators, propose_misplacements};
+constexpr std::array kFamilies{propose_k_ranges,     propose_pairings,  propose_encodings,
+                               propose_scales,       propose_roundings, propose_accumulators,
+                               propose_misplacements};
+
+using Family = void (*)(const Evidence&, Hypotheses&);
 
 constexpr double kBitsAgainstChance = 14;
 constexpr std::int64_t kFewestTelling = 4;  // outputs, for them to count as a pattern
+
+bool is_nonzero(const Sample& sample) { return sample.got != 0 && std::isfinite(sample.got); }
 
 bool explains(const Evidence& evidence, const Hypothesis& hypothesis,
               std::span<const Sample> samples) {
@@ -37,8 +44,7 @@ double bits_against_chance(const Evidence& evidence) {
 
 // Many faults give NaN or zero, so predicting such outputs proves little. It then takes wrong
 // outputs in several rows and columns, or right ones that escaped, to tell the faults apart.
-void demand_more_of_uniform_errors(const Evidence& evidence, const Metrics& metrics,
-                                   Hypotheses& hypotheses) {
+void demand_more_of_uniform_errors(const Evidence& evidence, Hypotheses& hypotheses) {
   const auto is_number = [](const Sample& sample) { return !std::isnan(sample.got); };
   if (std::ranges::count_if(evidence.wrong, is_number) < kFewestTelling)
     std::erase_if(hypotheses, [](const Hypothesis& each) { return !each.needs_right_outputs; });
@@ -46,19 +52,19 @@ void demand_more_of_uniform_errors(const Evidence& evidence, const Metrics& metr
   if (!std::ranges::all_of(evidence.wrong, [](const Sample& sample) { return sample.got == 0; }))
     return;
   if (!evidence.spans_rows_and_columns()) hypotheses.clear();
-  if (metrics.wrong < metrics.outputs / 2) {
-    for (Hypothesis& each : hypotheses) each.needs_right_outputs = true;
-  }
+  for (Hypothesis& each : hypotheses) each.needs_right_outputs = true;
 }
 
 // The hypotheses that give every sampled wrong output, and not by chance.
-Hypotheses fit_wrong_outputs(const Evidence& evidence, const Metrics& metrics, Sampler& sampler) {
+Hypotheses fit_wrong_outputs(const Evidence& evidence, std::span<const Family> families,
+                             Sampler& sampler) {
   Hypotheses hypotheses;
-  for (const auto propose : kFamilies) propose(evidence, hypotheses);
-  demand_more_of_uniform_errors(evidence, metrics, hypotheses);
+  for (const auto propose : families) propose(evidence, hypotheses);
+  demand_more_of_uniform_errors(evidence, hypotheses);
   const double bits = bits_against_chance(evidence);
   std::erase_if(hypotheses, [&](const Hypothesis& each) {
-    return bits < kBitsAgainstChance + each.searched || !explains(evidence, each, evidence.wrong);
+    return (each.cause.is_named() && bits < kBitsAgainstChance + each.searched) ||
+           !explains(evidence, each, evidence.wrong);
   });
   // The few that are left must give many more outputs.
   for (const Sampler::Position& at : sampler.wrong().subspan(sampler.first_count())) {
@@ -70,6 +76,34 @@ Hypotheses fit_wrong_outputs(const Evidence& evidence, const Metrics& metrics, S
   return hypotheses;
 }
 
+// The data of one vector can make two faults look alike. Probes have other data, so they tell them
+// apart. Only gross differences count, as a probe says little about rounding.
+void drop_refuted(Hypotheses& hypotheses, const WrongOutput& output, Sampler& sampler,
+                  Probes& probes) {
+  const auto can_be_probed = [](const Hypothesis& each) { return !each.reads_other_rows; };
+  if (std::ranges::none_of(hypotheses, can_be_probed)) return;
+  std::vector<float> a(output.operands().shape.k);
+  for (const ProbeRow& row : probes.of_ones().rows) {
+    std::vector<Reading> readings = row.readings;
+    std::erase_if(readings, [&](const Reading& reading) {
+      return !reading.tells() || !output.judgement.wrong.at(reading.m, reading.n);
+    });
+    std::ranges::stable_partition(readings, &Reading::is_wrong);
+    readings.resize(std::min<std::size_t>(readings.size(), 2));
+    a[row.k] = 1;
+    for (const Reading& reading : readings) {
+      const Sample sample = sampler.sample_with({reading.m, reading.n}, a, reading.got);
+      std::erase_if(hypotheses, [&](const Hypothesis& each) {
+        if (!can_be_probed(each)) return false;
+        const double predicted = each.predict(sample);
+        return std::abs(predicted) <= output.claim.output->largest &&
+               reading.is_far_from(predicted);
+      });
+    }
+    a[row.k] = 0;
+  }
+}
+
 // Of hypotheses that all explain the wrong outputs, the best also leave the right ones right:
 // everywhere, or at least in the rows and columns that have errors.
 Hypotheses fit_right_outputs(const Hypotheses& candidates, const Evidence& evidence,
@@ -77,18 +111,24 @@ Hypotheses fit_right_outputs(const Hypotheses& candidates, const Evidence& evide
   if (candidates.empty()) return {};
   const std::vector<Sample> right_anywhere = sampler.right_anywhere();
   const std::vector<Sample> right_nearby = sampler.right_nearby();
+  const bool right_numbers = std::ranges::count_if(right_anywhere, is_nonzero) >= kFewestTelling;
   std::map<std::pair<bool, bool>, Hypotheses> by_merit;
   for (const Hypothesis& each : candidates) {
     if (!explains(evidence, each, right_nearby)) continue;
     const bool everywhere = explains(evidence, each, right_anywhere);
-    if (each.needs_right_outputs && (!everywhere || std::ssize(right_anywhere) < kFewestTelling))
-      continue;
+    if (each.needs_right_outputs && !(everywhere && right_numbers)) continue;
     by_merit[{everywhere, !each.last_resort}].push_back(each);
   }
   return by_merit.empty() ? Hypotheses{} : by_merit.rbegin()->second;
 }
 
-Cause name_unless_rivalled(const Hypotheses& best, const Sampler& sampler) {
+Cause name_unless_rivalled(Hypotheses best, const Sampler& sampler) {
+  // Reading fnuz wrongly is one way to get a gain, and no rival to it.
+  if (best.front().cause.id == CauseId::kFnuz) {
+    std::erase_if(best, [](const Hypothesis& each) {
+      return each.cause.id == CauseId::kGain || !each.cause.is_named();
+    });
+  }
   const Cause& cause = best.front().cause;
   const auto rival =
       std::ranges::find_if(best, [&](const Hypothesis& each) { return each.cause.id != cause.id; });
@@ -100,11 +140,122 @@ Cause name_unless_rivalled(const Hypotheses& best, const Sampler& sampler) {
                            sampler.has_all_wrong() ? "" : " that were sampled")};
 }
 
-Cause unexplained() { return {.text = "none of the hypotheses explains the wrong outputs"}; }
+// The samples and the probes of one wrong output.
+class Inquiry {
+ public:
+  explicit Inquiry(const WrongOutput& output)
+      : output_(output),
+        sampler_(output),
+        probes_(output, sampler_),
+        evidence_{.vector = output.judge.vector(),
+                  .kernel = output.kernel,
+                  .output = *output.claim.output,
+                  .rows = output.rows(),
+                  .wrong = sampler_.samples(sampler_.wrong().first(sampler_.first_count())),
+                  .probes = probes_} {}
 
-Cause without_hypothesis(const Evidence& evidence) {
-  if (Cause cause = resembles_narrow_accumulator(evidence); cause.is_named()) return cause;
-  if (bits_against_chance(evidence) >= kBitsAgainstChance) return unexplained();
+  const Evidence& evidence() const { return evidence_; }
+  Sampler& sampler() { return sampler_; }
+
+  // Without an id, it has a text only if hypotheses fit and none stands alone.
+  Cause try_hypotheses(std::span<const Family> families) {
+    Hypotheses fitting = fit_wrong_outputs(evidence_, families, sampler_);
+    drop_refuted(fitting, output_, sampler_, probes_);
+    // A single product can be changed in too many ways for one factor to mean a gain.
+    if (evidence_.single_products() && !probes_.are_possible()) {
+      for (Hypothesis& each : fitting) {
+        if (each.cause.id == CauseId::kGain || each.cause.id == CauseId::kMisplacedK)
+          each.cause.id = CauseId::kNone;
+      }
+    }
+    const Hypotheses best = fit_right_outputs(fitting, evidence_, sampler_);
+    return best.empty() ? Cause{} : name_unless_rivalled(best, sampler_);
+  }
+
+  Cause infer_from_probes() {
+    const Readout& ones = probes_.of_ones();
+    Cause cause;
+    if (std::ranges::none_of(ones.rows, &ProbeRow::is_wrong)) {
+      cause = infer_activation_values(probes_.of_activations(), output_);
+    } else {
+      // A k that counts twice may also look like a scale that is twice as large.
+      cause = infer_pairing(ones, output_, sampler_);
+      const Cause values = infer_values(ones, output_);
+      if (!cause.is_named() || (values.is_named() && values.id != CauseId::kScaleValue))
+        cause = cause.is_named() ? Cause{} : values;
+    }
+    if (cause.is_named()) cause.text += " (seen with one activation in each row)";
+    return cause;
+  }
+
+ private:
+  const WrongOutput& output_;
+  Sampler sampler_;
+  Probes probes_;
+  Evidence evidence_;
+};
+
+// The judgement with only those wrong outputs that are `kept`.
+template <class Kept>
+Judgement restricted(const Judgement& judgement, Kept kept) {
+  Judgement part = judgement;
+  for (std::size_t m = 0; m < part.wrong.rows.size(); ++m) {
+    std::vector<bool>& row = part.wrong.rows[m];
+    for (std::size_t n = 0; n < row.size(); ++n) {
+      if (!row[n] || kept(m, n)) continue;
+      row[n] = false;
+      --part.metrics.wrong;
+    }
+  }
+  return part;
+}
+
+WrongOutput with_judgement(const WrongOutput& output, const Judgement& judgement) {
+  return {output.judge, output.kernel, output.claim, output.words, judgement, output.launch_probe};
+}
+
+// Where blocks share the work on a tile, each tile may lose other k.
+Cause find_k_of_each_tile(const WrongOutput& output, const Sampler& sampler) {
+  constexpr std::size_t kTilesTried = 4;
+  const std::int64_t height = output.kernel.m.tile > 0 ? output.kernel.m.tile : 16;
+  const std::int64_t width = output.kernel.n.tile > 0 ? output.kernel.n.tile : 16;
+  const auto corner_of = [&](std::int64_t m, std::int64_t n) {
+    return Sampler::Position{m - m % height, n - n % width};
+  };
+  std::set<Sampler::Position> corners;
+  for (const auto& [m, n] : sampler.wrong()) {
+    if (corners.size() < kTilesTried) corners.insert(corner_of(m, n));
+  }
+  if (corners.size() < 2 || !output.judge.demands_exact(output.claim)) return {};
+  Cause first;
+  for (const Sampler::Position& corner : corners) {
+    const Judgement tile = restricted(output.judgement, [&](std::int64_t m, std::int64_t n) {
+      return corner_of(m, n) == corner;
+    });
+    const WrongOutput part{output.judge, output.kernel, output.claim, output.words, tile};
+    const Cause cause = Inquiry(part).try_hypotheses(std::array<Family, 1>{propose_k_ranges});
+    if (!cause.is_named() || (first.is_named() && cause.id != first.id)) return {};
+    if (first.is_named()) continue;
+    first = {cause.id, strfmt("the k differ from tile to tile; in that at row {}, column {}, {}",
+                              corner.first, corner.second, cause.text)};
+  }
+  return first;
+}
+
+Cause explain_numbers(const WrongOutput& output) {
+  Inquiry inquiry(output);
+  const Evidence& evidence = inquiry.evidence();
+  const Cause unexplained{.text = "none of the hypotheses explains the wrong outputs"};
+  if (evidence.wrong.empty()) return unexplained;
+
+  Cause cause = find_spilled_columns(evidence, output.judgement);
+  if (cause.text.empty()) cause = inquiry.try_hypotheses(kFamilies);
+  if (cause.text.empty()) cause = find_zero_outputs(evidence, inquiry.sampler().right_nearby());
+  if (cause.text.empty()) cause = find_k_of_each_tile(output, inquiry.sampler());
+  if (cause.text.empty()) cause = inquiry.infer_from_probes();
+  if (cause.text.empty()) cause = resembles_narrow_accumulator(evidence);
+  if (!cause.text.empty()) return cause;
+  if (bits_against_chance(evidence) >= kBitsAgainstChance) return unexplained;
   return {.text = "too few outputs are wrong to tell a cause from chance"};
 }
 
@@ -113,20 +264,16 @@ Cause without_hypothesis(const Evidence& evidence) {
 Cause find_cause(const WrongOutput& output) {
   if (Cause cause = find_unwritten_outputs(output); cause.is_named()) return cause;
 
+  // A NaN that gets lost is a fault of its own, and no hypothesis about numbers explains it.
+  const Judgement numbers = restricted(output.judgement, [&](std::int64_t m, std::int64_t n) {
+    return !std::isnan(output.judge.vector().expected_at(m, n));
+  });
+  if (numbers.metrics.wrong > 0 || output.judgement.metrics.wrong == 0)
+    return explain_numbers(with_judgement(output, numbers));
   Sampler sampler(output);
-  if (sampler.wrong().empty()) return unexplained();
-  const Vector& vector = output.judge.vector();
-  const Evidence evidence{.vector = vector,
-                          .kernel = output.kernel,
-                          .output = *output.claim.output,
-                          .rows = std::ssize(output.words) / vector.operands.shape.n,
-                          .wrong = sampler.samples(sampler.wrong().first(sampler.first_count()))};
-  if (Cause cause = find_spilled_columns(evidence, output.judgement); cause.is_named())
-    return cause;
-
-  const Hypotheses candidates = fit_wrong_outputs(evidence, output.judgement.metrics, sampler);
-  const Hypotheses best = fit_right_outputs(candidates, evidence, sampler);
-  return best.empty() ? without_hypothesis(evidence) : name_unless_rivalled(best, sampler);
+  if (std::ranges::count_if(sampler.right_anywhere(), is_nonzero) < kFewestTelling)
+    return {.text = "too few outputs should be numbers to tell a cause"};
+  return describe_lost_nans(sampler.samples(sampler.wrong().first(sampler.first_count())));
 }
 
 }  // namespace gemmgate

@@ -1,96 +1,208 @@
 #include "harness/diagnosis/diagnoser.hpp"
 
-#include <utility>
-
-#include "harness/diagnosis/diagnosis.hpp"
+#include "base/text.hpp"
 #include "harness/diagnosis/experiments.hpp"
 
 namespace gemmgate {
 namespace {
 
-constexpr int kDiagnosesPerVector = 2;
+constexpr std::int64_t kLargestExperiment = std::int64_t{1} << 28;  // outputs
 
-void describe_values(const CaseContext& context, const FailedLaunch& launch, Effort effort,
-                     Failure& failure) {
-  const Trial& trial = launch.trial;
-  if (trial.variation.mirrored) {
-    // The user needs the rows and values that the kernel saw.
-    const MirroredLaunch launched = context.as_launched(trial);
-    const Judge judge(launched.vector);
-    describe_wrong_values({judge, context.kernel, context.claim, launched.output,
-                           judge(launched.output, context.claim)},
-                          effort, failure);
-  } else {
-    describe_wrong_values(
-        {context.judge, context.kernel, context.claim, trial.output, *launch.wrong_values}, effort,
-        failure);
-  }
-  if (effort == Effort::kFindCause)
-    failure.cause = refine_by_experiment(context, trial, *launch.wrong_values, failure.cause);
+bool can_be_launched_again(const CaseContext& context) {
+  return context.m * context.judge.vector().operands.shape.n <= kLargestExperiment;
 }
 
-Cause explain_damage(const Trial& trial, const Cause& from_values) {
-  const Damage& damage = trial.report.damage.front();
-  if (trial.variation.padded) return stride_ignored();
+// A wrong output as the kernel made it. The rows of a mirrored launch are put back as it saw them.
+class FailedOutput {
+ public:
+  // With `keep`, the output is copied, and so outlives the next launch.
+  FailedOutput(const CaseContext& context, const FailedLaunch& launch, bool keep) {
+    std::span<const std::uint16_t> words = launch.trial.output;
+    if (launch.trial.variation.mirrored) {
+      launched_ = context.as_launched(launch.trial);
+      judgement_ = judge_.emplace(launched_.vector)(launched_.output, context.claim);
+    } else if (keep) {
+      launched_.output.assign(words.begin(), words.end());
+    }
+    if (!launched_.output.empty()) words = launched_.output;
+    output_.emplace(WrongOutput{judge_ ? *judge_ : context.judge, context.kernel, context.claim,
+                                words, judge_ ? judgement_ : *launch.wrong_values});
+  }
+  FailedOutput(const FailedOutput&) = delete;
+  FailedOutput& operator=(const FailedOutput&) = delete;
+
+  const WrongOutput& get() const { return *output_; }
+
+ private:
+  MirroredLaunch launched_;
+  std::optional<Judge> judge_;
+  Judgement judgement_;
+  std::optional<WrongOutput> output_;
+};
+
+// What the one thing that a later launch changed points to.
+Cause suspect_of(const CaseContext& context, const FailedLaunch& launch) {
+  const Variation& variation = launch.trial.variation;
+  if (launch.failed.check == Check::kSanitizer) return {};
+  if (launch.cause.is_named()) return launch.cause;
+  if (!launch.wrong_values && launch.trial.report.damage.empty()) return {};
+  if (variation.padded) {
+    return {CauseId::kStrideIgnored,
+            "it passes with dense rows, so a row stride is accepted and not used"};
+  }
+  if (!variation.conditions.through_graph || !launch.wrong_values) return {};
+  return {CauseId::kWrongStream,
+          strfmt("it passes outside a graph, so some of its work is not on {} and was not captured",
+                 context.words().stream)};
+}
+
+Cause explain_damage(const Damage& damage) {
   if (damage.place == Damage::Place::kInside)
     return {CauseId::kInputWritten, "it writes to its input " + damage.buffer};
-  if (from_values.id == CauseId::kMisplacedColumns) return from_values;
   const bool sized_by_user = damage.buffer == "workspace" || damage.buffer == "counters";
   return {CauseId::kWriteOutOfBounds,
           "a store to " + damage.buffer + " lacks its bounds check" +
               (sized_by_user ? ", or its size function gives too few bytes" : "")};
 }
 
-// Most checks tell the cause themselves. The others leave the one that the values showed.
-Cause cause_of(const CaseContext& context, const FailedLaunch& launch, const Cause& from_values) {
+// Most checks tell the cause themselves.
+Cause cause_of_check(const CaseContext& context, const FailedLaunch& launch) {
   const LaunchReport& report = launch.trial.report;
-  switch (launch.failed.check) {
-    case Check::kSanitizer:
-      return {value_named<CauseId>(report.findings[0].kind).value_or(CauseId::kNone),
-              report.findings[0].message};
-    case Check::kTimeout:
+  if (launch.failed.check == Check::kSanitizer) {
+    return {value_named<CauseId>(report.findings[0].kind).value_or(CauseId::kNone),
+            report.findings[0].message};
+  }
+  switch (report.outcome) {
+    case Outcome::kRan:
+      return report.damage.empty() ? Cause{} : explain_damage(report.damage.front());
+    case Outcome::kHung:
       return {CauseId::kHang,
               "the launch did not end, and its process was killed; if it is only slow, raise "
               "--timeout"};
-    case Check::kCrash:
-      return report.outcome == Outcome::kDeadlocked
-                 ? Cause{CauseId::kHang, "no thread could go on"}
-                 : Cause{CauseId::kCrash, "the launch ended in a fault"};
-    case Check::kLauncher:
-      return {CauseId::kLauncherError, std::string(context.words().launcher_error)};
-    case Check::kRepeat:
-      return explain_variation(context, launch.trial);
+    case Outcome::kDeadlocked:
+      return {CauseId::kHang, "no thread could go on"};
+    case Outcome::kCrashed:
+      return {CauseId::kCrash, "the launch ended in a fault"};
     default:
-      return report.damage.empty() ? from_values : explain_damage(launch.trial, from_values);
+      return {CauseId::kLauncherError, std::string(context.words().launcher_error)};
   }
 }
 
-}  // namespace
-
-// Vectors with repeated rows are the large ones, and are worth it only while no cause is known.
-bool Diagnoser::spend_diagnosis(const VectorInfo& vector) {
-  if (has_named_cause_ && vector.repeat_to > 0) return false;
-  return diagnoses_on_vector_++ < kDiagnosesPerVector;
+// For outputs that change with the order of blocks and waves.
+Cause blame_order(const CaseContext& context, const Cause& from_values) {
+  if (context.kernel.repeatable) {
+    return {CauseId::kRace,
+            strfmt("a race: the same launch gives other outputs in another order of blocks and "
+                   "waves{}{}",
+                   context.words().remedy_for_race,
+                   from_values.is_named() ? ". This time, " + from_values.text : "")};
+  }
+  // Its outputs may change by design, so that they do says nothing about why they are wrong.
+  return {from_values.id, from_values.text + "; the errors change with the order of blocks"};
 }
+
+}  // namespace
 
 void Diagnoser::explain(const CaseContext& context, const FailedLaunch& launch,
                         CaseResult& result) {
   Failure& failure = result.failure;
   failure.findings = launch.trial.report.findings;
-  const bool diagnose = launch.wrong_values && spend_diagnosis(context.judge.vector().info);
+  failure.cause = cause_of_check(context, launch);
+  const Cause suspect = suspect_of(context, launch);
+  const bool may_launch = can_be_launched_again(context);
+  const bool diagnose = launch.wrong_values && failure.findings.empty() && !suspect.is_named() &&
+                        budget_.admits(context, result.path, launch.wrong_values->metrics.wrong);
+  std::optional<FailedOutput> output;
   if (launch.wrong_values) {
-    const bool find_cause = diagnose && failure.findings.empty();
-    describe_values(context, launch, find_cause ? Effort::kFindCause : Effort::kLocate, failure);
+    output.emplace(context, launch, diagnose && may_launch);
+    describe_wrong_values(output->get(), diagnose ? Effort::kMapFinely : Effort::kLocate, failure);
   }
-  failure.cause = cause_of(context, launch, failure.cause);
-  has_named_cause_ = has_named_cause_ || failure.cause.is_named();
 
-  if (diagnose && failure.cause.id != CauseId::kRace && !std::exchange(tried_new_process_, true) &&
-      needs_earlier_launches(context, launch.trial)) {
-    result.note =
-        "fails a case that it passes in a new process, so its launcher may keep state from earlier "
-        "shapes; to repeat that, leave out --vector and --m";
+  Lab lab(context);
+  if (suspect.is_named()) {
+    failure.cause = may_launch ? explain_condition(lab, launch, suspect) : suspect;
+  } else if (launch.failed.check == Check::kRepeat) {
+    if (!changing_bits_.is_named()) changing_bits_ = explain_changing_bits(lab, launch.trial);
+    failure.cause = changing_bits_;
+  } else if (diagnose && failure.cause.is_named()) {
+    // Of all wrong values, only columns that spill over say more than the stray write does.
+    if (Cause cause = find_cause(output->get()); cause.id == CauseId::kMisplacedColumns)
+      failure.cause = std::move(cause);
+  } else if (diagnose) {
+    failure.cause = may_launch ? explain_values(lab, launch.trial, output->get(), result.path)
+                               : find_cause(output->get());
   }
+  if (diagnose) budget_.charge(lab, result.path, failure.cause.is_named());
+}
+
+// A kernel that fails now and then may do so under any condition, so the plain launch must hold up.
+Cause Diagnoser::explain_condition(Lab& lab, const FailedLaunch& launch, const Cause& suspect) {
+  if (confirmed_conditions_.contains(suspect.id) || !launch.wrong_values) return suspect;
+  if (!depends_on_order_) {
+    const Repeats plain = repeat_launch(
+        lab, {{.fresh_counters = true, .schedule = launch.trial.variation.conditions.schedule}});
+    depends_on_order_ = plain.failures > 0 && plain.vary;
+  }
+  if (depends_on_order_) return {};
+  confirmed_conditions_.insert(suspect.id);
+  return suspect;
+}
+
+Cause Diagnoser::explain_values(Lab& lab, const Trial& failed, WrongOutput output, int path) {
+  Variation failing = failed.variation;
+  if (failed.report.counters_left_set) {
+    if (Cause cause = find_counters_left_set(lab, failing); cause.is_named()) return cause;
+  }
+  failing.conditions.fresh_counters = true;
+  const Repeats repeats = repeat_launch(lab, failing);
+  if (repeats.always_fail()) {
+    if (Cause cause = find_wrong_stream(lab, failing); cause.is_named()) return cause;
+  }
+  if (!repeats.always_fail() || repeats.vary)
+    return explain_unsteady(lab, failing, repeats, find_cause(output));
+
+  output.launch_probe = [&](const Operands& operands) {
+    return lab.launch_with(operands, failing.conditions);
+  };
+  const Cause from_values = find_cause(output);
+  if (Cause cause = find_history(lab, failing, from_values, path); cause.is_named()) return cause;
+  // Poison that reaches the output is NaN, so numbers that have a cause already did not meet any.
+  if (from_values.is_named() && output.judgement.not_numbers == output.judgement.unwritten)
+    return from_values;
+  const Cause poison = find_poison_source(lab, failing);
+  return poison.is_named() ? poison : from_values;
+}
+
+// What an earlier launch left can look like any other fault, so it is ruled out first.
+Cause Diagnoser::find_history(Lab& lab, const Variation& failing, const Cause& from_values,
+                              int path) {
+  if (free_of_history_.contains({path, from_values.id})) return {};
+  if (Cause cause = find_kept_state(lab, failing); cause.is_named()) return cause;
+  if (Cause cause = find_leftovers(lab, failing); cause.is_named()) return cause;
+  if (from_values.is_named()) free_of_history_.insert({path, from_values.id});
+  return {};
+}
+
+Cause Diagnoser::explain_unsteady(Lab& lab, const Variation& failing, const Repeats& repeats,
+                                  const Cause& from_values) {
+  // These make the output depend on the order of blocks, and are the cause of that.
+  if (from_values.id == CauseId::kMisplacedColumns || from_values.id == CauseId::kNarrowPartials)
+    return from_values;
+  if (repeats.always_fail()) {
+    if (Cause cause = find_poison_source(lab, failing); cause.is_named()) return cause;
+  }
+  if (!depends_on_order_) {
+    for (const auto find : {find_stale_data, find_leftovers, find_failing_turn}) {
+      if (Cause cause = find(lab, failing); cause.is_named()) return cause;
+    }
+    if (repeats.failures == 0 && !fails_in_some_order(lab, failing)) {
+      return {.text =
+                  "it passes whenever it is launched again, so it depends on timing or on an "
+                  "earlier launch"};
+    }
+  }
+  depends_on_order_ = true;
+  return blame_order(lab.context(), from_values);
 }
 
 }  // namespace gemmgate

@@ -1,23 +1,38 @@
-// Explains the failures of one configuration. Finding the cause of wrong values takes many
-// launches, so only its first failures on each vector get that.
+// Explains the failures of one configuration. docs/diagnosis.md describes how.
+//
+//   budget.hpp        which failures are worth the launches
+//   experiments.hpp   causes in a launch's surroundings, and in earlier launches
+//   cause.cpp         causes in the arithmetic, from hypothesis.hpp and probes.hpp
 #pragma once
 
+#include <set>
+
+#include "harness/diagnosis/budget.hpp"
 #include "harness/replay/launches.hpp"
 
 namespace gemmgate {
 
+struct Repeats;
+
 class Diagnoser {
  public:
-  void start_vector() { diagnoses_on_vector_ = 0; }
+  void start_vector() { budget_.start_vector(); }
   /// Adds the place and the cause to a failed case. It may launch the case again.
   void explain(const CaseContext& context, const FailedLaunch& launch, CaseResult& result);
 
  private:
-  bool spend_diagnosis(const VectorInfo& vector);
+  Cause explain_condition(Lab& lab, const FailedLaunch& launch, const Cause& suspect);
+  Cause explain_values(Lab& lab, const Trial& failed, WrongOutput output, int path);
+  Cause find_history(Lab& lab, const Variation& failing, const Cause& from_values, int path);
+  Cause explain_unsteady(Lab& lab, const Variation& failing, const Repeats& repeats,
+                         const Cause& from_values);
 
-  int diagnoses_on_vector_ = 0;
-  bool has_named_cause_ = false;
-  bool tried_new_process_ = false;
+  Budget budget_;
+  // What experiments have settled, for the failures that follow.
+  std::set<CauseId> confirmed_conditions_;
+  std::set<std::pair<int, CauseId>> free_of_history_;  // by path, and by what the values showed
+  bool depends_on_order_ = false;
+  Cause changing_bits_;
 };
 
 }  // namespace gemmgate

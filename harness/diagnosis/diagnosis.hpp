@@ -1,9 +1,15 @@
-// Says where wrong values lie and what caused them, from one output alone.
+// Says where wrong values lie and what caused them.
 #pragma once
+
+#include <functional>
 
 #include "harness/verdict/judge.hpp"
 
 namespace gemmgate {
+
+/// Launches the failing shape with other operands, in dense rows. If they have no weights, the
+/// vector's stay. The output is valid until the next launch, and empty if there was none.
+using LaunchProbe = std::function<std::span<const std::uint16_t>(const Operands& operands)>;
 
 /// An output that did not pass, with all that is known of it.
 struct WrongOutput {
@@ -12,9 +18,25 @@ struct WrongOutput {
   const Claim& claim;
   std::span<const std::uint16_t> words;
   const Judgement& judgement;
+  /// Null for an output that was made elsewhere, or that is another on each launch.
+  LaunchProbe launch_probe = nullptr;
+
+  const Operands& operands() const { return judge.vector().operands; }
+  std::int64_t rows() const { return std::ssize(words) / operands().shape.n; }
+  double got(std::int64_t m, std::int64_t n) const {
+    return decode(*claim.output, words[m * operands().shape.n + n]);
+  }
+  /// m may lie past the stored rows, which then repeat.
+  double token_scale(std::int64_t m) const {
+    return operands().token_scale(m % operands().shape.m);
+  }
 };
 
-enum class Effort { kLocate, kFindCause };
+enum class Effort {
+  kLocate,
+  kMapFinely,
+  kFindCause,
+};
 
 /// Sets a failure's first wrong output, where the others lie, and perhaps the cause.
 void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& failure);
@@ -22,7 +44,7 @@ void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& fa
 /// Where the set bits lie: rows, columns, tiles, the ragged edge.
 std::string describe_region(const OutputMask& mask, const Configuration& kernel);
 
-/// Recomputes outputs under each hypothesis, and names the one that explains the wrong ones.
+/// What the kernel computed instead, if the values tell that beyond doubt.
 Cause find_cause(const WrongOutput& output);
 
 }  // namespace gemmgate

@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/probes.hpp"
 
 namespace gemmgate {
 namespace {
@@ -41,23 +42,51 @@ void add_fp8_fault(const Evidence& evidence, Hypotheses& hypotheses, CauseId id,
 
 bool is_negative_zero(double value) { return value == 0 && std::signbit(value); }
 
+// The other kind of e4m3 halves or doubles each value. That alone is a mere gain, which on fnuz
+// data is nearly always this mistake. OCP data must also show the NaN that fnuz has in place of -0.
+void propose_fnuz(const Evidence& evidence, Hypotheses& hypotheses) {
+  if (evidence.operands().activations == &kE4M3Fnuz) {
+    const std::string text = "are fnuz read as OCP e4m3, which doubles each value";
+    add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, text,
+                  [](const FloatType& type, double value) -> double {
+                    return std::abs(value) == type.largest ? NAN : value * 2;
+                  });
+    add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, text,
+                  [](const FloatType&, double value) { return value * 2; });
+    return;
+  }
+  const auto is_halved = [&](const Sample& sample) {
+    return sample.got != 0 && std::isfinite(sample.got) &&
+           (evidence.matches(sample, sample.expected / 2) ||
+            evidence.matches(sample, sample.expected / 4));
+  };
+  const auto is_nan = [](const Sample& sample) {
+    return std::isnan(sample.got) && !std::isnan(sample.expected);
+  };
+  const auto fits = [&](const Sample& sample) {
+    return is_halved(sample) || sample.got == 0 || std::isnan(sample.got);
+  };
+  if (std::ranges::none_of(evidence.wrong, is_halved) || !std::ranges::all_of(evidence.wrong, fits))
+    return;
+  const bool has_fp8_weights = evidence.operands().weights->codes == &kE4M3;
+  if (std::ranges::none_of(evidence.wrong, is_nan) &&
+      !evidence.probes.byte_gives_nan(Operand::kA, 0x80) &&
+      !(has_fp8_weights && evidence.probes.byte_gives_nan(Operand::kW, 0x80)))
+    return;
+  add_fp8_fault(evidence, hypotheses, CauseId::kFnuz,
+                "are OCP e4m3 read as fnuz, which halves each value and makes -0 a NaN",
+                [](const FloatType&, double value) -> double {
+                  return is_negative_zero(value) ? NAN : value / 2;
+                });
+}
+
 void propose_fp8(const Evidence& evidence, Hypotheses& hypotheses) {
   add_fp8_fault(evidence, hypotheses, CauseId::kFlushedSubnormals,
                 "have their subnormals flushed to zero", [](const FloatType& type, double value) {
                   return std::abs(value) < type.smallest_normal() ? 0 : value;
                 });
   if (evidence.operands().activations->bits != 8) return;
-  const std::string swap = evidence.operands().activations == &kE4M3
-                               ? "are OCP e4m3 read as fnuz, which halves each value"
-                               : "are fnuz read as OCP e4m3, which doubles each value";
-  add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, swap,
-                [](const FloatType& type, double value) -> double {
-                  if (&type == &kE4M3) return is_negative_zero(value) ? NAN : value / 2;
-                  return std::abs(value) == type.largest ? NAN : value * 2;
-                });
-  add_fp8_fault(
-      evidence, hypotheses, CauseId::kFnuz, swap,
-      [](const FloatType& type, double value) { return &type == &kE4M3 ? value / 2 : value * 2; });
+  propose_fnuz(evidence, hypotheses);
   // NaN has many sources. This one is believed only if some outputs escaped it.
   const std::size_t first = hypotheses.size();
   add_fp8_fault(
@@ -66,36 +95,22 @@ void propose_fp8(const Evidence& evidence, Hypotheses& hypotheses) {
   for (std::size_t i = first; i < hypotheses.size(); ++i) hypotheses[i].needs_right_outputs = true;
 }
 
-void propose_nibbles(const Evidence& evidence, Hypotheses& hypotheses) {
-  add_weight_fault(hypotheses,
-                   {CauseId::kSwappedNibbles, "the two nibbles of each weight byte are swapped"},
-                   [](const Sample& sample, std::int64_t k) { return sample.w[k ^ 1]; });
-  add_weight_fault(hypotheses,
-                   {CauseId::kSwappedNibbles, "the eight nibbles of each weight word are reversed"},
-                   [](const Sample& sample, std::int64_t k) { return sample.w[k ^ 7]; });
-  for (const auto& order :
-       {std::array{0, 2, 4, 6, 1, 3, 5, 7}, std::array{0, 4, 1, 5, 2, 6, 3, 7}}) {
-    add_weight_fault(hypotheses,
-                     {CauseId::kSwappedNibbles,
-                      "the nibbles of each weight word are read in an interleaved order"},
-                     [order](const Sample& sample, std::int64_t k) {
-                       return sample.w[k - k % 8 + order[k % 8]];
-                     });
+// Another zero point adds a multiple of the sum of the activations. The output in which that sum
+// weighs most tells the multiple.
+void propose_zero_point(const Evidence& evidence, Hypotheses& hypotheses) {
+  double best_weight = 0;
+  double shift = 0;
+  for (const Sample& sample : evidence.wrong) {
+    const double unit = sample.sum([&](std::int64_t k) { return sample.a[k]; });
+    const double weight = std::abs(unit) / (half_ulp(sample.got, evidence.output) + sample.slack);
+    if (!(weight > best_weight)) continue;
+    best_weight = weight;
+    shift = std::round((sample.got - sample.expected) / unit);
   }
-  if (evidence.operands().weights->codes != nullptr) return;
-  for (int zero_point = 0; zero_point <= 16; ++zero_point) {
-    if (zero_point == 8) continue;
-    add_weight_fault(hypotheses,
-                     {CauseId::kZeroPoint, strfmt("the zero point is {}, not 8", zero_point)},
-                     [zero_point](const Sample& sample, std::int64_t k) {
-                       return sample.w[k] + 8 - zero_point;
-                     });
-  }
+  if (shift == 0 || !(std::abs(shift) <= 8)) return;
   add_weight_fault(hypotheses,
-                   {CauseId::kZeroPoint, "the codes are read as two's complement, not as code - 8"},
-                   [](const Sample& sample, std::int64_t k) {
-                     return sample.w[k] + (sample.w[k] < 0 ? 8 : -8);
-                   });
+                   {CauseId::kZeroPoint, strfmt("the zero point is {:g}, not 8", 8 - shift)},
+                   [shift](const Sample& sample, std::int64_t k) { return sample.w[k] + shift; });
 }
 
 void propose_signs(Hypotheses& hypotheses) {
@@ -162,7 +177,7 @@ void propose_encodings(const Evidence& evidence, Hypotheses& hypotheses) {
   const WeightFormat& format = *evidence.operands().weights;
   propose_fp8(evidence, hypotheses);
   propose_signs(hypotheses);
-  if (format.code_bits == 4) propose_nibbles(evidence, hypotheses);
+  if (&format == &kInt4Weights) propose_zero_point(evidence, hypotheses);
   if (format.codes == &kE2M1) propose_folds(evidence, hypotheses);
 }
 

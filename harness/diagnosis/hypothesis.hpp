@@ -15,7 +15,7 @@ namespace gemmgate {
 
 /// One output, with all that is needed to compute it again.
 struct Sample {
-  std::int64_t m = 0, n = 0;  ///< m is the stored row
+  std::int64_t m = 0, n = 0;
   double got = 0, expected = 0;
   double slack = 0;  ///< what accumulation may plausibly have added before the final rounding
   double token_scale = 1;
@@ -56,6 +56,8 @@ struct Sample {
   std::vector<double> group_sums, prefix_sums;
 };
 
+class Probes;
+
 /// What hypotheses are proposed for, and tried on: a sample of a launch's wrong outputs.
 struct Evidence {
   const Vector& vector;
@@ -63,6 +65,7 @@ struct Evidence {
   const FloatType& output;
   std::int64_t rows = 0;  ///< of the launch
   std::vector<Sample> wrong;
+  Probes& probes;
 
   const Operands& operands() const { return vector.operands; }
   bool spans_rows_and_columns() const {
@@ -85,6 +88,7 @@ struct Evidence {
 };
 
 struct Hypothesis {
+  /// One without an id is never named, and only keeps others from being named.
   Cause cause;
   /// What the kernel would have had just before its final rounding.
   std::function<double(const Sample&)> predict;
@@ -94,11 +98,14 @@ struct Hypothesis {
   bool last_resort = false;
   /// Says too little unless it also predicts which outputs are right.
   bool needs_right_outputs = false;
+  /// Looks at other rows of the vector, so it cannot say what a probe gives.
+  bool reads_other_rows = false;
 };
 
 using Hypotheses = std::vector<Hypothesis>;
 
 void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses);
+void propose_pairings(const Evidence& evidence, Hypotheses& hypotheses);
 void propose_encodings(const Evidence& evidence, Hypotheses& hypotheses);
 void propose_scales(const Evidence& evidence, Hypotheses& hypotheses);
 void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses);
@@ -111,6 +118,11 @@ void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses);
 Cause find_unwritten_outputs(const WrongOutput& output);
 /// Says if the wrong outputs are what the last tile holds for its columns past N, one row down.
 Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement);
+/// Says if the wrong outputs fill their rows and columns with zeros. `nearby` are the right ones
+/// there.
+Cause find_zero_outputs(const Evidence& evidence, std::span<const Sample> nearby);
+/// For outputs that should be NaN and are numbers: says which operand held the NaN.
+Cause describe_lost_nans(std::span<const Sample> lost);
 
 /// For errors that no hypothesis gives bit for bit: says if a 14-bit accumulator comes close.
 Cause resembles_narrow_accumulator(const Evidence& evidence);

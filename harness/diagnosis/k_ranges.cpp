@@ -1,5 +1,6 @@
 // Products that are missing from the sum, counted twice, or taken from beyond K.
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/parallel.hpp"
@@ -11,13 +12,22 @@ namespace {
 
 using Span = std::pair<std::int64_t, std::int64_t>;  // the first k, and one past the last
 using Spans = std::vector<Span>;
+using Counts = std::map<int, Spans>;  // the k that count so many times, other than once
 
 constexpr int kMissing = -1;
 constexpr int kDoubled = 1;
+constexpr int kMostTimes = 1024;
 
 double changed_sum(const Sample& sample, std::span<const Span> ranges, int sign) {
   double total = sample.expected;
   for (const auto& [first, end] : ranges) total += sign * sample.part(first, end);
+  return total;
+}
+
+double counted_sum(const Sample& sample, const Counts& counts) {
+  double total = sample.expected;
+  for (const auto& [times, ranges] : counts)
+    total += changed_sum(sample, ranges, times - 1) - sample.expected;
   return total;
 }
 
@@ -79,11 +89,12 @@ std::optional<Spans> find_periodic(const Evidence& evidence, int sign) {
   return std::nullopt;
 }
 
-// Fits a count to each slab by least squares, which finds any set of slabs, such as one per split.
-std::optional<Spans> find_slabs(const Evidence& evidence, std::int64_t slab, int sign) {
+// How often each slab counts, by least squares. That finds any set of slabs, such as one in each
+// split, and gaps together with overlaps.
+std::optional<Counts> fit_counts(const Evidence& evidence, std::int64_t slab) {
   const std::int64_t depth = evidence.operands().shape.k;
   const std::int64_t count = ceil_div(depth, slab);
-  if (count < 3 || 3 * count > 2 * std::ssize(evidence.wrong)) return std::nullopt;
+  if (count < 2 || 3 * count > 2 * std::ssize(evidence.wrong)) return std::nullopt;
   const auto range_of = [&](std::int64_t index) {
     return Span{index * slab, std::min((index + 1) * slab, depth)};
   };
@@ -107,11 +118,44 @@ std::optional<Spans> find_slabs(const Evidence& evidence, std::int64_t slab, int
       for (std::int64_t j = pivot; j <= count; ++j) normal[i][j] -= factor * normal[pivot][j];
     }
   }
-  Spans ranges;
+  Counts counts;
   for (std::int64_t i = 0; i < count; ++i) {
-    if (sign * normal[i][count] / normal[i][i] > 0.5) ranges.push_back(range_of(i));
+    const double times = 1 + std::round(normal[i][count] / normal[i][i]);
+    if (!(times >= 0 && times <= kMostTimes)) return std::nullopt;
+    if (times != 1) counts[static_cast<int>(times)].push_back(range_of(i));
   }
-  return !ranges.empty() && fits(evidence, ranges, sign) ? std::optional(ranges) : std::nullopt;
+  const auto is_given = [&](const Sample& sample) {
+    return evidence.matches(sample, counted_sum(sample, counts));
+  };
+  return std::ranges::all_of(evidence.wrong, is_given) ? std::optional(counts) : std::nullopt;
+}
+
+std::optional<Counts> find_counts(const Evidence& evidence, std::span<const std::int64_t> slabs) {
+  for (const int sign : {kMissing, kDoubled}) {
+    if (const std::optional<Spans> ranges = find_one_range(evidence, sign))
+      return Counts{{1 + sign, *ranges}};
+  }
+  for (const std::int64_t slab : slabs) {
+    if (std::optional<Counts> counts = fit_counts(evidence, slab)) return counts;
+  }
+  for (const int sign : {kMissing, kDoubled}) {
+    if (const std::optional<Spans> ranges = find_periodic(evidence, sign))
+      return Counts{{1 + sign, *ranges}};
+  }
+  return std::nullopt;
+}
+
+// Where there are both gaps and overlaps, the cause is named after the larger.
+Cause describe_counts(const Counts& counts) {
+  std::vector<std::string> parts;
+  std::int64_t surplus = 0;
+  for (const auto& [times, ranges] : counts) {
+    for (const auto& [first, end] : ranges) surplus += (times - 1) * (end - first);
+    const std::string how_often = times == 2 ? "twice" : strfmt("{} times", times);
+    parts.push_back(name_ranges(ranges) +
+                    (times == 0 ? " is missing from the sum" : " is counted " + how_often));
+  }
+  return {surplus > 0 ? CauseId::kDoubledK : CauseId::kMissingK, join(parts, ", and ")};
 }
 
 // The last slab runs past K into the next row of A and the next column of W, or into poison.
@@ -120,12 +164,12 @@ void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hy
   const std::int64_t extra = round_up(operands.shape.k, slab) - operands.shape.k;
   if (extra == 0 || extra > operands.shape.k || !operands.weights->weights_can_be_chosen()) return;
   const auto predict = [&evidence, &operands, extra](const Sample& sample) -> double {
-    if (sample.m + 1 >= std::min(evidence.rows, operands.shape.m)) return NAN;
+    if (sample.m + 1 >= evidence.rows) return NAN;
     // What lies past W or its scales depends on the format, so such an output proves nothing.
     if (sample.n + 1 == operands.shape.n) return sample.got;
     std::vector<float> a(extra);
     std::vector<float> w(extra);
-    operands.decode_activations(sample.m + 1, a);
+    operands.decode_activations((sample.m + 1) % operands.shape.m, a);
     operands.weights->decode(operands, sample.n + 1, 0, w);
     double beyond = 0;
     for (std::int64_t k = 0; k < extra; ++k) beyond += static_cast<double>(a[k]) * w[k];
@@ -136,10 +180,11 @@ void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hy
   };
   if (std::ranges::count_if(evidence.wrong, telling) < 8) return;
   hypotheses.push_back(
-      {{CauseId::kExtraK,
-        strfmt("the last slab of {} runs {} past K and sums the start of the next row", slab,
-               extra)},
-       predict});
+      {.cause = {CauseId::kExtraK,
+                 strfmt("the last slab of {} runs {} past K and sums the start of the next row",
+                        slab, extra)},
+       .predict = predict,
+       .reads_other_rows = true});
 }
 
 }  // namespace
@@ -151,23 +196,18 @@ void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses) {
   for (const std::int64_t slab : slabs) propose_overrun(evidence, slab, hypotheses);
 
   if (evidence.single_products()) return;
-  for (const int sign : {kMissing, kDoubled}) {
-    std::optional<Spans> ranges = find_one_range(evidence, sign);
-    for (std::size_t i = 0; i < slabs.size() && !ranges; ++i)
-      ranges = find_slabs(evidence, slabs[i], sign);
-    if (!ranges) ranges = find_periodic(evidence, sign);
-    if (!ranges) continue;
-    const bool whole = *ranges == Spans{{0, depth}};
-    if (whole && sign == kDoubled) continue;  // that is a gain of 2
-    const Cause cause = sign == kMissing
-                            ? Cause{CauseId::kMissingK,
-                                    whole ? "the outputs are zero: all of K is missing from the sum"
-                                          : name_ranges(*ranges) + " is missing from the sum"}
-                            : Cause{CauseId::kDoubledK, name_ranges(*ranges) + " is counted twice"};
-    hypotheses.push_back(
-        {cause, [ranges, sign](const Sample& sample) { return changed_sum(sample, *ranges, sign); },
-         2 * std::log2(depth), whole});
-  }
+  const auto is_zero = [](const Sample& sample) { return sample.got == 0; };
+  if (std::ranges::all_of(evidence.wrong, is_zero)) return;  // any range that has all products fits
+  const std::optional<Counts> counts = find_counts(evidence, slabs);
+  if (!counts || counts->empty()) return;
+  // If all that counts is scaled alike, that is a gain.
+  const auto is_scaled_as_whole = [&](const Sample& sample) {
+    return counted_sum(sample, *counts) == counts->begin()->first * sample.expected;
+  };
+  if (std::ranges::all_of(evidence.wrong, is_scaled_as_whole)) return;
+  hypotheses.push_back({describe_counts(*counts),
+                        [counts](const Sample& sample) { return counted_sum(sample, *counts); },
+                        2 * std::log2(depth)});
 }
 
 }  // namespace gemmgate

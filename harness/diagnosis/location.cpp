@@ -110,7 +110,7 @@ void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& fa
   if (output.judgement.metrics.wrong > 0) {
     failure.first = describe_first(output.judge, output.words, wrong, *output.claim.output);
     failure.where = describe_region(wrong, output.kernel);
-    failure.map = map_of(wrong, effort == Effort::kFindCause ? 64 : 16);
+    failure.map = map_of(wrong, effort == Effort::kLocate ? 16 : 64);
   }
   if (effort == Effort::kFindCause) failure.cause = find_cause(output);
 }

@@ -1,7 +1,10 @@
-// Right values in the wrong place, or in none.
+// Right values in the wrong place or in none, and operands from the wrong k.
+#include <bitset>
+
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/slips.hpp"
 
 namespace gemmgate {
 
@@ -51,34 +54,61 @@ Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement)
 
 void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
   const Vector& vector = evidence.vector;
-  const Shape shape = vector.operands.shape;
+  const Shape shape{evidence.rows, vector.operands.shape.n, vector.operands.shape.k};
   const auto add = [&](const std::string& text, auto source) {
     const auto predict = [&vector, shape, source](const Sample& sample) {
       const auto [m, n] = source(sample.m, sample.n);
       return m >= 0 && m < shape.m && n >= 0 && n < shape.n ? vector.expected_at(m, n)
                                                             : sample.expected;
     };
-    hypotheses.push_back({{CauseId::kMisplacedOutput, text}, predict, 6});
+    hypotheses.push_back({.cause = {CauseId::kMisplacedOutput, text},
+                          .predict = predict,
+                          .searched = 8,
+                          .reads_other_rows = true});
   };
   using Index = std::int64_t;
-  for (Index step = 1; step < shape.m; step *= 2) {
-    add(strfmt("row m holds the results of row m xor {}", step),
-        [=](Index m, Index n) { return std::pair(m ^ step, n); });
-    for (const Index shift : {step, -step}) {
-      add(strfmt("row m holds the results of row m {:+}", shift),
-          [=](Index m, Index n) { return std::pair(m + shift, n); });
-    }
+  for (const Slip& slip : slips_of('m', shape.m)) {
+    add("row m holds the results of row " + slip.text,
+        [=](Index m, Index n) { return std::pair(slip.index(m), n); });
   }
-  for (Index step = 1; step < shape.n; step *= 2) {
-    add(strfmt("column n holds the results of column n xor {}", step),
-        [=](Index m, Index n) { return std::pair(m, n ^ step); });
-    for (const Index shift : {step, -step}) {
-      add(strfmt("column n holds the results of column n {:+}", shift),
-          [=](Index m, Index n) { return std::pair(m, n + shift); });
-    }
+  for (const Slip& slip : slips_of('n', shape.n)) {
+    add("column n holds the results of column " + slip.text,
+        [=](Index m, Index n) { return std::pair(m, slip.index(n)); });
   }
   add("each 16 x 16 fragment is transposed",
       [](Index m, Index n) { return std::pair(m - m % 16 + n % 16, n - n % 16 + m % 16); });
+}
+
+void propose_pairings(const Evidence& evidence, Hypotheses& hypotheses) {
+  const std::int64_t depth = evidence.operands().shape.k;
+  for (const Slip& slip : slips_of('k', depth)) {
+    std::bitset<8> places;  // that the nibbles of the first word come from
+    for (std::int64_t k = 0; k < 8; ++k) {
+      if (const std::int64_t from = slip.index(k); from >= 0 && from < 8) places.set(from);
+    }
+    const bool reorders_words = evidence.operands().weights->code_bits == 4 && places.all() &&
+                                slip.index(0) != 0 && slip.index(depth - 8) / 8 == depth / 8 - 1;
+    const auto add = [&](const std::string& text, auto product) {
+      const Cause cause = reorders_words ? Cause{CauseId::kSwappedNibbles,
+                                                 "the nibbles of each word are swapped: " + text}
+                                         : Cause{CauseId::kMisplacedK, text};
+      const auto predict = [=](const Sample& sample) {
+        return sample.sum([&](std::int64_t k) {
+          const std::int64_t from = slip.index(k);
+          return from >= 0 && from < depth ? product(sample, k, from) : 0;
+        });
+      };
+      hypotheses.push_back({cause, predict, 9});
+    };
+    add("the activation at k meets the weight at " + slip.text,
+        [](const Sample& sample, std::int64_t k, std::int64_t from) -> double {
+          return static_cast<double>(sample.a[k]) * sample.w[from];
+        });
+    add("the weight at k meets the activation at " + slip.text,
+        [](const Sample& sample, std::int64_t k, std::int64_t from) -> double {
+          return static_cast<double>(sample.a[from]) * sample.w[k];
+        });
+  }
 }
 
 }  // namespace gemmgate

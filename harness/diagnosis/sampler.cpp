@@ -67,10 +67,6 @@ bool Sampler::has_all_wrong() const {
   return !has_stand_ins_ && std::ssize(wrong_) == output_.judgement.metrics.wrong;
 }
 
-double Sampler::got(Position at) const {
-  return decode(*output_.claim.output, output_.words[at.first * operands_.shape.n + at.second]);
-}
-
 // Well above what honest accumulation adds, and far below the worst case.
 double Sampler::slack(Position at) const {
   const Judge& judge = output_.judge;
@@ -85,7 +81,8 @@ double Sampler::slack(Position at) const {
 }
 
 bool Sampler::is_off(Position at) const {
-  return !rounds_from(got(at), output_.judge.vector().expected_at(at.first, at.second), slack(at),
+  return !rounds_from(output_.got(at.first, at.second),
+                      output_.judge.vector().expected_at(at.first, at.second), slack(at),
                       *output_.claim.output);
 }
 
@@ -99,6 +96,7 @@ Position Sampler::anywhere() {
 }
 
 const std::vector<float>& Sampler::row(std::int64_t m) {
+  m %= operands_.shape.m;
   const auto [place, is_new] = rows_.try_emplace(m, operands_.shape.k);
   if (is_new) operands_.decode_activations(m, place->second);
   return place->second;
@@ -115,17 +113,22 @@ const Sampler::DecodedColumn& Sampler::column(std::int64_t n) {
 }
 
 Sample Sampler::sample(Position at) {
-  const std::int64_t m = at.first % operands_.shape.m;
-  const std::int64_t n = at.second;
+  const auto [m, n] = at;
+  Sample result = sample_with(at, row(m), output_.got(m, n));
+  result.expected = output_.judge.vector().expected_at(m, n);
+  result.slack = slack(at);
+  return result;
+}
+
+Sample Sampler::sample_with(Position at, std::span<const float> a, double got) {
+  const auto [m, n] = at;
   const WeightFormat& format = *operands_.weights;
   const DecodedColumn& weights = column(n);
   Sample result{.m = m,
                 .n = n,
-                .got = got(at),
-                .expected = output_.judge.vector().expected_at(m, n),
-                .slack = slack(at),
-                .token_scale = operands_.token_scale(m),
-                .a = row(m),
+                .got = got,
+                .token_scale = output_.token_scale(m),
+                .a = a,
                 .w = weights.values,
                 .scales = weights.scales,
                 .group_size = format.group_size(operands_.shape.k),
@@ -139,6 +142,7 @@ Sample Sampler::sample(Position at) {
       return result.product(k);
     }));
   }
+  result.expected = result.prefix_sums.back();
   return result;
 }
 

@@ -13,6 +13,11 @@ class Sampler {
  public:
   using Position = std::pair<std::int64_t, std::int64_t>;  ///< row and column
 
+  struct DecodedColumn {
+    std::vector<float> values;
+    std::vector<double> scales;
+  };
+
   /// Chooses the wrong outputs. The choice is random, and the same on every run.
   explicit Sampler(const WrongOutput& output);
 
@@ -28,20 +33,17 @@ class Sampler {
   std::vector<Sample> right_anywhere();
   /// Right outputs in the rows and columns that have wrong ones.
   std::vector<Sample> right_nearby();
+  /// The output at the same place of a launch in which the row was `a`.
+  Sample sample_with(Position at, std::span<const float> a, double got);
+
+  const std::vector<float>& row(std::int64_t m);
+  const DecodedColumn& column(std::int64_t n);
 
  private:
-  struct DecodedColumn {
-    std::vector<float> values;
-    std::vector<double> scales;
-  };
-
-  double got(Position at) const;
   double slack(Position at) const;
   bool is_off(Position at) const;
   bool is_right(Position at) const;
   Position anywhere();
-  const std::vector<float>& row(std::int64_t m);
-  const DecodedColumn& column(std::int64_t n);
 
   const WrongOutput& output_;
   const Operands& operands_;

@@ -1,48 +1,12 @@
 // Scales that come from the wrong place, or lose bits.
 #include <algorithm>
-#include <optional>
 
 #include "base/text.hpp"
 #include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/slips.hpp"
 
 namespace gemmgate {
 namespace {
-
-// A mistake in an index. What it gives may lie outside the array, where the guard holds NaN.
-struct Slip {
-  std::string text;
-  std::function<std::int64_t(std::int64_t)> index;
-};
-
-std::vector<Slip> slips_of(char letter, std::int64_t count) {
-  std::vector<Slip> slips;
-  const auto add = [&](std::string text, auto index) { slips.push_back({std::move(text), index}); };
-  const auto last = count - 1;
-  add("0", [](std::int64_t) { return 0; });
-  add(std::to_string(last), [=](std::int64_t) { return last; });
-  for (std::int64_t step = 1; step < count; step *= 2) {
-    for (const std::int64_t shift : {step, -step}) {
-      const std::string text = strfmt("{} {} {}", letter, shift > 0 ? '+' : '-', step);
-      add(text, [=](std::int64_t i) { return i + shift; });
-      add(text, [=](std::int64_t i) { return std::clamp<std::int64_t>(i + shift, 0, last); });
-      add(text, [=](std::int64_t i) { return (i + shift + count) % count; });
-    }
-    add(strfmt("{} xor {}", letter, step), [=](std::int64_t i) { return i ^ step; });
-    add(strfmt("{} xor {}", letter, step),
-        [=](std::int64_t i) { return std::min(i ^ step, last); });
-    add(strfmt("{} without bit {}", letter, std::ilogb(step)),
-        [=](std::int64_t i) { return i & ~step; });
-    if (step == 1) continue;
-    add(strfmt("{} mod {}", letter, step), [=](std::int64_t i) { return i % step; });
-    add(strfmt("{} rounded down to a multiple of {}", letter, step),
-        [=](std::int64_t i) { return i - i % step; });
-    add(strfmt("min({}, {})", letter, step - 1),
-        [=](std::int64_t i) { return std::min(i, step - 1); });
-    if (step <= 4) add(strfmt("{} / {}", letter, step), [=](std::int64_t i) { return i / step; });
-    if (step <= 4) add(strfmt("{} * {}", letter, step), [=](std::int64_t i) { return i * step; });
-  }
-  return slips;
-}
 
 double true_sum(const Sample& sample) {
   return sample.rescaled([&](std::int64_t group) { return sample.scales[group]; });
@@ -62,15 +26,24 @@ void add_weight_scale_fault(Hypotheses& hypotheses, Cause cause, Scale scale, do
 
 void propose_wrong_rows(const Evidence& evidence, Hypotheses& hypotheses) {
   const Operands& operands = evidence.operands();
-  const std::int64_t rows = std::min(evidence.rows, operands.shape.m);
+  const std::int64_t rows = evidence.rows;
+  // Outside the array lies the guard, which holds NaN.
   const auto scale_at = [&operands, rows](std::int64_t m) {
-    return m >= 0 && m < rows ? operands.token_scale(m) : NAN;
+    return m >= 0 && m < rows ? operands.token_scale(m % operands.shape.m) : NAN;
   };
   for (const Slip& slip : slips_of('m', rows)) {
     hypotheses.push_back(
         {{CauseId::kScaleRow, "row m takes the token scale of row " + slip.text},
          [=](const Sample& sample) { return true_sum(sample) * scale_at(slip.index(sample.m)); },
          6});
+    hypotheses.push_back(
+        {{CauseId::kScaleRow, "row m takes its own token scale times that of row " + slip.text},
+         [=](const Sample& sample) {
+           const std::int64_t other = slip.index(sample.m);
+           const bool has_other = other != sample.m && other >= 0 && other < rows;
+           return sample.expected * (has_other ? scale_at(other) : 1);
+         },
+         7});
   }
   hypotheses.push_back(
       {{CauseId::kScaleRow, "the token scale is indexed by the column"},
@@ -103,6 +76,10 @@ void propose_wrong_columns(const Evidence& evidence, Hypotheses& hypotheses) {
       [=](const Sample& sample, std::int64_t group) { return flat(group * columns + sample.m); });
   add_weight_scale_fault(hypotheses, {CauseId::kScaleMissing, "the weight scale is not applied"},
                          [](const Sample&, std::int64_t) { return 1.0; });
+  add_weight_scale_fault(hypotheses, {CauseId::kScaleDoubled, "the weight scale is applied twice"},
+                         [](const Sample& sample, std::int64_t group) {
+                           return sample.scales[group] * sample.scales[group];
+                         });
   if (groups == 1) return;
   for (const Slip& slip : slips_of('g', groups)) {
     add_weight_scale_fault(
@@ -130,6 +107,8 @@ const std::array kLosses{
          [](double scale) { return round_to(kBf16, scale); }},
     Loss{CauseId::kScaleNarrowed, "is truncated to bf16",
          [](double scale) { return round_to(kBf16, scale, Rounding::kTowardZero); }},
+    Loss{CauseId::kScaleFlushed, "is read as zero below 2^-126, where E8M0 0 lies",
+         [](double scale) { return std::abs(scale) < 0x1p-126 ? 0 : scale; }},
     Loss{CauseId::kScaleFlushed, "is flushed to zero below 2^-14, as an fp16 subnormal",
          [](double scale) { return std::abs(scale) < 0x1p-14 ? 0 : scale; }},
     Loss{CauseId::kScaleNarrowed, "is rounded to fp16",
@@ -186,26 +165,39 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
     low = std::max(low, sample.got / sample.expected - reach / std::abs(sample.expected));
     high = std::min(high, sample.got / sample.expected + reach / std::abs(sample.expected));
   }
-  // In a single row or column, a wrong scale is a gain too.
-  if (low > high || (low <= 0 && high >= 0) || (low <= 1 && high >= 1) ||
-      !evidence.spans_rows_and_columns())
-    return;
+  if (low > high || (low <= 0 && high >= 0) || (low <= 1 && high >= 1)) return;
   const double middle = (low + high) / 2;
   const double gain = std::abs(round_to_bits(middle, 4) - middle) <= (high - low) / 2
                           ? round_to_bits(middle, 4)
                           : middle;
   const double doubt = gain == middle ? (high - low) / 2 : 0;
+  // Where all rows or all columns have the same scale, a wrong scale is a gain too.
+  const auto varies = [&](auto part) {
+    return std::ranges::any_of(evidence.wrong, [&](const Sample& sample) {
+      return part(sample) != part(evidence.wrong[0]);
+    });
+  };
+  const Operands& operands = evidence.operands();
+  const bool stands_alone =
+      evidence.spans_rows_and_columns() &&
+      (operands[Operand::kAScale].empty() ||
+       varies([](const Sample& sample) { return std::abs(sample.token_scale); })) &&
+      (operands[Operand::kWScale].empty() ||
+       varies([](const Sample& sample) { return std::abs(sample.scales[0]); }));
+  const bool power_of_two = gain == highest_bit(gain);
   hypotheses.push_back(
-      {{CauseId::kGain,
-        strfmt("a constant gain: every output is {:.5g} times the expected one", gain)},
+      {{stands_alone ? CauseId::kGain : CauseId::kNone,
+        strfmt("each wrong output is {:.5g} times the expected one{}", gain,
+               stands_alone && power_of_two
+                   ? ", as when codes or scales are decoded with a wrong exponent bias"
+                   : "")},
        [=](const Sample& sample) {
          // The gain within the interval that comes nearest to this output.
          return sample.expected == 0 ? 0
                                      : sample.expected * std::clamp(sample.got / sample.expected,
                                                                     gain - doubt, gain + doubt);
        },
-       10,
-       true});
+       10});
 }
 
 }  // namespace
@@ -214,7 +206,7 @@ void propose_scales(const Evidence& evidence, Hypotheses& hypotheses) {
   if (!evidence.operands()[Operand::kAScale].empty()) propose_wrong_rows(evidence, hypotheses);
   if (!evidence.operands()[Operand::kWScale].empty()) propose_wrong_columns(evidence, hypotheses);
   propose_losses(evidence, hypotheses);
-  if (!evidence.single_products()) propose_gain(evidence, hypotheses);
+  propose_gain(evidence, hypotheses);
 }
 
 }  // namespace gemmgate

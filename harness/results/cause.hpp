@@ -1,4 +1,4 @@
-// Why a case failed. docs/gate.md describes the causes.
+// Why a case failed. docs/diagnosis.md describes the causes.
 #pragma once
 
 #include <span>
@@ -14,6 +14,7 @@ enum class CauseId {
   kMissingK,
   kDoubledK,
   kExtraK,
+  kMisplacedK,
   // Encodings.
   kSwappedNibbles,
   kZeroPoint,
@@ -22,6 +23,8 @@ enum class CauseId {
   kNegativeZeroNan,
   kFlushedSubnormals,
   kFold,
+  kCodeValue,
+  kNanLost,
   // Scales.
   kScaleRow,
   kScaleColumn,
@@ -32,6 +35,7 @@ enum class CauseId {
   kScaleUnsigned,
   kScaleNarrowed,
   kScaleFlushed,
+  kScaleValue,
   kWeightRounded,
   kGain,
   // Rounding.
@@ -48,9 +52,12 @@ enum class CauseId {
   kNarrowPartials,
   // Places.
   kNeverWritten,
+  kZeroOutput,
   kOffsetWraps,
   kMisplacedColumns,
   kMisplacedOutput,
+  kMisplacedActivations,
+  kMisplacedWeights,
   // Found by launching again under other conditions.
   kWrongStream,
   kUnwrittenWorkspace,
@@ -62,6 +69,7 @@ enum class CauseId {
   kStrideIgnored,
   kKeptState,
   kCachedOperand,
+  kGraphReplay,
   kAlignment,
   kSharedScratch,
   kComputeUnits,

@@ -25,3 +25,5 @@ foreach(backend cpu cuda)
       SOURCES dispatchers.hip OUTPUT ${PROJECT_BINARY_DIR}/tests/dispatchers-${backend}.so)
   endif()
 endforeach()
+gemmgate_add_plugin(cli_causes BACKEND cpu SOURCES causes.hip
+  OUTPUT ${PROJECT_BINARY_DIR}/tests/causes.so)

@@ -1,0 +1,186 @@
+// The weights down one k are like a fingerprint. So a row of a probe tells which k its activation
+// really met, and a column tells whose weights it really used.
+#include <map>
+
+#include "base/text.hpp"
+#include "harness/diagnosis/probes.hpp"
+
+namespace gemmgate {
+namespace {
+
+constexpr std::size_t kShortestFingerprint = 8;  // wrong readings that are not zero
+constexpr std::size_t kFewestRowsTraced = 4;
+constexpr std::int64_t kMostWeightsSearched = 1 << 24;
+
+using Readings = std::vector<Reading>;
+
+bool is_fingerprint(const Readings& readings) {
+  return static_cast<std::size_t>(std::ranges::count_if(readings, [](const Reading& reading) {
+           return reading.is_wrong() && reading.got != 0;
+         })) >= kShortestFingerprint;
+}
+
+// The one index below `count` for which `value` gives all the readings. -1 if there are more or
+// none.
+template <class Value>
+std::int64_t find_source(const Readings& readings, std::int64_t count, Value value) {
+  std::int64_t found = -1;
+  for (std::int64_t index = 0; index < count; ++index) {
+    const auto fits = [&](const Reading& reading) { return reading.fits(value(reading, index)); };
+    if (!std::ranges::all_of(readings, fits)) continue;
+    if (found >= 0) return -1;
+    found = index;
+  }
+  return found;
+}
+
+struct Move {
+  std::int64_t to, from;
+};
+
+// Sets of readings, each under the row, the column or the k that they share.
+using Bundles = std::map<std::int64_t, Readings>;
+
+// A source for each bundle that is a fingerprint. Empty if one has none.
+template <class Value>
+std::vector<Move> trace(const Bundles& bundles, std::int64_t count, Value value) {
+  std::vector<Move> moves;
+  for (const auto& [index, readings] : bundles) {
+    if (!is_fingerprint(readings)) continue;
+    moves.push_back({index, find_source(readings, count, value)});
+    if (moves.back().from < 0) return {};
+  }
+  return moves;
+}
+
+std::string list_moves(const std::vector<Move>& moves, const std::string& verb) {
+  std::vector<std::string> parts;
+  for (const Move& move : std::span(moves).first(std::min<std::size_t>(moves.size(), 4)))
+    parts.push_back(strfmt("{} {} {}", move.to, verb, move.from));
+  return join(parts);
+}
+
+class Tracer {
+ public:
+  Tracer(const Readout& readout, const WrongOutput& output, Sampler& sampler)
+      : readout_(readout), output_(output), sampler_(sampler), shape_(output.operands().shape) {
+    // A fault may keep to some tiles, so the rows and columns without errors are left out.
+    for (const ProbeRow& row : readout.rows) {
+      for (const Reading& reading : row.readings) {
+        if (!output.judgement.wrong.at(reading.m, reading.n)) continue;
+        by_row_[reading.m].push_back(reading);
+        by_column_[reading.n].push_back(reading);
+        by_k_[reading.k].push_back(reading);
+      }
+    }
+  }
+
+  Cause other_rows() {
+    const auto product = [&](const Reading& reading, std::int64_t m) {
+      const std::int64_t k = readout_.places[reading.launch][m];
+      return weight(reading.n, k) * scale(reading.n, k);
+    };
+    std::vector<Move> moves =
+        trace(by_row_, output_.rows(), [&](const Reading& reading, std::int64_t m) {
+          return product(reading, m) * output_.token_scale(m);
+        });
+    if (is_confirmed(moves))
+      return {CauseId::kMisplacedOutput,
+              "rows hold the results of others: row " + list_moves(moves, "has those of")};
+    moves = trace(by_row_, output_.rows(), [&](const Reading& reading, std::int64_t m) {
+      return product(reading, m) * reading.token_scale;
+    });
+    if (!is_confirmed(moves)) return {};
+    return {CauseId::kMisplacedActivations,
+            "rows take the activations of others: row " + list_moves(moves, "takes those of")};
+  }
+
+  Cause other_columns() {
+    if (shape_.n * shape_.k > kMostWeightsSearched) return {};
+    for (const bool with_scale : {true, false}) {
+      const std::vector<Move> moves =
+          trace(by_column_, shape_.n, [&](const Reading& reading, std::int64_t n) {
+            return weight(n, reading.k) * scale(with_scale ? n : reading.n, reading.k) *
+                   reading.token_scale;
+          });
+      if (moves.empty()) continue;
+      if (with_scale)
+        return {CauseId::kMisplacedOutput,
+                "columns hold the results of others: column " + list_moves(moves, "has those of")};
+      return {CauseId::kMisplacedWeights,
+              "columns take the weights of others: column " + list_moves(moves, "takes those of")};
+    }
+    return {};
+  }
+
+  Cause other_k() {
+    for (const bool with_scale : {true, false}) {
+      const std::vector<Move> moves =
+          trace(by_k_, shape_.k, [&](const Reading& reading, std::int64_t k) {
+            return weight(reading.n, k) * scale(reading.n, with_scale ? k : reading.k) *
+                   reading.token_scale;
+          });
+      if (moves.size() < kFewestRowsTraced) continue;
+      const bool within_words =
+          output_.operands().weights->code_bits == 4 &&
+          std::ranges::all_of(moves, [](Move move) { return move.to / 8 == move.from / 8; });
+      const std::string list = "the activation at k = " + list_moves(moves, "meets weight");
+      if (within_words)
+        return {CauseId::kSwappedNibbles, "the nibbles of a word are in another order: " + list};
+      return {CauseId::kMisplacedK, "activations meet the weights of another k: " + list};
+    }
+    return {};
+  }
+
+  // Slices that overlap often run past K as well, into the next row, which spoils a few rows.
+  Cause repeated_k() const {
+    constexpr std::int64_t kMostCounts = 65;
+    std::vector<Move> counts;
+    std::size_t unexplained = 0;
+    bool some_count_once = false;
+    for (const auto& [k, readings] : by_k_) {
+      const std::int64_t count = find_source(
+          readings, kMostCounts,
+          [](const Reading& reading, std::int64_t times) { return times * reading.expected(); });
+      some_count_once = some_count_once || count == 1;
+      if (!is_fingerprint(readings)) continue;
+      if (count > 1) counts.push_back({k, count});
+      unexplained += count > 1 ? 0 : 1;
+    }
+    if (!some_count_once || counts.size() < std::max(kFewestRowsTraced, 2 * unexplained)) return {};
+    return {CauseId::kDoubledK, strfmt("some k are counted more than once: k = {} times",
+                                       list_moves(counts, "counts"))};
+  }
+
+ private:
+  double weight(std::int64_t n, std::int64_t k) { return sampler_.column(n).values[k]; }
+  double scale(std::int64_t n, std::int64_t k) {
+    return sampler_.column(n).scales[k / output_.operands().weights->group_size(shape_.k)];
+  }
+  // In a single launch, a mistake in k may give a row the weights that another row meets.
+  bool is_confirmed(const std::vector<Move>& moves) const {
+    return !moves.empty() && std::ranges::any_of(moves, [&](Move move) {
+      return std::ranges::count_if(readout_.rows, [&](const ProbeRow& row) {
+               return row.m == move.to && row.is_wrong();
+             }) >= 3;
+    });
+  }
+
+  const Readout& readout_;
+  const WrongOutput& output_;
+  Sampler& sampler_;
+  Shape shape_;
+  Bundles by_row_, by_column_, by_k_;
+};
+
+}  // namespace
+
+Cause infer_pairing(const Readout& readout, const WrongOutput& output, Sampler& sampler) {
+  Tracer tracer(readout, output, sampler);
+  std::vector<Cause> causes{tracer.other_rows(), tracer.other_columns(), tracer.other_k(),
+                            tracer.repeated_k()};
+  std::erase_if(causes, [](const Cause& cause) { return !cause.is_named(); });
+  return causes.size() == 1 ? causes[0] : Cause{};
+}
+
+}  // namespace gemmgate
