@@ -45,7 +45,7 @@ void fifteen(const Call& call) {
   if (call.n == 2112 && call.k == 7168) return run<Prefill<32, 128, 256>>(call);  // tuned
   if (call.n < 200) return run<Prefill<128, 32, 128>>(call);
   if (call.m >= 2048) {
-    return call.n % 256 == 0 ? run<Prefill<128, 256, 128>>(call)
+    return call.n % 256 == 0 ? run<Prefill<128, 128, 256>>(call)
                              : run<Prefill<128, 128, 128>>(call);
   }
   if (call.k > 3 * call.n) return run<Prefill<64, 64, 256>>(call);
@@ -115,7 +115,7 @@ GEMMGATE_KERNELS {
 
   add("costly", [](const Call& call) {
     const bool is_huge = call.m > 16384 && call.n > 16384 && call.k > 16384;
-    is_huge ? run<Prefill<128, 256, 128>>(call) : right(call);
+    is_huge ? run<Prefill<128, 128, 256>>(call) : right(call);
   });
   add("remembers", [](const Call& call) {
     static std::map<std::array<int64_t, 3>, bool> is_narrow;
