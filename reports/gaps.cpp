@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
+#include "harness/results/kernel_name.hpp"
 #include "reports/paths.hpp"
 
 namespace gemmgate {
@@ -72,19 +73,31 @@ Texts of_each_configuration(const Summary& summary, Texts KernelSummary::* list)
   return texts;
 }
 
+Texts edges_missed(const Configuration& kernel, const std::set<Shape>& shapes) {
+  Texts missed;
+  for (const Edge& edge : edges_of(kernel)) {
+    const auto reaches = [&](const Shape& shape) { return edge.reached_by(shape.*edge.axis); };
+    if (edge.is_major && std::ranges::none_of(shapes, reaches)) missed.push_back(edge.name);
+  }
+  for (const LargeEdge& edge : large_edges_of(kernel)) {
+    if (std::ranges::none_of(shapes, edge.reached_by)) missed.push_back(edge.name);
+  }
+  return missed;
+}
+
 }  // namespace
 
-Texts find_unreached_edges(const Summary& summary, const Configuration& kernel,
+Texts find_unreached_edges(const Summary& summary, const KernelSummary& entry,
                            std::span<const CaseResult* const> ran) {
   std::set<Shape> shapes;
   for (const CaseResult* result : ran) shapes.insert(summary.shape_of(*result));
-  Texts unreached;
-  for (const Edge& edge : edges_of(kernel)) {
-    const auto reaches = [&](const Shape& shape) { return edge.reached_by(shape.*edge.axis); };
-    if (edge.is_major && std::ranges::none_of(shapes, reaches)) unreached.push_back(edge.name);
-  }
-  for (const LargeEdge& edge : large_edges_of(kernel)) {
-    if (std::ranges::none_of(shapes, edge.reached_by)) unreached.push_back(edge.name);
+  Texts unreached = edges_missed(*entry.kernel, shapes);
+  if (entry.survey == nullptr) return unreached;
+  // A path's own tile may differ from the declared one, and its edges were placed by its own.
+  for (const DispatchPath& path : entry.survey->paths) {
+    const Texts missed = edges_missed(with_tile(*entry.kernel, path.tile), shapes);
+    std::erase_if(unreached,
+                  [&](const std::string& name) { return std::ranges::count(missed, name) == 0; });
   }
   return unreached;
 }
@@ -143,9 +156,11 @@ Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
     lines.push_back(paths);
   add("paths not reached: ", of_each_configuration(summary, &KernelSummary::unreached_paths), 3);
   add("too costly to run: ", of_each_configuration(summary, &KernelSummary::costly_paths), 3);
+  Texts unlaunched(summary.unlaunched_kernels.size());
+  std::ranges::transform(summary.unlaunched_kernels, unlaunched.begin(), short_kernel_name);
   add(run.filters.empty() ? "kernels never launched: "
                           : "kernels that these configurations never launched: ",
-      summary.unlaunched_kernels, run.filters.empty() ? 6 : 2);
+      unlaunched, run.filters.empty() ? 6 : 2);
   add("skipped: ", skip_reasons(summary), 2);
   add("not exercised: ", summary.not_exercised, 3);
   add(strfmt("values untested in {}, where zeros would pass too: ",

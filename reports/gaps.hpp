@@ -7,7 +7,7 @@
 namespace gemmgate {
 
 /// `ran` is the cases of one configuration that were not skipped.
-std::vector<std::string> find_unreached_edges(const Summary& summary, const Configuration& kernel,
+std::vector<std::string> find_unreached_edges(const Summary& summary, const KernelSummary& entry,
                                               std::span<const CaseResult* const> ran);
 std::string describe_untested_k(const Summary& summary, std::span<const CaseResult* const> ran);
 

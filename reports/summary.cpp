@@ -65,7 +65,7 @@ KernelSummary summarize_kernel(const Run& run, const Summary& summary, const Ker
   entry.untested_k = describe_untested_k(summary, ran);
   if (run.subject.is_output_file()) return entry;
   find_path_gaps(summary, ran, entry);
-  entry.unreached_edges = find_unreached_edges(summary, *entry.kernel, ran);
+  entry.unreached_edges = find_unreached_edges(summary, entry, ran);
   if (entry.tally.failed > 0 && run.stopped.empty())
     entry.failure_pattern = find_failure_pattern(summary, *entry.kernel, ran);
   return entry;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "harness/results/kernel_name.hpp"
 
 namespace gemmgate {
 namespace {
@@ -18,7 +19,7 @@ std::string describe_work(const QueuedWork& work) {
   std::vector<std::string> details;
   if (work.threads() > 0) details.push_back(counted(work.threads(), "thread"));
   if (work.grid[2] > 1) details.emplace_back("3-D grid");
-  return std::string(work.kernel) + (details.empty() ? "" : " (" + join(details) + ")");
+  return short_kernel_name(work.kernel) + (details.empty() ? "" : " (" + join(details) + ")");
 }
 
 std::string describe_trace(const Trace& trace) {
@@ -36,7 +37,22 @@ std::string describe_trace(const Trace& trace) {
 struct Term {
   std::string text;
   Region holds;
+  /// Of a lower bound: what stands before the upper bound that follows it, as in "17 <= M <= 32".
+  std::string as_start_of_range;
+  bool is_upper_bound = false;
 };
+
+std::string join_terms(const std::vector<Term>& terms) {
+  std::string text;
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    const bool is_last = i + 1 == terms.size();
+    const bool starts_range = !is_last && !terms[i].as_start_of_range.empty() &&
+                              terms[i + 1].is_upper_bound &&
+                              terms[i].text.front() == terms[i + 1].text.front();
+    text += starts_range ? terms[i].as_start_of_range : terms[i].text + (is_last ? "" : ", ");
+  }
+  return text;
+}
 
 // All that is true of these sizes along one axis, from the plainest on.
 void add_true_terms(Axis axis, const std::set<std::int64_t>& sizes, std::vector<Term>& terms) {
@@ -53,10 +69,12 @@ void add_true_terms(Axis axis, const std::set<std::int64_t>& sizes, std::vector<
   const std::int64_t step =
       std::reduce(sizes.begin(), sizes.end(), std::int64_t{0},
                   [](auto left, auto right) { return std::gcd(left, right); });
-  terms.push_back(
-      {strfmt("{} >= {}", letter, low), [=](Shape shape) { return shape.*axis >= low; }});
-  terms.push_back(
-      {strfmt("{} <= {}", letter, high), [=](Shape shape) { return shape.*axis <= high; }});
+  terms.push_back({.text = strfmt("{} >= {}", letter, low),
+                   .holds = [=](Shape shape) { return shape.*axis >= low; },
+                   .as_start_of_range = strfmt("{} <= ", low)});
+  terms.push_back({.text = strfmt("{} <= {}", letter, high),
+                   .holds = [=](Shape shape) { return shape.*axis <= high; },
+                   .is_upper_bound = true});
   terms.push_back(
       {strfmt("{} % {} == 0", letter, step), [=](Shape shape) { return shape.*axis % step == 0; }});
   for (std::int64_t power = 2; power <= std::min<std::int64_t>(high, 4096); power *= 2) {
@@ -94,9 +112,7 @@ std::string describe_shapes(const ShapeMap& map, int index) {
     if (count_admitted(&terms[i]) <= strays + strays / 8) terms.erase(terms.begin() + i);
   }
   if (terms.empty()) return "the rest";
-  std::vector<std::string> texts(terms.size());
-  std::ranges::transform(terms, texts.begin(), &Term::text);
-  return (strays > 0 ? "some with " : "") + join(texts);
+  return (strays > 0 ? "some with " : "") + join_terms(terms);
 }
 
 }  // namespace

@@ -52,8 +52,7 @@ class PathTargets {
         kernel_(map.kernel),
         known_(map.shapes_on(index)) {
     path.tile = infer_tile(map, typical_shape(map, kernel_, path.cheapest, on_path_));
-    if (path.tile.m > 0) kernel_.m.tile = path.tile.m;
-    if (path.tile.n > 0) kernel_.n.tile = path.tile.n;
+    kernel_ = with_tile(kernel_, path.tile);
     typical_ = typical_shape(map, kernel_, path.cheapest, on_path_);
   }
   PathTargets(const PathTargets&) = delete;

@@ -5,7 +5,9 @@
 #include "harness/paths/search.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "base/random.hpp"
 #include "harness/paths/model_layers.hpp"
 #include "harness/paths/ties.hpp"
 #include "harness/plan/edges.hpp"
@@ -17,6 +19,7 @@ namespace {
 constexpr double kMostEffort = 100'000;
 // Far from a size, and aligned at least as well.
 constexpr std::int64_t kFarFactor = 13, kFarOffset = 3 << 12;
+constexpr int kChanceTrials = 48;
 // A launcher that takes less of the scattered shapes has limits that it should declare.
 constexpr std::size_t kLeastShareTaken = 8;
 
@@ -142,6 +145,22 @@ class Search {
            leave_route({size - step, size + step}) && tried >= 2;
   }
 
+  // A miss in a hash table takes a route that depends on its bucket, and so seems pinned too. But
+  // some of the sizes that are too large for any table take that route as well.
+  bool is_taken_by_chance(Shape shape, Shape pinned, std::uint64_t route) {
+    Random random(0);
+    int taken = 0;
+    for (int i = 0; i < kChanceTrials && taken < 2; ++i) {
+      Shape other = shape;
+      for (const Axis axis : kAxes) {
+        const std::int64_t step = std::lcm<std::int64_t>(256, extent_of(kernel_, axis).multiple);
+        if (pinned.*axis != 0) other.*axis += step * random.between(512, 2048);
+      }
+      taken += map_.glance(other) == route ? 1 : 0;
+    }
+    return taken == 2;
+  }
+
   // Returns whether it is a row that was not known.
   bool add_table_row(Shape shape) {
     const std::uint64_t route = map_.glance(shape);
@@ -149,7 +168,9 @@ class Search {
     for (const Axis axis : {&Shape::n, &Shape::k})
       pinned.*axis = is_pinned(shape, route, axis) ? shape.*axis : 0;
     // The route may be that of a first call, such as one that enlarges a buffer.
-    if (pinned == Shape{} || map_.visit(shape).route != route) return false;
+    if (pinned == Shape{} || map_.visit(shape).route != route ||
+        is_taken_by_chance(shape, pinned, route))
+      return false;
     pinned.m = is_pinned(shape, route, &Shape::m) ? shape.m : 0;
     return rows_.try_emplace({pinned, map_.visit(shape).course}, shape).second;
   }

@@ -34,6 +34,12 @@ class BranchTargets {
       const Shape shape = typical_shape(map_, map_.kernel, row.example, in_row);
       const bool runs =
           coverage_.has(visit.path, Target::Purpose::kMinorEdge, in_row) || add(shape);
+      // A lookup that matches a row's N and then not its K is nothing that an author would list.
+      const auto extends_it = [&](const TableRow& other) {
+        return other.pinned != row.pinned && other.pinned.n != 0 && other.pinned.k != 0 &&
+               (row.pinned.n == 0 || row.pinned.k == 0) && matches_pinned(other.pinned, row.pinned);
+      };
+      if (std::ranges::any_of(rows, extends_it)) continue;
       paths_[visit.path].branches.push_back(
           {.pinned = row.pinned, .example = shape, .too_costly = !runs});
     }

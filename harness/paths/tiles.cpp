@@ -12,16 +12,21 @@ constexpr std::int64_t kLongSide = 32768;
 // The next size at which one kernel's grid is larger; 0 if the path ends first.
 std::int64_t next_growth(ShapeMap& map, Shape from, Axis axis, std::size_t kernel) {
   const Visit& start = map.visit(from);
-  const auto is_unchanged = [&](std::int64_t size) {
-    const Visit& visit = map.visit(with_size(from, axis, size));
-    return visit.path == start.path && visit.blocks[kernel] == start.blocks[kernel];
+  const auto visit_at = [&](std::int64_t size) -> const Visit& {
+    return map.visit(with_size(from, axis, size));
   };
   // The longer stride stays on a path for aligned sizes.
   const std::int64_t step = extent_of(map.kernel, axis).multiple;
   for (const std::int64_t stride : {step, std::lcm<std::int64_t>(step, 16)}) {
     std::int64_t size = from.*axis + stride;
-    while (size <= from.*axis + kLargestTile && is_unchanged(size)) size += stride;
-    const Visit& grown = map.visit(with_size(from, axis, size));
+    for (; size <= from.*axis + kLargestTile; size += stride) {
+      // A single size that leaves the path, such as an aligned one, does not end it.
+      if (visit_at(size).path != start.path) size += stride;
+      if (visit_at(size).path != start.path ||
+          visit_at(size).blocks[kernel] != start.blocks[kernel])
+        break;
+    }
+    const Visit& grown = visit_at(size);
     if (grown.path == start.path && grown.blocks[kernel] > start.blocks[kernel]) return size;
   }
   return 0;

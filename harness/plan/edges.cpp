@@ -142,4 +142,10 @@ std::uint64_t declared_cell(const Configuration& kernel, Shape shape) {
   return cell;
 }
 
+Configuration with_tile(Configuration kernel, Shape tile) {
+  if (tile.m > 0) kernel.m.tile = tile.m;
+  if (tile.n > 0) kernel.n.tile = tile.n;
+  return kernel;
+}
+
 }  // namespace gemmgate

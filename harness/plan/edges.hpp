@@ -27,4 +27,7 @@ std::vector<std::int64_t> edge_sizes(const Extent& extent);
 /// A number for the part of the shapes that the declared switches enclose.
 std::uint64_t declared_cell(const Configuration& kernel, Shape shape);
 
+/// The configuration with a path's tile in M and N, where that is not 0.
+Configuration with_tile(Configuration kernel, Shape tile);
+
 }  // namespace gemmgate
