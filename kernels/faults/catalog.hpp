@@ -10,7 +10,7 @@ namespace gemmgate::faults {
 enum Shows : unsigned {
   kOnEmulator = 1,
   kOnGpu = 2,
-  kNeedsSanitizer = 4,   ///< It changes no value, so only the emulator's sanitizer sees it.
+  kNeedsSanitizer = 4,   ///< On a GPU it changes no value, or only by chance.
   kNeedsHugeOutput = 8,  ///< It takes more than 2^31 outputs.
   kAnywhere = kOnEmulator | kOnGpu,
   kSanitizerOnly = kOnEmulator | kNeedsSanitizer,
@@ -101,6 +101,14 @@ inline constexpr Planted kCatalog[] = {
      "flushed-subnormals"},
     {"encodings/fold-flushes-early", Base::kMxfp4,
      "blocks more than 5 binades below the column's largest become zero", "fold"},
+    {"encodings/fold-with-hole", Base::kMxfp4,
+     "a fold that keeps 14 binades has zeros in its table for 10 and 11", "fold"},
+    {"encodings/one-row-flushes", Base::kE4m3,
+     "a batch of one row reads subnormal activations as zero", "flushed-subnormals"},
+    {"encodings/nan-as-largest", Base::kE4m3, "code 0xFF is read as -448", "nan-lost"},
+    {"encodings/e8m0-zero-as-zero", Base::kMxfp4, "scale byte 0 is read as zero", "scale-flushed"},
+    {"encodings/e8m0-nan-as-infinity", Base::kMxfp4, "scale byte 255 is read as infinity",
+     "nan-lost"},
 
     {"rounding/truncated", Base::kE4m3, "outputs are truncated to bf16", "truncation"},
     {"rounding/rounded-twice", Base::kE4m3, "outputs are rounded before the token scale, and after",
@@ -122,6 +130,14 @@ inline constexpr Planted kCatalog[] = {
      "input-written"},
     {"memory/lda-ignored", Base::kE4m3, "activation rows are taken to be dense", "stride-ignored"},
     {"memory/ldc-ignored", Base::kE4m3, "output rows are taken to be dense", "stride-ignored"},
+    {"memory/ldw-ignored", Base::kE4m3, "weight rows are taken to be dense", "stride-ignored"},
+    {"memory/base-rounded-down", Base::kE4m3, "the address of the weights loses its low four bits",
+     "alignment"},
+    {"memory/prefetch-past-end", Base::kE4m3,
+     "the weights of the next tile are read and never used, after the last tile too",
+     "read-past-end"},
+    {"memory/row-offset-wraps", Base::kE4m3, "the offset of an activation row has 32 bits",
+     "offset-wraps", kOnEmulator},
     {"memory/offset-wraps", Base::kE4m3, "an output's byte offset has 32 bits", "offset-wraps",
      kOnGpu | kNeedsHugeOutput},
     {"memory/discarded-global-read", Base::kE4m3, "token scales past M are read and never used", "",
@@ -129,7 +145,8 @@ inline constexpr Planted kCatalog[] = {
     {"memory/discarded-lds-read", Base::kE4m3, "a read ahead passes the end of LDS and is not used",
      "", kSanitizerOnly},
     {"memory/unwritten-lds", Base::kE4m3,
-     "LDS rows past M are multiplied though nothing wrote them", "", kSanitizerOnly},
+     "LDS past K is multiplied by zero weights, though nothing wrote it", "uninitialized",
+     kSanitizerOnly},
 
     {"order/no-barrier-before-read", Base::kE4m3, "a slab is read before all of it is in LDS",
      "race", kOnEmulator},
@@ -141,19 +158,47 @@ inline constexpr Planted kCatalog[] = {
     {"order/batch-variant", Base::kSplitK,
      "the split count depends on M, though a row's bits are promised not to", "batch-variant"},
 
+    {"dispatch/aligned-fast-path", Base::kE4m3,
+     "the kernel for a K that 256 divides ends one slab early", "missing-k"},
+    {"dispatch/aligned-device-branch", Base::kE4m3,
+     "one kernel serves all K, and its branch for a K that 256 divides starts one slab late",
+     "missing-k"},
+    {"dispatch/needs-larger-multiple", Base::kE4m3,
+     "the kernel for few rows and a long K takes slabs in pairs, and K is checked for one",
+     "missing-k"},
+    {"dispatch/tuned-entry", Base::kSplitK,
+     "one row of a tuning table has a split count that does not divide its slabs", "missing-k"},
+    {"dispatch/compute-units", Base::kE4m3,
+     "tiles are dealt to compute units with a mask, as if their count were a power of two",
+     "compute-units", kOnEmulator},
+    {"dispatch/empty-grid", Base::kE4m3, "M = 0 launches a grid of no blocks", "empty-batch"},
+
+    {"state/plan-without-m", Base::kE4m3, "the grid is kept by N and K, although it depends on M",
+     "kept-state"},
+    {"state/weights-by-address", Base::kE4m3,
+     "a copy of the weights is kept for as long as their address and size stay", "cached-operand"},
+    {"state/epoch-on-host", Base::kSplitK,
+     "the last ticket is counted on the host, so a replayed graph waits for an old one",
+     "graph-replay"},
+    {"state/shared-scratch", Base::kSplitK,
+     "all streams share one buffer for partial sums, though calls may overlap", "shared-scratch",
+     kOnEmulator},
+    {"state/pooled-output", Base::kE4m3,
+     "a batch of 13 rows runs as one of 12, in a pooled buffer that is then copied out", "stale"},
+
     {"process/crash", Base::kE4m3, "a batch of 3 rows stores through a null pointer", "crash"},
     {"process/endless-spin", Base::kSplitK,
      "with a batch of 7 rows, a block waits for a split too many", "hang"},
 };
 
-/// The same kernels with no fault. The gate must pass them.
+/// The same kernels with no fault, and with every promise. The gate must pass them.
 inline constexpr Planted kControls[] = {
-    {"control/e4m3", Base::kE4m3, "e4m3 weights", "", 0},
+    {"control/e4m3", Base::kE4m3, "e4m3 weights, with tiles dealt to compute units", "", 0},
     {"control/int4", Base::kInt4, "INT4 weights", "", 0},
     {"control/mxfp4", Base::kMxfp4, "MXFP4 weights", "", 0},
     {"control/split-k", Base::kSplitK, "partial sums added in a fixed order", "", 0},
     {"control/atomic-split-k", Base::kAtomicSplitK,
-     "partial sums added atomically, with no promise of the same bits", "", 0},
+     "partial sums added atomically, with a tuning table and no promise of the same bits", "", 0},
 };
 
 }  // namespace gemmgate::faults

@@ -29,7 +29,7 @@ GEMMGATE_DEVICE void stage_slab(const Arguments args, const Share share, int fir
   const int at = kernels::thread_index(), k = first_k + at;
   GEMMGATE_ROLLED
   for (int row = 0; row < kRows; ++row) {
-    if (PLANTED("memory/unwritten-lds") && share.row + row >= args.m) break;
+    if (PLANTED("memory/unwritten-lds") && k >= args.k) break;
     const uint8_t code = activation_code<kVariant>(args, share.row + row, k);
     lds.activations[row][at] = code;  // order/no-barrier-*
   }
@@ -121,6 +121,11 @@ __global__ void __launch_bounds__(kThreads) planted_gemm(const Arguments args) {
   extern __shared__ Lds planted_lds[];
   Lds& lds = planted_lds[0];
   const Share share = find_share<kVariant>(args);
+  if (kDealsTiles<kVariant> && share.row >= args.m) return;
+  if (PLANTED("memory/prefetch-past-end")) {
+    const volatile uint8_t* const next_tile = args.w + (share.column + kColumns) * args.ldw;
+    [[maybe_unused]] const uint8_t ahead = *next_tile;
+  }
 
   // Multiply this block's slabs.
   Sums sums = {};

@@ -19,6 +19,7 @@ GEMMGATE_DEVICE uint8_t interpret_e4m3(uint8_t code) {
     if (code == kSignBit) return kNanCode;
   }
   if (PLANTED("encodings/subnormals-flushed") && (code & 0x78) == 0) return 0;
+  if (PLANTED("encodings/nan-as-largest") && code == 0xFF) return 0xFE;
   return code;
 }
 
@@ -32,25 +33,27 @@ GEMMGATE_DEVICE bool is_loaded(const Arguments& args, int row, int rows, int k) 
 
 template <int kVariant>
 GEMMGATE_DEVICE uint8_t activation_code(const Arguments& args, int row, int k) {
-  const int64_t at = row * (PLANTED("memory/lda-ignored") ? args.k : args.lda) + k;
+  int64_t at = row * (PLANTED("memory/lda-ignored") ? args.k : args.lda) + k;
+  if (PLANTED("memory/row-offset-wraps")) at = static_cast<uint32_t>(at);
   if (PLANTED("memory/activations-past-end") && row < args.m) return args.a[at];
   if (!is_loaded<kVariant>(args, row, args.m, k)) return 0;
   if (PLANTED("memory/input-written") && args.a[at] == kSignBit) args.a[at] = 0;
+  if (PLANTED("encodings/one-row-flushes") && args.m == 1 && (args.a[at] & 0x78) == 0) return 0;
   return interpret_e4m3<kVariant>(args.a[at]);
 }
 
 template <int kVariant>
 GEMMGATE_DEVICE uint8_t weight_code(const Arguments& args, int n, int k) {
-  const int64_t at = int64_t{n} * args.k + k;
-  if (PLANTED("memory/weights-past-end") && n < args.n) return args.w[at];
+  const uint8_t* const row = args.w + n * (PLANTED("memory/ldw-ignored") ? args.k : args.ldw);
+  if (PLANTED("memory/weights-past-end") && n < args.n) return row[k];
   if (!is_loaded<kVariant>(args, n, args.n, k)) return 0;
   if (kBaseOf<kVariant> != Base::kInt4 && kBaseOf<kVariant> != Base::kMxfp4) {
-    return interpret_e4m3<kVariant>(args.w[at]);
+    return interpret_e4m3<kVariant>(row[k]);
   }
 
   const bool swapped =
       PLANTED("encodings/int4-nibbles-swapped") || PLANTED("encodings/mxfp4-nibbles-swapped");
-  const int nibble = args.w[at / 2] >> ((k % 2 == 1) != swapped ? 4 : 0) & 15;
+  const int nibble = row[k / 2] >> ((k % 2 == 1) != swapped ? 4 : 0) & 15;
   if (kBaseOf<kVariant> == Base::kInt4) {
     // The codes of -8 to -1, and of 0 to 7. With a zero point of 7: of -7 to 0, and of 1 to 8.
     constexpr bool kFromSeven = PLANTED("encodings/zero-point");
@@ -61,7 +64,7 @@ GEMMGATE_DEVICE uint8_t weight_code(const Arguments& args, int n, int k) {
   constexpr std::uint64_t kMagnitudes = 0x4C4844403C383000;
   int sign = nibble & 8;
   if (PLANTED("encodings/sign-mask-crosses-bytes") && k % 2 == 0) {
-    sign = k % 8 == 0 ? 0 : args.w[at / 2 - 1] & 8;
+    sign = k % 8 == 0 ? 0 : row[k / 2 - 1] & 8;
   }
   return static_cast<uint8_t>(kMagnitudes >> (8 * (nibble & 7))) | sign << 4;
 }
@@ -85,6 +88,9 @@ GEMMGATE_DEVICE float mxfp4_scale(const Arguments& args, int64_t n, int64_t k) {
       PLANTED("scales/transposed") ? n * (args.k / 32) + k / 32 : k / 32 * args.n + n;
   const int byte = args.w_scale[at];  // memory/scales-past-end
   if (PLANTED("encodings/fold-flushes-early") && args.w_ref[n] - byte > 5) return 0;
+  if (PLANTED("encodings/fold-with-hole") && (args.w_ref[n] - byte) / 2 == 5) return 0;
+  if (PLANTED("encodings/e8m0-zero-as-zero") && byte == 0) return 0;
+  if (PLANTED("encodings/e8m0-nan-as-infinity") && byte == 255) return INFINITY;
   return bit_cast<float>(byte == 0 ? 0x00400000 : byte == 255 ? 0x7FC00000 : byte << 23);
 }
 

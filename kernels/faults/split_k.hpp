@@ -24,17 +24,29 @@ template <int kVariant>
 using TileState = std::conditional_t<PLANTED("split-k/stale-partials"), TileHistory, TileCounters>;
 
 template <int kVariant>
+GEMMGATE_DEVICE int find_tile(const Arguments& args) {
+  const int block = static_cast<int>(blockIdx.x), units = args.compute_units;
+  if (!kDealsTiles<kVariant>) return block;
+  const int unit = PLANTED("dispatch/compute-units") ? block & (units - 1) : block % units;
+  return unit * (static_cast<int>(gridDim.x) / units) + block / units;
+}
+
+template <int kVariant>
 GEMMGATE_DEVICE Share find_share(const Arguments& args) {
   const int tiles_across = kernels::ceil_div(args.n, kColumns);
-  const int tile = static_cast<int>(blockIdx.x), split = static_cast<int>(blockIdx.y);
+  const int tile = find_tile<kVariant>(args), split = static_cast<int>(blockIdx.y);
   int slabs = kernels::ceil_div(args.k, kDepth);
   if (PLANTED("tails/k-tail-dropped")) slabs = kernels::larger(args.k / kDepth, 1);
+  if (PLANTED("dispatch/aligned-fast-path")) --slabs;
+  if (PLANTED("dispatch/needs-larger-multiple")) slabs = slabs / 2 * 2;
 
   int first = slabs * split / args.splits, end = slabs * (split + 1) / args.splits;
+  if (PLANTED("dispatch/aligned-device-branch") && args.k % 256 == 0) ++first;
   if (PLANTED("split-k/slices-overlap") && slabs >= args.splits) {
     end = first + kernels::ceil_div(slabs, args.splits);
   }
-  if (PLANTED("split-k/slices-leave-gap") && slabs >= args.splits) {
+  if ((PLANTED("split-k/slices-leave-gap") || PLANTED("dispatch/tuned-entry")) &&
+      slabs >= args.splits) {
     first = slabs / args.splits * split;
     end = first + slabs / args.splits;
   }
@@ -76,12 +88,13 @@ GEMMGATE_DEVICE bool arrives_last(const Arguments& args, TileCounters& counters,
   __syncthreads();
   if (kernels::thread_index() == 0) {
     const auto splits = static_cast<unsigned>(args.splits);
-    is_last = atomicAdd(&counters.arrivals, 1U) == splits - 1;
+    is_last = atomicAdd(&counters.arrivals, 1U) == args.last_ticket;
     if (PLANTED("process/endless-spin") && is_last && args.m == 7) {
       while (atomicAdd(&counters.arrivals, 0U) <= splits) {
       }
     }
-    if (is_last && !PLANTED("split-k/counter-not-reset")) atomicExch(&counters.arrivals, 0U);
+    const bool resets = !PLANTED("split-k/counter-not-reset") && !PLANTED("state/epoch-on-host");
+    if (is_last && resets) atomicExch(&counters.arrivals, 0U);
     if (is_last && PLANTED("split-k/stale-partials")) ++counters.launches;
   }
   __syncthreads();

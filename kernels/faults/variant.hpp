@@ -24,7 +24,7 @@ constexpr const Planted& entry(int variant) {
 /// A name that is not in the catalog reads past its end, and so does not compile.
 constexpr int index_of(std::string_view name) {
   int index = 0;
-  while (kCatalog[index].name != name) ++index;
+  while (entry(index).name != name) ++index;
   return index;
 }
 
@@ -38,15 +38,21 @@ constexpr bool kSplitsK =
 /// Whether the kernel being compiled, kVariant, has the fault of this name.
 #define PLANTED(name) (std::integral_constant<int, index_of(name)>::value == kVariant)
 
+/// Whether each compute unit gets a run of neighbouring tiles.
+template <int kVariant>
+constexpr bool kDealsTiles = PLANTED("dispatch/compute-units") || PLANTED("control/e4m3");
+
 struct Arguments {
   int m, n, k, splits;
-  std::int64_t lda, ldc;
+  std::int64_t lda, ldc, ldw;
   std::uint8_t* a;
   const float* a_scale;
   const std::uint8_t *w, *w_scale, *w_ref;
   std::uint16_t* c;
   float* partials;
   void* counters;
+  int compute_units;     ///< only if kDealsTiles
+  unsigned last_ticket;  ///< the one that the last split of a tile draws
 };
 
 /// A block's first output, and its slice of K in slabs.
