@@ -48,7 +48,18 @@ struct Conditions {
   int compute_units = 0;  ///< the count that the emulator reports; 0: its usual one
   /// In place of poison, this byte fills the output, the workspace, LDS and new device memory.
   std::optional<std::uint8_t> unwritten_byte;
+
+  /// What the output and the workspace hold before the launch, given their poison.
+  std::uint16_t output_filler(std::uint16_t poison) const {
+    return unwritten_byte ? *unwritten_byte * 0x101 : (poisoned_output ? poison : 0);
+  }
+  std::uint16_t workspace_filler(std::uint16_t poison) const {
+    return unwritten_byte ? *unwritten_byte * 0x101 : (poisoned_workspace ? poison : 0);
+  }
 };
+
+/// The emulator reads its count of compute units from this variable, once in each process.
+inline constexpr std::string_view kComputeUnitsVariable = "HIPEMU_COMPUTE_UNITS";
 
 /// The buffers that a caller places are numbered: first the operands, as in kOperands, then these.
 inline constexpr std::size_t kOutputBuffer = kOperands.size(), kWorkspaceBuffer = kOutputBuffer + 1,
@@ -117,6 +128,12 @@ struct LaunchReport {
   bool exited = false;
   int signal = 0;
   bool read_compute_units = false;  ///< the user's code has asked for their count, now or earlier
+
+  /// After a fault, a GPU's context is unusable, and the next launch needs a new process.
+  bool ended_its_process() const {
+    return outcome == Outcome::kCrashed || outcome == Outcome::kDeadlocked ||
+           outcome == Outcome::kHung;
+  }
 };
 
 struct Observation : LaunchReport {

@@ -1,13 +1,15 @@
 #include "harness/replay/launches.hpp"
 
 #include <atomic>
-#include <csignal>
 #include <future>
 #include <utility>
 
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
+#include "harness/replay/later_launches.hpp"
+#include "harness/replay/unwritten_reads.hpp"
+#include "harness/verdict/hazards.hpp"
 
 namespace gemmgate {
 namespace {
@@ -34,29 +36,12 @@ std::int64_t count_differing(const Trial& first, const Trial& later) {
   return total;
 }
 
-// The launches after a case's first. On the emulator, each gets another order of blocks and waves.
-std::vector<Variation> later_variations(const CaseContext& context, Depth depth,
-                                        std::uint64_t schedule) {
-  std::vector<Variation> variations;
-  const auto add = [&]() -> Variation& {
-    return variations.emplace_back(Variation{{.schedule = ++schedule}});
-  };
-  if (depth >= Depth::kTwice) add().mirrored = true;
-  if (depth < Depth::kFull) return variations;
-  add();  // a plain repeat
-  if (context.kernel.stride_multiple > 0) add().padded = true;
-  // The null stream cannot be captured.
-  if (context.subject.abilities().graphs && !context.kernel.default_stream)
-    add().conditions.through_graph = true;
-  return variations;
-}
-
-// A launcher that waits or allocates cannot be captured. That is no fault, but its own error check
-// may then end the process. The same ending in the replay is a fault, so the capture is tried
-// alone.
+// A launcher that waits or allocates cannot be captured. That is no fault, but the error that it
+// gets may then end its process, or make it wait for ever. The same in the replay is a fault, so
+// the capture is tried alone.
 bool refuses_capture(const CaseContext& context, const Trial& trial) {
   const auto gave_up = [](const LaunchReport& report) {
-    return report.outcome == Outcome::kCrashed && (report.exited || report.signal == SIGABRT);
+    return report.outcome == Outcome::kCrashed || report.outcome == Outcome::kHung;
   };
   if (!gave_up(trial.report)) return trial.report.outcome == Outcome::kNoGraph;
   Variation capture_alone = trial.variation;
@@ -64,80 +49,143 @@ bool refuses_capture(const CaseContext& context, const Trial& trial) {
   return gave_up(context.run(capture_alone).report);
 }
 
-std::optional<FailedLaunch> check_trial(const CaseContext& context, const Trial& trial,
-                                        const Judgement* judgement) {
-  const std::optional<FailedCheck> failed =
-      check_launch(trial.variation.kind(), trial.report, judgement,
-                   context.judge.vector().operands.shape.n, context.words());
-  if (!failed) return std::nullopt;
-  FailedLaunch failure{*failed, trial};
-  if (judgement != nullptr && !judgement->passed()) failure.wrong_values = *judgement;
-  return failure;
+Conditions first_conditions(const CaseContext& context, bool fresh_counters) {
+  return {.fresh_counters = fresh_counters,
+          .schedule = hash_text(strfmt("{} {}", context.judge.vector().info.id, context.m))};
 }
 
-// An output that equals the first, which has passed, needs no judging.
-std::optional<FailedLaunch> check_later_trial(const CaseContext& context, const Trial& first,
-                                              const Trial& trial) {
-  const std::int64_t differing = trial.ran() ? count_differing(first, trial) : 0;
-  if (differing == 0) return check_trial(context, trial, nullptr);
-  const Judgement judgement = context.judged(trial);
-  if (std::optional<FailedLaunch> failure = check_trial(context, trial, &judgement)) return failure;
+class CaseLauncher {
+ public:
+  CaseLauncher(const CaseContext& context, LaunchHistory& history)
+      : context_(context), history_(history) {}
 
-  const Variation& variation = trial.variation;
-  const bool same_inputs = !variation.mirrored && !variation.padded;
-  if (!same_inputs || !context.kernel.repeatable) return std::nullopt;
-  return FailedLaunch{failed_repeat(variation.kind(), differing, first.output.size()), trial};
-}
-
-// `ahead` is the trial of the first variation, if that has run already.
-void run_later_launches(const CaseContext& context, const std::vector<Variation>& variations,
-                        std::optional<Trial> ahead, LaunchHistory& history,
-                        CaseLaunches& launches) {
-  for (const Variation& variation : variations) {
-    const bool through_graph = variation.conditions.through_graph;
-    if (through_graph && !history.graph_objection.empty()) {
-      launches.note = history.graph_objection;
-      continue;
+  CaseLaunches run(const Conditions& conditions, Depth depth) {
+    result_.first = launch({conditions}, kFirstOutput);
+    const Trial& first = result_.first;
+    if (first.ran()) {
+      judge_and_go_on(later_launches(context_, depth, first));
+    } else if (first.report.outcome != Outcome::kDeclined) {
+      result_.failure = check({}, first, nullptr);
     }
-    const Trial trial = ahead ? *std::exchange(ahead, std::nullopt) : context.run(variation);
-    if (through_graph && refuses_capture(context, trial)) {
-      history.graph_objection = "cannot be captured in a graph: " + trial.report.message;
-      launches.note = history.graph_objection;
-    } else if (variation.padded && trial.report.outcome == Outcome::kDeclined) {
-      launches.note = "declined padded rows: " + trial.report.message;
-    } else {
-      launches.failure = check_later_trial(context, launches.first, trial);
-      if (launches.failure) return;
+    if (const std::optional<Finding>& read = unwritten_reads_.first_harmless()) {
+      result_.hazards.push_back(make_hazard(
+          HazardId::kUnwrittenRead, read->message + "; its value reaches no output", words()));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  const Vocabulary& words() const { return context_.words(); }
+
+  Trial launch(const Variation& variation, int slot = kLaterOutput) {
+    Trial trial = context_.run(variation, slot);
+    result_.launched.insert(trial.report.launched.begin(), trial.report.launched.end());
+    unwritten_reads_.drop_harmless(context_, trial, /*keep_outputs=*/slot == kLaterOutput);
+    return trial;
+  }
+
+  void judge_and_go_on(const std::vector<LaterLaunch>& later) {
+    // A GPU runs the second launch while the host judges the first.
+    std::future<Trial> running;
+    if (context_.subject.abilities().runs_beside_judge && !later.empty() &&
+        result_.first.output.size() >= kOutputsWorthOverlapping)
+      running = std::async(std::launch::async, [&] { return launch(later.front().variation); });
+    result_.judgement = context_.judged(result_.first);
+    if (running.valid()) running.wait();
+
+    result_.failure = check({}, result_.first, &*result_.judgement);
+    for (const LaterLaunch& each : later) {
+      if (result_.failure) return;
+      if (running.valid()) {
+        conclude(each, running.get());
+      } else if (each.variation.conditions.through_graph && !history_.graph_objection.empty()) {
+        result_.note = history_.graph_objection;
+      } else if (!history_.hazards.contains(each.hazard)) {
+        conclude(each, launch(each.variation));
+      }
     }
   }
-}
+
+  // Makes a note, a hazard or a failure of a later launch, or nothing if it has passed.
+  void conclude(const LaterLaunch& later, const Trial& trial) {
+    if (was_not_made(later, trial)) return;
+    std::optional<FailedLaunch> failure = check_later(later, trial);
+    if (!failure && !trial.second_output.empty()) failure = check_later(later, trial.second_call());
+    if (!failure) return;
+
+    if (later.hazard != HazardId::kNone) {
+      result_.hazards.push_back(
+          make_hazard(later.hazard, failure->failed.reason + "; " + later.cause.text, words()));
+      history_.hazards.insert(later.hazard);
+      if (trial.ran()) context_.subject.restart_spare(context_.kernel);
+      return;
+    }
+    failure->cause = confirmed_cause(context_, later, failure->trial);
+    // Two calls that disturb each other may leave the launcher's own state broken for good.
+    if (trial.variation.conditions.second_call != SecondCall::kNone)
+      context_.subject.restart(context_.kernel);
+    result_.failure = std::move(failure);
+  }
+
+  // Whether the subject or the launcher has turned the condition down. The case's note says so.
+  bool was_not_made(const LaterLaunch& later, const Trial& trial) {
+    const LaunchReport& report = trial.report;
+    if (trial.variation.conditions.through_graph && refuses_capture(context_, trial)) {
+      result_.note = history_.graph_objection = "cannot be captured in a graph: " + report.message;
+      context_.subject.restart(context_.kernel);  // its launcher believes that the work has run
+    } else if (report.outcome == Outcome::kNotPossible) {
+      result_.note = strfmt("was not tried with {}: {}", later.condition, report.message);
+    } else if (report.outcome == Outcome::kDeclined && later.may_be_declined) {
+      result_.note = strfmt("declined {}: {}", later.condition, report.message);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  std::optional<FailedLaunch> check(const LaunchKind& kind, const Trial& trial,
+                                    const Judgement* judgement) const {
+    const std::optional<FailedCheck> failed = check_launch(
+        kind, trial.report, judgement, context_.judge.vector().operands.shape.n, words());
+    if (!failed) return std::nullopt;
+    FailedLaunch failure{*failed, trial};
+    if (judgement != nullptr && !judgement->passed()) failure.wrong_values = *judgement;
+    return failure;
+  }
+
+  // An output that equals the first, which has passed, needs no judging.
+  std::optional<FailedLaunch> check_later(const LaterLaunch& later, const Trial& trial) const {
+    const LaunchKind kind = later.kind();
+    const std::int64_t differing = trial.output.empty() ? 0 : count_differing(result_.first, trial);
+    if (differing == 0) return check(kind, trial, nullptr);
+    const Judgement judgement = context_.judged(trial);
+    if (std::optional<FailedLaunch> failure = check(kind, trial, &judgement)) return failure;
+    if (!later.repeats_first || trial.variation.mirrored || !context_.kernel.repeatable)
+      return std::nullopt;
+    return FailedLaunch{failed_repeat(kind, differing, trial.output.size()), trial};
+  }
+
+  const CaseContext& context_;
+  LaunchHistory& history_;
+  UnwrittenReads unwritten_reads_;
+  CaseLaunches result_;
+};
 
 }  // namespace
 
 CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory& history) {
-  const Conditions conditions{
-      .fresh_counters = history.needs_fresh_counters,
-      .schedule = hash_text(strfmt("{} {}", context.judge.vector().info.id, context.m))};
-  CaseLaunches launches{context.run({conditions}, kFirstOutput)};
-  const Trial& first = launches.first;
-  if (first.report.outcome == Outcome::kDeclined) return launches;
-  if (!first.ran()) {
-    launches.failure = check_trial(context, first, nullptr);
-    return launches;
-  }
+  return CaseLauncher(context, history)
+      .run(first_conditions(context, history.needs_fresh_counters), depth);
+}
 
-  const std::vector<Variation> variations = later_variations(context, depth, conditions.schedule);
-  // A GPU runs the second launch while the host judges the first.
-  std::future<Trial> running;
-  if (context.subject.abilities().runs_beside_judge && !variations.empty() &&
-      first.output.size() >= kOutputsWorthOverlapping)
-    running = std::async(std::launch::async, [&] { return context.run(variations.front()); });
-  launches.judgement = context.judged(first);
-  const std::optional<Trial> ahead = running.valid() ? std::optional(running.get()) : std::nullopt;
-
-  launches.failure = check_trial(context, first, &*launches.judgement);
-  if (!launches.failure) run_later_launches(context, variations, ahead, history, launches);
-  return launches;
+CaseLaunches launch_case_apart(const CaseContext& context) {
+  LaunchHistory none;
+  Conditions conditions = first_conditions(context, /*fresh_counters=*/true);
+  conditions.in_spare_process = context.subject.abilities().spare_process;
+  CaseLaunches launches = CaseLauncher(context, none).run(conditions, Depth::kOnce);
+  if (launches.first.report.outcome != Outcome::kNotPossible) return launches;
+  conditions.in_spare_process = false;
+  return CaseLauncher(context, none).run(conditions, Depth::kOnce);
 }
 
 }  // namespace gemmgate

@@ -1,6 +1,8 @@
 // The launches of one case, up to the first that fails a check.
 #pragma once
 
+#include <set>
+
 #include "harness/plan/plan.hpp"
 #include "harness/replay/trial.hpp"
 
@@ -17,7 +19,9 @@ struct CaseLaunches {
   Trial first;
   std::optional<Judgement> judgement;  ///< of the first launch, if it gave an output
   std::optional<FailedLaunch> failure;
-  std::string note;  ///< a check that could not be made
+  std::vector<Hazard> hazards;
+  std::set<std::string> launched;  ///< the kernel instantiations of all its launches
+  std::string note;                ///< a check that could not be made
 };
 
 /// What a configuration's earlier cases mean for its next one.
@@ -26,9 +30,14 @@ struct LaunchHistory {
   bool needs_fresh_counters = true;
   /// Why its launcher cannot be captured in a graph. It is not tried again.
   std::string graph_objection;
+  /// The hazards that a later launch has shown. They are not tried again, as each may cost a crash.
+  std::set<HazardId> hazards;
 };
 
 /// If the launcher declines the first launch, there are no others, and no failure.
 CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory& history);
+
+/// The first launch alone, in the spare process if the subject has one.
+CaseLaunches launch_case_apart(const CaseContext& context);
 
 }  // namespace gemmgate

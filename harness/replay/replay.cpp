@@ -1,12 +1,13 @@
 #include "harness/replay/replay.hpp"
 
-#include <set>
-
 #include "base/interrupt.hpp"
 #include "harness/diagnosis/diagnosis.hpp"
+#include "harness/verdict/hazards.hpp"
 
 namespace gemmgate {
 namespace {
+
+constexpr int kMostExcusedCrashes = 2;
 
 Replayed skipped(CaseResult result, Skip skip, std::string reason) {
   result.verdict = Verdict::kSkip;
@@ -18,6 +19,19 @@ Replayed skipped(CaseResult result, Skip skip, std::string reason) {
 void record_output(CaseResult& result, const Judgement& judgement) {
   judgement.record_in(result);
   result.output_hash = judgement.hash();
+}
+
+HazardId hazard_of(const Judge& judge, const Configuration& kernel, const Demands& demands) {
+  return demands.strict ? HazardId::kNone : hazard_of_vector(judge.vector().info.traits(), kernel);
+}
+
+// For wrong values on a vector beyond the kernel's promises. Returns the text of their hazard.
+std::string excuse_values(const WrongOutput& output, const FailedCheck& failed,
+                          CaseResult& result) {
+  result.values_excused = true;
+  result.metrics = {};
+  const Cause cause = find_cause(output);
+  return failed.reason + (cause.is_named() ? "; " + cause.text : "");
 }
 
 }  // namespace
@@ -46,29 +60,47 @@ Replayed Replay::run(const Case& each) {
 Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   const Configuration& kernel = *each.kernel;
   KernelState& state = states_[kernel.name];
-  const CaseContext context{subject_, *judge_, kernel, claim_of(kernel, demands_), each.m};
-  const CaseLaunches launches = launch_case(context, each.depth, state.history);
+  const CaseContext context{subject_, *judge_,        kernel, claim_of(kernel, demands_),
+                            each.m,   demands_.strict};
+  const HazardId hazard = hazard_of(*judge_, kernel, demands_);
+  const bool is_promised = hazard == HazardId::kNone;
+  if (!is_promised && state.excused_crashes >= kMostExcusedCrashes)
+    return skipped(result, Skip::kAbandoned, "it crashes or hangs on codes beyond its promises");
+
+  const CaseLaunches launches =
+      is_promised ? launch_case(context, each.depth, state.history) : launch_case_apart(context);
   const LaunchReport& first = launches.first.report;
   if (first.outcome == Outcome::kDeclined)
     return skipped(result, Skip::kDeclined, "declined: " + first.message);
 
   result.verdict = Verdict::kPass;
   result.note = launches.note;
-  const std::set<std::string> launched(first.launched.begin(), first.launched.end());
-  result.launched.assign(launched.begin(), launched.end());
+  result.hazards = launches.hazards;
+  result.launched.assign(launches.launched.begin(), launches.launched.end());
   if (launches.judgement) record_output(result, *launches.judgement);
 
-  if (const std::optional<FailedLaunch>& failure = launches.failure) {
+  const std::optional<FailedLaunch>& failure = launches.failure;
+  // No code of an operand is an excuse for a stray write.
+  if (failure && !is_promised && first.damage.empty()) {
+    const std::string text = failure->wrong_values
+                                 ? excuse_values({*judge_, kernel, context.claim,
+                                                  failure->trial.output, *failure->wrong_values},
+                                                 failure->failed, result)
+                                 : failure->failed.reason;
+    result.hazards.push_back(make_hazard(hazard, text, context.words()));
+    state.excused_crashes += first.ended_its_process() ? 1 : 0;
+  } else if (failure) {
     record_failure(result, failure->failed);
     // The figures that matter are those of the launch that went wrong, which may be a later one.
     if (failure->wrong_values) failure->wrong_values->record_in(result);
     state.diagnoser.explain(context, *failure, result);
     crash_limit_.count(result, failure->trial.report.outcome);
     state.batch_check.note_failure(context);
-  } else if (kernel.batch_invariant) {
+  } else if (kernel.batch_invariant && is_promised) {
     state.batch_check.check(context, *launches.judgement, result);
   }
-  state.history.needs_fresh_counters = result.verdict == Verdict::kFail;
+  // A case in the spare process says nothing about the counters of the usual one.
+  if (is_promised) state.history.needs_fresh_counters = result.verdict == Verdict::kFail;
   return {std::move(result), launches.first.output};
 }
 
@@ -81,10 +113,16 @@ CaseResult judge_output(const Judge& judge, const Configuration& kernel,
                     .m = std::ssize(output) / judge.vector().operands.shape.n,
                     .verdict = Verdict::kPass};
   record_output(result, judgement);
-  if (const std::optional<FailedCheck> failed = check_values(judgement)) {
+  const std::optional<FailedCheck> failed = check_values(judgement);
+  if (!failed) return result;
+  const WrongOutput wrong{judge, kernel, claim, output, judgement};
+  if (const HazardId hazard = hazard_of(judge, kernel, demands); hazard != HazardId::kNone) {
+    // An output file declares nothing, so no promise is offered.
+    const Vocabulary words{.strict = kPluginVocabulary.strict};
+    result.hazards = {make_hazard(hazard, excuse_values(wrong, *failed, result), words)};
+  } else {
     record_failure(result, *failed);
-    describe_wrong_values({judge, kernel, claim, output, judgement}, Effort::kFindCause,
-                          result.failure);
+    describe_wrong_values(wrong, Effort::kFindCause, result.failure);
   }
   return result;
 }

@@ -1,6 +1,7 @@
 // Runs cases, one at a time. This is the place to start reading the harness. A case goes through:
 //
 //   launches.hpp              its launches, on a Subject such as worker/plugin_subject.hpp
+//   later_launches.hpp        the table of those after the first
 //   verdict/judge.hpp         whether each output's values are right
 //   verdict/checks.hpp        which check a launch fails, if any
 //   diagnosis/diagnoser.hpp   where a failure lies, and what caused it
@@ -41,6 +42,7 @@ class Replay {
     LaunchHistory history;
     Diagnoser diagnoser;
     BatchCheck batch_check;
+    int excused_crashes = 0;  ///< and hangs, on vectors beyond its promises
   };
 
   Replayed launch_and_judge(const Case& each, CaseResult result);

@@ -1,43 +1,14 @@
 #include "harness/replay/trial.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
-#include "base/parallel.hpp"
+#include "harness/replay/placements.hpp"
+#include "harness/replay/rearrangements.hpp"
 
 namespace gemmgate {
 namespace {
-
-std::int64_t padded_stride(std::int64_t width, std::int64_t multiple) {
-  return round_up(width + 1, multiple);
-}
-
-GEMMGATE_VECTORIZED void negate_codes(const FloatType& type, std::uint8_t* codes,
-                                      std::int64_t count) {
-  if (type.bits == 16) {
-    for (std::int64_t i = 0; i < count; ++i) codes[2 * i + 1] ^= 0x80;
-    return;
-  }
-  const int keep = type.specials == Specials::kNegativeZeroIsNan ? 0 : -1;  // fnuz has no -0
-  for (std::int64_t i = 0; i < count; ++i) codes[i] ^= (codes[i] & 0x7F) == keep ? 0 : 0x80;
-}
-
-// A and its scales for a launch that does not take the stored rows as they are.
-std::pair<Bytes, Bytes> arrange_activations(const Operands& operands, const Launch& launch,
-                                            bool mirrored) {
-  const FloatType& type = *operands.activations;
-  const std::int64_t width = operands.shape.k * type.bytes();
-  const std::int64_t pitch = launch.lda * type.bytes();
-  Bytes a(launch.m * pitch, static_cast<std::uint8_t>(guard_word(&type)));
-  Bytes scales(operands[Operand::kAScale].empty() ? 0 : launch.m * sizeof(float));
-  parallel_for(launch.m, width / 4, [&](std::int64_t row) {
-    const std::int64_t source = (mirrored ? launch.m - 1 - row : row) % operands.shape.m;
-    std::copy_n(&operands[Operand::kA][source * width], width, &a[row * pitch]);
-    if (mirrored) negate_codes(type, &a[row * pitch], operands.shape.k);
-    if (!scales.empty()) set_element<float>(scales, row, operands.token_scale(source));
-  });
-  return {std::move(a), std::move(scales)};
-}
 
 // Closes the gaps between rows, which the kernel must have left as they were.
 void remove_padding(std::span<std::uint16_t> output, const Launch& launch, std::int64_t columns,
@@ -55,25 +26,47 @@ void remove_padding(std::span<std::uint16_t> output, const Launch& launch, std::
   }
 }
 
-GEMMGATE_VECTORIZED void swap_negated(std::uint16_t* left, std::uint16_t* right, std::int64_t count,
-                                      std::uint16_t poison) {
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::uint16_t from_left = left[i];
-    const std::uint16_t from_right = right[i];
-    left[i] = from_right == poison ? poison : from_right ^ 0x8000;
-    right[i] = from_left == poison ? poison : from_left ^ 0x8000;
-  }
+// Brings one call's output back to what a plain launch gives.
+std::span<const std::uint16_t> restore_output(const CaseContext& context, const Launch& launch,
+                                              const Variation& variation,
+                                              std::span<std::uint16_t> words,
+                                              LaunchReport& report) {
+  const Operands& operands = context.judge.vector().operands;
+  const std::int64_t columns = operands.shape.n;
+  const std::uint16_t poison = poison_word(*context.claim.output);
+  if (launch.ldc > columns)
+    remove_padding(words, launch, columns, launch.conditions.output_filler(poison), report);
+  const std::span<std::uint16_t> output = words.first(launch.m * columns);
+  if (variation.mirrored) mirror_output(output, launch.m, poison);
+  if (variation.reversed_columns) reverse_columns(output, operands);
+  return output;
 }
 
-// Reverses the rows and negates them. Doing it twice changes nothing.
-void mirror_output(std::span<std::uint16_t> output, std::int64_t rows, std::uint16_t poison) {
-  const std::int64_t columns = output.size() / rows;
-  parallel_for((rows + 1) / 2, columns / 4, [&](std::int64_t row) {
-    swap_negated(&output[row * columns], &output[(rows - 1 - row) * columns], columns, poison);
-  });
+Observation launch_with_reversed_columns(Subject& subject, const Launch& launch,
+                                         const Operands& usual) {
+  const Operands reversed = with_reversed_columns(usual);
+  subject.use_weights(reversed);
+  Observation observation = subject.launch(launch);
+  subject.use_weights(usual);
+  return observation;
 }
 
 }  // namespace
+
+void Trial::keep_outputs() {
+  auto words = std::make_shared<std::vector<std::uint16_t>>(output.begin(), output.end());
+  words->insert(words->end(), second_output.begin(), second_output.end());
+  second_output = std::span(*words).subspan(output.size());
+  output = std::span(*words).first(output.size());
+  own_words = std::move(words);
+}
+
+Trial Trial::second_call() const {
+  Trial second = *this;
+  second.variation.mirrored = !variation.mirrored;
+  std::swap(second.output, second.second_output);
+  return second;
+}
 
 Launch CaseContext::plain_launch() const {
   const Operands& operands = judge.vector().operands;
@@ -86,37 +79,42 @@ Launch CaseContext::plain_launch() const {
           .lda = operands.shape.k,
           .ldc = operands.shape.n,
           .a = first_rows(Operand::kA),
-          .a_scale = first_rows(Operand::kAScale)};
+          .a_scale = first_rows(Operand::kAScale),
+          .placements = place_buffers(*this, Placement::Kind::kUsual)};
 }
 
 Trial CaseContext::run(const Variation& variation, int slot) const {
   const Operands& operands = judge.vector().operands;
-  const std::int64_t columns = operands.shape.n;
   Launch launch = plain_launch();
   launch.conditions = variation.conditions;
   launch.slot = slot;
-  if (variation.padded) {
-    // A kernel that repacks A chooses its own layout for it.
-    if (!kernel.repacks(Operand::kA))
-      launch.lda = padded_stride(operands.shape.k, kernel.stride_multiple);
-    launch.ldc = padded_stride(columns, kernel.stride_multiple);
+  launch.placements = place_buffers(*this, variation.placement);
+  if (variation.padded) pad_rows(*this, launch);
+  if (variation.empty_batch) launch.m = 0;
+
+  std::pair<Bytes, Bytes> first_rows;
+  std::pair<Bytes, Bytes> second_rows;
+  if (variation.mirrored || variation.padded || variation.empty_batch || m > operands.shape.m) {
+    first_rows = arrange_activations(operands, launch, variation.mirrored);
+    std::tie(launch.a, launch.a_scale) = first_rows;
   }
-  std::pair<Bytes, Bytes> arranged;
-  if (variation.mirrored || variation.padded || m > operands.shape.m) {
-    arranged = arrange_activations(operands, launch, variation.mirrored);
-    launch.a = arranged.first;
-    launch.a_scale = arranged.second;
+  const bool has_second_call = variation.conditions.second_call != SecondCall::kNone;
+  Variation second = variation;
+  second.mirrored = !variation.mirrored;
+  if (has_second_call) {
+    second_rows = arrange_activations(operands, launch, second.mirrored);
+    std::tie(launch.second_a, launch.second_a_scale) = second_rows;
   }
 
-  Observation observation = subject.launch(launch);
-  if (observation.outcome != Outcome::kRan) return {variation, observation};
-  const std::uint16_t poison = poison_word(*claim.output);
-  if (variation.padded)
-    remove_padding(observation.output, launch, columns,
-                   launch.conditions.poisoned_output ? poison : 0, observation);
-  const std::span<std::uint16_t> output = observation.output.first(m * columns);
-  if (variation.mirrored) mirror_output(output, m, poison);
-  return {variation, observation, output};
+  const Observation seen = variation.reversed_columns
+                               ? launch_with_reversed_columns(subject, launch, operands)
+                               : subject.launch(launch);
+  Trial trial{variation, seen};
+  if (!trial.ran() || variation.empty_batch) return trial;
+  trial.output = restore_output(*this, launch, variation, seen.output, trial.report);
+  if (has_second_call)
+    trial.second_output = restore_output(*this, launch, second, seen.second_output, trial.report);
+  return trial;
 }
 
 MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {

@@ -2,6 +2,8 @@
 // to what a plain launch gives, so that the same judge serves them all.
 #pragma once
 
+#include <memory>
+
 #include "harness/verdict/checks.hpp"
 
 namespace gemmgate {
@@ -11,21 +13,27 @@ struct Variation {
   Conditions conditions;
   /// The rows in reverse order and negated: other inputs, whose answer is known all the same.
   bool mirrored = false;
-  bool padded = false;  ///< row strides beyond K and N
-
-  LaunchKind kind() const {
-    if (mirrored) return LaunchKind::kMirrored;
-    if (padded) return LaunchKind::kPadded;
-    return conditions.through_graph ? LaunchKind::kGraph : LaunchKind::kPlain;
-  }
+  bool padded = false;  ///< every row stride that the kernel honours is longer than its rows
+  /// The columns of the weights in reverse order: other weights, with a known answer too.
+  bool reversed_columns = false;
+  bool empty_batch = false;  ///< M is 0
+  /// For every buffer that the kernel's declarations allow it for.
+  Placement::Kind placement = Placement::Kind::kUsual;
 };
 
 struct Trial {
   Variation variation;
   LaunchReport report;
   std::span<const std::uint16_t> output;  ///< [m][N]; empty unless the launch ran
+  /// The same, of conditions.second_call. That call is mirrored if the first is not.
+  std::span<const std::uint16_t> second_output;
+  std::shared_ptr<const std::vector<std::uint16_t>> own_words;  ///< set by keep_outputs
 
   bool ran() const { return report.outcome == Outcome::kRan; }
+  /// Copies the outputs, so that they outlive the subject's next launch.
+  void keep_outputs();
+  /// The second call, as if it had been a trial of its own.
+  Trial second_call() const;
 };
 
 /// The launch of a mirrored trial as the kernel saw it, which is what a diagnosis must describe.
@@ -45,6 +53,7 @@ struct CaseContext {
   const Configuration& kernel;
   Claim claim;
   std::int64_t m;
+  bool strict = false;  ///< every hazard is a failure
 
   /// The output stays valid until `slot` is used again.
   Trial run(const Variation& variation, int slot = kLaterOutput) const;

@@ -5,25 +5,6 @@
 namespace gemmgate {
 namespace {
 
-struct LaunchKindTraits {
-  std::string prefix;  // of a failure's reason
-  Check check;         // gets the credit for wrong values, as the plain launch had none
-};
-
-LaunchKindTraits traits_of(LaunchKind kind) {
-  switch (kind) {
-    case LaunchKind::kMirrored:
-      return {"on a second launch with other inputs: ", Check::kRelaunch};
-    case LaunchKind::kPadded:
-      return {"with padded rows: ", Check::kStrides};
-    case LaunchKind::kGraph:
-      return {"replayed from a graph: ", Check::kGraph};
-    case LaunchKind::kPlain:
-      break;
-  }
-  return {"", Check::kNone};
-}
-
 FailedCheck describe_wrong_outputs(const Judgement& judgement) {
   const Metrics& metrics = judgement.metrics;
   const std::string share = strfmt("{} of {}", metrics.wrong, counted(metrics.outputs, "output"));
@@ -81,19 +62,24 @@ std::optional<FailedCheck> check_outcome(const LaunchReport& report, const Vocab
 }
 
 // Wrong values and stray writes often come together, and then the reason gives both.
-std::optional<FailedCheck> check_memory(LaunchKind kind, const LaunchReport& report,
-                                        const Judgement* judgement, std::int64_t columns) {
+std::optional<FailedCheck> check_memory(const LaunchReport& report, const Judgement* judgement,
+                                        std::int64_t columns) {
   std::optional<FailedCheck> failed =
       judgement != nullptr ? check_values(*judgement) : std::nullopt;
-  if (failed && kind != LaunchKind::kPlain) failed->check = traits_of(kind).check;
   if (report.damage.empty()) return failed;
 
   std::vector<std::string> reasons;
   if (failed) reasons.push_back(failed->reason);
   for (const Damage& damage : report.damage) reasons.push_back(describe_damage(damage, columns));
-  Check check = report.damage[0].place == Damage::Place::kInside ? Check::kInputs : Check::kGuard;
-  if (kind == LaunchKind::kPadded) check = Check::kStrides;
-  return FailedCheck{check, join(reasons, "; ")};
+  const bool inside = report.damage[0].place == Damage::Place::kInside;
+  return FailedCheck{inside ? Check::kInputs : Check::kGuard, join(reasons, "; ")};
+}
+
+bool gets_credit(const LaunchKind& kind, const LaunchReport& report) {
+  using enum LaunchKind::Covers;
+  if (kind.check == Check::kNone || !report.findings.empty()) return false;
+  if (report.outcome != Outcome::kRan) return kind.covers >= kMissingOutput;
+  return report.damage.empty() || kind.covers >= kStrayWrites;
 }
 
 }  // namespace
@@ -117,19 +103,21 @@ std::optional<FailedCheck> check_values(const Judgement& judgement) {
   return std::nullopt;
 }
 
-std::optional<FailedCheck> check_launch(LaunchKind kind, const LaunchReport& report,
+std::optional<FailedCheck> check_launch(const LaunchKind& kind, const LaunchReport& report,
                                         const Judgement* judgement, std::int64_t columns,
                                         const Vocabulary& words) {
   std::optional<FailedCheck> failed = check_findings(report);
   if (!failed) failed = check_outcome(report, words);
-  if (!failed) failed = check_memory(kind, report, judgement, columns);
-  if (failed) failed->reason.insert(0, traits_of(kind).prefix);
+  if (!failed) failed = check_memory(report, judgement, columns);
+  if (!failed) return std::nullopt;
+  failed->reason.insert(0, kind.prefix);
+  if (gets_credit(kind, report)) failed->check = kind.check;
   return failed;
 }
 
-FailedCheck failed_repeat(LaunchKind kind, std::int64_t differing, std::int64_t outputs) {
-  return {Check::kRepeat, strfmt("{}{} of {} changed when the launch was repeated",
-                                 traits_of(kind).prefix, differing, counted(outputs, "output"))};
+FailedCheck failed_repeat(const LaunchKind& kind, std::int64_t differing, std::int64_t outputs) {
+  return {Check::kRepeat, strfmt("{}{} of {} changed when the launch was repeated", kind.prefix,
+                                 differing, counted(outputs, "output"))};
 }
 
 void record_failure(CaseResult& result, FailedCheck failed) {

@@ -8,12 +8,15 @@
 
 namespace gemmgate {
 
-/// A case's first launch is a plain one. Those after it each change one thing.
-enum class LaunchKind {
-  kPlain,
-  kMirrored,  ///< the rows are reversed and negated
-  kPadded,    ///< the row strides are longer than the rows
-  kGraph,     ///< the launch is captured in a graph, and replayed
+/// How a launch's failures are reported. The default is for a case's first launch, a plain one.
+/// Each later launch changes one thing, and has a check of its own.
+struct LaunchKind {
+  /// Which failures that check gets the credit for. Each includes the one before.
+  enum class Covers { kWrongValues, kStrayWrites, kMissingOutput };
+
+  std::string prefix;  ///< of a failure's reason
+  Check check = Check::kNone;
+  Covers covers = Covers::kMissingOutput;
 };
 
 struct FailedCheck {
@@ -26,12 +29,12 @@ std::optional<FailedCheck> check_values(const Judgement& judgement);
 /// Of all that is wrong with a launch, the most basic gets the credit: a sanitizer's finding, then
 /// a missing output, then a stray write, and then wrong values. `judgement` is null if there is no
 /// output, or if it equals one that has passed. `columns` is N.
-std::optional<FailedCheck> check_launch(LaunchKind kind, const LaunchReport& report,
+std::optional<FailedCheck> check_launch(const LaunchKind& kind, const LaunchReport& report,
                                         const Judgement* judgement, std::int64_t columns,
                                         const Vocabulary& words);
 
 /// For a launch with the inputs of the first, whose output is right too but has other bits.
-FailedCheck failed_repeat(LaunchKind kind, std::int64_t differing, std::int64_t outputs);
+FailedCheck failed_repeat(const LaunchKind& kind, std::int64_t differing, std::int64_t outputs);
 
 /// Makes the case a failed one.
 void record_failure(CaseResult& result, FailedCheck failed);

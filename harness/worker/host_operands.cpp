@@ -32,7 +32,8 @@ std::uint8_t* HostOperands::shared(const Request& request, int index) {
 }
 
 std::span<const std::uint8_t> HostOperands::operand(const Request& request, int index) {
-  if ((plugin_.kernel(request.kernel).repacked >> index & 1) == 0) {
+  const bool has_no_rows = request.shape.m == 0 && is_activation(index);
+  if (has_no_rows || (plugin_.kernel(request.kernel).repacked >> index & 1) == 0) {
     return {shared(request, index), request.operands[index].bytes};
   }
   plugin_.check(plugin_.device().synchronize());
@@ -60,7 +61,8 @@ gemmgate_call HostOperands::sized_call(const Request& request) const {
                      .k = request.shape.k,
                      .lda = request.lda,
                      .ldc = request.ldc,
-                     .stream = own_stream ? plugin_.stream() : nullptr};
+                     .stream = own_stream ? plugin_.stream() : nullptr,
+                     .ldw = request.ldw};
   plugin_.size_buffers(request.kernel, call);
   return call;
 }

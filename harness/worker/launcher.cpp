@@ -1,6 +1,7 @@
 // In the worker.
 #include "harness/worker/launcher.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gemmgate::worker {
@@ -8,132 +9,76 @@ namespace {
 
 // Several times what it takes to queue a few kernels.
 constexpr std::uint64_t kProducerDelayMicroseconds = 150;
-constexpr std::uint16_t kNanWord = 0xFFFF;  // a NaN in f32, f16, bf16 and e4m3 alike
 
 }  // namespace
 
-Launcher::Launcher(const Plugin& plugin, HostOperands& host)
-    : plugin_(plugin), device_(plugin.device()), host_(host) {
-  for (const Operand operand : kOperands)
-    buffers_.emplace_back(plugin, std::string(name_of(operand)));
-  for (const char* name : {"c", "workspace", "counters"}) buffers_.emplace_back(plugin, name);
+Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
+  // The emulator got its graphs together with its overlapping streams.
+  const bool has_streams_of_gpu = !is_emulator || device.interleave_streams != nullptr;
+  return {.weights_in_place = true,
+          .padded_weights = true,
+          .least_aligned = true,
+          .before_unmapped = device.reserve != nullptr,
+          .far_rows = device.reserve != nullptr,
+          .graphs = has_streams_of_gpu,
+          .call_afterwards = true,
+          .overlapping = has_streams_of_gpu,
+          .empty_batch = true,
+          .spare_process = true,
+          .compute_units = device.compute_units_were_read != nullptr,
+          .unwritten_byte = device.set_unwritten_byte != nullptr,
+          .runs_beside_judge = !is_emulator};
 }
 
 LaunchReport Launcher::launch(const Request& request) {
   LaunchReport report;
+  set_emulator(request.conditions);
   try {
     run(request, report);
+    pool_.trim();
   } catch (const KernelStopped& stop) {
     report.outcome = stop.outcome;
     report.message = stop.message;
-    loaded_weights_.reset();  // its writes went unchecked
+    pool_.forget_weights();  // its writes went unchecked
   }
+  set_emulator({});
   take_records(report);
   return report;
 }
 
+void Launcher::set_emulator(const Conditions& conditions) const {
+  if (device_.interleave_streams != nullptr)
+    device_.interleave_streams(conditions.second_call == SecondCall::kOverlapping ? 1 : 0);
+  if (device_.set_unwritten_byte != nullptr)
+    device_.set_unwritten_byte(conditions.unwritten_byte.value_or(0xFF));
+}
+
 void Launcher::run(const Request& request, LaunchReport& report) {
   const Conditions& conditions = request.conditions;
-  gemmgate_call call = host_.sized_call(request);
-  std::uint8_t* host_output = host_.output(request);
-  load_inputs(request);
-  buffers_[kOutput].place(2 * request.shape.m * request.ldc, 2 * request.ldc, request.poison);
-  const bool has_scratch = plugin_.kernel(request.kernel).has_scratch != 0;
-  buffers_[kWorkspace].place(call.workspace_bytes, has_scratch ? 0 : 4 * request.shape.n, kNanWord);
-  place_counters(request, call.counters_bytes);
-  for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand)
-    call.operands[operand] = buffers_[operand].data();
-  call.c = buffers_[kOutput].data();
-  call.workspace = buffers_[kWorkspace].data();
-  call.counters = buffers_[kCounters].data();
-  poison_outputs(request, plugin_.stream());
-  if (has_scratch && !std::exchange(scratch_registered_, true)) {
+  Calls calls{pool_.place(request)};
+  if (conditions.second_call != SecondCall::kNone && conditions.second_call != SecondCall::kReplay)
+    calls.push_back(pool_.place_second(request.second_call(), calls.front()));
+  const PlacedCall& first = calls.front();
+  if (conditions.fresh_counters) counters_.erase(request.kernel);
+  grow_counters(request, first.arguments.counters_bytes);
+  restore_counters(request, first, plugin_.stream());
+  for (const PlacedCall& call : calls) poison_outputs(request, call, plugin_.stream());
+  if (plugin_.kernel(request.kernel).has_scratch != 0 &&
+      !std::exchange(scratch_registered_, true)) {
     plugin_.check(device_.synchronize());
-    plugin_.register_scratch(request.kernel, call);
-    save_counters(request);
+    plugin_.register_scratch(request.kernel, first.arguments);
+    save_counters(request, first);
   }
 
-  void* graph = conditions.through_graph ? capture(request, call) : nullptr;
-  plugin_.check(device_.seed_schedule(conditions.schedule));
-  plugin_.check(device_.synchronize());
-  // The stream is still busy, as it would be with the layer before. Work that does not wait for it
-  // reads poison in place of A, and what it writes, such as a cleared workspace, is overwritten.
-  if (conditions.late_inputs) plugin_.check(device_.delay(kProducerDelayMicroseconds, call.stream));
-  buffers_[GEMMGATE_OPERAND_A].deliver(call.stream);
-  buffers_[GEMMGATE_OPERAND_A_SCALE].deliver(call.stream);
-  restore_counters(request, call.stream);
-  poison_outputs(request, call.stream);
-  if (!conditions.late_inputs) plugin_.check(device_.synchronize());
-
-  plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.stream)
-                                      : plugin_.launch(request.kernel, call));
-
-  // The output is taken on the same stream, as its consumer would take it.
-  if (!conditions.late_inputs) plugin_.finish_user_work();
-  const int copied = device_.copy(host_output, call.c, buffers_[kOutput].size(), call.stream);
-  const std::string copy_error = copied == GEMMGATE_OK ? "" : plugin_.last_message();
-  plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
-  if (copied != GEMMGATE_OK)
-    throw KernelStopped{.outcome = Outcome::kCrashed, .message = copy_error};
+  void* graph = conditions.through_graph ? capture(request, first.arguments) : nullptr;
+  run_calls(request, calls, graph);
+  check_buffers(request, calls, report);
+  if (conditions.second_call == SecondCall::kReplay) {
+    const Calls again{pool_.place(request.second_call())};
+    run_calls(request, again, graph);
+    if (report.damage.empty()) check_buffers(request, again, report);
+  }
   if (graph != nullptr) plugin_.check(device_.destroy_graph(graph));
-  check_buffers(request, report);
-}
-
-void Launcher::load_inputs(const Request& request) {
-  const OperandSet zeroed = request.conditions.zeroed_guards;
-  const auto key = std::tuple_cat(host_.weights_key(request), std::tuple(zeroed));
-  const bool weights_loaded = std::exchange(loaded_weights_, std::nullopt) == key;
-  for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
-    if (weights_loaded && !is_activation(operand)) continue;
-    const OperandPlace& place = request.operands[operand];
-    GuardedBuffer& buffer = buffers_[operand];
-    buffer.load(host_.operand(request, operand), place.pitch, zeroed[operand] ? 0 : place.guard);
-    if (is_activation(operand)) {
-      buffer.fill(place.guard, plugin_.stream());
-    } else {
-      buffer.deliver(plugin_.stream());
-    }
-  }
-  loaded_weights_ = key;
-}
-
-// Each kernel's counters are zeroed once and then kept, as in production, whatever shapes follow.
-void Launcher::place_counters(const Request& request, std::uint64_t bytes) {
-  if (request.conditions.fresh_counters) counters_.erase(request.kernel);
-  buffers_[kCounters].place(bytes, 0, kNanWord);
-  if (bytes == 0) return;
-  DeviceMemory& kept = counters_[request.kernel];
-  if (kept.size() < bytes) {
-    const DeviceMemory larger(plugin_, bytes);
-    plugin_.check(device_.fill(larger.data(), 0, bytes, plugin_.stream()));
-    if (kept.size() > 0)
-      plugin_.check(device_.copy(larger.data(), kept.data(), kept.size(), plugin_.stream()));
-    plugin_.check(device_.synchronize());
-    kept = larger;
-  }
-  restore_counters(request, plugin_.stream());
-}
-
-void Launcher::restore_counters(const Request& request, void* stream) {
-  GuardedBuffer& counters = buffers_[kCounters];
-  if (counters.size() == 0) return;
-  plugin_.check(
-      device_.copy(counters.data(), counters_[request.kernel].data(), counters.size(), stream));
-  counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
-}
-
-void Launcher::save_counters(const Request& request) {
-  const GuardedBuffer& counters = buffers_[kCounters];
-  if (counters.size() == 0) return;
-  plugin_.check(device_.copy(counters_[request.kernel].data(), counters.data(), counters.size(),
-                             plugin_.stream()));
-}
-
-void Launcher::poison_outputs(const Request& request, void* stream) {
-  buffers_[kOutput].fill(request.conditions.poisoned_output ? request.poison : 0, stream);
-  buffers_[kWorkspace].fill(request.conditions.poisoned_workspace ? kNanWord : 0, stream);
-  buffers_[kOutput].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
-  buffers_[kWorkspace].mark(GEMMGATE_MEMORY_UNDEFINED, stream);
 }
 
 void* Launcher::capture(const Request& request, const gemmgate_call& call) {
@@ -153,27 +98,128 @@ void* Launcher::capture(const Request& request, const gemmgate_call& call) {
   return graph;
 }
 
-void Launcher::check_buffers(const Request& request, LaunchReport& report) {
-  std::vector<std::uint64_t> results(buffers_.size() * GuardedBuffer::kChecks + 1);
-  const std::uint64_t bytes = results.size() * sizeof(std::uint64_t);
-  if (check_results_.size() == 0) check_results_ = DeviceMemory(plugin_, bytes);
+void Launcher::run_calls(const Request& request, const Calls& calls, void* graph) {
+  const Conditions& conditions = request.conditions;
+  const bool overlap = conditions.second_call == SecondCall::kOverlapping;
+  const auto hold_back = [&](const PlacedCall& call) {
+    plugin_.check(device_.delay(kProducerDelayMicroseconds, call.arguments.stream));
+  };
+  plugin_.check(device_.seed_schedule(conditions.schedule));
+  plugin_.check(device_.synchronize());
+  // The stream is still busy, as it would be with the layer before. Work that does not wait for it
+  // reads poison in place of A, and what it writes, such as a cleared workspace, is overwritten.
+  const bool late_inputs = conditions.late_inputs && !overlap;
+  if (late_inputs) hold_back(calls.front());
+  for (std::size_t which = 0; which < calls.size(); ++which) deliver_inputs(request, calls, which);
+  if (!late_inputs) plugin_.check(device_.synchronize());
+  // A GPU would finish a small call before the next is queued. The emulator runs both at the wait.
+  if (overlap && device_.interleave_streams == nullptr) std::ranges::for_each(calls, hold_back);
+
+  for (const PlacedCall& call : calls) {
+    plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.arguments.stream)
+                                        : plugin_.launch(request.kernel, call.arguments));
+  }
+  if (!late_inputs) plugin_.finish_user_work();
+  take_outputs(calls);
+}
+
+void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::size_t which) {
+  const PlacedCall& call = calls[which];
+  void* stream = call.arguments.stream;
+  call.buffers[GEMMGATE_OPERAND_A]->deliver(stream);
+  call.buffers[GEMMGATE_OPERAND_A_SCALE]->deliver(stream);
+  if (const auto& rows = call.far_rows[GEMMGATE_OPERAND_A]) rows->spread(stream);
+  GuardedBuffer& counters = *call.buffers[kCountersBuffer];
+  if (which == 0) {
+    restore_counters(request, call, stream);
+  } else if (&counters != calls.front().buffers[kCountersBuffer]) {
+    counters.fill(0, stream);
+    counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
+  }
+  poison_outputs(request, call, stream);
+}
+
+// Each output is taken on its call's stream, as its consumer would take it.
+void Launcher::take_outputs(const Calls& calls) {
+  std::optional<std::string> copy_error;
+  for (const PlacedCall& call : calls) {
+    void* stream = call.arguments.stream;
+    for (const std::optional<FarRows>& rows : call.far_rows) {
+      if (rows) rows->gather(stream);
+    }
+    const GuardedBuffer& output = *call.buffers[kOutputBuffer];
+    if (output.size() > 0 &&
+        device_.copy(call.host_output, output.data(), output.size(), stream) != GEMMGATE_OK)
+      copy_error = plugin_.last_message();
+  }
+  plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
+  if (copy_error) throw KernelStopped{.outcome = Outcome::kCrashed, .message = *copy_error};
+}
+
+void Launcher::poison_outputs(const Request& request, const PlacedCall& call, void* stream) {
+  GuardedBuffer& output = *call.buffers[kOutputBuffer];
+  GuardedBuffer& workspace = *call.buffers[kWorkspaceBuffer];
+  output.fill(request.conditions.output_filler(request.poison), stream);
+  workspace.fill(request.conditions.workspace_filler(kNanWord), stream);
+  output.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
+  workspace.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
+  if (const auto& rows = call.far_rows[kOutputBuffer]) rows->spread(stream);
+}
+
+// Each kernel's counters are zeroed once and then kept, as in production, whatever shapes follow.
+void Launcher::grow_counters(const Request& request, std::uint64_t bytes) {
+  DeviceMemory& kept = counters_[request.kernel];
+  if (kept.size() >= bytes) return;
+  const DeviceMemory larger(plugin_, bytes);
+  plugin_.check(device_.fill(larger.data(), 0, bytes, plugin_.stream()));
+  if (kept.size() > 0)
+    plugin_.check(device_.copy(larger.data(), kept.data(), kept.size(), plugin_.stream()));
+  plugin_.check(device_.synchronize());
+  kept = larger;
+}
+
+void Launcher::restore_counters(const Request& request, const PlacedCall& call, void* stream) {
+  GuardedBuffer& counters = *call.buffers[kCountersBuffer];
+  if (counters.size() == 0) return;
+  plugin_.check(
+      device_.copy(counters.data(), counters_[request.kernel].data(), counters.size(), stream));
+  counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
+}
+
+void Launcher::save_counters(const Request& request, const PlacedCall& call) {
+  const GuardedBuffer& counters = *call.buffers[kCountersBuffer];
+  if (counters.size() == 0) return;
+  plugin_.check(device_.copy(counters_[request.kernel].data(), counters.data(), counters.size(),
+                             plugin_.stream()));
+}
+
+void Launcher::check_buffers(const Request& request, const Calls& calls, LaunchReport& report) {
+  std::vector<const GuardedBuffer*> buffers;
+  for (const PlacedCall& call : calls) {
+    for (const GuardedBuffer* buffer : call.buffers) {
+      if (std::ranges::count(buffers, buffer) == 0) buffers.push_back(buffer);
+    }
+  }
+  // There is room for two calls. The last result is for the first call's counters.
+  std::array<std::uint64_t, 2 * kBuffersOfCall * GuardedBuffer::kChecks + 1> results{};
+  if (check_results_.size() == 0) check_results_ = DeviceMemory(plugin_, sizeof results);
   auto* on_device = reinterpret_cast<std::uint64_t*>(check_results_.data());
   void* stream = plugin_.stream();
-  plugin_.check(device_.fill(on_device, 0xFFFF, bytes, stream));
-  for (std::size_t i = 0; i < buffers_.size(); ++i)
-    buffers_[i].queue_checks(on_device + i * GuardedBuffer::kChecks);
-  if (const GuardedBuffer& counters = buffers_[kCounters]; counters.size() > 0) {
+  plugin_.check(device_.fill(on_device, 0xFFFF, sizeof results, stream));
+  for (std::size_t i = 0; i < buffers.size(); ++i)
+    buffers[i]->queue_checks(on_device + i * GuardedBuffer::kChecks);
+  if (const GuardedBuffer& counters = *buffers[kCountersBuffer]; counters.size() > 0) {
     plugin_.check(device_.find_unfilled(counters.data(), 0, counters.size(),
                                         on_device + results.size() - 1, stream));
   }
-  save_counters(request);
-  plugin_.check(device_.copy(results.data(), on_device, bytes, stream));
+  save_counters(request, calls.front());
+  plugin_.check(device_.copy(results.data(), on_device, sizeof results, stream));
   plugin_.check(device_.synchronize());
 
-  for (std::size_t i = 0; i < buffers_.size(); ++i)
-    buffers_[i].collect_damage(&results[i * GuardedBuffer::kChecks], report.damage);
+  for (std::size_t i = 0; i < buffers.size(); ++i)
+    buffers[i]->collect_damage(&results[i * GuardedBuffer::kChecks], report.damage);
   report.counters_left_set = results.back() != UINT64_MAX;
-  if (!report.damage.empty()) loaded_weights_.reset();
+  if (!report.damage.empty()) pool_.forget_weights();
 }
 
 void Launcher::take_records(LaunchReport& report) const {
@@ -194,6 +240,8 @@ void Launcher::take_records(LaunchReport& report) const {
         static_cast<std::vector<std::string>*>(names)->emplace_back(name);
       },
       &report.launched);
+  report.read_compute_units =
+      device_.compute_units_were_read != nullptr && device_.compute_units_were_read() != 0;
 }
 
 }  // namespace gemmgate::worker

@@ -2,38 +2,44 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
-#include "harness/worker/guarded_buffer.hpp"
-#include "harness/worker/host_operands.hpp"
+#include "harness/worker/buffer_pool.hpp"
 
 namespace gemmgate::worker {
 
+/// What a Launcher can do on this device. A plug-in of an earlier release has fewer operations.
+Abilities abilities_of(const gemmgate_device& device, bool is_emulator);
+
 class Launcher {
  public:
-  Launcher(const Plugin& plugin, HostOperands& host);
+  Launcher(const Plugin& plugin, HostOperands& host)
+      : plugin_(plugin), device_(plugin.device()), pool_(plugin, host) {}
 
-  /// Leaves the output in the request's shared area.
+  /// Leaves the outputs in the request's shared areas.
   LaunchReport launch(const Request& request);
 
  private:
-  void run(const Request& request, LaunchReport& report);
-  void load_inputs(const Request& request);
-  void place_counters(const Request& request, std::uint64_t bytes);
-  void restore_counters(const Request& request, void* stream);
-  void save_counters(const Request& request);
-  void poison_outputs(const Request& request, void* stream);
-  void* capture(const Request& request, const gemmgate_call& call);
-  void check_buffers(const Request& request, LaunchReport& report);
-  void take_records(LaunchReport& report) const;
+  using Calls = std::vector<PlacedCall>;
 
-  enum Role { kOutput = GEMMGATE_OPERAND_COUNT, kWorkspace, kCounters };
+  void set_emulator(const Conditions& conditions) const;
+  void run(const Request& request, LaunchReport& report);
+  void* capture(const Request& request, const gemmgate_call& call);
+  /// Delivers the inputs, runs the calls or else `graph`, and takes the outputs.
+  void run_calls(const Request& request, const Calls& calls, void* graph);
+  void deliver_inputs(const Request& request, const Calls& calls, std::size_t which);
+  void take_outputs(const Calls& calls);
+  void poison_outputs(const Request& request, const PlacedCall& call, void* stream);
+
+  void grow_counters(const Request& request, std::uint64_t bytes);
+  void restore_counters(const Request& request, const PlacedCall& call, void* stream);
+  void save_counters(const Request& request, const PlacedCall& call);
+
+  void check_buffers(const Request& request, const Calls& calls, LaunchReport& report);
+  void take_records(LaunchReport& report) const;
 
   const Plugin& plugin_;
   const gemmgate_device& device_;
-  HostOperands& host_;
-  std::vector<GuardedBuffer> buffers_;  ///< the operands, and then one for each Role
-  std::optional<std::tuple<std::uint64_t, std::uint64_t, OperandSet>> loaded_weights_;
+  BufferPool pool_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
   DeviceMemory check_results_;

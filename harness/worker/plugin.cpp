@@ -213,6 +213,11 @@ void* Plugin::stream() const {
   return stream_;
 }
 
+void* Plugin::second_stream() const {
+  if (second_stream_ == nullptr) check(device_.create_stream(&second_stream_));
+  return second_stream_;
+}
+
 DeviceMemory::DeviceMemory(const Plugin& plugin, std::uint64_t bytes) : size_(bytes) {
   void* memory = nullptr;
   if (bytes > 0 && plugin.device().allocate(bytes, &memory) != GEMMGATE_OK) {

@@ -53,11 +53,14 @@ class Plugin {
 
   /// The stream of every launch.
   void* stream() const;
+  /// The stream of a second call that overlaps the first.
+  void* second_stream() const;
 
  private:
   gemmgate_plugin table_{};
   gemmgate_device device_{};
   mutable void* stream_ = nullptr;
+  mutable void* second_stream_ = nullptr;
 };
 
 /// Owns some device memory.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
 #include "harness/worker/dry_run_process.hpp"
@@ -28,11 +29,7 @@ constexpr double kLeastLoadSeconds = 10;
 constexpr double kMostTimeouts = 60;
 // For one call of a launcher in a dry run, and for the search's own work between two calls.
 constexpr double kDryRunSeconds = 30, kLeastDryRunSeconds = 3;
-constexpr std::size_t kMostWorkers = 8;
-
-std::string key_of(const Configuration& kernel) {
-  return join(kernel.environment, "\n") + (kernel.has_scratch ? "\n" + kernel.name : "");
-}
+constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
 
 // Far more than any working kernel needs, even on a busy machine.
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
@@ -42,25 +39,33 @@ double default_timeout(const SubjectInfo& subject, const Configuration& kernel, 
   return 30 + padded.products() / slowest_rate;
 }
 
+struct Published {
+  worker::OperandPlace& place;
+  std::span<const std::uint8_t> bytes;
+};
+
 // Lays operands out one after the other in an area, and records where they are.
-void publish(worker::SharedMemory& area, worker::Request& request,
-             const std::vector<std::pair<Operand, std::span<const std::uint8_t>>>& operands) {
+void publish(worker::SharedMemory& area, const std::vector<Published>& operands) {
   std::uint64_t end = 0;
-  for (const auto& [operand, bytes] : operands) {
-    worker::OperandPlace& place = request.operands[static_cast<int>(operand)];
+  for (const auto& [place, bytes] : operands) {
     place.offset = end;
     place.bytes = bytes.size();
     end = round_up(end + bytes.size(), 256);
   }
   std::uint8_t* memory = area.reserve(end);
-  for (const auto& entry : operands) {
-    std::uint8_t* target = memory + request.operands[static_cast<int>(entry.first)].offset;
-    parallel_ranges(entry.second.size() / 64 + 1, 16, [&](std::int64_t first, std::int64_t last) {
-      const auto piece = entry.second.first(std::min<std::size_t>(last * 64, entry.second.size()))
-                             .subspan(first * 64);
+  for (const Published& each : operands) {
+    if (each.bytes.empty()) continue;
+    std::uint8_t* target = memory + each.place.offset;
+    parallel_ranges(each.bytes.size() / 64 + 1, 16, [&](std::int64_t first, std::int64_t last) {
+      const auto piece =
+          each.bytes.first(std::min<std::size_t>(last * 64, each.bytes.size())).subspan(first * 64);
       std::ranges::copy(piece, target + first * 64);
     });
   }
+}
+
+worker::OperandPlace& place_in(worker::Request& request, Operand operand) {
+  return request.operands[static_cast<int>(operand)];
 }
 
 }  // namespace
@@ -71,9 +76,10 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
   plugin_ = std::filesystem::absolute(plugin);
   info_.path = plugin.string();
   info_.hash = hash;
-  SubjectInfo greeted;
-  std::unique_ptr<WorkerProcess> first = start({}, greeted);
-  info_ = greeted;
+  worker::Greeting greeting;
+  std::unique_ptr<WorkerProcess> first = start({}, greeting);
+  info_ = greeting.subject;
+  abilities_ = greeting.abilities;
   if (info_.configurations.empty()) fail("{} registers no kernel configuration", info_.path);
   std::set<std::string> names;
   bool sets_variables = false;
@@ -83,11 +89,11 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
       fail("{} has two configurations named {}", info_.path, kernel.name);
     sets_variables = sets_variables || !kernel.environment.empty();
   }
-  if (!sets_variables) workers_.push_back({.key = "", .process = std::move(first)});
+  if (!sets_variables) workers_.push_back({.process = std::move(first)});
 }
 
 std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::string>& environment,
-                                                    SubjectInfo& greeted) {
+                                                    worker::Greeting& greeting) {
   std::array<int, worker::kAreaCount> descriptors{};
   std::ranges::transform(areas_, descriptors.begin(), &worker::SharedMemory::descriptor);
   auto process = std::make_unique<WorkerProcess>(program_, plugin_, environment, descriptors);
@@ -109,19 +115,19 @@ std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::strin
     fail("{} {} while it loads ({}){}", info_.path,
          report.exited ? "ends the process" : "is damaged, or crashes", report.message, last_line);
   }
-  const auto greeting = worker::decode<worker::Greeting>(message);
+  greeting = worker::decode<worker::Greeting>(message);
   if (!greeting.error.empty()) {
     process->kill();
     fail("{} {}", info_.path, greeting.error);
   }
-  greeted = greeting.subject;
-  greeted.path = info_.path;
-  greeted.hash = info_.hash;
+  greeting.subject.path = info_.path;
+  greeting.subject.hash = info_.hash;
   return process;
 }
 
 std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& kernel,
-                                                        SubjectInfo& greeted) {
+                                                        int compute_units,
+                                                        worker::Greeting& greeting) {
   if (as_hex(hash_file(plugin_)) != info_.hash) fail("{} changed during the run", info_.path);
   // A variable that any configuration sets is absent for the others, whatever the caller's shell
   // has.
@@ -130,9 +136,10 @@ std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& ker
     for (const std::string& setting : other.environment) settings.push_back(split(setting, '=')[0]);
   }
   settings.insert(settings.end(), kernel.environment.begin(), kernel.environment.end());
-  std::unique_ptr<WorkerProcess> process = start(settings, greeted);
-  if (!std::ranges::equal(greeted.configurations, info_.configurations, {}, &Configuration::name,
-                          &Configuration::name)) {
+  if (compute_units > 0) settings.push_back(strfmt("{}={}", kComputeUnitsVariable, compute_units));
+  std::unique_ptr<WorkerProcess> process = start(settings, greeting);
+  if (!std::ranges::equal(greeting.subject.configurations, info_.configurations, {},
+                          &Configuration::name, &Configuration::name)) {
     fail("{} registers other configurations in the environment of {}", info_.path, kernel.name);
   }
   return process;
@@ -143,23 +150,39 @@ AskLauncher PluginSubject::dry_runs(const Configuration& kernel, bool only_affor
   // On a GPU, the first calls start the device and load the kernels.
   const double usual = info_.is_emulator ? kDryRunSeconds : kStartSeconds;
   const bool is_chosen = info_.is_emulator && timeout_seconds_ > 0;
-  SubjectInfo greeted;
+  worker::Greeting greeting;
   return worker::start_dry_runs(
-      start_for(kernel, greeted), info_.find(kernel.name) - info_.configurations.data(),
+      start_for(kernel, 0, greeting), info_.find(kernel.name) - info_.configurations.data(),
       only_affordable, is_chosen ? std::max(timeout_seconds_, kLeastDryRunSeconds) : usual);
 }
 
-PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel) {
-  const auto found = std::ranges::find(workers_, key_of(kernel), &Worker::key);
+PluginSubject::WorkerKey PluginSubject::key_of(const Configuration& kernel,
+                                               const Conditions& conditions) {
+  return {.needs = join(kernel.environment, "\n") + (kernel.has_scratch ? "\n" + kernel.name : ""),
+          .is_spare = conditions.in_spare_process,
+          .compute_units = conditions.compute_units};
+}
+
+// A GPU's context takes about a second to make, so spare workers are kept like the usual ones.
+PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel,
+                                                 const WorkerKey& key) {
+  const auto found = std::ranges::find(workers_, key, &Worker::key);
   if (found != workers_.end()) {
     workers_.splice(workers_.begin(), workers_, found);
     return *found;
   }
-  if (workers_.size() >= kMostWorkers && !timing_) workers_.pop_back();
-  SubjectInfo greeted;
-  workers_.push_front({.key = key_of(kernel), .process = start_for(kernel, greeted)});
-  add_libraries(greeted.libraries);
+  const auto is_alike = [&](const Worker& each) { return each.key.is_usual() == key.is_usual(); };
+  const bool holds_timings = timing_ && key.is_usual();
+  if (std::ranges::count_if(workers_, is_alike) >= kMostWorkers && !holds_timings)
+    workers_.erase(std::prev(std::find_if(workers_.rbegin(), workers_.rend(), is_alike).base()));
+  worker::Greeting greeting;
+  workers_.push_front({.key = key, .process = start_for(kernel, key.compute_units, greeting)});
+  add_libraries(greeting.subject.libraries);
   return workers_.front();
+}
+
+bool PluginSubject::stop_worker(const WorkerKey& key) {
+  return std::erase_if(workers_, [&](const Worker& each) { return each.key == key; }) > 0;
 }
 
 void PluginSubject::add_libraries(const std::vector<Library>& loaded) {
@@ -193,13 +216,15 @@ void PluginSubject::publish_weights(const Configuration& kernel) {
   const Layout& layout = find_layout(kernel.layout);
   const Bytes arranged = &layout == &kRowLayout ? Bytes{} : layout.arrange(operands);
   const Bytes references = fold_references(operands);
-  publish(areas_[worker::kWeightArea], published_,
-          {{Operand::kW, arranged.empty() ? operands[Operand::kW] : arranged},
-           {Operand::kWScale, operands[Operand::kWScale]},
-           {Operand::kWRef, references}});
+  publish(areas_[worker::kWeightArea],
+          {{place_in(published_, Operand::kW), arranged.empty() ? operands[Operand::kW] : arranged},
+           {place_in(published_, Operand::kWScale), operands[Operand::kWScale]},
+           {place_in(published_, Operand::kWRef), references}});
+  published_.ldw = operands.spec(Operand::kW).bytes() / operands.shape.n;
   for (const Operand operand : kOperands) {
     const ArraySpec spec = operands.spec(operand);
-    worker::OperandPlace& place = published_.operands[static_cast<int>(operand)];
+    worker::OperandPlace& place = place_in(published_, operand);
+    place.present = spec.present();
     place.pitch = spec.present() ? spec.bytes() / spec.dims[0] : 1;
     place.guard = guard_word(operand == Operand::kA
                                  ? operands.activations
@@ -219,13 +244,20 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   request.poison = poison_word(find_output_type(launch.kernel->output));
   request.conditions = launch.conditions;
   request.slot = launch.slot;
-  publish(areas_[worker::kActivationArea], request,
-          {{Operand::kA, launch.a}, {Operand::kAScale, launch.a_scale}});
+  request.padded_ldw = launch.padded_ldw;
+  request.placements = launch.placements;
+  worker::OperandPlace second_a;
+  worker::OperandPlace second_a_scale;
+  publish(areas_[worker::kActivationArea], {{place_in(request, Operand::kA), launch.a},
+                                            {place_in(request, Operand::kAScale), launch.a_scale},
+                                            {second_a, launch.second_a},
+                                            {second_a_scale, launch.second_a_scale}});
+  request.second_call_offset = second_a.offset;
   return request;
 }
 
 worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker::Request& request) {
-  Worker& worker = worker_for(kernel);
+  Worker& worker = worker_for(kernel, key_of(kernel, request.conditions));
   if (!worker.device_started) start_device(worker);
   WorkerProcess& process = *worker.process;
   worker::Request addressed = request;
@@ -235,7 +267,7 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   const bool chosen = timeout_seconds_ > 0;
   const double seconds =
       (chosen ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
-      std::max(request.iterations, 1);
+      std::max(request.iterations, request.conditions.second_call == SecondCall::kNone ? 1 : 2);
   Bytes message;
   const Received received = process.receive(
       message, {.seconds = seconds, .longest_seconds = chosen ? 0 : kMostTimeouts * seconds});
@@ -250,13 +282,10 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   }
 
   add_libraries(reply.libraries);
-  const Outcome outcome = reply.report.outcome;
-  const bool crashed_or_hung =
-      outcome == Outcome::kCrashed || outcome == Outcome::kDeadlocked || outcome == Outcome::kHung;
+  const bool crashed_or_hung = reply.report.ended_its_process();
   const worker::Printed printed = process.take_output();
   log_.show(kernel.name, printed, crashed_or_hung);
   if (!answered) reply.report.message += printed.last_line();
-  // After a fault, a GPU context is unusable.
   if (crashed_or_hung) {
     process.finish();
     workers_.pop_front();
@@ -264,17 +293,45 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   return reply;
 }
 
-Observation PluginSubject::launch(const Launch& launch) {
-  const worker::Request request = request_for(launch);
-  const std::size_t words = launch.m * launch.ldc;
-  auto* output = reinterpret_cast<std::uint16_t*>(
-      areas_[worker::kFirstOutputArea + launch.slot].reserve(2 * words));
-  return {exchange(*launch.kernel, request).report, {output, words}};
+// The run can go on without another process, as on a GPU that is full or admits only one.
+LaunchReport PluginSubject::launch_apart(const Configuration& kernel,
+                                         const worker::Request& request) {
+  try {
+    return exchange(kernel, request).report;
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    const WorkerKey key = key_of(kernel, request.conditions);
+    const auto worker = std::ranges::find(workers_, key, &Worker::key);
+    // Hazards are then tried in the usual process.
+    if (key.is_spare && (worker == workers_.end() || !worker->device_started))
+      abilities_.spare_process = false;
+    stop_worker(key);
+    return {.outcome = Outcome::kNotPossible, .message = error.what()};
+  }
 }
 
-bool PluginSubject::restart(const Configuration& kernel) {
-  return std::erase_if(workers_, [&](const Worker& each) { return each.key == key_of(kernel); }) >
-         0;
+Observation PluginSubject::launch(const Launch& launch) {
+  const worker::Request request = request_for(launch);
+  const auto output_in = [&](int slot) {
+    const std::size_t words = launch.m * launch.ldc;
+    std::uint8_t* bytes = areas_[worker::kFirstOutputArea + slot].reserve(2 * words);
+    return std::span(reinterpret_cast<std::uint16_t*>(bytes), words);
+  };
+  Observation seen;
+  seen.output = output_in(launch.slot);
+  if (launch.conditions.second_call != SecondCall::kNone)
+    seen.second_output = output_in(worker::kSecondCallSlot);
+  const Configuration& kernel = *launch.kernel;
+  static_cast<LaunchReport&>(seen) = key_of(kernel, launch.conditions).is_usual()
+                                         ? exchange(kernel, request).report
+                                         : launch_apart(kernel, request);
+  return seen;
+}
+
+bool PluginSubject::restart(const Configuration& kernel) { return stop_worker(key_of(kernel)); }
+
+void PluginSubject::restart_spare(const Configuration& kernel) {
+  stop_worker(key_of(kernel, {.in_spare_process = true}));
 }
 
 double PluginSubject::checked_timing(const Configuration& kernel, const worker::Request& request) {

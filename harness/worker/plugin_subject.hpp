@@ -26,9 +26,8 @@ class PluginSubject : public Subject {
   Observation launch(const Launch& launch) override;
   AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
-  Abilities abilities() const override {
-    return {.graphs = !info_.is_emulator, .runs_beside_judge = !info_.is_emulator};
-  }
+  void restart_spare(const Configuration& kernel) override;
+  Abilities abilities() const override { return abilities_; }
 
   /// Keeps a launch's operands on the device, in enough copies to overflow its cache.
   void prepare_timing(const Launch& launch, int entry);
@@ -37,28 +36,41 @@ class PluginSubject : public Subject {
   void drop_timings();
 
  private:
+  /// Launches with the same key share a process.
+  struct WorkerKey {
+    std::string needs;  ///< the configuration's environment, and its name if it has scratch
+    bool is_spare = false;
+    int compute_units = 0;
+
+    bool is_usual() const { return !is_spare && compute_units == 0; }
+    bool operator==(const WorkerKey&) const = default;
+  };
   struct Worker {
-    std::string key;  ///< configurations with the same key share a process
+    WorkerKey key;
     std::unique_ptr<worker::WorkerProcess> process;
     bool device_started = false;
   };
 
   std::unique_ptr<worker::WorkerProcess> start(const std::vector<std::string>& environment,
-                                               SubjectInfo& greeted);
+                                               worker::Greeting& greeting);
   /// In the environment that this configuration asks for.
-  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel,
-                                                   SubjectInfo& greeted);
-  Worker& worker_for(const Configuration& kernel);
+  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel, int compute_units,
+                                                   worker::Greeting& greeting);
+  static WorkerKey key_of(const Configuration& kernel, const Conditions& conditions = {});
+  Worker& worker_for(const Configuration& kernel, const WorkerKey& key);
+  bool stop_worker(const WorkerKey& key);
   void add_libraries(const std::vector<Library>& loaded);
   void start_device(Worker& worker);
   void publish_weights(const Configuration& kernel);
   worker::Request request_for(const Launch& launch);
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
+  LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);
   double checked_timing(const Configuration& kernel, const worker::Request& request);
 
   Path program_, plugin_;
   double timeout_seconds_;
   SubjectInfo info_;
+  Abilities abilities_;
   std::array<worker::SharedMemory, worker::kAreaCount> areas_;
   worker::OutputLog log_;
   std::list<Worker> workers_;  ///< the most recently used first

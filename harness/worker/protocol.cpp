@@ -13,12 +13,16 @@ namespace gemmgate {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Damage, buffer, place, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findings, launched,
-                                   counters_left_set)
+                                   counters_left_set, read_compute_units)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
+                                   before_unmapped, far_rows, graphs, call_afterwards, overlapping,
+                                   empty_batch, spare_process, compute_units, unwritten_byte,
+                                   runs_beside_judge)
 
 namespace worker {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject, abilities)
 
 namespace {
 
@@ -50,6 +54,14 @@ Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_poi
 }
 
 }  // namespace
+
+Request Request::second_call() const {
+  Request second = *this;
+  for (const Operand operand : {Operand::kA, Operand::kAScale})
+    second.operands[static_cast<int>(operand)].offset += second_call_offset;
+  second.slot = kSecondCallSlot;
+  return second;
+}
 
 Bytes encode(const Request& request) {
   Bytes bytes(sizeof request);

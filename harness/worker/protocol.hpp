@@ -16,7 +16,14 @@ namespace gemmgate::worker {
 inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kStateDescriptor = 4;
 inline constexpr int kFirstAreaDescriptor = 5;
-enum Area { kWeightArea, kActivationArea, kFirstOutputArea, kAreaCount = kFirstOutputArea + 2 };
+/// There is an output area for each slot of a Launch, and then one for its second call.
+inline constexpr int kSecondCallSlot = 2;
+enum Area {
+  kWeightArea,
+  kActivationArea,
+  kFirstOutputArea,
+  kAreaCount = kFirstOutputArea + kSecondCallSlot + 1
+};
 
 /// What a worker is doing.
 enum class Stage {
@@ -39,6 +46,7 @@ struct OperandPlace {
   std::uint64_t offset = 0, bytes = 0;
   std::uint64_t pitch = 0;  ///< bytes in one row
   std::uint16_t guard = 0;
+  bool present = false;  ///< the formats have this operand, although at M = 0 it has no bytes
 };
 
 enum class Action {
@@ -54,14 +62,20 @@ struct Request {
   Action action = Action::kLaunch;
   std::uint64_t kernel = 0;
   Shape shape;
-  std::int64_t lda = 0, ldc = 0;
+  std::int64_t lda = 0, ldc = 0, ldw = 0;  ///< of the rows in shared memory
+  std::int64_t padded_ldw = 0;
   std::array<OperandPlace, kOperands.size()> operands{};
+  std::uint64_t second_call_offset = 0;  ///< from the first call's activations to the second's
+  std::array<Placement, kBufferCount> placements;
   std::uint64_t weights_version = 0;  ///< changes whenever the weight area does
   std::uint16_t poison = 0;
   Conditions conditions;
   int slot = 0;
   int entry = 0;
   int iterations = 0;
+
+  /// The same with the activations and the output area of conditions.second_call.
+  Request second_call() const;
 };
 
 struct Reply {
@@ -75,6 +89,7 @@ struct Reply {
 struct Greeting {
   std::string error;
   SubjectInfo subject;
+  Abilities abilities;
 };
 
 Bytes encode(const Request& request);

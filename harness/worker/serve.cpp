@@ -85,6 +85,7 @@ void serve(const Path& path) {
   try {
     begin_worker();
     greeting.subject = plugin.emplace(path).describe();
+    greeting.abilities = abilities_of(plugin->device(), greeting.subject.is_emulator);
     greeting.subject.libraries = libraries.take_new();
     if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);
   } catch (const std::exception& error) {

@@ -1,0 +1,174 @@
+#include "harness/replay/later_launches.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "harness/replay/placements.hpp"
+
+namespace gemmgate {
+namespace {
+
+// The emulator usually has 32. These are a small count, an odd one and a large one.
+constexpr std::array kOtherComputeUnits{14, 27, 304};
+
+constexpr std::string_view kKeepsAddresses =
+    "it passes for as long as its buffers stay where they are, so it keeps a buffer or its address "
+    "from one call to the next";
+
+bool sets_compute_units(const Configuration& kernel) {
+  return std::ranges::any_of(kernel.environment, [](const std::string& setting) {
+    return setting.starts_with(std::string(kComputeUnitsVariable) + "=");
+  });
+}
+
+LaterLaunch on_other_device(int compute_units, bool applies) {
+  return {.condition = counted(compute_units, "compute unit"),
+          .applies = applies,
+          .variation = {{.fresh_counters = true, .compute_units = compute_units}},
+          .check = Check::kComputeUnits,
+          .may_be_declined = true,
+          .cause = {CauseId::kComputeUnits,
+                    strfmt("it passes with the usual count of compute units, so it divides its "
+                           "work or sizes a buffer wrongly for {}",
+                           compute_units)}};
+}
+
+std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, const Trial& first) {
+  using enum Placement::Kind;
+  using enum LaunchKind::Covers;
+  const Configuration& kernel = context.kernel;
+  const Abilities can = context.subject.abilities();
+  const auto unless = [&](bool promised, HazardId hazard) {
+    return promised || context.strict ? HazardId::kNone : hazard;
+  };
+
+  std::vector<LaterLaunch> table{
+      {.condition = "other inputs",
+       .prefix = "on a second launch with other inputs: ",
+       .depth = Depth::kTwice,
+       .variation = {.mirrored = true},
+       .check = Check::kRelaunch,
+       .covers = kWrongValues},
+      {.depth = Depth::kFull, .repeats_first = true},
+      {.condition = "padded rows",
+       .depth = Depth::kFull,
+       .applies = can_pad_rows(context),
+       .variation = {.padded = true},
+       .check = Check::kStrides,
+       .covers = kStrayWrites,
+       .may_be_declined = true},
+      {.condition = "other weights at the same addresses",
+       .applies = can.weights_in_place,
+       .variation = {.reversed_columns = true},
+       .check = Check::kNewWeights,
+       .cause = {CauseId::kCachedOperand,
+                 "it passes when the new weights lie at new addresses, so it keeps a copy of the "
+                 "weights or of their scales by address"}},
+      {.condition = "two calls in a row, on other buffers",
+       .applies = can.call_afterwards,
+       .variation = {{.second_call = SecondCall::kAfterwards}},
+       .check = Check::kOtherBuffers,
+       .cause = {CauseId::kKeptState, std::string(kKeepsAddresses)}},
+      {.condition = "buffers at their least alignment",
+       .depth = Depth::kFull,
+       .applies = can.least_aligned && can_place(context, kLeastAligned),
+       .variation = {.placement = kLeastAligned},
+       .check = Check::kAlignment,
+       .may_be_declined = true,
+       .cause = {CauseId::kAlignment,
+                 "it passes when its buffers start at multiples of 256 bytes, so it assumes more "
+                 "alignment than it declares, or than its row strides imply"}},
+      {.condition = "an unmapped page after each buffer",
+       .applies = can.before_unmapped,
+       .variation = {.placement = kBeforeUnmapped},
+       .check = Check::kUnmapped,
+       .may_be_declined = true,
+       .cause = {CauseId::kReadPastEnd,
+                 "it passes with guards there, so it reads past the end of a buffer and discards "
+                 "the value"}},
+      {.condition = "rows that lie gigabytes apart",
+       .applies = can.far_rows && can_place(context, kFarRows),
+       .variation = {.placement = kFarRows},
+       .check = Check::kLargeOffsets,
+       .hazard = unless(kernel.large_offsets, HazardId::kLargeOffsets),
+       .may_be_declined = true,
+       .cause = {CauseId::kOffsetWraps,
+                 "it passes with short strides, so an offset is computed in 32 bits"}},
+      {.condition = "M = 0",
+       .applies = can.empty_batch && kernel.m.min <= 1,
+       .variation = {.empty_batch = true},
+       .check = Check::kEmptyBatch,
+       .hazard = unless(kernel.empty_batch, HazardId::kEmptyBatch),
+       .may_be_declined = true,
+       .cause = {CauseId::kEmptyBatch, "its launcher does not return early on an empty batch"}},
+      {.condition = "two calls at once, on two streams",
+       .applies = can.overlapping && !kernel.default_stream,
+       .variation = {{.second_call = SecondCall::kOverlapping}},
+       .check = Check::kConcurrent,
+       .hazard = unless(kernel.concurrent, HazardId::kConcurrent),
+       .may_be_declined = true,
+       .cause = {CauseId::kSharedScratch,
+                 "each call passes alone, so the two share scratch memory or other state"}},
+  };
+  const bool depends_on_device =
+      can.compute_units && first.report.read_compute_units && !sets_compute_units(kernel);
+  for (const int count : kOtherComputeUnits)
+    table.push_back(on_other_device(count, depends_on_device));
+  // It comes last, because a launcher that cannot be captured then gets a new process.
+  table.push_back(
+      {.condition = "a graph",
+       .prefix = "replayed from a graph: ",
+       .depth = context.subject.info().is_emulator ? Depth::kExhaustive : Depth::kFull,
+       .applies = can.graphs && !kernel.default_stream,  // the null stream cannot be captured
+       .variation = {{.through_graph = true,
+                      .second_call =
+                          depth == Depth::kExhaustive ? SecondCall::kReplay : SecondCall::kNone}},
+       .check = Check::kGraph,
+       .covers = kWrongValues,
+       .repeats_first = true,
+       .cause = {CauseId::kGraphReplay,
+                 "it passes outside a graph, so a launch needs something that a replay does not "
+                 "repeat: a value or a buffer on the host, or work that was not captured"}});
+  return table;
+}
+
+}  // namespace
+
+LaunchKind LaterLaunch::kind() const {
+  const bool has_own_words = !prefix.empty() || condition.empty();
+  return {has_own_words ? prefix : strfmt("with {}: ", condition), check, covers};
+}
+
+std::vector<LaterLaunch> later_launches(const CaseContext& context, Depth depth,
+                                        const Trial& first) {
+  if (depth == Depth::kOnce) return {};
+  std::vector<LaterLaunch> chosen = table_for(context, depth, first);
+  std::erase_if(chosen,
+                [&](const LaterLaunch& each) { return !each.applies || each.depth > depth; });
+  std::uint64_t schedule = first.variation.conditions.schedule;
+  for (LaterLaunch& each : chosen) {
+    Conditions& conditions = each.variation.conditions;
+    conditions.schedule = ++schedule;  // on the emulator, another order of blocks and waves
+    if (each.hazard == HazardId::kNone) continue;
+    conditions.in_spare_process = context.subject.abilities().spare_process;
+    conditions.fresh_counters = true;
+  }
+  return chosen;
+}
+
+Cause confirmed_cause(const CaseContext& context, const LaterLaunch& later, Trial& failed) {
+  const Variation& variation = later.variation;
+  const bool moves_buffers = variation.placement != Placement::Kind::kUsual;
+  if (!failed.ran() || (!moves_buffers && !variation.reversed_columns)) return later.cause;
+  failed.keep_outputs();
+  Variation control = variation;
+  control.placement = Placement::Kind::kUsual;
+  control.conditions.fresh_addresses = control.conditions.fresh_counters = true;
+  if (context.passes(control)) return later.cause;
+  // A kernel that fails now and then would fail at its usual addresses too.
+  const bool keeps_addresses = moves_buffers && context.passes({{.fresh_counters = true}}) &&
+                               !context.passes(control) && !context.passes(control);
+  return keeps_addresses ? Cause{CauseId::kKeptState, std::string(kKeepsAddresses)} : Cause{};
+}
+
+}  // namespace gemmgate

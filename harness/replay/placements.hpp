@@ -1,0 +1,18 @@
+// The addresses and strides that a configuration's declarations allow a caller to use.
+#pragma once
+
+#include "harness/replay/trial.hpp"
+
+namespace gemmgate {
+
+/// Gives `kind` to each buffer that may have it, and leaves the others where they usually lie.
+std::array<Placement, kBufferCount> place_buffers(const CaseContext& context, Placement::Kind kind);
+/// Whether any buffer may have it.
+bool can_place(const CaseContext& context, Placement::Kind kind);
+
+/// Whether the kernel honours any row stride that the subject can make.
+bool can_pad_rows(const CaseContext& context);
+/// Makes each of those strides a little longer than its rows.
+void pad_rows(const CaseContext& context, Launch& launch);
+
+}  // namespace gemmgate

@@ -1,0 +1,58 @@
+// In the worker: the device buffers of a call, and where they lie.
+#pragma once
+
+#include <optional>
+
+#include "harness/worker/far_rows.hpp"
+#include "harness/worker/guarded_buffer.hpp"
+#include "harness/worker/host_operands.hpp"
+
+namespace gemmgate::worker {
+
+inline constexpr std::size_t kCountersBuffer = kBufferCount, kBuffersOfCall = kCountersBuffer + 1;
+inline constexpr std::uint16_t kNanWord = 0xFFFF;  ///< a NaN in f32, f16, bf16 and e4m3 alike
+
+/// A call whose buffers are in place. The weights are there, and A and its scales hold poison.
+struct PlacedCall {
+  gemmgate_call arguments{};
+  std::array<GuardedBuffer*, kBuffersOfCall> buffers{};
+  /// Where one is set, the kernel gets it in place of the buffer.
+  std::array<std::optional<FarRows>, kBufferCount> far_rows;
+  std::uint8_t* host_output = nullptr;
+};
+
+/// A buffer keeps its usual address for as long as its size stays, as in a server's pool, and the
+/// weights stay there from launch to launch. A launch that wants one elsewhere gets another.
+class BufferPool {
+ public:
+  BufferPool(const Plugin& plugin, HostOperands& host);
+
+  /// Throws KernelStopped with kNotPossible if there is no room for buffers beside the usual ones.
+  PlacedCall place(const Request& request);
+  /// For a second call with buffers of its own. It shares the others with `first`.
+  PlacedCall place_second(const Request& request, const PlacedCall& first);
+
+  /// The weights may have been overwritten, and must be loaded again.
+  void forget_weights() { loaded_weights_.reset(); }
+  /// Frees the large buffers that are not the usual ones, which a larger case may need the room of.
+  void trim();
+
+ private:
+  using Buffers = std::vector<GuardedBuffer>;
+
+  BufferLayout layout_of(const Request& request, const gemmgate_call& call,
+                         std::size_t index) const;
+  bool leaves_usual_address(const Request& request, std::size_t index) const;
+  void load_weights(const Request& request, const gemmgate_call& call);
+  /// Places a buffer that is not one of the usual weights.
+  void place_in(Buffers& buffers, const Request& request, std::size_t index, PlacedCall& call);
+  void spread_rows(const Request& request, std::size_t index, PlacedCall& call) const;
+
+  const Plugin& plugin_;
+  HostOperands& host_;
+  Buffers usual_, moved_, second_;
+  std::optional<std::tuple<std::uint64_t, std::uint64_t, OperandSet, std::int64_t>> loaded_weights_;
+  std::uint64_t fresh_launches_ = 0;
+};
+
+}  // namespace gemmgate::worker
