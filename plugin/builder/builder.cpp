@@ -214,8 +214,8 @@ void compile_source(const BuildRequest& request, const fs::path& source, const f
 std::vector<fs::path> runtime_sources(const BuildRequest& request) {
   if (request.executable || request.backend == Backend::kCpu) return {};
   const fs::path folder = request.support_dir / "runtime";
-  return {folder / "gpu.hip", folder / "entry.cpp", folder / "device.cpp", folder / "dry_run.cpp",
-          folder / "dry_run_gpu.cpp"};
+  return {folder / "gpu.hip",     folder / "entry.cpp",       folder / "device.cpp",
+          folder / "dry_run.cpp", folder / "dry_run_gpu.cpp", folder / "sparse_memory_gpu.cpp"};
 }
 
 void link_objects(const BuildRequest& request) {

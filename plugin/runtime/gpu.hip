@@ -147,6 +147,9 @@ void complete_device(gemmgate_device& operations) {
   operations.find_unfilled = find_unfilled;
   operations.find_difference = find_difference;
   operations.delay = delay;
+  operations.reserve = reserve_on_gpu;
+  operations.map = map_on_gpu;
+  operations.unreserve = unreserve_on_gpu;
 }
 
 }  // namespace gemmgate::runtime

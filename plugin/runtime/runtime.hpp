@@ -30,6 +30,11 @@ BackendInfo backend_info();
 /// Sets fill, the two searches and delay, and replaces whatever else differs.
 void complete_device(gemmgate_device& operations);
 
+/// A GPU's reserve, map and unreserve, in sparse_memory_gpu.cpp.
+int reserve_on_gpu(std::uint64_t bytes, void** range, std::uint64_t* page_bytes);
+int map_on_gpu(void* first_page, std::uint64_t bytes);
+int unreserve_on_gpu(void* range);
+
 }  // namespace gemmgate::runtime
 
 /// The compiler of the user's sources. The build recipe defines it.
