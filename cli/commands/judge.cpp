@@ -22,7 +22,6 @@ class JudgeCommand : public ReportingCommand {
               "bf16 or f16; by default the file's own type, or else the format's")
         .one_of({"bf16", "f16"});
     add_demands(options, judge_.demands);
-    add_strict(options, judge_.demands);
     add_report_options();
   }
 

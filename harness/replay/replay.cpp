@@ -21,17 +21,18 @@ void record_output(CaseResult& result, const Judgement& judgement) {
   result.output_hash = judgement.hash();
 }
 
-HazardId hazard_of(const Judge& judge, const Configuration& kernel, const Demands& demands) {
-  return demands.strict ? HazardId::kNone : hazard_of_vector(judge.vector().info.traits(), kernel);
-}
-
-// For wrong values on a vector beyond the kernel's promises. Returns the text of their hazard.
-std::string excuse_values(const WrongOutput& output, const FailedCheck& failed,
-                          CaseResult& result) {
-  result.values_excused = true;
-  result.metrics = {};
-  const Cause cause = find_cause(output);
-  return failed.reason + (cause.is_named() ? "; " + cause.text : "");
+// Makes a hazard of a failure on a vector that lies beyond the kernel's promises.
+void excuse(const CaseContext& context, const FailedLaunch& failure, HazardId hazard,
+            CaseResult& result) {
+  std::string text = failure.failed.reason;
+  if (failure.wrong_values) {
+    const Cause cause = find_cause({context.judge, context.kernel, context.claim,
+                                    failure.trial.output, *failure.wrong_values});
+    if (cause.is_named()) text += "; " + cause.text;
+    result.values_excused = true;
+    result.metrics = {};
+  }
+  result.hazards.push_back(make_hazard(hazard, text, context.words()));
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   KernelState& state = states_[kernel.name];
   const CaseContext context{subject_, *judge_,        kernel, claim_of(kernel, demands_),
                             each.m,   demands_.strict};
-  const HazardId hazard = hazard_of(*judge_, kernel, demands_);
+  const HazardId hazard =
+      demands_.strict ? HazardId::kNone : hazard_of_vector(judge_->vector().info.traits(), kernel);
   const bool is_promised = hazard == HazardId::kNone;
   if (!is_promised && state.excused_crashes >= kMostExcusedCrashes)
     return skipped(result, Skip::kAbandoned, "it crashes or hangs on codes beyond its promises");
@@ -82,12 +84,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   const std::optional<FailedLaunch>& failure = launches.failure;
   // No code of an operand is an excuse for a stray write.
   if (failure && !is_promised && first.damage.empty()) {
-    const std::string text = failure->wrong_values
-                                 ? excuse_values({*judge_, kernel, context.claim,
-                                                  failure->trial.output, *failure->wrong_values},
-                                                 failure->failed, result)
-                                 : failure->failed.reason;
-    result.hazards.push_back(make_hazard(hazard, text, context.words()));
+    excuse(context, *failure, hazard, result);
     state.excused_crashes += first.ended_its_process() ? 1 : 0;
   } else if (failure) {
     record_failure(result, failure->failed);
@@ -113,16 +110,10 @@ CaseResult judge_output(const Judge& judge, const Configuration& kernel,
                     .m = std::ssize(output) / judge.vector().operands.shape.n,
                     .verdict = Verdict::kPass};
   record_output(result, judgement);
-  const std::optional<FailedCheck> failed = check_values(judgement);
-  if (!failed) return result;
-  const WrongOutput wrong{judge, kernel, claim, output, judgement};
-  if (const HazardId hazard = hazard_of(judge, kernel, demands); hazard != HazardId::kNone) {
-    // An output file declares nothing, so no promise is offered.
-    const Vocabulary words{.strict = kPluginVocabulary.strict};
-    result.hazards = {make_hazard(hazard, excuse_values(wrong, *failed, result), words)};
-  } else {
+  if (const std::optional<FailedCheck> failed = check_values(judgement)) {
     record_failure(result, *failed);
-    describe_wrong_values(wrong, Effort::kFindCause, result.failure);
+    describe_wrong_values({judge, kernel, claim, output, judgement}, Effort::kFindCause,
+                          result.failure);
   }
   return result;
 }
