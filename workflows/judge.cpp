@@ -1,13 +1,24 @@
 #include "workflows/judge.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/interrupt.hpp"
+#include "harness/verdict/hazards.hpp"
 #include "reports/progress.hpp"
 #include "vectors/output_file.hpp"
 
 namespace gemmgate {
 namespace {
+
+// Outputs carry no declarations, so their kernel's promises are options.
+constexpr Vocabulary kJudgeVocabulary = [] {
+  Vocabulary words = kPluginVocabulary;
+  words.special_codes = "--special-codes";
+  words.binades = "--binades";
+  return words;
+}();
 
 // The outputs of each pair of formats count as one configuration, as long as they have one type.
 Configuration configuration_for(const Problem& problem, const FloatType& output,
@@ -16,7 +27,9 @@ Configuration configuration_for(const Problem& problem, const FloatType& output,
                        .weights = std::string(problem.weights->name),
                        .activations = std::string(problem.activations->name),
                        .output = std::string(output.name),
-                       .accumulator = options.accumulator};
+                       .accumulator = options.accumulator,
+                       .binades = problem.weights == &kMxfp4Weights ? options.binades : 0,
+                       .special_codes = options.special_codes};
   if (problem.activations != problem.weights->activations) kernel.name += "+" + kernel.activations;
   const Configuration* namesake = subject.find(kernel.name);
   if (namesake != nullptr && namesake->output != kernel.output) kernel.name += "/" + kernel.output;
@@ -39,13 +52,30 @@ void refuse_if_right_as_other_type(const Judge& judge, const Configuration& kern
                      : "f16, by its type and its values, and --output says bf16; drop --output");
 }
 
+// `generate --for` stores vectors that go beyond a kernel's promises. As in the gate, wrong values
+// on those are a hazard.
+void excuse_if_not_promised(const VectorInfo& vector, const Configuration& kernel,
+                            CaseResult& result) {
+  const HazardId hazard = hazard_of_vector(vector.traits(), kernel);
+  if (result.verdict != Verdict::kFail || hazard == HazardId::kNone) return;
+  const Cause cause = std::exchange(result.failure, {}).cause;
+  const std::string reason = std::exchange(result.reason, {});
+  result.hazards = {
+      make_hazard(hazard, reason + (cause.is_named() ? "; " + cause.text : ""), kJudgeVocabulary)};
+  result.verdict = Verdict::kPass;
+  result.values_excused = true;
+  result.metrics = {};
+}
+
 // It names the output type only if the user did, because the vectors may each have their own.
 std::string repeat_command(const JudgeOptions& options, const Configuration& kernel,
                            const Run& run) {
-  return strfmt("gemmgate judge {} {} --accumulator {}{}{}",
-                shell_quoted(options.vector_file.string()),
-                shell_quoted(options.output_file.string()), kernel.accumulator,
-                options.output.empty() ? "" : " --output " + kernel.output, demand_arguments(run));
+  return strfmt(
+      "gemmgate judge {} {} --accumulator {}{}{}{}{}", shell_quoted(options.vector_file.string()),
+      shell_quoted(options.output_file.string()), kernel.accumulator,
+      options.output.empty() ? "" : " --output " + kernel.output,
+      kernel.special_codes ? " --special-codes" : "",
+      kernel.binades > 0 ? strfmt(" --binades {}", kernel.binades) : "", demand_arguments(run));
 }
 
 }  // namespace
@@ -74,6 +104,7 @@ Run run_judge(const JudgeOptions& options) {
       const Vector vector = source.load(info);
       const Judge judge(vector);
       CaseResult result = judge_output(judge, kernel, output.words, options.demands);
+      if (!options.demands.strict) excuse_if_not_promised(info, kernel, result);
       if (result.verdict == Verdict::kFail) {
         if (output.may_be_other_type) refuse_if_right_as_other_type(judge, kernel, output, options);
         result.failure.repeat = repeat_command(options, kernel, run);

@@ -21,7 +21,12 @@ class JudgeCommand : public ReportingCommand {
         .text("--output", "TYPE", judge_.output,
               "bf16 or f16; by default the file's own type, or else the format's")
         .one_of({"bf16", "f16"});
+    options.flag("--special-codes", judge_.special_codes,
+                 "The kernel promises to decode NaN codes, and E8M0 0 and 255");
+    options.value("--binades", "8..32", integer(judge_.binades, kLosslessFold, kMostBinades),
+                  "The kernel promises to keep MXFP4 scales this many binades apart");
     add_demands(options, judge_.demands);
+    add_strict(options, judge_.demands);
     add_report_options();
   }
 
