@@ -13,6 +13,7 @@ Array = NDArray[Any]
 GROUP = 128
 
 
+@np.errstate(invalid="ignore")  # Some vectors hold NaNs.
 def int4_gemm(a: Array, w: Array, a_scale: Array, w_scale: Array) -> Array:
     shifts = np.arange(0, 32, 4, dtype=np.uint32)
     codes = (w[:, :, None] >> shifts & 15).reshape(len(w), -1).astype(np.float32) - 8

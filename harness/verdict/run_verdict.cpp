@@ -97,7 +97,7 @@ std::vector<KernelVerdict> judge_configurations(const Run& run) {
       const bool matches_old_side = audited != nullptr &&
                                     audited->status == AuditStatus::kIdentical &&
                                     cases.has_nonzero_output;
-      verdict.shortfall = find_shortfall(cases, matches_old_side || run.values_tested_elsewhere);
+      if (!run.values_tested_elsewhere) verdict.shortfall = find_shortfall(cases, matches_old_side);
     } else if (cases.tally.skipped > 0) {
       verdict.shortfall =
           strfmt("ran no case, although the vectors hold its format: {}; add vectors for it{}",

@@ -95,11 +95,10 @@ bool goes_beyond_promises(const Launch& launch) {
 
 }  // namespace
 
-CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher, bool strict)
+CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher)
     : info_(std::move(info)),
       launcher_(std::move(launcher)),
-      on_cpu_(nb::cast<bool>(launcher_.attr("on_cpu"))),
-      strict_(strict) {
+      on_cpu_(nb::cast<bool>(launcher_.attr("on_cpu"))) {
   std::fegetenv(&callers_arithmetic_);
   std::fesetenv(FE_DFL_ENV);
 }
@@ -152,9 +151,9 @@ Request CallableSubject::request_for(const Launch& launch) const {
   const Conditions& conditions = launch.conditions;
   Problem problem = *operands_;
   problem.shape.m = launch.m;
-  // What was promised runs in the user's own process, like any other call. A GPU has no spare
-  // process, so there the rest runs only if the user asked for it.
-  const bool is_risky = goes_beyond_promises(launch) && (on_cpu_ || !strict_);
+  // What was promised runs in the user's own process, like any other call. On the CPU, even a
+  // strict run keeps the rest out of it.
+  const bool is_risky = conditions.in_spare_process || (on_cpu_ && goes_beyond_promises(launch));
   Request request{
       .calls = {buffers_of_call(launch, problem, launch.a, launch.a_scale)},
       .overlapping = conditions.second_call == SecondCall::kOverlapping,

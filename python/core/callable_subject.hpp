@@ -37,8 +37,7 @@ struct Request {
 /// libraries have set. The callable itself runs with its own settings.
 class CallableSubject : public Subject {
  public:
-  /// `strict`: the user has asked for every condition, as if all had been promised.
-  CallableSubject(SubjectInfo info, nanobind::object launcher, bool strict);
+  CallableSubject(SubjectInfo info, nanobind::object launcher);
   CallableSubject(const CallableSubject&) = delete;
   CallableSubject& operator=(const CallableSubject&) = delete;
   ~CallableSubject() override;
@@ -58,7 +57,7 @@ class CallableSubject : public Subject {
 
   SubjectInfo info_;
   nanobind::object launcher_;
-  bool on_cpu_, strict_;
+  bool on_cpu_;
   const Operands* operands_ = nullptr;
   std::array<nanobind::bytes, kOperands.size()> weights_;  ///< by operand, in the kernel's layout
   std::array<std::array<std::vector<std::uint16_t>, 2>, 2> outputs_;  ///< by slot, then by call

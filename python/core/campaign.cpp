@@ -94,6 +94,7 @@ std::vector<CaseKey> Campaign::cases() const {
   std::string reason =
       strfmt("no vector has {} weights and {} activations", kernel_.weights, kernel_.activations);
   for (const VectorPlan& plan : whole.by_vector()) {
+    const std::ptrdiff_t first = std::ssize(keys);
     for (const Case& each : plan.cases) {
       if (each.skip_reason.empty()) {
         keys.emplace_back(plan.vector->id, each.m);
@@ -101,6 +102,7 @@ std::vector<CaseKey> Campaign::cases() const {
         reason = each.skip_reason;
       }
     }
+    std::sort(keys.begin() + first, keys.end(), std::greater<>());  // as results list them
   }
   if (keys.empty()) fail("there is no case to run: {}", reason);
   return keys;
@@ -120,8 +122,12 @@ Run Campaign::run(Subject& subject, const std::optional<CaseKey>& only) {
                      plan_gate_on(nullptr, subject.info().configurations, only ? latest_ : source_,
                                   options.selection.m),
                      options);
-  // A case on an `order` vector must not fail a test suite whose other cases do test values.
-  if (only && std::ranges::any_of(run.results, &CaseResult::zeros_would_pass))
+  // A case on an `order` vector, or one with a hazard in place of its values, must not fail a test
+  // suite whose other cases do test values.
+  const auto needs_other_evidence = [](const CaseResult& result) {
+    return result.verdict == Verdict::kPass && !result.tests_values();
+  };
+  if (only && std::ranges::any_of(run.results, needs_other_evidence))
     run.values_tested_elsewhere = any_case_tests_values(subject);
   return run;
 }

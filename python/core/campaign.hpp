@@ -22,7 +22,6 @@ class Campaign {
   Campaign(Configuration kernel, const VectorChoice& choice);
 
   const Configuration& kernel() const { return kernel_; }
-  bool is_strict() const { return options_.selection.demands.strict; }
   /// The cases that the configuration accepts. Fails if there is none.
   std::vector<CaseKey> cases() const;
   /// Gates the subject's one configuration, which is kernel() under any name.

@@ -57,7 +57,7 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                    .device = device,
                    .words = &kPythonVocabulary};
   info.configurations.emplace_back(campaign.kernel()).name = name;
-  CallableSubject subject(std::move(info), std::move(launcher), campaign.is_strict());
+  CallableSubject subject(std::move(info), std::move(launcher));
   Run run;
   try {
     run = campaign.run(subject, only);

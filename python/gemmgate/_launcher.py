@@ -153,12 +153,12 @@ class Launcher:
     def _launch(self, request: Request) -> Report:
         try:
             weights, calls = self._place(request)
-        except MemoryError as error:
+        except MemoryError as shortage:
             if all(
                 each.placement == Placement.USUAL for each in request.weights + request.calls[0]
             ):
                 raise
-            return Report(Outcome.NOT_POSSIBLE, str(error))
+            return Report(Outcome.NOT_POSSIBLE, str(shortage))
         self._arrays.run(
             [
                 functools.partial(call.run, self._signature, call.operands(weights))
@@ -176,7 +176,8 @@ class Launcher:
             self.first_error = self.first_error or fault
             return Report(Outcome.CRASHED, str(fault).partition("\n")[0])
 
-        damage = [found for each in (*calls, *weights) for found in each.damage()]
+        damage = [found for call in calls for found in call.damage()]
+        damage += [found for each in weights for found in each.damage()]
         if error is not None:
             declined = isinstance(error, Decline)
             text = (

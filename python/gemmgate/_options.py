@@ -142,9 +142,10 @@ def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
     for key, convert in _DECLARATIONS.items():
         setattr(kernel, key, read(key, convert, getattr(kernel, key)))
     kernel.weight_stride_multiple = read("weight_strides", _count, 0)
-    kernel.empty_batch = read("m_range", _range, (1, _NO_LIMIT))[0] == 0
     for axis, tile in zip("mnk", read("tile", _triple, (0, 0, 0)), strict=True):
         least, most = read(f"{axis}_range", _range, (1, _NO_LIMIT))
+        if axis == "m":
+            kernel.empty_batch = least < 1
         multiple = read(f"{axis}_multiple", _count, 1)
         switches = read(f"{axis}_switches", _several(_count), list[int]())
         setattr(kernel, axis, _core.Extent(least, most, multiple, tile, switches))

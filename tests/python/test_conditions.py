@@ -105,11 +105,11 @@ def test_a_hazard_fails_once_it_is_promised(function, options, hazard, promise):
 
 def test_nothing_unpromised_can_end_the_interpreter():
     def aborting(a, w, a_scale, w_scale):
-        if len(a) == 0:
+        if len(a) == 0 or np.isnan(a).any():
             os.abort()
         return correct(a, w, a_scale, w_scale)
 
-    assert hazards(aborting) == {"empty-batch"}
+    assert hazards(aborting, patterns=["dense", "nanrows"]) == {"empty-batch", "special-codes"}
 
 
 def test_a_function_that_cannot_run_in_a_fork_is_not_blamed():
@@ -195,7 +195,8 @@ def test_fail_fast_stops_at_the_first_failure():
 
 def test_a_single_case_with_a_hazard_passes_and_shows_it():
     (case,) = gemmgate.cases(shapes="9x32x256", m=9, patterns=["dense", "nanrows"])[1:]
-    assert [each.id for each in gemmgate.check(refuses_nan, case).hazards] == ["special-codes"]
+    for function in (refuses_nan, reads_nan_as_zero):
+        assert [each.id for each in gemmgate.check(function, case).hazards] == ["special-codes"]
 
 
 def test_a_hazard_warns_and_is_never_raised():
