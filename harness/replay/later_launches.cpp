@@ -70,13 +70,14 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
        .check = Check::kOtherBuffers,
        .cause = {CauseId::kKeptState, std::string(kKeepsAddresses)}},
       {.condition = "buffers at their least alignment",
-       .depth = Depth::kFull,
-       .applies = can.least_aligned && can_place(context, kLeastAligned),
+       // A launcher may have other kernels for such buffers, which then need many shapes too.
+       .depth = takes_unaligned_buffers(context) ? Depth::kFull : Depth::kExhaustive,
+       .applies = can.least_aligned,
        .variation = {.placement = kLeastAligned},
        .check = Check::kAlignment,
        .may_be_declined = true,
        .cause = {CauseId::kAlignment,
-                 "it passes when its buffers start at multiples of 256 bytes, so it assumes more "
+                 "it passes when its buffers are well aligned, so it assumes more "
                  "alignment than it declares, or than its row strides imply"}},
       {.condition = "an unmapped page after each buffer",
        .applies = can.before_unmapped,
@@ -87,7 +88,7 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
                  "it passes with guards there, so it reads past the end of a buffer and discards "
                  "the value"}},
       {.condition = "rows that lie gigabytes apart",
-       .applies = can.far_rows && can_place(context, kFarRows),
+       .applies = can.far_rows && takes_far_rows(context),
        .variation = {.placement = kFarRows},
        .check = Check::kLargeOffsets,
        .hazard = unless(kernel.large_offsets, HazardId::kLargeOffsets),

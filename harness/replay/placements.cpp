@@ -81,9 +81,7 @@ Placement place_buffer(const CaseContext& context, std::size_t buffer, Placement
     const std::int64_t stride = far_stride(context, buffer);
     return stride > 0 ? Placement{kind, usual.alignment, stride} : usual;
   }
-  const std::int64_t alignment = least_alignment(context, buffer);
-  if (kind == Placement::Kind::kLeastAligned && alignment >= kUsualAlignment) return usual;
-  return {kind, alignment};
+  return {kind, least_alignment(context, buffer)};
 }
 
 }  // namespace
@@ -96,8 +94,14 @@ std::array<Placement, kBufferCount> place_buffers(const CaseContext& context,
   return placements;
 }
 
-bool can_place(const CaseContext& context, Placement::Kind kind) {
-  return std::ranges::count(place_buffers(context, kind), kind, &Placement::kind) > 0;
+bool takes_unaligned_buffers(const CaseContext& context) {
+  return least_alignment(context, kABuffer) < kUsualAlignment ||
+         least_alignment(context, kOutputBuffer) < kUsualAlignment;
+}
+
+bool takes_far_rows(const CaseContext& context) {
+  return std::ranges::any_of(std::array{kABuffer, kWBuffer, kOutputBuffer},
+                             [&](std::size_t buffer) { return far_stride(context, buffer) > 0; });
 }
 
 bool can_pad_rows(const CaseContext& context) {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t kLargestKeptBuffer = 64 << 20;
 // An allocator may give an old block again, so fresh buffers start further into theirs each time.
-constexpr std::uint64_t kFreshShifts = 4093;
+constexpr std::uint64_t kFreshShifts = 1021, kFreshStep = 1024;
 
 bool is_input(std::size_t index) { return index < kOperands.size(); }
 bool is_weights(std::size_t index) { return is_input(index) && !is_activation(index); }
@@ -105,7 +105,7 @@ void BufferPool::place_in(Buffers& buffers, const Request& request, std::size_t 
   if (&buffers == &moved_) {
     if (index < kBufferCount) layout.placement = request.placements[index];
     if (request.conditions.fresh_addresses)
-      layout.shift = (1 + fresh_launches_ % kFreshShifts) * kUsualAlignment;
+      layout.shift = (1 + fresh_launches_ % kFreshShifts) * kFreshStep;
   }
   if (!is_input(index)) return buffer.place(layout);
 

@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "generators/reference.hpp"
+#include "harness/replay/rearrangements.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/gate.hpp"
 
@@ -24,11 +25,9 @@ class Meddled : public Subject {
 
   Observation launch(const Launch& launch) override {
     operands_.shape.m = launch.m;
-    operands_[Operand::kA].assign(launch.a.begin(), launch.a.end());
-    operands_[Operand::kAScale].assign(launch.a_scale.begin(), launch.a_scale.end());
-    std::vector<std::uint16_t>& words = outputs_[launch.slot] = {};
-    for (const double value : compute_reference(operands_)) words.push_back(encode(kBf16, value));
-    Observation observation{{}, words};
+    Observation observation{{}, multiply(launch.a, launch.a_scale, launch.slot)};
+    if (launch.conditions.second_call != SecondCall::kNone)
+      observation.second_output = multiply(launch.second_a, launch.second_a_scale, 2);
     if (!launch.conditions.replays_graph) observation.outcome = Outcome::kNoGraph;
     meddle_(launch, observation);
     return observation;
@@ -40,10 +39,19 @@ class Meddled : public Subject {
   }
 
  private:
+  std::span<std::uint16_t> multiply(std::span<const std::uint8_t> a,
+                                    std::span<const std::uint8_t> a_scale, int slot) {
+    operands_[Operand::kA].assign(a.begin(), a.end());
+    operands_[Operand::kAScale].assign(a_scale.begin(), a_scale.end());
+    std::vector<std::uint16_t>& words = outputs_[slot] = {};
+    for (const double value : compute_reference(operands_)) words.push_back(encode(kBf16, value));
+    return words;
+  }
+
   Meddle meddle_;
   SubjectInfo info_;
   Operands operands_;
-  std::array<std::vector<std::uint16_t>, 2> outputs_;
+  std::array<std::vector<std::uint16_t>, 3> outputs_;
 };
 
 const CaseResult& case_at(const Run& run, std::int64_t m) {
@@ -93,6 +101,35 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
     const CaseResult result = case_at(subject.gate(kDense), 12);
     CHECK(result.verdict == (in_capture ? Verdict::kPass : Verdict::kFail));
     CHECK(result.note.empty() != in_capture);
+  }
+}
+
+TEST_CASE("reversed columns give the reversed product, in every format") {
+  for (const WeightFormat* format : weight_formats()) {
+    CAPTURE(format->name);
+    const Operands operands = make(*format, kNormal, {3, 48, 256}).operands;
+    const auto product = [](const Operands& of) {
+      std::vector<std::uint16_t> words;
+      for (const double value : compute_reference(of)) words.push_back(encode(kBf16, value));
+      return words;
+    };
+    std::vector<std::uint16_t> reversed = product(with_reversed_columns(operands));
+    CHECK(reversed != product(operands));
+    reverse_columns(reversed, operands);
+    CHECK(reversed == product(operands));
+  }
+}
+
+TEST_CASE("a stray write is no hazard, whatever codes the vector has") {
+  for (const bool writes : {false, true}) {
+    Meddled subject([&](const Launch& /*launch*/, Observation& observation) {
+      observation.output[0] = 0;  // in a row of NaN
+      if (writes) observation.damage.push_back({"c"});
+    });
+    const CaseResult result = case_at(subject.gate(kNanRows), 12);
+    CHECK(result.verdict == (writes ? Verdict::kFail : Verdict::kPass));
+    CHECK(result.values_excused != writes);
+    CHECK(result.hazards.empty() == writes);
   }
 }
 
