@@ -23,6 +23,7 @@ struct QueuedWork {
 struct TracedComparison {
   std::uint64_t place = 0;
   std::int64_t left = 0, right = 0;
+  std::size_t block = 0;  ///< how many blocks of code had been entered by then
 };
 
 struct Trace {

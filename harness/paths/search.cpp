@@ -19,7 +19,7 @@ namespace {
 constexpr double kMostEffort = 100'000;
 // Far from a size, and aligned at least as well.
 constexpr std::int64_t kFarFactor = 13, kFarOffset = 3 << 12;
-constexpr int kChanceTrials = 48;
+constexpr int kFarMisses = 48;
 // A launcher that takes less of the scattered shapes has limits that it should declare.
 constexpr std::size_t kLeastShareTaken = 8;
 
@@ -145,20 +145,42 @@ class Search {
            leave_route({size - step, size + step}) && tried >= 2;
   }
 
-  // A miss in a hash table takes a route that depends on its bucket, and so seems pinned too. But
-  // some of the sizes that are too large for any table take that route as well.
-  bool is_taken_by_chance(Shape shape, Shape pinned, std::uint64_t route) {
-    Random random(0);
-    int taken = 0;
-    for (int i = 0; i < kChanceTrials && taken < 2; ++i) {
+  // A miss in a hash table takes a route that depends on its bucket, and so seems pinned too. A hit
+  // runs code that misses do not: neither those next to it, nor those too large for any table.
+  bool runs_own_code(Shape shape, Shape pinned) {
+    constexpr int kEnough = 2;
+    std::map<std::uint64_t, int> misses;  // how many run each block
+    const auto add_miss = [&](const auto& distance) {
       Shape other = shape;
-      for (const Axis axis : kAxes) {
-        const std::int64_t step = std::lcm<std::int64_t>(256, extent_of(kernel_, axis).multiple);
-        if (pinned.*axis != 0) other.*axis += step * random.between(512, 2048);
-      }
-      taken += map_.glance(other) == route ? 1 : 0;
+      for (const Axis axis : kAxes)
+        other.*axis += pinned.*axis != 0 ? distance(extent_of(kernel_, axis).multiple) : 0;
+      for (const std::uint64_t block : map_.blocks_at(other)) ++misses[block];
+    };
+    for (const std::int64_t side : {-1, 1})
+      add_miss([=](std::int64_t step) { return side * step; });
+    const std::vector<std::uint64_t> blocks = map_.blocks_at(shape);
+    const auto has_own_block = [&] {
+      return std::ranges::any_of(blocks,
+                                 [&](std::uint64_t each) { return misses[each] < kEnough; });
+    };
+    Random random(0);
+    for (int i = 0; i < kFarMisses && has_own_block(); ++i) {
+      add_miss([&](std::int64_t step) {
+        return std::lcm<std::int64_t>(256, step) * random.between(512, 2048);
+      });
     }
-    return taken == 2;
+    return has_own_block();
+  }
+
+  // Without hooks, or where it takes another path, a row has no code of its own to show.
+  bool is_table_row(Shape shape, Shape pinned) {
+    const auto keeps_path = [&](Axis axis) {
+      const std::int64_t next = shape.*axis + extent_of(kernel_, axis).multiple;
+      return pinned.*axis == 0 ||
+             map_.visit(with_size(shape, axis, next)).path == map_.visit(shape).path;
+    };
+    return !std::ranges::all_of(kAxes, keeps_path) || map_.blocks_at(shape).empty() ||
+           runs_own_code(shape, pinned);
   }
 
   // Returns whether it is a row that was not known.
@@ -168,8 +190,7 @@ class Search {
     for (const Axis axis : {&Shape::n, &Shape::k})
       pinned.*axis = is_pinned(shape, route, axis) ? shape.*axis : 0;
     // The route may be that of a first call, such as one that enlarges a buffer.
-    if (pinned == Shape{} || map_.visit(shape).route != route ||
-        is_taken_by_chance(shape, pinned, route))
+    if (pinned == Shape{} || map_.visit(shape).route != route || !is_table_row(shape, pinned))
       return false;
     pinned.m = is_pinned(shape, route, &Shape::m) ? shape.m : 0;
     return rows_.try_emplace({pinned, map_.visit(shape).course}, shape).second;

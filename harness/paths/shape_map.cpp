@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t kMostSplits = 64;       // a deeper grid counts tiles
 constexpr std::uint64_t kMostExactRounds = 16;  // of a loop; above, only their magnitude counts
+constexpr std::size_t kMostCombined = 6;
 constexpr double kEventsPerEffort = 500;
 
 template <class... Words>
@@ -46,10 +47,30 @@ std::uint64_t course_of(const Trace& trace, std::uint64_t path) {
   return course;
 }
 
-std::uint64_t route_of(const Trace& trace, std::uint64_t path) {
+std::vector<std::uint64_t> blocks_of(const Trace& trace) {
   std::vector<std::uint64_t> places = trace.branches;
   std::ranges::sort(places);
   places.erase(std::ranges::unique(places).begin(), places.end());
+  return places;
+}
+
+// Unsigned, because `33 <= m && m <= 40` is compiled as `m - 33 < 8` without a sign.
+void add_combinations(const Trace& trace, std::uint64_t path, std::vector<Feature>& features) {
+  const std::vector<TracedComparison>& all = trace.comparisons;
+  for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
+    std::uint64_t hash = path;
+    for (; end < all.size() && all[end].block == all[first].block && end < first + kMostCombined;
+         ++end) {
+      const std::uint64_t left = all[end].left;
+      const std::uint64_t right = all[end].right;
+      hash = hash_words(hash, all[end].place, left < right, left == right);
+    }
+    if (end > first + 1) features.push_back({hash, Feature::Kind::kCombination});
+  }
+}
+
+std::uint64_t route_of(const Trace& trace, std::uint64_t path) {
+  const std::vector<std::uint64_t> places = blocks_of(trace);
   return hash_words(path, splits_of(trace),
                     hash_bytes(places.data(), places.size() * sizeof(std::uint64_t)));
 }
@@ -106,6 +127,10 @@ std::uint64_t ShapeMap::glance(Shape shape) {
   return route_of(trace, path_of(trace));
 }
 
+std::vector<std::uint64_t> ShapeMap::blocks_at(Shape shape) {
+  return may_try(shape) ? blocks_of(run(shape)) : std::vector<std::uint64_t>{};
+}
+
 std::vector<TracedComparison> ShapeMap::comparisons_at(Shape shape) {
   return may_try(shape) ? run(shape).comparisons : std::vector<TracedComparison>{};
 }
@@ -122,15 +147,16 @@ std::vector<Feature> ShapeMap::features_of(const Trace& trace, std::uint64_t pat
   for (auto first = places.begin(); first != places.end();) {
     const auto end = std::upper_bound(first, places.end(), *first);
     const std::uint64_t rounds = end - first;
-    features.push_back({.hash = hash_words(path, kBranch, *first), .is_branch = true});
+    features.push_back({hash_words(path, kBranch, *first), Feature::Kind::kBranch});
     if (rounds > 1) {
       features.push_back({hash_words(path, kRounds, *first,
                                      rounds <= kMostExactRounds ? rounds : std::bit_ceil(rounds))});
     }
     first = end;
   }
-  for (const auto& [place, left, right] : trace.comparisons)
-    features.push_back({hash_words(path, kComparison, place, left<right, left> right)});
+  for (const auto& [place, left, right, block] : trace.comparisons)
+    features.push_back({hash_words(path, kComparison, place, left < right, left == right)});
+  add_combinations(trace, path, features);
   std::ranges::sort(features);
   features.erase(std::ranges::unique(features).begin(), features.end());
   return features;
@@ -161,7 +187,7 @@ const Visit& ShapeMap::visit(Shape shape) {
   const auto [stored, is_new_set] = feature_sets_.insert(std::move(features));
   const std::size_t branches_before = branches_.size();
   for (const Feature& feature : *stored) {
-    if (is_new_set && feature.is_branch) branches_.insert(feature.hash);
+    if (is_new_set && feature.is_branch()) branches_.insert(feature.hash);
   }
   if (!is_new_path && branches_.size() > branches_before) new_branches_.push_back(shape);
 

@@ -11,13 +11,21 @@
 
 namespace gemmgate {
 
-/// Something that a case can cover on one path: a block of host code, how often a loop went round,
-/// the outcome of a comparison, a count of splits or of waves, or a cell between the declared
-/// switches.
+/// Something that a case can cover on one path.
 struct Feature {
+  enum class Kind {
+    kBranch,  ///< a block of host code
+    /// How often a loop went round, the outcome of a comparison, a count of splits or of waves, or
+    /// a cell between the declared switches.
+    kDetail,
+    /// The outcomes of all the comparisons in one block. Compilers turn `a && b ? x : y` into
+    /// straight code, in which no branch shows that both held.
+    kCombination,
+  };
   std::uint64_t hash = 0;
-  bool is_branch = false;
+  Kind kind = Kind::kDetail;
 
+  bool is_branch() const { return kind == Kind::kBranch; }
   auto operator<=>(const Feature&) const = default;
 };
 
@@ -47,6 +55,8 @@ class ShapeMap {
   const Visit& visit(Shape shape);
   /// The route at a shape, which is then forgotten, so that a guess leaves no mark on the plan.
   std::uint64_t glance(Shape shape);
+  /// The blocks of host code that run at a shape, sorted. It is forgotten too.
+  std::vector<std::uint64_t> blocks_at(Shape shape);
   std::vector<TracedComparison> comparisons_at(Shape shape);
 
   /// Moves a shape as near to `wanted` as it can get, one size at a time, without leaving `region`.

@@ -59,10 +59,17 @@ class BranchTargets {
     }
     std::vector<std::pair<Feature, Shape>> by_cost(cheapest.begin(), cheapest.end());
     std::ranges::stable_sort(by_cost, {}, [&](const auto& each) {
-      return std::tuple(!each.first.is_branch, map_.cost(each.second), each.second);
+      return std::tuple(each.first.kind, map_.cost(each.second), each.second);
     });
+    double combinations_cost = 0;  // They are many, so together they get what one path does.
     for (const auto& [feature, shape] : by_cost) {
-      if (!coverage_.has(feature)) add_feature(feature, shape);
+      if (coverage_.has(feature)) continue;
+      if (feature.kind != Feature::Kind::kCombination) {
+        add_feature(feature, shape);
+      } else if (combinations_cost + map_.cost(shape) < map_.cost.path_budget()) {
+        const Shape typical = typical_shape(map_, map_.kernel, shape, region_of(feature));
+        if (add(typical)) combinations_cost += map_.cost(typical);
+      }
     }
   }
 
@@ -75,16 +82,20 @@ class BranchTargets {
     return true;
   }
 
-  // A branch may pass other arguments to the kernel, such as another count of splits. So it gets a
-  // second shape, with a K that few counts divide.
-  void add_feature(const Feature& feature, Shape inside) {
-    const Region has_feature = [&](Shape shape) {
+  Region region_of(Feature feature) {
+    return [this, feature](Shape shape) {
       const Visit& visit = map_.visit(shape);
       return visit.path >= 0 && std::ranges::binary_search(*visit.features, feature);
     };
+  }
+
+  // A branch may pass other arguments to the kernel, such as another count of splits. So it gets a
+  // second shape, with a K that few counts divide.
+  void add_feature(const Feature& feature, Shape inside) {
+    const Region has_feature = region_of(feature);
     const Shape shape = typical_shape(map_, map_.kernel, inside, has_feature);
     if (!add(shape)) {
-      if (feature.is_branch) note_costly_branch(shape);
+      if (feature.is_branch()) note_costly_branch(shape);
       return;
     }
     const Extent& depth = map_.kernel.k;

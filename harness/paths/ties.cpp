@@ -27,7 +27,7 @@ std::vector<Tie> solve(const std::vector<TracedComparison>& here,
                        std::int64_t step) {
   std::vector<Tie> ties;
   for (std::size_t i = 0; i < std::min(here.size(), there.size()); ++i) {
-    const auto& [place, left, right] = here[i];
+    const auto& [place, left, right, block] = here[i];
     if (place != there[i].place) break;  // the two runs have parted
     const bool left_moves = left != there[i].left;
     if (left_moves == (right != there[i].right)) continue;

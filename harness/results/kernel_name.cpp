@@ -11,6 +11,8 @@ std::string short_kernel_name(std::string_view name) {
     if (start < at) text.erase(start, at + 2 - start);
     at = start < at ? start : at + 2;
   }
+  // GCC's demangler sets closing brackets apart.
+  for (std::size_t at = 0; (at = text.find("> >", at)) != std::string::npos;) text.erase(at + 1, 1);
   return text;
 }
 

@@ -43,8 +43,9 @@ void add_branch(void* trace, std::uint64_t place) {
 }
 
 void add_comparison(void* trace, std::uint64_t place, std::int64_t left, std::int64_t right) {
-  std::vector<TracedComparison>& comparisons = static_cast<Trace*>(trace)->comparisons;
-  if (comparisons.size() < kMostEvents) comparisons.push_back({place, left, right});
+  Trace& traced = *static_cast<Trace*>(trace);
+  if (traced.comparisons.size() < kMostEvents)
+    traced.comparisons.push_back({place, left, right, traced.branches.size()});
 }
 
 class DryRunner {

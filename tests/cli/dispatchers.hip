@@ -106,6 +106,11 @@ GEMMGATE_KERNELS {
   add("cell", [](const Call& call) {
     run_without_last(call, call.m > 48 && call.m <= 56 && call.n > 5000 && call.k > 64 ? 64 : 0);
   });
+  add("straight", [](const Call& call) {
+    const int holds = static_cast<int>(call.m > 32) * static_cast<int>(call.m <= 40) *
+                      static_cast<int>(call.n % 128 == 0) * static_cast<int>(call.k > 2000);
+    run_without_last(call, int64_t{64} * holds);
+  });
   add("aligned", [](const Call& call) {
     if (call.k % 512 != 0 || call.n % 128 != 0) return right(call);
     static_cast<void>(hipMemsetAsync(call.c, 0, 2 * call.m * call.n, call.stream));

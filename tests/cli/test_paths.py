@@ -51,9 +51,10 @@ def test_the_one_wrong_row_of_a_table_fails(tmp_path, table):
     assert {(shape["n"], shape["k"]) for shape in failed} == {(1096, 2368)}
 
 
-def test_a_wrong_cell_between_two_switches_fails(tmp_path):
-    report = gate(tmp_path, "cell", status=1)[1]
-    assert all(48 < case["m"] <= 56 for case in report["results"] if case["verdict"] == "fail")
+@pytest.mark.parametrize(("kernel", "low", "high"), [("cell", 49, 56), ("straight", 33, 40)])
+def test_a_wrong_cell_between_switches_fails(tmp_path, kernel, low, high):
+    report = gate(tmp_path, kernel, status=1)[1]
+    assert all(low <= case["m"] <= high for case in report["results"] if case["verdict"] == "fail")
 
 
 def test_a_failure_names_its_path_and_can_be_repeated(tmp_path):
