@@ -42,7 +42,7 @@ void add_branch_gaps(const DispatchPath& path, const std::string& name,
     if (branch.too_costly) {
       costly.push_back(branch.example);
     } else {
-      unreached.insert(branch.pinned);
+      unreached.insert(with_size(branch.pinned, &Shape::m, 0));
     }
   }
   if (!unreached.empty())
@@ -65,7 +65,7 @@ std::string describe_path_details(const DispatchPath& path) {
     details.push_back(strfmt("tile {}x{}", path.tile.m, path.tile.n));
   std::set<Shape> rows;
   for (const Branch& branch : path.branches) {
-    if (branch.is_table_row()) rows.insert(branch.pinned);
+    if (branch.is_table_row()) rows.insert(with_size(branch.pinned, &Shape::m, 0));
   }
   if (!rows.empty()) details.push_back(describe_rows(rows));
   if (path.too_costly)

@@ -19,6 +19,9 @@ using Purpose = Target::Purpose;
 constexpr double kCheapProducts = 2e7;
 // The same for the vectors on which rows are compared across M, where that is promised.
 constexpr double kBatchProducts = 2e9;
+// Along each axis of a path. Only a lookup in a table has more, and its rows get cases of their
+// own.
+constexpr std::size_t kMostSwitchSides = 48;
 constexpr std::int64_t kAllCodes = 256;
 constexpr Shape kAlignedShape{256, 256, 256}, kLargerAlignedShape{64, 1024, 1024};
 
@@ -181,9 +184,15 @@ class PathTargets {
     for (const Edge& edge : edges_of(kernel_)) {
       if (const std::optional<Shape> shape = place(edge)) keep(edge, *shape, on_path_);
     }
-    for (const auto& [axis, shape] : map_.borders()) {
+    std::vector<ShapeMap::Border> borders = map_.borders();
+    std::ranges::stable_sort(borders, {}, [&](const auto& each) { return map_.cost(each.shape); });
+    std::array<std::set<std::int64_t>, 3> switches;
+    for (const auto& [axis, shape] : borders) {
       const Visit& visit = map_.visit(shape);
-      if (visit.path != index_ || !map_.cost.can_afford(shape)) continue;
+      std::set<std::int64_t>& sizes = switches[index_of(axis)];
+      if (visit.path != index_ || !map_.cost.can_afford(shape) || sizes.size() == kMostSwitchSides)
+        continue;
+      sizes.insert(shape.*axis);
       const std::int64_t size = shape.*axis;
       keep({axis, "", [=](std::int64_t other) { return other == size; }, size, axis != &Shape::m},
            shape, [&](Shape other) { return map_.visit(other).route == visit.route; });

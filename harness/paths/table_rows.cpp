@@ -63,9 +63,9 @@ bool has_path_of_its_own(ShapeMap& map, Shape shape, Shape pinned) {
   });
 }
 
-bool finds_sizes_equal(ShapeMap& map, Shape shape, Shape pinned) {
+bool finds_equal(ShapeMap& map, Shape shape, std::initializer_list<std::int64_t> sizes) {
   const std::vector<TracedComparison> comparisons = map.comparisons_at(shape);
-  return std::ranges::all_of(std::array{pinned.n, pinned.k}, [&](std::int64_t size) {
+  return std::ranges::all_of(sizes, [&](std::int64_t size) {
     return size == 0 || std::ranges::any_of(comparisons, [=](const TracedComparison& each) {
              return each.left == size && each.right == size;
            });
@@ -81,7 +81,7 @@ bool TableRows::add(Shape shape) {
     pinned.*axis = is_pinned(map_, shape, route, axis) ? shape.*axis : 0;
   if (pinned == Shape{}) return false;
   const Found found{shape, own_blocks_of(map_, shape, pinned),
-                    finds_sizes_equal(map_, shape, pinned)};
+                    finds_equal(map_, shape, {pinned.n, pinned.k})};
   const bool has_hooks = !map_.blocks_at(shape).empty();
   if (has_hooks && found.own_blocks.empty() && !has_path_of_its_own(map_, shape, pinned))
     return false;
@@ -108,10 +108,13 @@ std::vector<TableRow> TableRows::all() const {
     if (found.is_confirmed) of_confirmed.insert(found.own_blocks.begin(), found.own_blocks.end());
   }
   std::vector<TableRow> rows;
+  std::set<Shape> columns;
   for (const auto& [key, found] : rows_) {
     const auto is_shared = [&](std::uint64_t block) { return of_confirmed.contains(block); };
-    if (found.is_confirmed || std::ranges::none_of(found.own_blocks, is_shared))
-      rows.push_back({key.first, found.example});
+    if (!found.is_confirmed && std::ranges::any_of(found.own_blocks, is_shared)) continue;
+    const bool is_first = columns.insert(with_size(key.first, &Shape::m, 0)).second;
+    rows.push_back({key.first, found.example,
+                    !is_first && !finds_equal(map_, found.example, {found.example.m})});
   }
   return rows;
 }

@@ -9,6 +9,9 @@ namespace gemmgate {
 struct TableRow {
   Shape pinned;  ///< 0 for a size that need not match
   Shape example;
+  /// Another M of an N and K that already has a row, and that the table does not name. These are
+  /// many in a hash table, so they get what the other rows leave of the budget.
+  bool is_secondary = false;
 };
 
 class TableRows {

@@ -23,7 +23,7 @@ class BranchTargets {
   // A row gets the most rows of A that it takes, up to a typical number, as they tell the most.
   void add_table_rows(std::vector<TableRow> rows) {
     std::ranges::stable_sort(rows, {}, [&](const TableRow& row) {
-      return map_.cost(nearest_shape(map_.kernel, row.pinned));
+      return std::pair(row.is_secondary, map_.cost(nearest_shape(map_.kernel, row.pinned)));
     });
     for (const TableRow& row : rows) {
       const Visit& visit = map_.visit(row.example);
