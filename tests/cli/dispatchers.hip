@@ -1,5 +1,6 @@
 // Dispatchers that declare none of their switches, around the bundled kernel. It builds for every
 // back end.
+#include <array>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -96,6 +97,28 @@ void keyed_table(const Call& call) {
   run_without_last(call, row != kTable.end() ? row->second : 0);
 }
 
+// Keyed by M too, with a weak hash, and with a second lookup at the next power of two.
+void padded_table(const Call& call) {
+  using Key = std::array<int, 3>;
+  struct Hash {
+    size_t operator()(const Key& key) const { return key[0] ^ key[1] ^ key[2]; }
+  };
+  static const auto kTable = [] {
+    std::unordered_map<Key, int, Hash> table;
+    for (const TunedRow& row : kTuned) {
+      for (int m = 1; m <= 16; m *= 2) table[{m, row.n, row.k}] = m == 4 ? row.dropped : 0;
+    }
+    return table;
+  }();
+  Key key{static_cast<int>(call.m), static_cast<int>(call.n), static_cast<int>(call.k)};
+  auto row = kTable.find(key);
+  while (row == kTable.end() && (key[0] & (key[0] - 1)) != 0) {
+    key[0] += key[0] & -key[0];
+    row = kTable.find(key);
+  }
+  run_without_last(call, row != kTable.end() ? row->second : 0);
+}
+
 GEMMGATE_KERNELS {
   const auto add = [](const char* name, Launcher launcher) -> Kernel& {
     return kernel(name, std::move(launcher)).k_multiple(64);
@@ -103,6 +126,7 @@ GEMMGATE_KERNELS {
   add("table/array", array_table);
   add("table/map", keyed_table<std::map<int64_t, int>>);
   add("table/hash", keyed_table<std::unordered_map<int64_t, int>>);
+  add("table/padded", padded_table);
   add("cell", [](const Call& call) {
     run_without_last(call, call.m > 48 && call.m <= 56 && call.n > 5000 && call.k > 64 ? 64 : 0);
   });
