@@ -60,6 +60,10 @@ extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutlier
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
     kMinScale, kMaxScale;
 
+/// At a long K, 14 bits leave `dense` no room for a column's group scales to differ. It then cannot
+/// show that a group got the scale of another.
+bool dense_has_equal_group_scales(const Problem& problem);
+
 /// The pattern, such as `spread14`, whose MXFP4 scales lie at every distance up to `binades`. That
 /// is from kLosslessFold to kMostBinades.
 const Pattern& spread_over(int binades);

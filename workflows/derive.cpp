@@ -13,8 +13,8 @@ namespace {
 constexpr std::int64_t kStoredRows = 257, kStoredRowsIfLarge = 37;
 constexpr double kLargeProducts = 2e8;
 
-std::vector<const Pattern*> patterns_at(const Configuration& kernel, Target::Purpose purpose) {
-  switch (purpose) {
+std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Target& target) {
+  switch (target.purpose) {
     case Target::Purpose::kTypical:
       return patterns_for(kernel);
     case Target::Purpose::kEveryCode:
@@ -26,6 +26,7 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, Target::Pur
     case Target::Purpose::kMinorEdge:
       break;
   }
+  if (dense_has_equal_group_scales(kernel.problem(target.shape))) return {&kDense, &kWide};
   return {&kDense};
 }
 
@@ -42,7 +43,7 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
       request.problem.shape.m =
           std::min(target.shape.m, is_large ? kStoredRowsIfLarge : kStoredRows);
     }
-    for (const Pattern* pattern : patterns_at(kernel, target.purpose)) {
+    for (const Pattern* pattern : patterns_at(kernel, target)) {
       request.pattern = pattern;
       requests.push_back(request);
     }

@@ -42,4 +42,8 @@ constinit const Pattern kDense{
     .draw_column = draw_column,
     .draw_row = draw_row};
 
+bool dense_has_equal_group_scales(const Problem& problem) {
+  return problem.weights->group > 0 && largest_magnitudes(problem).group_scale == 1;
+}
+
 }  // namespace gemmgate
