@@ -1,12 +1,15 @@
 #include <csignal>
 
 #include "generators/reference.hpp"
+#include "harness/plan/rows.hpp"
 #include "harness/replay/rearrangements.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/gate.hpp"
 
 namespace gemmgate::test {
 namespace {
+
+constexpr Shape kShape{12, 8, 256};
 
 // A correct GEMM on a device with graphs, but for what `meddle` does to each launch.
 class Meddled : public Subject {
@@ -34,8 +37,10 @@ class Meddled : public Subject {
   }
 
   Run gate(const Pattern& pattern, const GateOptions& options = {}) {
-    return run_gate(*this, info_.configurations,
-                    single_vector(make(kE4M3Weights, pattern, {12, 8, 256})), options);
+    const GatePlan plan =
+        plan_gate_on(this, info_.configurations, single_vector(make(kE4M3Weights, pattern, kShape)),
+                     options.selection.m);
+    return run_gate(*this, plan, options);
   }
 
  private:
@@ -61,18 +66,21 @@ const CaseResult& case_at(const Run& run, std::int64_t m) {
 }
 
 TEST_CASE("known hangs do not excuse a configuration's other cases") {
-  Meddled subject([](const Launch& launch, Observation& observation) {
-    if (launch.m >= 7) observation.outcome = Outcome::kHung;
-    if (launch.m == 1) observation.output[0] ^= 0x100;
+  std::vector<std::int64_t> hanging = running_order({1, 2, 3, 4, 5, 6}, kShape);
+  GateOptions options{{.m = hanging}};
+  const std::int64_t last = hanging.back();
+  hanging.pop_back();
+  Meddled subject([&](const Launch& launch, Observation& observation) {
+    if (launch.m != last) observation.outcome = Outcome::kHung;
+    observation.output[0] ^= 0x100;
   });
-  CHECK(case_at(subject.gate(kDense), 1).verdict == Verdict::kSkip);
-  const Run run = subject.gate(kDense, {.known_failures = {{.kernel = "gemm",
-                                                            .m = {7, 8, 9, 10, 11, 12},
-                                                            .reason = "hangs",
-                                                            .expires = "2999-01-01"}}});
-  CHECK(case_at(run, 7).verdict == Verdict::kSkip);
-  CHECK(case_at(run, 1).verdict == Verdict::kFail);
-  CHECK(case_at(run, 1).failure.known.empty());
+  CHECK(case_at(subject.gate(kDense, options), last).verdict == Verdict::kSkip);
+  options.known_failures = {
+      {.kernel = "gemm", .m = hanging, .reason = "hangs", .expires = "2999-01-01"}};
+  const Run run = subject.gate(kDense, options);
+  CHECK(case_at(run, hanging.back()).verdict == Verdict::kSkip);
+  CHECK(case_at(run, last).verdict == Verdict::kFail);
+  CHECK(case_at(run, last).failure.known.empty());
 }
 
 TEST_CASE("rows are compared across M although the largest M is declined") {
