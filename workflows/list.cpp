@@ -34,18 +34,28 @@ std::vector<std::string> traits_of(const Configuration& kernel) {
   return traits;
 }
 
-// Indented, to stand under the configuration's own line.
-std::string list_paths(const Survey& survey) {
+std::string describe_fully(const DispatchPath& path) {
+  const std::string details = describe_path_details(path);
+  return describe_path(path) + (details.empty() ? "" : "; " + details);
+}
+
+// What ends a configuration's own line.
+std::string summarize_paths(const Survey& survey) {
+  std::vector<std::string> parts;
+  if (survey.paths.size() == 1) parts.push_back(describe_fully(survey.paths.front()));
+  if (survey.paths.size() > 1) parts.push_back(counted(survey.paths.size(), "path"));
+  if (!survey.obstacle.empty()) parts.push_back(describe_obstacle(survey));
+  return join(parts, "; ");
+}
+
+// Each line starts with the configuration's name, as all do in the table, which scripts rely on.
+std::string list_paths(const std::string& name, const Survey& survey) {
+  if (survey.paths.size() < 2) return "";
   std::string text;
   int number = 0;
-  for (const DispatchPath& path : survey.paths) {
-    const std::string details = describe_path_details(path);
-    text += printable(strfmt("    path {}  {}{}", ++number, describe_path(path),
-                             details.empty() ? "" : "; " + details)) +
-            "\n";
-  }
-  return survey.obstacle.empty() ? text
-                                 : text + printable("    " + describe_obstacle(survey)) + "\n";
+  for (const DispatchPath& path : survey.paths)
+    text += printable(strfmt("{}  path {}  {}", name, ++number, describe_fully(path))) + "\n";
+  return text;
 }
 
 }  // namespace
@@ -54,9 +64,11 @@ std::string list_configurations(Subject& loaded, const std::vector<std::string>&
   const SubjectInfo& subject = loaded.info();
   const GatePlan plan = plan_gate_on(&loaded, select_configurations(subject, filters), {});
   const std::vector<Configuration>& kernels = plan.kernels;
-  Table table{
-      {"configuration", "activations x weights", "accumulator", "output", "tile", "limits", ""}};
-  for (const Configuration& kernel : kernels) {
+  Table table{{"configuration", "activations x weights", "accumulator", "output", "tile", "limits",
+               "", "paths"}};
+  const bool can_run = subject.device_error.empty();
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Configuration& kernel = kernels[i];
     std::vector<std::string> limits;
     add_limits(kernel.m, 'M', limits);
     add_limits(kernel.n, 'N', limits);
@@ -65,15 +77,15 @@ std::string list_configurations(Subject& loaded, const std::vector<std::string>&
         {kernel.name, kernel.activations + " x " + kernel.weights, kernel.accumulator,
          kernel.output,
          kernel.m.tile > 0 ? to_string({kernel.m.tile, kernel.n.tile, kernel.k.tile}) : "-",
-         join(limits, " "), join(traits_of(kernel), " ")});
+         join(limits, " "), join(traits_of(kernel), " "),
+         can_run ? summarize_paths(plan.kernel_plans[i].survey) : ""});
   }
   const std::vector<std::string> lines = split(table.text(), '\n');
   std::string text = lines[0] + "\n";
   for (std::size_t i = 0; i < kernels.size(); ++i)
     text += lines[i + 1] + "\n" +
-            (subject.device_error.empty() ? list_paths(plan.kernel_plans[i].survey) : "");
-  const std::string device =
-      subject.device_error.empty() ? "" : "; it cannot run here: " + subject.device_error;
+            (can_run ? list_paths(kernels[i].name, plan.kernel_plans[i].survey) : "");
+  const std::string device = can_run ? "" : "; it cannot run here: " + subject.device_error;
   return text +
          printable(strfmt("{} in {}{}", counted(kernels.size(), "configuration"),
                           subject_line(subject), device)) +

@@ -140,7 +140,7 @@ def test_children_end_when_gemmgate_is_stopped(number):
 
 def test_a_forked_child_does_not_become_a_second_worker():
     errors, _ = gate("child/returns", "--timeout", "5", m="1..5", status=0)
-    assert errors.count("forked a child that returned") == 1
+    assert errors.count("forked a child that returned") == 2  # in the worker, and in its spare
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,9 @@ def test_a_binary_against_itself_is_flagged_and_unwritten_is_no_match():
     text, _ = audit(SAMPLE, SAMPLE, "--filter", "audit/same", status=0)
     assert "same binary" in text
     entry = audit(SAMPLE, SAMPLE, "--filter", "bad/unwritten", status=1)[1]["bad/unwritten"]
-    assert entry["status"] == "failing" and entry["changed_words"] == entry["cases"]
+    cases = results("r")["results"]
+    unwritten = sum(case.get("check") == "poison" for case in cases)
+    assert entry["status"] == "failing" and entry["changed_words"] == unwritten > 200
 
 
 def test_a_pair_tells_split_counts_apart_but_not_epilogues():

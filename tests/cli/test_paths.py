@@ -38,7 +38,7 @@ def test_a_case_launches_the_kernels_of_its_path(fifteen):
 
 def test_list_shows_the_switches_as_they_are_written():
     text = run("list", DISPATCHERS, "--filter", "fifteen")
-    assert text.count("    path ") == 15
+    assert text.count("\nfifteen  path ") == 15
     for words in ["M <= 16, K % 256 == 0", "17 <= M <= 32", "N = 2112, K = 7168", "Prefill<32, 128, 256>"]:
         assert words in text
 

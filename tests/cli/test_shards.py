@@ -26,11 +26,21 @@ def shards(vectors):
     return run_shards(gate_arguments(vectors, *KERNELS), 3, vectors.parent)
 
 
+def comparable(report):
+    """Each process tries a hazard only until it shows, so shards have it in more cases."""
+    kinds = {
+        (case["kernel"], hazard["id"])
+        for case in report["results"]
+        for hazard in case.pop("hazards", [])
+    }
+    report["summary"]["hazards"] = kinds
+    return report | {"started": None, "seconds": None, "checksum": None}
+
+
 def check_equal_to_whole(arguments, shards, status):
     run(*arguments, "--report", "whole", status=status)
     run("report", *reversed(shards), "--report", "merged", status=status)
-    clock = {"started": None, "seconds": None, "checksum": None}
-    assert results("merged") | clock == results("whole") | clock
+    assert comparable(results("merged")) == comparable(results("whole"))
 
 
 def test_the_merge_equals_the_whole_run(vectors, shards):
