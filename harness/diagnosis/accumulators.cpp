@@ -184,7 +184,7 @@ void propose_accumulators(const Evidence& evidence, Hypotheses& hypotheses) {
 Cause resembles_narrow_accumulator(const Evidence& evidence) {
   constexpr std::size_t kFewestSamples = 32;
   constexpr double kLeastShare = 0.95;
-  if (evidence.wrong.size() < kFewestSamples) return {};
+  if (evidence.wrong.size() < kFewestSamples || evidence.are_all_zero()) return {};
   for (const Hypothesis& model : aligned_models(evidence.operands().shape.k)) {
     double errors = 0;
     double left_over = 0;

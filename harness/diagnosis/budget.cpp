@@ -14,7 +14,7 @@ constexpr double kUsualLaunches = 20;
 // A case that passes has about two launches, and one that fails has one.
 constexpr double kLaunchesEarned = 2;
 
-constexpr int kMostOverdrafts = 3;
+constexpr int kMostFreeDiagnoses = 3;  // for each path
 constexpr std::int64_t kEnoughWrong = 128;
 
 double cost_of_launch(const CaseContext& context) {
@@ -50,25 +50,28 @@ bool Budget::admits(const CaseContext& context, int path, std::int64_t wrong) {
   const auto improves_on = [&](double best) {
     return merit > 2 * best || (merit == 1 && best < 1);
   };
-  // A path without a cause may overdraw, but a large case only while no cause at all is known.
-  const bool path_needs_it = !record.has_cause && record.overdrafts < kMostOverdrafts &&
+  // A path without a cause gets a few for free, but a large case only while no cause is known.
+  const bool path_needs_it = !record.has_cause && record.free_diagnoses < kMostFreeDiagnoses &&
                              improves_on(record.best_merit) &&
                              (cost <= kOpeningBalance / 4 || (!has_cause_ && merit >= 0.25));
-  // Each pattern shows other faults.
-  const bool pattern_needs_it = improves_on(best_on_pattern) && cost <= balance;
+  // Each pattern shows other faults. No case takes so much that the small ones to come get nothing.
+  const bool pattern_needs_it = improves_on(best_on_pattern) && cost <= balance / 4;
   // Another vector may show a second fault, or a first one more plainly. It leaves a reserve.
   const bool vector_needs_it = improves_on(best_on_vector_) && merit >= record.best_merit / 4 &&
-                               cost <= balance - kOpeningBalance * (record.has_cause ? 0.75 : 0.25);
+                               cost <= balance - kOpeningBalance * (record.has_cause ? 0.875 : 0.5);
   if (!is_first && !path_needs_it && !pattern_needs_it && !vector_needs_it) return false;
   for (double* best : {&record.best_merit, &best_on_pattern, &best_on_vector_})
     *best = std::max(*best, merit);
-  record.overdrafts += cost > balance ? 1 : 0;
+  is_free_ = !pattern_needs_it && !vector_needs_it;
+  record.free_diagnoses += is_free_ ? 1 : 0;
   return true;
 }
 
 void Budget::charge(const Lab& lab, int path, bool named) {
-  spent_ += kCostOfInquiry + lab.launches() * cost_of_launch(lab.context()) +
-            lab.new_processes() * kCostOfProcess;
+  if (!is_free_) {
+    spent_ += kCostOfInquiry + lab.launches() * cost_of_launch(lab.context()) +
+              lab.new_processes() * kCostOfProcess;
+  }
   paths_[path].has_cause = paths_[path].has_cause || named;
   has_cause_ = has_cause_ || named;
 }

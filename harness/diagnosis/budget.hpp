@@ -18,7 +18,7 @@ class Budget {
 
  private:
   struct PathRecord {
-    int overdrafts = 0;  // diagnoses that the balance did not cover
+    int free_diagnoses = 0;  // that the balance did not cover
     double best_merit = 0;
     bool has_cause = false;
   };
@@ -28,6 +28,7 @@ class Budget {
   double best_on_vector_ = 0;
   double earned_ = 0, spent_ = 0;  // in products
   bool has_cause_ = false;
+  bool is_free_ = false;  // the diagnosis that was admitted last
 };
 
 }  // namespace gemmgate

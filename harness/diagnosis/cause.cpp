@@ -49,8 +49,7 @@ void demand_more_of_uniform_errors(const Evidence& evidence, Hypotheses& hypothe
   if (std::ranges::count_if(evidence.wrong, is_number) < kFewestTelling)
     std::erase_if(hypotheses, [](const Hypothesis& each) { return !each.needs_right_outputs; });
 
-  if (!std::ranges::all_of(evidence.wrong, [](const Sample& sample) { return sample.got == 0; }))
-    return;
+  if (!evidence.are_all_zero()) return;
   if (!evidence.spans_rows_and_columns()) hypotheses.clear();
   for (Hypothesis& each : hypotheses) each.needs_right_outputs = true;
 }
@@ -74,34 +73,6 @@ Hypotheses fit_wrong_outputs(const Evidence& evidence, std::span<const Family> f
                   [&](const Hypothesis& each) { return !explains(evidence, each, {&sample, 1}); });
   }
   return hypotheses;
-}
-
-// The data of one vector can make two faults look alike. Probes have other data, so they tell them
-// apart. Only gross differences count, as a probe says little about rounding.
-void drop_refuted(Hypotheses& hypotheses, const WrongOutput& output, Sampler& sampler,
-                  Probes& probes) {
-  const auto can_be_probed = [](const Hypothesis& each) { return !each.reads_other_rows; };
-  if (std::ranges::none_of(hypotheses, can_be_probed)) return;
-  std::vector<float> a(output.operands().shape.k);
-  for (const ProbeRow& row : probes.of_ones().rows) {
-    std::vector<Reading> readings = row.readings;
-    std::erase_if(readings, [&](const Reading& reading) {
-      return !reading.tells() || !output.judgement.wrong.at(reading.m, reading.n);
-    });
-    std::ranges::stable_partition(readings, &Reading::is_wrong);
-    readings.resize(std::min<std::size_t>(readings.size(), 2));
-    a[row.k] = 1;
-    for (const Reading& reading : readings) {
-      const Sample sample = sampler.sample_with({reading.m, reading.n}, a, reading.got);
-      std::erase_if(hypotheses, [&](const Hypothesis& each) {
-        if (!can_be_probed(each)) return false;
-        const double predicted = each.predict(sample);
-        return std::abs(predicted) <= output.claim.output->largest &&
-               reading.is_far_from(predicted);
-      });
-    }
-    a[row.k] = 0;
-  }
 }
 
 // Of hypotheses that all explain the wrong outputs, the best also leave the right ones right:
@@ -160,7 +131,7 @@ class Inquiry {
   // Without an id, it has a text only if hypotheses fit and none stands alone.
   Cause try_hypotheses(std::span<const Family> families) {
     Hypotheses fitting = fit_wrong_outputs(evidence_, families, sampler_);
-    drop_refuted(fitting, output_, sampler_, probes_);
+    std::erase_if(fitting, [&](const Hypothesis& each) { return probes_.refute(each.predict); });
     // A single product can be changed in too many ways for one factor to mean a gain.
     if (evidence_.single_products() && !probes_.are_possible()) {
       for (Hypothesis& each : fitting) {
@@ -173,16 +144,20 @@ class Inquiry {
   }
 
   Cause infer_from_probes() {
-    const Readout& ones = probes_.of_ones();
+    const Readout ones = probes_.of_ones();
+    const auto is_wrong_for_one = [](const ProbeRow& row) {
+      return row.readings[0].a == 1 && row.is_wrong();
+    };
     Cause cause;
-    if (std::ranges::none_of(ones.rows, &ProbeRow::is_wrong)) {
+    if (std::ranges::none_of(ones.rows, is_wrong_for_one)) {
       cause = infer_activation_values(probes_.of_activations(), output_);
     } else {
-      // A k that counts twice may also look like a scale that is twice as large.
-      cause = infer_pairing(ones, output_, sampler_);
-      const Cause values = infer_values(ones, output_);
-      if (!cause.is_named() || (values.is_named() && values.id != CauseId::kScaleValue))
-        cause = cause.is_named() ? Cause{} : values;
+      const Cause pairing = infer_pairing(ones, output_, sampler_.decoded());
+      const Cause values = infer_values(ones, output_, probes_);
+      // A k that counts twice also looks like a scale that is twice as large.
+      cause = pairing.is_named() && values.id == CauseId::kScaleValue
+                  ? pairing
+                  : only_named({pairing, values});
     }
     if (cause.is_named()) cause.text += " (seen with one activation in each row)";
     return cause;
@@ -253,7 +228,8 @@ Cause explain_numbers(const WrongOutput& output) {
   if (cause.text.empty()) cause = find_zero_outputs(evidence, inquiry.sampler().right_nearby());
   if (cause.text.empty()) cause = find_k_of_each_tile(output, inquiry.sampler());
   if (cause.text.empty()) cause = inquiry.infer_from_probes();
-  if (cause.text.empty()) cause = resembles_narrow_accumulator(evidence);
+  if (cause.text.empty() && !evidence.probes.refute(&Sample::expected))
+    cause = resembles_narrow_accumulator(evidence);
   if (!cause.text.empty()) return cause;
   if (bits_against_chance(evidence) >= kBitsAgainstChance) return unexplained;
   return {.text = "too few outputs are wrong to tell a cause from chance"};
@@ -270,10 +246,12 @@ Cause find_cause(const WrongOutput& output) {
   });
   if (numbers.metrics.wrong > 0 || output.judgement.metrics.wrong == 0)
     return explain_numbers(with_judgement(output, numbers));
-  Sampler sampler(output);
-  if (std::ranges::count_if(sampler.right_anywhere(), is_nonzero) < kFewestTelling)
+  Inquiry inquiry(output);
+  if (std::ranges::count_if(inquiry.sampler().right_anywhere(), is_nonzero) < kFewestTelling)
     return {.text = "too few outputs should be numbers to tell a cause"};
-  return describe_lost_nans(sampler.samples(sampler.wrong().first(sampler.first_count())));
+  if (inquiry.evidence().probes.refute(&Sample::expected))
+    return {.text = "the outputs that should be NaN are wrong without a NaN too"};
+  return describe_lost_nans(inquiry.evidence().wrong);
 }
 
 }  // namespace gemmgate

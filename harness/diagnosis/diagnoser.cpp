@@ -7,6 +7,7 @@ namespace gemmgate {
 namespace {
 
 constexpr std::int64_t kLargestExperiment = std::int64_t{1} << 28;  // outputs
+constexpr int kMostFruitlessSearches = 2;
 
 bool can_be_launched_again(const CaseContext& context) {
   return context.m * context.judge.vector().operands.shape.n <= kLargestExperiment;
@@ -43,7 +44,7 @@ class FailedOutput {
 // What the one thing that a later launch changed points to.
 Cause suspect_of(const CaseContext& context, const FailedLaunch& launch) {
   const Variation& variation = launch.trial.variation;
-  if (launch.failed.check == Check::kSanitizer) return {};
+  if (launch.failed.check == Check::kSanitizer || launch.failed.check == Check::kRepeat) return {};
   if (launch.cause.is_named()) return launch.cause;
   if (!launch.wrong_values && launch.trial.report.damage.empty()) return {};
   if (variation.padded) {
@@ -98,6 +99,8 @@ Cause blame_order(const CaseContext& context, const Cause& from_values) {
                    from_values.is_named() ? ". This time, " + from_values.text : "")};
   }
   // Its outputs may change by design, so that they do says nothing about why they are wrong.
+  if (!from_values.is_named() || from_values.id == CauseId::kZeroOutput)
+    return {.text = "the errors change with the order of blocks and waves, and show no cause"};
   return {from_values.id, from_values.text + "; the errors change with the order of blocks"};
 }
 
@@ -132,18 +135,25 @@ void Diagnoser::explain(const CaseContext& context, const FailedLaunch& launch,
     failure.cause = may_launch ? explain_values(lab, launch.trial, output->get(), result.path)
                                : find_cause(output->get());
   }
-  if (diagnose) budget_.charge(lab, result.path, failure.cause.is_named());
+  if (!diagnose) return;
+  failure.cause = unless_symptom(failure.cause, result.path);
+  budget_.charge(lab, result.path, failure.cause.is_named());
 }
 
 // A kernel that fails now and then may do so under any condition, so the plain launch must hold up.
 Cause Diagnoser::explain_condition(Lab& lab, const FailedLaunch& launch, const Cause& suspect) {
   if (confirmed_conditions_.contains(suspect.id) || !launch.wrong_values) return suspect;
-  if (!depends_on_order_) {
-    const Repeats plain = repeat_launch(
-        lab, {{.fresh_counters = true, .schedule = launch.trial.variation.conditions.schedule}});
-    depends_on_order_ = plain.failures > 0 && plain.vary;
-  }
   if (depends_on_order_) return {};
+  const Variation plain{
+      {.fresh_counters = true, .schedule = launch.trial.variation.conditions.schedule}};
+  const Repeats repeats = repeat_launch(lab, plain);
+  if (repeats.failures > 0 && (repeats.vary || !repeats.always_fail()))
+    return explain_unsteady(lab, plain, repeats, {});
+  if (repeats.always_fail()) {
+    // The condition may have broken the launcher's state for good.
+    const std::optional<Variation> fresh = lab.in_new_process(plain);
+    if (fresh && repeat_launch(lab, *fresh).failures > 0) return find_kept_state(lab, plain);
+  }
   confirmed_conditions_.insert(suspect.id);
   return suspect;
 }
@@ -155,42 +165,38 @@ Cause Diagnoser::explain_values(Lab& lab, const Trial& failed, WrongOutput outpu
   }
   failing.conditions.fresh_counters = true;
   const Repeats repeats = repeat_launch(lab, failing);
+  const bool is_steady = repeats.always_fail() && !repeats.vary;
   if (repeats.always_fail()) {
     if (Cause cause = find_wrong_stream(lab, failing); cause.is_named()) return cause;
   }
-  if (!repeats.always_fail() || repeats.vary)
-    return explain_unsteady(lab, failing, repeats, find_cause(output));
-
-  output.launch_probe = [&](const Operands& operands) {
-    return lab.launch_with(operands, failing.conditions);
-  };
+  if (is_steady) {
+    output.launch_probe = [&](const Operands& operands) {
+      return lab.launch_with(operands, failing.conditions);
+    };
+  }
   const Cause from_values = find_cause(output);
-  if (Cause cause = find_history(lab, failing, from_values, path); cause.is_named()) return cause;
-  // Poison that reaches the output is NaN, so numbers that have a cause already did not meet any.
-  if (from_values.is_named() && output.judgement.not_numbers == output.judgement.unwritten)
+  // These make the output depend on the order of blocks, and are the cause of that.
+  if (from_values.id == CauseId::kMisplacedColumns || from_values.id == CauseId::kNarrowPartials)
     return from_values;
-  const Cause poison = find_poison_source(lab, failing);
-  return poison.is_named() ? poison : from_values;
-}
 
-// What an earlier launch left can look like any other fault, so it is ruled out first.
-Cause Diagnoser::find_history(Lab& lab, const Variation& failing, const Cause& from_values,
-                              int path) {
-  if (free_of_history_.contains({path, from_values.id})) return {};
-  if (Cause cause = find_kept_state(lab, failing); cause.is_named()) return cause;
-  if (Cause cause = find_leftovers(lab, failing); cause.is_named()) return cause;
-  if (from_values.is_named()) free_of_history_.insert({path, from_values.id});
-  return {};
+  // Poison that reaches the output is NaN, so numbers that have a cause already did not meet any.
+  if (repeats.always_fail() && (!from_values.is_named() || output.judgement.not_numbers > 0)) {
+    if (Cause cause = find_poison_source(lab, failing, output.judgement); cause.is_named())
+      return cause;
+  }
+  if (!is_steady) return explain_unsteady(lab, failing, repeats, from_values);
+
+  // What an earlier launch left can look like any other fault, so it is ruled out.
+  int& searches = fruitless_searches_[{path, from_values.id}];
+  if (searches < kMostFruitlessSearches) {
+    if (Cause cause = find_kept_state(lab, failing); cause.is_named()) return cause;
+    ++searches;
+  }
+  return from_values;
 }
 
 Cause Diagnoser::explain_unsteady(Lab& lab, const Variation& failing, const Repeats& repeats,
                                   const Cause& from_values) {
-  // These make the output depend on the order of blocks, and are the cause of that.
-  if (from_values.id == CauseId::kMisplacedColumns || from_values.id == CauseId::kNarrowPartials)
-    return from_values;
-  if (repeats.always_fail()) {
-    if (Cause cause = find_poison_source(lab, failing); cause.is_named()) return cause;
-  }
   if (!depends_on_order_) {
     for (const auto find : {find_stale_data, find_leftovers, find_failing_turn}) {
       if (Cause cause = find(lab, failing); cause.is_named()) return cause;
@@ -203,6 +209,16 @@ Cause Diagnoser::explain_unsteady(Lab& lab, const Variation& failing, const Repe
   }
   depends_on_order_ = true;
   return blame_order(lab.context(), from_values);
+}
+
+// A cause that is already known may well give zeros, or skip a NaN, on some vector.
+Cause Diagnoser::unless_symptom(Cause cause, int path) {
+  if (cause.id != CauseId::kZeroOutput && cause.id != CauseId::kNanLost) {
+    if (cause.is_named()) paths_with_cause_.insert(path);
+  } else if (paths_with_cause_.contains(path)) {
+    cause.id = CauseId::kNone;
+  }
+  return cause;
 }
 
 }  // namespace gemmgate

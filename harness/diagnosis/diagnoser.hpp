@@ -23,14 +23,16 @@ class Diagnoser {
  private:
   Cause explain_condition(Lab& lab, const FailedLaunch& launch, const Cause& suspect);
   Cause explain_values(Lab& lab, const Trial& failed, WrongOutput output, int path);
-  Cause find_history(Lab& lab, const Variation& failing, const Cause& from_values, int path);
   Cause explain_unsteady(Lab& lab, const Variation& failing, const Repeats& repeats,
                          const Cause& from_values);
+  Cause unless_symptom(Cause cause, int path);
 
   Budget budget_;
   // What experiments have settled, for the failures that follow.
   std::set<CauseId> confirmed_conditions_;
-  std::set<std::pair<int, CauseId>> free_of_history_;  // by path, and by what the values showed
+  // For kept state, by path and by what the values showed.
+  std::map<std::pair<int, CauseId>, int> fruitless_searches_;
+  std::set<int> paths_with_cause_;
   bool depends_on_order_ = false;
   Cause changing_bits_;
 };

@@ -26,10 +26,6 @@ struct WrongOutput {
   double got(std::int64_t m, std::int64_t n) const {
     return decode(*claim.output, words[m * operands().shape.n + n]);
   }
-  /// m may lie past the stored rows, which then repeat.
-  double token_scale(std::int64_t m) const {
-    return operands().token_scale(m % operands().shape.m);
-  }
 };
 
 enum class Effort {

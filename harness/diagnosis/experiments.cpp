@@ -119,14 +119,15 @@ Cause find_wrong_stream(Lab& lab, const Variation& failing) {
   return {};
 }
 
-Cause find_poison_source(Lab& lab, const Variation& failing) {
+Cause find_poison_source(Lab& lab, const Variation& failing, const Judgement& judgement) {
   if (is_cured_without(lab, failing, &Conditions::poisoned_workspace)) {
     return {CauseId::kUnwrittenWorkspace,
             "it passes with a zeroed workspace, so it reads workspace that this launch did not "
             "write, or clears it on another stream"};
   }
   if (Cause cause = find_overread_inputs(lab, failing); cause.is_named()) return cause;
-  if (is_cured_without(lab, failing, &Conditions::poisoned_output)) {
+  // An output that was never written is cured by zeros too, if it should be zero.
+  if (judgement.unwritten == 0 && is_cured_without(lab, failing, &Conditions::poisoned_output)) {
     return {CauseId::kDirtyOutput,
             "it passes with a zeroed output, so it adds to what the output held before"};
   }

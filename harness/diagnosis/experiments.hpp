@@ -23,14 +23,14 @@ bool fails_in_some_order(Lab& lab, Variation failing);
 Cause find_counters_left_set(Lab& lab, Variation failing);
 Cause find_wrong_stream(Lab& lab, const Variation& failing);
 /// Which poison reaches the output: that of the workspace, of a guard, or of the output itself.
-Cause find_poison_source(Lab& lab, const Variation& failing);
+Cause find_poison_source(Lab& lab, const Variation& failing, const Judgement& judgement);
 
 // What earlier launches leave behind, in history.cpp.
 
 /// For an output that changes for a few launches after each change of inputs, and then settles.
 Cause find_stale_data(Lab& lab, const Variation& failing);
-/// For a launch that fails every time: whether a new process or new addresses cure it, and if so,
-/// what was kept.
+/// For a launch that fails every time: whether new addresses, another launch before it or a new
+/// process make a difference, and if so, what was kept.
 Cause find_kept_state(Lab& lab, const Variation& failing);
 /// For one that fails now and then: whether it always is the same launch of a process that does.
 Cause find_failing_turn(Lab& lab, const Variation& failing);

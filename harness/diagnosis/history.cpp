@@ -36,6 +36,16 @@ std::vector<std::string> find_ignored_operands(Lab& lab, const Conditions& condi
   return reads_some ? ignored : std::vector<std::string>{};
 }
 
+// `cure` says where the launch passes.
+Cause find_cached_operand(Lab& lab, const Conditions& conditions, std::string_view cure) {
+  const std::vector<std::string> ignored = find_ignored_operands(lab, conditions);
+  if (ignored.empty()) return {};
+  return {CauseId::kCachedOperand,
+          strfmt("it passes {}, and ignores new bytes in {} at the old address, so it keeps a "
+                 "copy from an earlier launch{}",
+                 cure, join(ignored, " or "), kHowToRepeat)};
+}
+
 // How a launch that always fails here does in a new process.
 enum class NewProcess { kFails, kPassesOnce, kPasses };
 
@@ -85,6 +95,7 @@ Cause find_trace_of(Lab& lab, const Variation& failing, std::int64_t other_m) {
 // A race would not do the same after every change.
 Cause find_stale_data(Lab& lab, const Variation& failing) {
   Variation variation = failing;
+  variation.conditions.fresh_counters = false;  // the data may be kept among them
   std::array<std::array<std::string, 4>, 5> seen;
   const auto lags = [](const auto& hashes) { return hashes[0] != hashes[3]; };
   for (std::size_t change = 0; change < seen.size(); ++change) {
@@ -106,17 +117,16 @@ Cause find_kept_state(Lab& lab, const Variation& failing) {
   moved.conditions.fresh_addresses = true;
   const bool cured_by_addresses = lab.passes(moved) && lab.passes(moved) && !lab.passes(failing);
   if (cured_by_addresses) {
-    const std::vector<std::string> ignored = find_ignored_operands(lab, failing.conditions);
-    if (!ignored.empty()) {
-      return {
-          CauseId::kCachedOperand,
-          strfmt("it passes at addresses that it has not seen, and at the old ones it ignores a "
-                 "change of {}, so it keeps a copy by address{}",
-                 join(ignored, " or "), kHowToRepeat)};
-    }
+    if (Cause cause = find_cached_operand(lab, failing.conditions, "at new addresses");
+        cause.is_named())
+      return cause;
   }
+  if (Cause cause = find_leftovers(lab, failing); cause.is_named()) return cause;
   const NewProcess result = try_new_processes(lab, failing);
   if (result == NewProcess::kFails) return {};
+  if (Cause cause = find_cached_operand(lab, failing.conditions, "in a new process");
+      cause.is_named())
+    return cause;
   if (result == NewProcess::kPassesOnce) {
     return {CauseId::kKeptState,
             "it passes in a new process, and fails when it is launched there again, so its "

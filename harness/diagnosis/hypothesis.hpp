@@ -10,51 +10,9 @@
 #include <vector>
 
 #include "harness/diagnosis/diagnosis.hpp"
+#include "harness/diagnosis/sample.hpp"
 
 namespace gemmgate {
-
-/// One output, with all that is needed to compute it again.
-struct Sample {
-  std::int64_t m = 0, n = 0;
-  double got = 0, expected = 0;
-  double slack = 0;  ///< what accumulation may plausibly have added before the final rounding
-  double token_scale = 1;
-  std::span<const float> a, w;     ///< unscaled values
-  std::span<const double> scales;  ///< the weights', one for each group
-  std::int64_t group_size = 1;
-  double column_scale = 1;  ///< scales[0] where it belongs to the whole column, and else 1
-
-  /// The sum over k of product(k), with all the scales.
-  template <class Product>
-  double sum(Product product) const {
-    double total = 0;
-    for (std::size_t group = 0; group < scales.size(); ++group)
-      total += group_sum(group, product) * scales[group];
-    return total * token_scale;
-  }
-  /// The true sum, with scale(group) in place of each weight scale, and no token scale.
-  template <class Scale>
-  double rescaled(Scale scale) const {
-    double total = 0;
-    for (std::size_t group = 0; group < scales.size(); ++group)
-      total += group_sums[group] * scale(group);
-    return total;
-  }
-  template <class Product>
-  double group_sum(std::int64_t group, Product product) const {
-    double total = 0;
-    for (std::int64_t k = group * group_size; k < (group + 1) * group_size; ++k)
-      total += product(k);
-    return total;
-  }
-  double product(std::int64_t k) const { return static_cast<double>(a[k]) * w[k]; }
-  /// The true sum of the products from `first` up to `end`, with all the scales.
-  double part(std::int64_t first, std::int64_t end) const {
-    return prefix_sums[end] - prefix_sums[first];
-  }
-
-  std::vector<double> group_sums, prefix_sums;
-};
 
 class Probes;
 
@@ -73,6 +31,9 @@ struct Evidence {
                                [&](const Sample& sample) { return sample.m != wrong[0].m; }) &&
            std::ranges::any_of(wrong, [&](const Sample& sample) { return sample.n != wrong[0].n; });
   }
+  bool are_all_zero() const {
+    return std::ranges::all_of(wrong, [](const Sample& sample) { return sample.got == 0; });
+  }
   /// Whether each wrong output is a single product, of which any change looks like many faults.
   bool single_products() const {
     return std::ranges::all_of(wrong, [](const Sample& sample) {
@@ -87,19 +48,19 @@ struct Evidence {
   }
 };
 
+/// What the kernel would have had just before its final rounding.
+using Prediction = std::function<double(const Sample&)>;
+
 struct Hypothesis {
   /// One without an id is never named, and only keeps others from being named.
   Cause cause;
-  /// What the kernel would have had just before its final rounding.
-  std::function<double(const Sample&)> predict;
+  Prediction predict;
   /// The base-2 logarithm of how many alternatives were searched to find it.
   double searched = 0;
   /// Gives way to any other hypothesis that explains as much.
   bool last_resort = false;
   /// Says too little unless it also predicts which outputs are right.
   bool needs_right_outputs = false;
-  /// Looks at other rows of the vector, so it cannot say what a probe gives.
-  bool reads_other_rows = false;
 };
 
 using Hypotheses = std::vector<Hypothesis>;
@@ -118,8 +79,8 @@ void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses);
 Cause find_unwritten_outputs(const WrongOutput& output);
 /// Says if the wrong outputs are what the last tile holds for its columns past N, one row down.
 Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement);
-/// Says if the wrong outputs fill their rows and columns with zeros. `nearby` are the right ones
-/// there.
+/// Says if the wrong outputs are zero, whatever the activations are. `nearby` are right ones in
+/// their rows and columns.
 Cause find_zero_outputs(const Evidence& evidence, std::span<const Sample> nearby);
 /// For outputs that should be NaN and are numbers: says which operand held the NaN.
 Cause describe_lost_nans(std::span<const Sample> lost);

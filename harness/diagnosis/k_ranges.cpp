@@ -167,10 +167,8 @@ void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hy
     if (sample.m + 1 >= evidence.rows) return NAN;
     // What lies past W or its scales depends on the format, so such an output proves nothing.
     if (sample.n + 1 == operands.shape.n) return sample.got;
-    std::vector<float> a(extra);
-    std::vector<float> w(extra);
-    operands.decode_activations((sample.m + 1) % operands.shape.m, a);
-    operands.weights->decode(operands, sample.n + 1, 0, w);
+    const std::vector<float>& a = sample.launch->row(sample.m + 1);
+    const std::vector<float>& w = sample.launch->column(sample.n + 1).values;
     double beyond = 0;
     for (std::int64_t k = 0; k < extra; ++k) beyond += static_cast<double>(a[k]) * w[k];
     return sample.expected + beyond * sample.scales.back() * sample.token_scale;
@@ -183,8 +181,7 @@ void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hy
       {.cause = {CauseId::kExtraK,
                  strfmt("the last slab of {} runs {} past K and sums the start of the next row",
                         slab, extra)},
-       .predict = predict,
-       .reads_other_rows = true});
+       .predict = predict});
 }
 
 }  // namespace
@@ -195,9 +192,8 @@ void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses) {
   if (evidence.kernel.k.tile > 0) slabs.insert(slabs.begin(), evidence.kernel.k.tile);
   for (const std::int64_t slab : slabs) propose_overrun(evidence, slab, hypotheses);
 
-  if (evidence.single_products()) return;
-  const auto is_zero = [](const Sample& sample) { return sample.got == 0; };
-  if (std::ranges::all_of(evidence.wrong, is_zero)) return;  // any range that has all products fits
+  // Any range that holds all the products would fit these.
+  if (evidence.single_products() || evidence.are_all_zero()) return;
   const std::optional<Counts> counts = find_counts(evidence, slabs);
   if (!counts || counts->empty()) return;
   // If all that counts is scaled alike, that is a gain.

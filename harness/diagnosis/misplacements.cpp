@@ -53,34 +53,46 @@ Cause find_spilled_columns(const Evidence& evidence, const Judgement& judgement)
 }
 
 void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
-  const Vector& vector = evidence.vector;
-  const Shape shape{evidence.rows, vector.operands.shape.n, vector.operands.shape.k};
-  const auto add = [&](const std::string& text, auto source) {
-    const auto predict = [&vector, shape, source](const Sample& sample) {
-      const auto [m, n] = source(sample.m, sample.n);
-      return m >= 0 && m < shape.m && n >= 0 && n < shape.n ? vector.expected_at(m, n)
-                                                            : sample.expected;
-    };
-    hypotheses.push_back({.cause = {CauseId::kMisplacedOutput, text},
-                          .predict = predict,
-                          .searched = 8,
-                          .reads_other_rows = true});
-  };
   using Index = std::int64_t;
-  for (const Slip& slip : slips_of('m', shape.m)) {
-    add("row m holds the results of row " + slip.text,
-        [=](Index m, Index n) { return std::pair(slip.index(m), n); });
+  const Index rows = evidence.rows;
+  const Index columns = evidence.operands().shape.n;
+  // A misplaced output brings its scales along, and a misplaced operand does not.
+  const auto add = [&](CauseId id, const std::string& text, auto source) {
+    const auto predict = [=](const Sample& sample) {
+      const auto [m, n] = source(sample.m, sample.n);
+      if (m < 0 || m >= rows || n < 0 || n >= columns) return sample.expected;
+      const Sample other = sample.launch->sample(m, n, 0);
+      if (id == CauseId::kMisplacedOutput) return other.expected;
+      return sample.token_scale * other.rescaled([&](Index group) { return sample.scales[group]; });
+    };
+    hypotheses.push_back({{id, text}, predict, 8});
+  };
+  const bool has_token_scales = !evidence.operands()[Operand::kAScale].empty();
+  for (const Slip& slip : slips_of('m', rows)) {
+    const auto source = [=](Index m, Index n) { return std::pair(slip.index(m), n); };
+    add(CauseId::kMisplacedOutput, "row m holds the results of row " + slip.text, source);
+    if (has_token_scales)
+      add(CauseId::kMisplacedActivations, "row m takes the activations of row " + slip.text,
+          source);
   }
-  for (const Slip& slip : slips_of('n', shape.n)) {
-    add("column n holds the results of column " + slip.text,
-        [=](Index m, Index n) { return std::pair(m, slip.index(n)); });
+  const bool has_weight_scales = !evidence.operands()[Operand::kWScale].empty();
+  for (const Slip& slip : slips_of('n', columns)) {
+    const auto source = [=](Index m, Index n) { return std::pair(m, slip.index(n)); };
+    add(CauseId::kMisplacedOutput, "column n holds the results of column " + slip.text, source);
+    if (has_weight_scales)
+      add(CauseId::kMisplacedWeights, "column n takes the weights of column " + slip.text, source);
   }
-  add("each 16 x 16 fragment is transposed",
+  add(CauseId::kMisplacedOutput, "each 16 x 16 fragment is transposed",
       [](Index m, Index n) { return std::pair(m - m % 16 + n % 16, n - n % 16 + m % 16); });
+  add(CauseId::kMisplacedOutput, "the output is stored column by column", [=](Index m, Index n) {
+    return std::pair((m * columns + n) % rows, (m * columns + n) / rows);
+  });
 }
 
 void propose_pairings(const Evidence& evidence, Hypotheses& hypotheses) {
   const std::int64_t depth = evidence.operands().shape.k;
+  // A product that is lost looks like one that has met a zero.
+  if (evidence.are_all_zero()) return;
   for (const Slip& slip : slips_of('k', depth)) {
     std::bitset<8> places;  // that the nibbles of the first word come from
     for (std::int64_t k = 0; k < 8; ++k) {

@@ -1,6 +1,8 @@
 // The weights down one k are like a fingerprint. So a row of a probe tells which k its activation
 // really met, and a column tells whose weights it really used.
 #include <map>
+#include <set>
+#include <utility>
 
 #include "base/text.hpp"
 #include "harness/diagnosis/probes.hpp"
@@ -62,8 +64,8 @@ std::string list_moves(const std::vector<Move>& moves, const std::string& verb) 
 
 class Tracer {
  public:
-  Tracer(const Readout& readout, const WrongOutput& output, Sampler& sampler)
-      : readout_(readout), output_(output), sampler_(sampler), shape_(output.operands().shape) {
+  Tracer(const Readout& readout, const WrongOutput& output, DecodedOperands& decoded)
+      : readout_(readout), output_(output), decoded_(decoded), shape_(output.operands().shape) {
     // A fault may keep to some tiles, so the rows and columns without errors are left out.
     for (const ProbeRow& row : readout.rows) {
       for (const Reading& reading : row.readings) {
@@ -75,49 +77,46 @@ class Tracer {
     }
   }
 
-  Cause other_rows() {
-    const auto product = [&](const Reading& reading, std::int64_t m) {
-      const std::int64_t k = readout_.places[reading.launch][m];
-      return weight(reading.n, k) * scale(reading.n, k);
-    };
-    std::vector<Move> moves =
+  // A misplaced output brings its scales along, and a misplaced operand does not.
+  Cause other_rows(bool with_scale) {
+    const std::vector<Move> moves =
         trace(by_row_, output_.rows(), [&](const Reading& reading, std::int64_t m) {
-          return product(reading, m) * output_.token_scale(m);
+          const RowInput& input = readout_.inputs[reading.launch][m];
+          return input.a * weight(reading.n, input.k) * scale(reading.n, input.k) *
+                 (with_scale ? input.token_scale : reading.token_scale);
         });
-    if (is_confirmed(moves))
+    if (!is_confirmed(moves)) return {};
+    if (with_scale) {
       return {CauseId::kMisplacedOutput,
               "rows hold the results of others: row " + list_moves(moves, "has those of")};
-    moves = trace(by_row_, output_.rows(), [&](const Reading& reading, std::int64_t m) {
-      return product(reading, m) * reading.token_scale;
-    });
-    if (!is_confirmed(moves)) return {};
+    }
+    if (output_.operands()[Operand::kAScale].empty()) return {};
     return {CauseId::kMisplacedActivations,
             "rows take the activations of others: row " + list_moves(moves, "takes those of")};
   }
 
-  Cause other_columns() {
+  Cause other_columns(bool with_scale) {
     if (shape_.n * shape_.k > kMostWeightsSearched) return {};
-    for (const bool with_scale : {true, false}) {
-      const std::vector<Move> moves =
-          trace(by_column_, shape_.n, [&](const Reading& reading, std::int64_t n) {
-            return weight(n, reading.k) * scale(with_scale ? n : reading.n, reading.k) *
-                   reading.token_scale;
-          });
-      if (moves.empty()) continue;
-      if (with_scale)
-        return {CauseId::kMisplacedOutput,
-                "columns hold the results of others: column " + list_moves(moves, "has those of")};
-      return {CauseId::kMisplacedWeights,
-              "columns take the weights of others: column " + list_moves(moves, "takes those of")};
+    const std::vector<Move> moves =
+        trace(by_column_, shape_.n, [&](const Reading& reading, std::int64_t n) {
+          return reading.a * weight(n, reading.k) * scale(with_scale ? n : reading.n, reading.k) *
+                 reading.token_scale;
+        });
+    if (moves.empty()) return {};
+    if (with_scale) {
+      return {CauseId::kMisplacedOutput,
+              "columns hold the results of others: column " + list_moves(moves, "has those of")};
     }
-    return {};
+    if (output_.operands()[Operand::kWScale].empty()) return {};
+    return {CauseId::kMisplacedWeights,
+            "columns take the weights of others: column " + list_moves(moves, "takes those of")};
   }
 
   Cause other_k() {
     for (const bool with_scale : {true, false}) {
       const std::vector<Move> moves =
           trace(by_k_, shape_.k, [&](const Reading& reading, std::int64_t k) {
-            return weight(reading.n, k) * scale(reading.n, with_scale ? k : reading.k) *
+            return reading.a * weight(reading.n, k) * scale(reading.n, with_scale ? k : reading.k) *
                    reading.token_scale;
           });
       if (moves.size() < kFewestRowsTraced) continue;
@@ -152,10 +151,36 @@ class Tracer {
                                        list_moves(counts, "counts"))};
   }
 
+  // A k is missing if it gives zeros in every column, in a row in which other k count.
+  Cause missing_k() const {
+    std::set<std::int64_t> missing;
+    std::set<std::int64_t> rows;
+    for (const ProbeRow& row : readout_.rows) {
+      if (!row.is_wrong()) continue;
+      if (!std::ranges::all_of(row.readings, [](const Reading& each) { return each.fits(0); }))
+        return {};
+      if (std::cmp_less(std::ranges::count_if(row.readings, &Reading::is_wrong),
+                        kShortestFingerprint))
+        continue;
+      missing.insert(row.k);
+      rows.insert(row.m);
+    }
+    const auto counts_another_k = [&](const ProbeRow& row) {
+      return rows.contains(row.m) && std::ranges::any_of(row.readings, [](const Reading& each) {
+               return each.tells() && each.got != 0;
+             });
+    };
+    if (missing.size() < kFewestRowsTraced || std::ranges::none_of(readout_.rows, counts_another_k))
+      return {};
+    return {CauseId::kMissingK,
+            strfmt("{} of the k that were tried are missing from the sum, from k = {} to {}",
+                   missing.size(), *missing.begin(), *missing.rbegin())};
+  }
+
  private:
-  double weight(std::int64_t n, std::int64_t k) { return sampler_.column(n).values[k]; }
+  double weight(std::int64_t n, std::int64_t k) { return decoded_.column(n).values[k]; }
   double scale(std::int64_t n, std::int64_t k) {
-    return sampler_.column(n).scales[k / output_.operands().weights->group_size(shape_.k)];
+    return decoded_.column(n).scales[k / output_.operands().weights->group_size(shape_.k)];
   }
   // In a single launch, a mistake in k may give a row the weights that another row meets.
   bool is_confirmed(const std::vector<Move>& moves) const {
@@ -168,19 +193,33 @@ class Tracer {
 
   const Readout& readout_;
   const WrongOutput& output_;
-  Sampler& sampler_;
+  DecodedOperands& decoded_;
   Shape shape_;
   Bundles by_row_, by_column_, by_k_;
 };
 
 }  // namespace
 
-Cause infer_pairing(const Readout& readout, const WrongOutput& output, Sampler& sampler) {
-  Tracer tracer(readout, output, sampler);
-  std::vector<Cause> causes{tracer.other_rows(), tracer.other_columns(), tracer.other_k(),
-                            tracer.repeated_k()};
-  std::erase_if(causes, [](const Cause& cause) { return !cause.is_named(); });
-  return causes.size() == 1 ? causes[0] : Cause{};
+Cause infer_pairing(const Readout& ones, const WrongOutput& output, DecodedOperands& decoded) {
+  Tracer tracer(ones, output, decoded);
+  return only_named({tracer.other_rows(true), tracer.other_rows(false), tracer.other_columns(true),
+                     tracer.other_columns(false), tracer.other_k(), tracer.repeated_k(),
+                     tracer.missing_k()});
+}
+
+Cause infer_scale_rows(const Readout& token_scales) {
+  if (token_scales.inputs.empty()) return {};
+  Bundles by_row;
+  for (const ProbeRow& row : token_scales.rows)
+    by_row[row.m].insert(by_row[row.m].end(), row.readings.begin(), row.readings.end());
+  const std::vector<Move> moves =
+      trace(by_row, token_scales.inputs[0].size(), [&](const Reading& reading, std::int64_t m) {
+        return reading.a * reading.w * reading.weight_scale *
+               token_scales.inputs[reading.launch][m].token_scale;
+      });
+  if (moves.empty()) return {};
+  return {CauseId::kScaleRow,
+          "rows take the token scales of others: row " + list_moves(moves, "takes that of")};
 }
 
 }  // namespace gemmgate

@@ -11,6 +11,18 @@ namespace {
 constexpr std::int64_t kLargestProbe = std::int64_t{1} << 28;  // activations
 constexpr std::int64_t kRowsToRead = 128;
 constexpr std::int64_t kFewestProbes = 4, kMostProbes = 12;
+constexpr std::size_t kDenseProbes = 2, kDenseSamples = 32;
+constexpr double kGrossError = 0x1p-5;  // of a sum's usual size
+constexpr std::array kOnes{1.0F, -1.0F, 1.0F, 1.0F, -1.0F, -1.0F, 1.0F};
+
+// Of term(k) times its weight scale.
+template <class Term>
+double sum_of_squares(const Sample& sample, Term term) {
+  double total = 0;
+  for (std::int64_t k = 0; k < std::ssize(sample.w); ++k)
+    total += std::pow(term(k) * sample.scales[k / sample.group_size], 2);
+  return total;
+}
 
 template <class Item>
 void shuffle(std::vector<Item>& items, Random& random) {
@@ -33,7 +45,8 @@ std::vector<std::int64_t> choose_lines(const std::set<std::int64_t>& wrong, std:
 Probes::Probes(const WrongOutput& output, Sampler& sampler)
     : output_(output),
       sampler_(sampler),
-      possible_(output.launch_probe && output.rows() * output.operands().shape.k <= kLargestProbe) {
+      possible_(output.launch_probe && !sampler.wrong().empty() &&
+                output.rows() * output.operands().shape.k <= kLargestProbe) {
   std::set<std::int64_t> rows;
   std::set<std::int64_t> columns;
   for (const auto& [m, n] : sampler.wrong()) {
@@ -44,13 +57,60 @@ Probes::Probes(const WrongOutput& output, Sampler& sampler)
   columns_ = choose_lines(columns, output.operands().shape.n, 48, random_);
 }
 
-Operands Probes::zero_activations() const {
+Operands Probes::zero_activations(TokenScales scales) {
   Operands probe{static_cast<const Problem&>(output_.operands()), {}};
   probe.shape.m = output_.rows();
   for (const Operand operand : {Operand::kA, Operand::kAScale})
     probe[operand].resize(probe.spec(operand).bytes());
-  for (std::int64_t m = 0; m < probe.shape.m; ++m) probe.set_token_scale(m, output_.token_scale(m));
+  // Random scales bring a dense sum near 1, so that it fits any type of output.
+  const Sample example = sampler_.sample(sampler_.wrong().front());
+  const double norm = std::sqrt(sum_of_squares(example, [&](auto k) { return example.w[k]; }));
+  const double middle = norm > 0 ? std::clamp(1 / highest_bit(norm), 0x1p-20, 0x1p20) : 1;
+  for (std::int64_t m = 0; m < probe.shape.m; ++m) {
+    probe.set_token_scale(m, scales == TokenScales::kOfVector
+                                 ? sampler_.decoded().token_scale(m)
+                                 : middle * std::ldexp(random_.between(8, 15) / 8.0,
+                                                       static_cast<int>(random_.between(-3, 4))));
+  }
   return probe;
+}
+
+void Probes::launch_dense() {
+  Operands& probe = dense_operands_.emplace_back(zero_activations(TokenScales::kRandom));
+  const Shape shape = probe.shape;
+  const Random rows = random_.fork(dense_operands_.size());
+  parallel_for(shape.m, shape.k, [&](std::int64_t m) {
+    Random random = rows.fork(m);
+    std::vector<float> row(shape.k);
+    for (float& value : row) value = random.sign() * random.between(2, 4) / 2;
+    encode_row(*probe.activations, row,
+               &probe[Operand::kA][m * shape.k * probe.activations->bytes()]);
+  });
+  const std::span<const std::uint16_t> words = output_.launch_probe(probe);
+  possible_ = !words.empty();
+  if (!possible_) return;
+
+  const FloatType& type = *output_.claim.output;
+  DecodedOperands& decoded = dense_decoded_.emplace_back(probe, output_.operands());
+  for (const auto& [m, n] :
+       sampler_.wrong().first(std::min(kDenseSamples, sampler_.first_count()))) {
+    const Sample sample = decoded.sample(m, n, decode(type, words[m * shape.n + n]));
+    const double spread =
+        std::abs(sample.token_scale) *
+        std::sqrt(sum_of_squares(sample, [&](auto k) { return sample.product(k); }));
+    dense_outputs_.push_back(
+        {sample, 2 * half_ulp(sample.got, type) + (kGrossError + 4 * output_.claim.tolerance) *
+                                                      std::max(spread, std::abs(sample.got))});
+  }
+}
+
+bool Probes::refute(const Prediction& predict) {
+  while (possible_ && dense_operands_.size() < kDenseProbes) launch_dense();
+  return std::ranges::any_of(dense_outputs_, [&](const DenseOutput& each) {
+    const double predicted = predict(each.sample);
+    return std::isfinite(each.sample.got) && std::abs(predicted) <= output_.claim.output->largest &&
+           std::abs(each.sample.got - predicted) > each.reach;
+  });
 }
 
 // Several k from each block of 32, so that a group's scale is seen with several weights. The ends
@@ -71,8 +131,9 @@ std::vector<std::int64_t> Probes::choose_k(std::size_t count) {
   return chosen;
 }
 
-// The watched rows take their activations from `values` in turn.
-Readout Probes::read(std::span<const float> values) {
+// The watched rows take their activations from `values` in turn. A prime count of those gives each
+// row several.
+Readout Probes::read(std::span<const float> values, TokenScales scales) {
   Readout readout;
   if (!possible_) return readout;
   const auto [stored_rows, columns, depth] = output_.operands().shape;
@@ -83,18 +144,18 @@ Readout Probes::read(std::span<const float> values) {
   const std::vector<std::int64_t> chosen = choose_k(launches * rows_.size());
 
   for (std::size_t launch = 0; launch < launches; ++launch) {
-    std::vector<std::int64_t>& places = readout.places.emplace_back(output_.rows());
-    std::ranges::generate(places, [&, depth = depth] { return random_.between(0, depth - 1); });
-    std::vector<float> activations(places.size(), 1);
+    Operands probe = zero_activations(scales);
+    std::vector<RowInput>& inputs = readout.inputs.emplace_back();
+    for (std::int64_t m = 0; m < probe.shape.m; ++m)
+      inputs.push_back({random_.between(0, depth - 1), 1, probe.token_scale(m)});
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const std::size_t turn = launch * rows_.size() + i;
-      places[rows_[i]] = chosen[turn];
-      activations[rows_[i]] = values[turn % values.size()];
+      inputs[rows_[i]].k = chosen[turn];
+      inputs[rows_[i]].a = values[turn % values.size()];
     }
-    Operands probe = zero_activations();
-    for (std::size_t m = 0; m < places.size(); ++m) {
-      encode_row(*probe.activations, {&activations[m], 1},
-                 &probe[Operand::kA][(m * depth + places[m]) * probe.activations->bytes()]);
+    for (std::int64_t m = 0; m < probe.shape.m; ++m) {
+      encode_row(*probe.activations, {&inputs[m].a, 1},
+                 &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->bytes()]);
     }
 
     const std::span<const std::uint16_t> words = output_.launch_probe(probe);
@@ -103,18 +164,18 @@ Readout Probes::read(std::span<const float> values) {
       return {};
     }
     for (const std::int64_t m : rows_) {
-      ProbeRow& row = readout.rows.emplace_back(ProbeRow{m, places[m]});
+      ProbeRow& row = readout.rows.emplace_back(ProbeRow{m, inputs[m].k});
       for (const std::int64_t n : columns_) {
-        const Sampler::DecodedColumn& weights = sampler_.column(n);
+        const DecodedOperands::Column& weights = sampler_.decoded().column(n);
         const double got = decode(type, words[m * columns + n]);
         row.readings.push_back({.launch = launch,
                                 .m = m,
                                 .n = n,
                                 .k = row.k,
-                                .a = activations[m],
+                                .a = inputs[m].a,
                                 .w = weights.values[row.k],
                                 .weight_scale = weights.scales[row.k / group_size],
-                                .token_scale = output_.token_scale(m),
+                                .token_scale = inputs[m].token_scale,
                                 .got = got,
                                 .doubt = half_ulp(got, type) + 0x1p-20 * std::abs(got)});
       }
@@ -123,23 +184,22 @@ Readout Probes::read(std::span<const float> values) {
   return readout;
 }
 
-const Readout& Probes::of_ones() {
-  if (!ones_) ones_ = read(std::array{1.0F});
-  return *ones_;
-}
+Readout Probes::of_ones() { return read(kOnes, TokenScales::kOfVector); }
+
+Readout Probes::of_token_scales() { return read(kOnes, TokenScales::kRandom); }
 
 Readout Probes::of_activations() {
   std::set<float> distinct;
   for (const std::int64_t m : rows_) {
-    for (const float value : sampler_.row(m)) {
+    for (const float value : sampler_.decoded().row(m)) {
       if (value != 0 && std::isfinite(value)) distinct.insert(value);
     }
   }
   std::vector<float> values(distinct.begin(), distinct.end());
   shuffle(values, random_);
-  // Each value comes up at least twice. With a prime count, it does so in different rows.
+  // Each value must come up at least twice.
   values.resize(std::min<std::size_t>(values.size(), rows_.size() < 11 ? 5 : 61));
-  return values.empty() ? Readout{} : read(values);
+  return values.empty() ? Readout{} : read(values, TokenScales::kOfVector);
 }
 
 bool Probes::gives_nan(const Operands& activations) const {
@@ -153,7 +213,7 @@ bool Probes::gives_nan(const Operands& activations) const {
 
 bool Probes::byte_gives_nan(Operand operand, std::uint8_t byte) {
   if (!possible_) return false;
-  Operands probe = zero_activations();
+  Operands probe = zero_activations(TokenScales::kOfVector);
   if (operand == Operand::kW) {
     for (const Operand each : {Operand::kW, Operand::kWScale, Operand::kWRef})
       probe[each] = output_.operands()[each];
@@ -164,7 +224,7 @@ bool Probes::byte_gives_nan(Operand operand, std::uint8_t byte) {
 
 bool Probes::token_scale_reaches_output() {
   if (!possible_ || output_.operands()[Operand::kAScale].empty()) return false;
-  Operands probe = zero_activations();
+  Operands probe = zero_activations(TokenScales::kOfVector);
   for (std::int64_t m = 0; m < probe.shape.m; ++m) probe.set_token_scale(m, NAN);
   return gives_nan(probe);
 }

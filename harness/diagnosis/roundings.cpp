@@ -56,6 +56,17 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
                 output->name)},
         [](const Sample&) { return 1.0; });
   }
+  for (const bool rounded : {true, false}) {
+    hypotheses.push_back(
+        {{CauseId::kF16Overflow, "the sum saturates at fp16's 65504 before the scales are applied"},
+         [rounded](const Sample& sample) {
+           const double later = sample.token_scale * sample.column_scale;
+           if (later == 0) return 0.0;
+           const double sum = std::clamp(sample.expected / later, -kF16.largest, kF16.largest);
+           return (rounded ? round_to(kF16, sum) : sum) * later;
+         }});
+    hypotheses.back().last_resort = true;
+  }
   hypotheses.push_back({{CauseId::kFlushedOutput, "subnormal outputs are flushed to zero"},
                         [output](const Sample& sample) {
                           return std::abs(sample.expected) < output->smallest_normal()

@@ -49,6 +49,7 @@ std::vector<Position> choose_by_trial(std::size_t most, std::size_t tries, Draw 
 Sampler::Sampler(const WrongOutput& output)
     : output_(output),
       operands_(output.judge.vector().operands),
+      decoded_(operands_, operands_),
       sample_count_(std::clamp<std::int64_t>(kProductsPerSet / operands_.shape.k, 16, 96)) {
   const OutputMask& mask = output.judgement.wrong;
   wrong_ = choose_wrong(
@@ -95,54 +96,11 @@ Position Sampler::anywhere() {
   return {random_.between(0, rows - 1), random_.between(0, operands_.shape.n - 1)};
 }
 
-const std::vector<float>& Sampler::row(std::int64_t m) {
-  m %= operands_.shape.m;
-  const auto [place, is_new] = rows_.try_emplace(m, operands_.shape.k);
-  if (is_new) operands_.decode_activations(m, place->second);
-  return place->second;
-}
-
-const Sampler::DecodedColumn& Sampler::column(std::int64_t n) {
-  DecodedColumn& decoded = columns_[n];
-  if (!decoded.values.empty()) return decoded;
-  decoded.values.resize(operands_.shape.k);
-  operands_.weights->decode(operands_, n, 0, decoded.values);
-  for (std::int64_t group = 0; group < operands_.weights->group_count(operands_.shape.k); ++group)
-    decoded.scales.push_back(operands_.weight_scale(n, group));
-  return decoded;
-}
-
 Sample Sampler::sample(Position at) {
   const auto [m, n] = at;
-  Sample result = sample_with(at, row(m), output_.got(m, n));
+  Sample result = decoded_.sample(m, n, output_.got(m, n));
   result.expected = output_.judge.vector().expected_at(m, n);
   result.slack = slack(at);
-  return result;
-}
-
-Sample Sampler::sample_with(Position at, std::span<const float> a, double got) {
-  const auto [m, n] = at;
-  const WeightFormat& format = *operands_.weights;
-  const DecodedColumn& weights = column(n);
-  Sample result{.m = m,
-                .n = n,
-                .got = got,
-                .token_scale = output_.token_scale(m),
-                .a = a,
-                .w = weights.values,
-                .scales = weights.scales,
-                .group_size = format.group_size(operands_.shape.k),
-                .column_scale = format.group == 0 ? weights.scales[0] : 1};
-  result.prefix_sums.reserve(operands_.shape.k + 1);
-  result.prefix_sums.push_back(0);
-  for (std::size_t group = 0; group < weights.scales.size(); ++group) {
-    result.group_sums.push_back(result.group_sum(group, [&](std::int64_t k) {
-      result.prefix_sums.push_back(result.prefix_sums.back() +
-                                   result.product(k) * weights.scales[group] * result.token_scale);
-      return result.product(k);
-    }));
-  }
-  result.expected = result.prefix_sums.back();
   return result;
 }
 

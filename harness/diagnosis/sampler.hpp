@@ -1,22 +1,15 @@
-// Chooses outputs of a failed launch, and decodes all that it takes to compute them again.
+// Chooses the outputs of a failed launch that hypotheses are tried on.
 #pragma once
-
-#include <map>
 
 #include "base/random.hpp"
 #include "harness/diagnosis/diagnosis.hpp"
-#include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/sample.hpp"
 
 namespace gemmgate {
 
 class Sampler {
  public:
   using Position = std::pair<std::int64_t, std::int64_t>;  ///< row and column
-
-  struct DecodedColumn {
-    std::vector<float> values;
-    std::vector<double> scales;
-  };
 
   /// Chooses the wrong outputs. The choice is random, and the same on every run.
   explicit Sampler(const WrongOutput& output);
@@ -33,11 +26,8 @@ class Sampler {
   std::vector<Sample> right_anywhere();
   /// Right outputs in the rows and columns that have wrong ones.
   std::vector<Sample> right_nearby();
-  /// The output at the same place of a launch in which the row was `a`.
-  Sample sample_with(Position at, std::span<const float> a, double got);
 
-  const std::vector<float>& row(std::int64_t m);
-  const DecodedColumn& column(std::int64_t n);
+  DecodedOperands& decoded() { return decoded_; }
 
  private:
   double slack(Position at) const;
@@ -47,12 +37,11 @@ class Sampler {
 
   const WrongOutput& output_;
   const Operands& operands_;
+  DecodedOperands decoded_;
   std::size_t sample_count_;
   Random random_{0};
   std::vector<Position> wrong_;
   bool has_stand_ins_ = false;
-  std::map<std::int64_t, std::vector<float>> rows_;
-  std::map<std::int64_t, DecodedColumn> columns_;
 };
 
 }  // namespace gemmgate

@@ -25,29 +25,29 @@ void add_weight_scale_fault(Hypotheses& hypotheses, Cause cause, Scale scale, do
 }
 
 void propose_wrong_rows(const Evidence& evidence, Hypotheses& hypotheses) {
-  const Operands& operands = evidence.operands();
   const std::int64_t rows = evidence.rows;
   // Outside the array lies the guard, which holds NaN.
-  const auto scale_at = [&operands, rows](std::int64_t m) {
-    return m >= 0 && m < rows ? operands.token_scale(m % operands.shape.m) : NAN;
+  const auto scale_at = [rows](const Sample& sample, std::int64_t m) {
+    return m >= 0 && m < rows ? sample.launch->token_scale(m) : NAN;
   };
   for (const Slip& slip : slips_of('m', rows)) {
-    hypotheses.push_back(
-        {{CauseId::kScaleRow, "row m takes the token scale of row " + slip.text},
-         [=](const Sample& sample) { return true_sum(sample) * scale_at(slip.index(sample.m)); },
-         6});
+    hypotheses.push_back({{CauseId::kScaleRow, "row m takes the token scale of row " + slip.text},
+                          [=](const Sample& sample) {
+                            return true_sum(sample) * scale_at(sample, slip.index(sample.m));
+                          },
+                          6});
     hypotheses.push_back(
         {{CauseId::kScaleRow, "row m takes its own token scale times that of row " + slip.text},
          [=](const Sample& sample) {
            const std::int64_t other = slip.index(sample.m);
            const bool has_other = other != sample.m && other >= 0 && other < rows;
-           return sample.expected * (has_other ? scale_at(other) : 1);
+           return sample.expected * (has_other ? scale_at(sample, other) : 1);
          },
          7});
   }
   hypotheses.push_back(
       {{CauseId::kScaleRow, "the token scale is indexed by the column"},
-       [=](const Sample& sample) { return true_sum(sample) * scale_at(sample.n); }});
+       [=](const Sample& sample) { return true_sum(sample) * scale_at(sample, sample.n); }});
   hypotheses.push_back({{CauseId::kScaleMissing, "the token scale is not applied"}, true_sum});
   hypotheses.push_back({{CauseId::kScaleDoubled, "the token scale is applied twice"},
                         [](const Sample& sample) { return sample.expected * sample.token_scale; }});
@@ -171,7 +171,8 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
                           ? round_to_bits(middle, 4)
                           : middle;
   const double doubt = gain == middle ? (high - low) / 2 : 0;
-  // Where all rows or all columns have the same scale, a wrong scale is a gain too.
+  // Where all rows or all columns have the same scale, a wrong scale is a gain too. So is a lost
+  // sign, where all signs are the same.
   const auto varies = [&](auto part) {
     return std::ranges::any_of(evidence.wrong, [&](const Sample& sample) {
       return part(sample) != part(evidence.wrong[0]);
@@ -183,7 +184,8 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
       (operands[Operand::kAScale].empty() ||
        varies([](const Sample& sample) { return std::abs(sample.token_scale); })) &&
       (operands[Operand::kWScale].empty() ||
-       varies([](const Sample& sample) { return std::abs(sample.scales[0]); }));
+       varies([](const Sample& sample) { return std::abs(sample.scales[0]); })) &&
+      (gain > 0 || varies([](const Sample& sample) { return sample.expected < 0; }));
   const bool power_of_two = gain == highest_bit(gain);
   hypotheses.push_back(
       {{stands_alone ? CauseId::kGain : CauseId::kNone,

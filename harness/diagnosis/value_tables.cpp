@@ -10,6 +10,7 @@ namespace gemmgate {
 namespace {
 
 constexpr int kFewestAgreeing = 12;  // readings that confirm a wrong entry which another one made
+constexpr std::size_t kFewestColumns = 8;
 
 // What the kernel took for a number: something from `low` to `high`.
 struct Entry {
@@ -127,6 +128,16 @@ Cause infer_codes(const Readout& readout, double Reading::* code, const FloatTyp
   return {};
 }
 
+Cause infer_weight_codes(Readout ones, const WeightFormat& format) {
+  // A trellis weight has no code of its own. In few columns, a code stands for the k that it is at.
+  if (!format.weights_can_be_chosen() || ones.rows[0].readings.size() < kFewestColumns) return {};
+  if (Cause cause = infer_codes(ones, &Reading::w, format.codes, "the weights"); cause.is_named())
+    return cause;
+  // One part of the loop over K, such as its tail, may have a decoder of its own.
+  std::erase_if(ones.rows, [](const ProbeRow& row) { return !row.is_wrong(); });
+  return infer_codes(ones, &Reading::w, format.codes, "the weights at some k");
+}
+
 // ---- Scales
 
 // What became of scales whose own value decides that. Empty if it is none of these.
@@ -186,18 +197,14 @@ Cause other_scale(const Entry& example, const std::string& noun, const std::stri
                                        example.taken(), example.given)};
 }
 
-Cause infer_token_scales(const Readout& readout, const WrongOutput& output) {
-  const auto row_of = [](const Reading& reading) { return reading.m; };
-  const Table table = tabulate(readout, &Reading::token_scale, row_of);
-  if (table.empty() || output.operands()[Operand::kAScale].empty()) return {};
+Cause infer_token_scales(const Readout& readout, const Operands& operands, Probes& probes) {
+  const Table table =
+      tabulate(readout, &Reading::token_scale, [](const Reading& reading) { return reading.m; });
+  if (table.empty() || operands[Operand::kAScale].empty()) return {};
+  if (Cause cause = infer_scale_rows(probes.of_token_scales()); cause.is_named()) return cause;
   if (Cause cause = describe_scale_function(table, "token scale"); cause.is_named()) return cause;
   const Table wrong = wrong_entries(table);
   if (has_one_factor(wrong)) return {};
-  const std::string owners =
-      find_owners(table, std::min(output.rows(), output.operands().shape.m), row_of,
-                  [&](const Reading&, std::int64_t m) { return output.token_scale(m); });
-  if (!owners.empty() && depends_on_place(table))
-    return {CauseId::kScaleRow, "rows take the token scales of others: row " + owners};
   return other_scale(wrong[0], "token scale", strfmt("row {}", wrong[0].first.m));
 }
 
@@ -237,19 +244,15 @@ Cause infer_weight_scales(const Readout& readout, const Operands& operands) {
 
 }  // namespace
 
-Cause infer_values(const Readout& readout, const WrongOutput& output) {
+Cause infer_values(const Readout& ones, const WrongOutput& output, Probes& probes) {
   const Operands& operands = output.operands();
-  std::vector<Cause> causes{infer_token_scales(readout, output),
-                            infer_weight_scales(readout, operands)};
-  // A trellis weight has no code of its own.
-  if (operands.weights->weights_can_be_chosen())
-    causes.push_back(infer_codes(readout, &Reading::w, operands.weights->codes, "the weights"));
-  std::erase_if(causes, [](const Cause& cause) { return !cause.is_named(); });
-  return causes.size() == 1 ? causes[0] : Cause{};
+  return only_named({infer_token_scales(ones, operands, probes),
+                     infer_weight_scales(ones, operands),
+                     infer_weight_codes(ones, *operands.weights)});
 }
 
-Cause infer_activation_values(const Readout& readout, const WrongOutput& output) {
-  return infer_codes(readout, &Reading::a, output.operands().activations, "the activations");
+Cause infer_activation_values(const Readout& activations, const WrongOutput& output) {
+  return infer_codes(activations, &Reading::a, output.operands().activations, "the activations");
 }
 
 }  // namespace gemmgate

@@ -6,19 +6,27 @@
 
 namespace gemmgate {
 
+namespace {
+
+// A sum of few products is zero if just those are lost, and one that cancels is if its small terms
+// are. So these outputs must be zero whatever the activations are.
+bool are_always_zero(const Evidence& evidence, std::span<const Sample> nearby) {
+  const auto is_mostly_zero = [](std::span<const float> values) {
+    return 2 * std::ranges::count(values, 0.0F) > std::ssize(values);
+  };
+  if (std::ranges::all_of(evidence.wrong, is_mostly_zero, &Sample::w)) return false;
+  Probes& probes = evidence.probes;
+  if (probes.refute(&Sample::expected)) return !probes.refute([](const Sample&) { return 0.0; });
+  return !probes.are_possible() && evidence.vector.info.traits().tests_every_product &&
+         std::ranges::all_of(nearby, [](const Sample& sample) { return sample.got == 0; });
+}
+
+}  // namespace
+
 Cause find_zero_outputs(const Evidence& evidence, std::span<const Sample> nearby) {
   constexpr std::size_t kFewestZeros = 4;
-  const auto is_zero = [](const Sample& sample) { return sample.got == 0; };
-  if (evidence.wrong.size() < kFewestZeros || !std::ranges::all_of(evidence.wrong, is_zero))
-    return {};
-  // A sum of few products is zero if just those are lost, and one that cancels is if small terms
-  // are. Whole tiles of zeros may lie among right ones, but not among those of few products.
-  const auto has_most_products = [](const Sample& sample) {
-    return 2 * std::ranges::count(sample.a, 0.0F) < std::ssize(sample.a);
-  };
-  const VectorTraits traits = evidence.vector.info.traits();
-  if (std::ranges::none_of(evidence.wrong, has_most_products) || traits.products_cancel ||
-      (!traits.tests_every_product && !std::ranges::all_of(nearby, is_zero)))
+  if (evidence.wrong.size() < kFewestZeros || !evidence.are_all_zero() ||
+      !are_always_zero(evidence, nearby))
     return {};
 
   // NaN survives a product with zero, so it shows how far the kernel gets.
@@ -51,7 +59,7 @@ Cause describe_lost_nans(std::span<const Sample> lost) {
   const bool infinite =
       std::ranges::any_of(lost, [](const Sample& sample) { return std::isinf(sample.got); });
   return {CauseId::kNanLost,
-          strfmt("a NaN in {} is read as {}: only the outputs that it should reach are wrong",
+          strfmt("a NaN in {} gives {}: only the outputs that it should reach are wrong",
                  join(holders, " or "), infinite ? "infinity" : "a number")};
 }
 
