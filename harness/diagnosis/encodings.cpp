@@ -1,5 +1,6 @@
 // Codes that are read as something else.
 #include <algorithm>
+#include <set>
 
 #include "base/text.hpp"
 #include "harness/diagnosis/hypothesis.hpp"
@@ -169,6 +170,24 @@ void propose_folds(const Evidence& evidence, Hypotheses& hypotheses) {
                    ? 0
                    : sample.w[k];
       });
+
+  // An output that is one product tells at which distance its weight was lost.
+  if (!evidence.single_products()) return;
+  std::set<std::int64_t> lost;
+  for (const Sample& sample : evidence.wrong) {
+    for (std::int64_t k = 0; k < std::ssize(sample.a); ++k) {
+      if (sample.a[k] != 0) lost.insert(distance(sample, k));
+    }
+  }
+  if (lost.empty() || *lost.begin() <= 0) return;
+  add_weight_fault(hypotheses,
+                   {CauseId::kFold, strfmt("the MXFP4 fold flushes blocks {} binades below w_ref",
+                                           as_ranges({lost.begin(), lost.end()}))},
+                   [=](const Sample& sample, std::int64_t k) {
+                     return lost.contains(distance(sample, k)) ? 0 : sample.w[k];
+                   });
+  hypotheses.back().searched = *lost.rbegin();
+  hypotheses.back().last_resort = true;
 }
 
 }  // namespace

@@ -60,8 +60,9 @@ def test_judge_fails_saved_outputs_only_on_what_was_promised(pattern, spoil, haz
 
 def test_a_hole_in_a_fold_fails_within_the_binades_that_it_declares():
     gate = ["gate", "--kernels", FAULTS, "--report", "r", "--filter"]
-    run(*gate, "encodings/fold-with-hole", status=1)
+    text = run(*gate, "encodings/fold-with-hole", status=1)
     assert {case["vector"].split("-")[1] for case in failures()} == {"spread14"}
+    assert "flushes blocks 10..11 binades below w_ref" in text
 
     # The control declares as many, and has no hole.
     run(*gate, "control/mxfp4", "--vector", "*-spread14-*", "--vector", "*-ties-*")
