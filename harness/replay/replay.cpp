@@ -31,6 +31,8 @@ void excuse(const CaseContext& context, const FailedLaunch& failure, HazardId ha
     if (cause.is_named()) text += "; " + cause.text;
     result.values_excused = true;
     result.metrics = {};
+    if (failure.wrong_values->unwritten == std::ssize(failure.trial.output))
+      result.output_hash.clear();  // poison alone is no output
   }
   result.hazards.push_back(make_hazard(hazard, text, context.words()));
 }
