@@ -120,7 +120,9 @@ class CaseLauncher {
       if (trial.ran()) context_.subject.restart_spare(context_.kernel);
       return;
     }
-    failure->cause = confirmed_cause(context_, later, failure->trial);
+    // Bits that vary from launch to launch would do so under any condition.
+    if (failure->failed.check != Check::kRepeat)
+      failure->cause = confirmed_cause(context_, later, failure->trial);
     // Two calls that disturb each other may leave the launcher's own state broken for good.
     if (trial.variation.conditions.second_call != SecondCall::kNone)
       context_.subject.restart(context_.kernel);

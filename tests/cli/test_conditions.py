@@ -1,4 +1,4 @@
-"""What a caller may vary: each condition catches its fault, and without a promise it is a hazard."""
+"""What a caller may vary: each condition catches its fault, or shows it as a hazard."""
 
 import pytest
 from program import BUILD, results, run

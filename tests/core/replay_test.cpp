@@ -112,6 +112,15 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
   }
 }
 
+TEST_CASE("bits that happen to change in a replay are not blamed on the graph") {
+  Meddled subject([](const Launch& launch, Observation& observation) {
+    if (launch.conditions.through_graph) observation.output[0] ^= 1;  // within the bound
+  });
+  const Failure failure = case_at(subject.gate(kOrder, {{.m = {1}}}), 1).failure;
+  CHECK(failure.check == Check::kRepeat);
+  CHECK(failure.cause.id == CauseId::kNotRepeatable);
+}
+
 TEST_CASE("reversed columns give the reversed product, in every format") {
   for (const WeightFormat* format : weight_formats()) {
     CAPTURE(format->name);
