@@ -20,7 +20,8 @@ constexpr std::size_t kLeastShareTaken = 8;
 
 class Search {
  public:
-  explicit Search(ShapeMap& map) : map_(map), kernel_(map.kernel) {}
+  Search(ShapeMap& map, const std::vector<Shape>& in_memory)
+      : map_(map), kernel_(map.kernel), rows_(map, in_memory) {}
 
   void start(const std::vector<Shape>& scattered) {
     std::size_t tried = 0;
@@ -116,7 +117,7 @@ class Search {
 
   ShapeMap& map_;
   const Configuration& kernel_;
-  TableRows rows_{map_};
+  TableRows rows_;
   std::set<std::pair<Shape, std::uint64_t>> followed_;  ///< pinned sizes, and the course there
 };
 
@@ -128,9 +129,8 @@ std::vector<TableRow> search_for_paths(
   map.warm_up(scattered);
   // Before the search fills the memory with shapes of its own.
   std::vector<Shape> guesses = shapes_in_memory ? shapes_in_memory() : std::vector<Shape>{};
+  Search search(map, guesses);
   std::ranges::copy(popular_layers(), std::back_inserter(guesses));
-
-  Search search(map);
   search.start(scattered);
   search.try_guesses(guesses);
   search.try_declared_switches();

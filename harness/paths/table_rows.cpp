@@ -81,7 +81,7 @@ bool TableRows::add(Shape shape) {
     pinned.*axis = is_pinned(map_, shape, route, axis) ? shape.*axis : 0;
   if (pinned == Shape{}) return false;
   const Found found{shape, own_blocks_of(map_, shape, pinned),
-                    finds_equal(map_, shape, {pinned.n, pinned.k})};
+                    in_memory_.contains(pinned) || finds_equal(map_, shape, {pinned.n, pinned.k})};
   const bool has_hooks = !map_.blocks_at(shape).empty();
   if (has_hooks && found.own_blocks.empty() && !has_path_of_its_own(map_, shape, pinned))
     return false;
@@ -101,20 +101,28 @@ void TableRows::try_shape(Shape shape) {
   }
 }
 
-// A shape whose hash equals a row's runs some of the code of a hit, but its sizes then differ.
 std::vector<TableRow> TableRows::all() const {
-  std::set<std::uint64_t> of_confirmed;
+  std::map<std::uint64_t, std::set<Shape>> confirmed_columns;  // that run each block
   for (const auto& [key, found] : rows_) {
-    if (found.is_confirmed) of_confirmed.insert(found.own_blocks.begin(), found.own_blocks.end());
+    for (const std::uint64_t block : found.own_blocks) {
+      if (found.is_confirmed) confirmed_columns[block].insert(with_size(key.first, &Shape::m, 0));
+    }
   }
+  // One column may be confirmed by chance.
+  const auto is_of_known_table = [&](std::uint64_t block) {
+    return confirmed_columns[block].size() > 1;
+  };
   std::vector<TableRow> rows;
   std::set<Shape> columns;
   for (const auto& [key, found] : rows_) {
-    const auto is_shared = [&](std::uint64_t block) { return of_confirmed.contains(block); };
-    if (!found.is_confirmed && std::ranges::any_of(found.own_blocks, is_shared)) continue;
-    const bool is_first = columns.insert(with_size(key.first, &Shape::m, 0)).second;
-    rows.push_back({key.first, found.example,
-                    !is_first && !finds_equal(map_, found.example, {found.example.m})});
+    TableRow& row = rows.emplace_back(TableRow{key.first, found.example});
+    const bool is_first = columns.insert(with_size(row.pinned, &Shape::m, 0)).second;
+    if (!found.is_confirmed && std::ranges::any_of(found.own_blocks, is_of_known_table)) {
+      row.rank = TableRow::Rank::kDoubtful;
+    } else if (!is_first && !in_memory_.contains(row.example) &&
+               !finds_equal(map_, row.example, {row.example.m})) {
+      row.rank = TableRow::Rank::kOtherM;
+    }
   }
   return rows;
 }

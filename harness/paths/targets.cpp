@@ -23,7 +23,7 @@ class BranchTargets {
   // A row gets the most rows of A that it takes, up to a typical number, as they tell the most.
   void add_table_rows(std::vector<TableRow> rows) {
     std::ranges::stable_sort(rows, {}, [&](const TableRow& row) {
-      return std::pair(row.is_secondary, map_.cost(nearest_shape(map_.kernel, row.pinned)));
+      return std::pair(row.rank, map_.cost(nearest_shape(map_.kernel, row.pinned)));
     });
     for (const TableRow& row : rows) {
       const Visit& visit = map_.visit(row.example);
@@ -31,6 +31,10 @@ class BranchTargets {
         return matches_pinned(shape, row.pinned) && map_.visit(shape).course == visit.course;
       };
       if (paths_[visit.path].declined) continue;
+      if (row.rank == TableRow::Rank::kDoubtful) {
+        add_if_cheap(row.example, in_row, spent_on_doubtful_rows_);
+        continue;
+      }
       const Shape shape = typical_shape(map_, map_.kernel, row.example, in_row);
       const bool runs =
           coverage_.has(visit.path, Target::Purpose::kMinorEdge, in_row) || add(shape);
@@ -61,15 +65,11 @@ class BranchTargets {
     std::ranges::stable_sort(by_cost, {}, [&](const auto& each) {
       return std::tuple(each.first.kind, map_.cost(each.second), each.second);
     });
-    double combinations_cost = 0;  // They are many, so together they get what one path does.
     for (const auto& [feature, shape] : by_cost) {
       if (coverage_.has(feature)) continue;
-      if (feature.kind != Feature::Kind::kCombination) {
-        add_feature(feature, shape);
-      } else if (combinations_cost + map_.cost(shape) < map_.cost.path_budget()) {
-        const Shape typical = typical_shape(map_, map_.kernel, shape, region_of(feature));
-        if (add(typical)) combinations_cost += map_.cost(typical);
-      }
+      feature.kind == Feature::Kind::kCombination
+          ? add_if_cheap(shape, region_of(feature), spent_on_combinations_)
+          : add_feature(feature, shape);
     }
   }
 
@@ -80,6 +80,14 @@ class BranchTargets {
     spent_ += map_.cost(shape);
     coverage_.add({shape, Target::Purpose::kMinorEdge});
     return true;
+  }
+
+  // For what comes in great numbers and seldom matters. Each kind gets a part of what a path does.
+  void add_if_cheap(Shape inside, const Region& region, double& spent) {
+    const double left = map_.cost.path_budget() / 2 - spent;
+    if (map_.cost(map_.approach(inside, {1, 1, 1}, region)) > left) return;
+    const Shape shape = typical_shape(map_, map_.kernel, inside, region);
+    if (add(shape)) spent += map_.cost(shape);
   }
 
   Region region_of(Feature feature) {
@@ -121,6 +129,7 @@ class BranchTargets {
   std::vector<DispatchPath>& paths_;
   Coverage& coverage_;
   double spent_ = 0;
+  double spent_on_doubtful_rows_ = 0, spent_on_combinations_ = 0;  ///< parts of that
 };
 
 // An edge that the declarations accept and no path has is declined. It gets a case all the same,

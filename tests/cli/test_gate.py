@@ -157,7 +157,8 @@ def test_a_run_that_tested_nothing_is_not_green():
     generate("4x8x50")
     idle = refused("gate", "v.h5", "--kernels", SAMPLE, "--filter", "good/*")
     assert "good/only-k48 ran no case" in idle and "K = 50 is not a multiple of 48" in idle
-    assert "only 4 rows" in refused("gate", "v.h5", "--kernels", SAMPLE, "--m", 5)
+    plain = ["--filter", "good/plain"]
+    assert "only 4 rows" in refused("gate", "v.h5", "--kernels", SAMPLE, *plain, "--m", 5)
 
 
 def test_edges_that_no_vector_reached_are_listed_until_vectors_are_derived():

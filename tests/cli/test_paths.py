@@ -59,7 +59,7 @@ def test_a_wrong_cell_between_switches_fails(tmp_path, kernel, low, high):
 
 def test_a_failure_names_its_path_and_can_be_repeated(tmp_path):
     text = gate(tmp_path, "aligned", "--fail-fast", status=1)[0]
-    path_line = next(line for line in text.splitlines() if line.lstrip().startswith("path "))
+    path_line = next(line for line in text.splitlines() if line.lstrip().startswith("path: "))
     assert "N % 128 == 0, K % 512 == 0: memset" in path_line
     command = next(line for line in text.splitlines() if "repeat: " in line).split()[2:]
     assert path_line in run(*command, status=1)
@@ -67,7 +67,7 @@ def test_a_failure_names_its_path_and_can_be_repeated(tmp_path):
 
 def test_a_path_that_is_too_costly_is_named_in_every_report(tmp_path):
     text, report = gate(tmp_path, "costly")
-    assert "16385x16385x16448" in report["summary"]["costly_paths"]["costly"][0]
+    assert "16385x16385x16448" in report["summary"]["costly_paths"]["costly"][-1]
     files = [(tmp_path / name).read_text() for name in ["index.html", "summary.md", "junit.xml"]]
     for written in [text, *files]:
         assert "16385x16385x16448" in written
