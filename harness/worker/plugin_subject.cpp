@@ -28,7 +28,7 @@ constexpr double kLeastLoadSeconds = 10;
 // launches.
 constexpr double kMostTimeouts = 60;
 // For one call of a launcher in a dry run, and for the search's own work between two calls.
-constexpr double kDryRunSeconds = 30, kLeastDryRunSeconds = 3;
+constexpr double kDryRunSeconds = 10, kLeastDryRunSeconds = 3;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
 
 // Far more than any working kernel needs, even on a busy machine.
@@ -153,7 +153,8 @@ AskLauncher PluginSubject::dry_runs(const Configuration& kernel, bool only_affor
   worker::Greeting greeting;
   return worker::start_dry_runs(
       start_for(kernel, 0, greeting), info_.find(kernel.name) - info_.configurations.data(),
-      only_affordable, is_chosen ? std::max(timeout_seconds_, kLeastDryRunSeconds) : usual);
+      only_affordable,
+      is_chosen ? std::clamp(timeout_seconds_, kLeastDryRunSeconds, usual) : usual);
 }
 
 PluginSubject::WorkerKey PluginSubject::key_of(const Configuration& kernel,

@@ -233,7 +233,8 @@ def lost_output(request):
 
 
 @pytest.mark.parametrize(
-    "words", ["--version", "--help", "gate --help", f"list {SAMPLE}", "inspect v.h5"]
+    "words",
+    ["--version", "--help", "gate --help", f"list {SAMPLE} --filter good/*", "inspect v.h5"],
 )
 def test_lost_output_is_an_error(files, lost_output, words):
     done = finished(*shlex.split(words), **lost_output)
@@ -260,6 +261,6 @@ def test_lost_output_does_not_alter_the_results_that_are_read(files, lost_output
 def test_a_reader_that_leaves_early_is_no_error():
     read, write = os.pipe()
     os.close(read)
-    done = finished("list", SAMPLE, stdout=write)
+    done = finished("list", SAMPLE, "--filter", "good/*", stdout=write)
     os.close(write)
     assert (done.returncode, done.stderr) == (0, "")
