@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/hash.hpp"
+#include "generators/suite.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/patterns_for.hpp"
 
@@ -186,6 +187,15 @@ TEST_CASE("each pattern of a configuration has something to show at the smallest
 }
 
 // Baselines name vectors by id, so the data behind an id must never change.
+TEST_CASE("no built-in suite has a vector that needs a promise") {
+  for (const char* suite : {"smoke", "nightly", "huge"}) {
+    for (const VectorRequest& request : load_suite(suite)) {
+      const VectorTraits traits = traits_of_pattern(request.pattern->name);
+      CHECK((!traits.tries_special_codes && traits.tries_binades == 0));
+    }
+  }
+}
+
 TEST_CASE("the patterns beyond the default ones keep their data") {
   std::string hashes;
   for (const WeightFormat* format : weight_formats()) {

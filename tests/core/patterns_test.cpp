@@ -123,6 +123,14 @@ TEST_CASE("generated data is the same on every machine and in every release") {
       hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
   }
   CHECK(as_hex(hash_text(hashes)) == "18c07a7445cd0dc4");
+
+  hashes.clear();
+  for (const WeightFormat* format : weight_formats()) {
+    for (const Pattern* pattern : {&kSpread, &kExtremes, &kLarge, &kNan}) {
+      if (pattern->allows(*format)) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
+    }
+  }
+  CHECK(as_hex(hash_text(hashes)) == "096ec983aeb5342a");
 }
 
 }  // namespace
