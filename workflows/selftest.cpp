@@ -21,6 +21,7 @@ using faults::Planted;
 constexpr int kMostExaminers = 8;
 constexpr double kHangSeconds = 5;
 constexpr double kUsualTolerance = 5e-3;
+constexpr double kSmallProducts = 2e6;
 
 // What else is true of a fault, and may be all that one case can show. Any other name is wrong.
 constexpr std::pair<std::string_view, CauseId> kAlsoTrue[] = {
@@ -98,16 +99,35 @@ class Examiner {
     Subject& gated =
         subject((shows & faults::kNeedsSanitizer) != 0,
                 each.planted != nullptr && true_cause(*each.planted) == CauseId::kHang);
-    const GatePlan plan = has_vectors
-                              ? plan_gate_on(&gated, {*each.kernel}, source, options_.selection.m)
-                              : plan_gate(&gated, {*each.kernel}, options_.selection);
-    each.run = run_gate(gated, plan, {.selection = options_.selection, .show_progress = false});
-    if (!each.run.stopped.empty()) throw Error(each.run.stopped);
+    GatePlan plan = has_vectors ? plan_gate_on(&gated, {*each.kernel}, source, options_.selection.m)
+                                : plan_gate(&gated, {*each.kernel}, options_.selection);
+    const bool may_stop_early = each.planted != nullptr && !has_vectors && !options_.full;
+    each.run = may_stop_early ? gate_small_vectors_first(gated, plan) : gate(gated, plan);
     if (each.planted != nullptr)
       each.caught_usually = usual_gate_catches(subject(false, false), *each.kernel);
   }
 
  private:
+  Run gate(Subject& gated, const GatePlan& plan) const {
+    Run run = run_gate(gated, plan, {.selection = options_.selection, .show_progress = false});
+    if (!run.stopped.empty()) throw Error(run.stopped);
+    return run;
+  }
+
+  // The large vectors take most of the time, and a fault that has failed is caught either way.
+  Run gate_small_vectors_first(Subject& gated, GatePlan& plan) const {
+    const std::vector<VectorInfo> all = plan.source.vectors;
+    std::erase_if(plan.source.vectors, [](const VectorInfo& vector) {
+      return with_size(vector.problem.shape, &Shape::m, vector.rows()).products() > kSmallProducts;
+    });
+    if (!plan.source.vectors.empty()) {
+      Run run = gate(gated, plan);
+      if (std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0) return run;
+    }
+    plan.source.vectors = all;
+    return gate(gated, plan);
+  }
+
   // The wait for a kernel that is known to hang is cut short, which changes nothing but the time.
   Subject& subject(bool sanitize, bool impatient) {
     std::unique_ptr<PluginSubject>& kept = subjects_[{sanitize, impatient}];

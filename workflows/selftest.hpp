@@ -11,6 +11,7 @@ struct SelftestOptions {
   Selection selection;
   PluginChoice plugin;
   bool huge = false;  ///< also the faults that need 2^31 outputs
+  bool full = false;  ///< the large vectors too, for a fault that small ones have caught
   bool verbose = false;
 };
 

@@ -137,7 +137,7 @@ inline constexpr Planted kCatalog[] = {
      "the weights of the next tile are read and never used, after the last tile too",
      "read-past-end"},
     {"memory/row-offset-wraps", Base::kE4m3, "the offset of an activation row has 32 bits",
-     "offset-wraps", kOnEmulator},
+     "offset-wraps"},
     {"memory/offset-wraps", Base::kE4m3, "an output's byte offset has 32 bits", "offset-wraps",
      kOnGpu | kNeedsHugeOutput},
     {"memory/discarded-global-read", Base::kE4m3, "token scales past M are read and never used", "",

@@ -1,19 +1,37 @@
 """The planted faults, through the ordinary gate."""
 
 import re
+from collections import Counter
 
-from program import BUILD, FAULTS, run
+from program import BUILD, FAULTS, ROOT, run
 
 
-def test_every_fault_is_caught_and_no_cause_is_wrong():
+def test_the_docs_give_the_figures_that_selftest_prints():
     text = run("selftest", "--kernels", FAULTS)
-    caught, faults, by_l2 = map(int, re.search(r"caught (\d+) of (\d+) .* (\d+)\n", text).groups())
-    right, named, wrong = map(
-        int, re.search(r"(\d+) of (\d+) rightly.* (\d+) wrongly", text).groups()
-    )
-    assert caught == faults >= 30 and 0 < by_l2 < faults / 2
-    assert right >= 0.8 * named and wrong == 0
-    assert "0 false alarms on 5 correct kernels" in text
+    caught, faults, by_l2 = re.search(r"caught (\d+) of (\d+) .* (\d+)\n", text).groups()
+    right, with_cause, wrong = re.search(r"(\d+) of (\d+) rightly.* (\d+) wrongly", text).groups()
+    alarms, controls = re.search(r"(\d+) false alarms? on (\d+) correct", text).groups()
+    assert caught == faults and wrong == alarms == "0" and int(right) >= 0.85 * int(with_cause)
+
+    page = (ROOT / "docs/verdict.md").read_text()
+    table = page[page.index("| Planted faults | Emulator |") :].split("\n\n")[0]
+    assert dict(re.findall(r"^\| (.+?) \| (.+?) \|", table, re.MULTILINE)) == {
+        "Planted faults": "Emulator",
+        "Command": "`gemmgate selftest`",
+        "Caught": f"{caught} of {faults}",
+        "Caught by a relative-L2 limit of 5e-3": by_l2,
+        "Cause named rightly, of those that change values": f"{right} of {with_cause}",
+        "Cause named wrongly": wrong,
+        "False alarms": f"{alarms} of {controls}",
+    }
+    assert f"There are {int(faults) + text.count('not run:')} faults." in page
+    for kind, count in Counter(re.findall(r"^([a-z-]+)/", text, re.MULTILINE)).items():
+        assert f"| `{kind}` | {count} |" in page
+    assert f"all {caught} planted faults" in " ".join((ROOT / "README.md").read_text().split())
+
+
+def test_a_grid_that_is_rounded_up_to_the_compute_units_still_shows_its_tile():
+    assert "; tile 16x32" in run("list", "--kernels", FAULTS, "--filter", "control/e4m3")
 
 
 def test_a_weak_vector_file_is_shown_to_miss_faults():

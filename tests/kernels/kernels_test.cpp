@@ -118,7 +118,9 @@ TEST_CASE("the sanitizer blames the line of each memory and ordering fault", "[s
   for (const auto& [fault, kind] : faults_and_kinds) {
     INFO(fault);
     const std::uint64_t index = plugin.find(fault);
-    Inputs inputs = Readback(plugin.kernel(index), 5, 40, 96, 0).inputs();
+    // After a whole slab, no LDS is unwritten.
+    const std::int64_t depth = fault == "memory/unwritten-lds" ? 32 : 96;
+    Inputs inputs = Readback(plugin.kernel(index), 5, 40, depth, 0).inputs();
     inputs.operands[GEMMGATE_OPERAND_A][0] = 0x80;
     plugin.run(index, inputs);
 
