@@ -60,10 +60,13 @@ def with_hostile_text(data):
             "environment", "rank", "status"}  # fmt: skip
 
     def spoil(value):
+        if isinstance(value, dict) and value.keys() == {"id", "text"}:  # a hazard
+            return value | {"text": spoil(value["text"])}
         if isinstance(value, dict):
             return {key: item if key in kept else spoil(item) for key, item in value.items()}
         if isinstance(value, list):
             return [spoil(item) for item in value]
         return HOSTILE + value if isinstance(value, str) and value else value
 
-    return spoil(data)
+    surveys = {spoil(name): spoil(survey) for name, survey in data["surveys"].items()}
+    return spoil(data) | {"surveys": surveys}

@@ -45,7 +45,7 @@ def test_list_shows_the_switches_as_they_are_written():
 
 @pytest.mark.parametrize("table", ["array", "map", "hash", "padded"])
 def test_the_one_wrong_row_of_a_table_fails(tmp_path, table):
-    report = gate(tmp_path, f"table/{table}", status=1)[1]
+    report = gate(tmp_path, f"table/{table}", "--fail-fast", status=1)[1]
     shapes = {vector["id"]: vector["shape"] for vector in report["vectors"]}
     failed = [shapes[case["vector"]] for case in report["results"] if case["verdict"] == "fail"]
     assert {(shape["n"], shape["k"]) for shape in failed} == {(1096, 2368)}

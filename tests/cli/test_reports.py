@@ -110,6 +110,7 @@ def test_junit_has_one_test_for_each_case(failing):
         for test in junit(failing).iter("testcase")
     } == {
         (case["kernel"], f"{case['vector']} m={case['m']}"): outcomes[case["verdict"]]
+        + ["system-out"] * ("hazards" in case)
         for case in results(failing)["results"]
     }
 
@@ -117,11 +118,11 @@ def test_junit_has_one_test_for_each_case(failing):
 def test_the_page_explains_the_run(failing):
     data, page = results(failing), Page(failing / "index.html")
     sections = [attributes["id"] for tag, attributes in page.tags if tag == "section"]
-    assert sections == ["failures", "matrix", "accuracy", "coverage", "provenance"]
+    assert sections == ["failures", "hazards", "matrix", "accuracy", "coverage", "provenance"]
     failures = [case for case in data["results"] if case["verdict"] == "fail"]
     assert len(page.with_class("failure")) == len(page.with_class("map")) == len(failures)
     wanted = [case[key] for case in failures for key in ("reason", "repeat")]
-    wanted += ["every output is 3 times the expected one", "declined: three rows"]
+    wanted += ["output is 3 times the expected one", "declined: three rows"]
     wanted += [data["subject"][key] for key in ("device", "driver", "compiler", "hash")]
     wanted += [vector["hash"] for vector in data["vectors"]]
     assert [text for text in wanted if text not in page.text] == []
@@ -138,7 +139,8 @@ def test_the_page_refers_to_nothing_outside(failing):
 
 
 def test_the_command_repeats_the_failure(failing):
-    case = next(case for case in results(failing)["results"] if case["kernel"] == ODD_NAME)
+    cases = results(failing)["results"]
+    case = next(case for case in cases if case["kernel"] == ODD_NAME and "cause" in case)
     run(*shlex.split(case["repeat"])[1:], "--report", "again", status=1)
     assert results("again")["results"] == [case]
 
