@@ -152,7 +152,10 @@ class Inquiry {
     if (std::ranges::none_of(ones.rows, is_wrong_for_one)) {
       cause = infer_activation_values(probes_.of_activations(), output_);
     } else {
-      const Cause pairing = infer_pairing(ones, output_, sampler_.decoded());
+      const Cause pairing = infer_pairing(ones, output_, probes_.weights());
+      // Hypotheses find a missing k wherever a sum is left, so if they did not, there is more to
+      // it.
+      if (pairing.id == CauseId::kMissingK && !evidence_.are_all_zero()) return {};
       const Cause values = infer_values(ones, output_, probes_);
       // A k that counts twice also looks like a scale that is twice as large.
       cause = pairing.is_named() && values.id == CauseId::kScaleValue

@@ -105,6 +105,8 @@ Cause find_stale_data(Lab& lab, const Variation& failing) {
       ++variation.conditions.schedule;
     }
     if (seen[change][2] != seen[change][3] || (change > 0 && !lags(seen[change]))) return {};
+    // Or a fault in every second or fourth launch would keep in step with the changes.
+    if (change == 2 && lab.hash(variation) != seen[change][3]) return {};
   }
   if (seen[1] != seen[3] || seen[2] != seen[4]) return {};
   return {CauseId::kStale,

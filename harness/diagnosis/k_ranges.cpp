@@ -198,7 +198,8 @@ void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses) {
   if (!counts || counts->empty()) return;
   // If all that counts is scaled alike, that is a gain.
   const auto is_scaled_as_whole = [&](const Sample& sample) {
-    return counted_sum(sample, *counts) == counts->begin()->first * sample.expected;
+    return std::abs(counted_sum(sample, *counts) - counts->begin()->first * sample.expected) <=
+           0x1p-30 * std::abs(sample.expected);
   };
   if (std::ranges::all_of(evidence.wrong, is_scaled_as_whole)) return;
   hypotheses.push_back({describe_counts(*counts),

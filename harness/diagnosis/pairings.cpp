@@ -41,7 +41,12 @@ struct Move {
 };
 
 // Sets of readings, each under the row, the column or the k that they share.
-using Bundles = std::map<std::int64_t, Readings>;
+using Bundles = std::multimap<std::int64_t, Readings>;
+
+void add_to(Bundles& bundles, std::int64_t index, const Reading& reading) {
+  const auto place = bundles.find(index);
+  (place != bundles.end() ? place : bundles.emplace(index, Readings()))->second.push_back(reading);
+}
 
 // A source for each bundle that is a fingerprint. Empty if one has none.
 template <class Value>
@@ -68,11 +73,13 @@ class Tracer {
       : readout_(readout), output_(output), decoded_(decoded), shape_(output.operands().shape) {
     // A fault may keep to some tiles, so the rows and columns without errors are left out.
     for (const ProbeRow& row : readout.rows) {
+      // A k may fare differently in each row, as under a swizzle, so its rows are kept apart.
+      Readings& of_k = by_k_.emplace(row.k, Readings())->second;
       for (const Reading& reading : row.readings) {
         if (!output.judgement.wrong.at(reading.m, reading.n)) continue;
-        by_row_[reading.m].push_back(reading);
-        by_column_[reading.n].push_back(reading);
-        by_k_[reading.k].push_back(reading);
+        add_to(by_row_, reading.m, reading);
+        add_to(by_column_, reading.n, reading);
+        of_k.push_back(reading);
       }
     }
   }
@@ -210,8 +217,9 @@ Cause infer_pairing(const Readout& ones, const WrongOutput& output, DecodedOpera
 Cause infer_scale_rows(const Readout& token_scales) {
   if (token_scales.inputs.empty()) return {};
   Bundles by_row;
-  for (const ProbeRow& row : token_scales.rows)
-    by_row[row.m].insert(by_row[row.m].end(), row.readings.begin(), row.readings.end());
+  for (const ProbeRow& row : token_scales.rows) {
+    for (const Reading& reading : row.readings) add_to(by_row, row.m, reading);
+  }
   const std::vector<Move> moves =
       trace(by_row, token_scales.inputs[0].size(), [&](const Reading& reading, std::int64_t m) {
         return reading.a * reading.w * reading.weight_scale *

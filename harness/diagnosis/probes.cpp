@@ -9,6 +9,7 @@ namespace gemmgate {
 namespace {
 
 constexpr std::int64_t kLargestProbe = std::int64_t{1} << 28;  // activations
+constexpr std::int64_t kMostShuffled = 1 << 20;                // weights
 constexpr std::int64_t kRowsToRead = 128;
 constexpr std::int64_t kFewestProbes = 4, kMostProbes = 12;
 constexpr std::size_t kDenseProbes = 2, kDenseSamples = 32;
@@ -29,6 +30,30 @@ void shuffle(std::vector<Item>& items, Random& random) {
   for (std::size_t i = 1; i < items.size(); ++i) std::swap(items[i], items[random.between(0, i)]);
 }
 
+// Some patterns lay their codes out so regularly that a wrong index looks like a wrong decoder.
+std::optional<Operands> shuffle_weights(const Operands& operands, Random& random) {
+  const std::int64_t count = operands.shape.n * operands.shape.k;
+  if (!operands.weights->weights_can_be_chosen() || count > kMostShuffled) return std::nullopt;
+  Operands shuffled = operands;
+  Bytes& bytes = shuffled[Operand::kW];
+  const auto swap_nibbles = [&](std::int64_t one, std::int64_t other) {
+    const int difference = (bytes[one / 2] >> one % 2 * 4 ^ bytes[other / 2] >> other % 2 * 4) & 15;
+    bytes[one / 2] ^= difference << one % 2 * 4;
+    bytes[other / 2] ^= difference << other % 2 * 4;
+  };
+  const std::int64_t nibbles = operands.weights->code_bits / 4;
+  for (std::int64_t code = 1; code < count; ++code) {
+    const std::int64_t other = random.between(0, code);
+    for (std::int64_t i = 0; i < nibbles; ++i)
+      swap_nibbles(code * nibbles + i, other * nibbles + i);
+  }
+  return shuffled;
+}
+
+void copy_weights(const Operands& from, Operands& to) {
+  for (const Operand each : {Operand::kW, Operand::kWScale, Operand::kWRef}) to[each] = from[each];
+}
+
 // Up to `most` of the rows or columns that have wrong outputs, and a few others to compare with.
 std::vector<std::int64_t> choose_lines(const std::set<std::int64_t>& wrong, std::int64_t count,
                                        std::size_t most, Random& random) {
@@ -46,7 +71,10 @@ Probes::Probes(const WrongOutput& output, Sampler& sampler)
     : output_(output),
       sampler_(sampler),
       possible_(output.launch_probe && !sampler.wrong().empty() &&
-                output.rows() * output.operands().shape.k <= kLargestProbe) {
+                output.rows() * output.operands().shape.k <= kLargestProbe),
+      shuffled_(possible_ ? shuffle_weights(output.operands(), random_) : std::nullopt),
+      weights_(shuffled_ ? *shuffled_ : output.operands()),
+      decoded_(output.operands(), weights_) {
   std::set<std::int64_t> rows;
   std::set<std::int64_t> columns;
   for (const auto& [m, n] : sampler.wrong()) {
@@ -63,16 +91,23 @@ Operands Probes::zero_activations(TokenScales scales) {
   for (const Operand operand : {Operand::kA, Operand::kAScale})
     probe[operand].resize(probe.spec(operand).bytes());
   // Random scales bring a dense sum near 1, so that it fits any type of output.
-  const Sample example = sampler_.sample(sampler_.wrong().front());
+  const Sample example = decoded_.sample(0, sampler_.wrong().front().second, 0);
   const double norm = std::sqrt(sum_of_squares(example, [&](auto k) { return example.w[k]; }));
   const double middle = norm > 0 ? std::clamp(1 / highest_bit(norm), 0x1p-20, 0x1p20) : 1;
   for (std::int64_t m = 0; m < probe.shape.m; ++m) {
     probe.set_token_scale(m, scales == TokenScales::kOfVector
-                                 ? sampler_.decoded().token_scale(m)
+                                 ? decoded_.token_scale(m)
                                  : middle * std::ldexp(random_.between(8, 15) / 8.0,
                                                        static_cast<int>(random_.between(-3, 4))));
   }
   return probe;
+}
+
+std::span<const std::uint16_t> Probes::launch(Operands& probe) {
+  if (shuffled_) copy_weights(*shuffled_, probe);
+  const std::span<const std::uint16_t> words = output_.launch_probe(probe);
+  possible_ = !words.empty();
+  return words;
 }
 
 void Probes::launch_dense() {
@@ -86,12 +121,11 @@ void Probes::launch_dense() {
     encode_row(*probe.activations, row,
                &probe[Operand::kA][m * shape.k * probe.activations->bytes()]);
   });
-  const std::span<const std::uint16_t> words = output_.launch_probe(probe);
-  possible_ = !words.empty();
-  if (!possible_) return;
+  const std::span<const std::uint16_t> words = launch(probe);
+  if (words.empty()) return;
 
   const FloatType& type = *output_.claim.output;
-  DecodedOperands& decoded = dense_decoded_.emplace_back(probe, output_.operands());
+  DecodedOperands& decoded = dense_decoded_.emplace_back(probe, weights_);
   for (const auto& [m, n] :
        sampler_.wrong().first(std::min(kDenseSamples, sampler_.first_count()))) {
     const Sample sample = decoded.sample(m, n, decode(type, words[m * shape.n + n]));
@@ -143,13 +177,13 @@ Readout Probes::read(std::span<const float> values, TokenScales scales) {
       std::clamp(ceil_div(kRowsToRead, rows_.size()), kFewestProbes, kMostProbes);
   const std::vector<std::int64_t> chosen = choose_k(launches * rows_.size());
 
-  for (std::size_t launch = 0; launch < launches; ++launch) {
+  for (std::size_t index = 0; index < launches; ++index) {
     Operands probe = zero_activations(scales);
     std::vector<RowInput>& inputs = readout.inputs.emplace_back();
     for (std::int64_t m = 0; m < probe.shape.m; ++m)
       inputs.push_back({random_.between(0, depth - 1), 1, probe.token_scale(m)});
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const std::size_t turn = launch * rows_.size() + i;
+      const std::size_t turn = index * rows_.size() + i;
       inputs[rows_[i]].k = chosen[turn];
       inputs[rows_[i]].a = values[turn % values.size()];
     }
@@ -158,17 +192,14 @@ Readout Probes::read(std::span<const float> values, TokenScales scales) {
                  &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->bytes()]);
     }
 
-    const std::span<const std::uint16_t> words = output_.launch_probe(probe);
-    if (words.empty()) {
-      possible_ = false;
-      return {};
-    }
+    const std::span<const std::uint16_t> words = launch(probe);
+    if (words.empty()) return {};
     for (const std::int64_t m : rows_) {
       ProbeRow& row = readout.rows.emplace_back(ProbeRow{m, inputs[m].k});
       for (const std::int64_t n : columns_) {
-        const DecodedOperands::Column& weights = sampler_.decoded().column(n);
+        const DecodedOperands::Column& weights = decoded_.column(n);
         const double got = decode(type, words[m * columns + n]);
-        row.readings.push_back({.launch = launch,
+        row.readings.push_back({.launch = index,
                                 .m = m,
                                 .n = n,
                                 .k = row.k,
@@ -191,7 +222,7 @@ Readout Probes::of_token_scales() { return read(kOnes, TokenScales::kRandom); }
 Readout Probes::of_activations() {
   std::set<float> distinct;
   for (const std::int64_t m : rows_) {
-    for (const float value : sampler_.decoded().row(m)) {
+    for (const float value : decoded_.row(m)) {
       if (value != 0 && std::isfinite(value)) distinct.insert(value);
     }
   }
@@ -214,10 +245,7 @@ bool Probes::gives_nan(const Operands& activations) const {
 bool Probes::byte_gives_nan(Operand operand, std::uint8_t byte) {
   if (!possible_) return false;
   Operands probe = zero_activations(TokenScales::kOfVector);
-  if (operand == Operand::kW) {
-    for (const Operand each : {Operand::kW, Operand::kWScale, Operand::kWRef})
-      probe[each] = output_.operands()[each];
-  }
+  if (operand == Operand::kW) copy_weights(output_.operands(), probe);
   std::ranges::fill(probe[operand], byte);
   return gives_nan(probe);
 }

@@ -1,4 +1,5 @@
-// Probes are launches at the failing shape and weights, with activations of our own choice.
+// Probes are launches at the failing shape, with activations of our own choice. They keep the
+// weight scales, and shuffle the weights if that is cheap.
 //
 // A sparse probe has one activation in each row. Each of its outputs should be a single product, so
 // it tells what the kernel made of one weight, one activation and their scales.
@@ -65,6 +66,9 @@ class Probes {
   /// Whether dense probes give, in place of a wrong output, a number far from the predicted one.
   bool refute(const Prediction& predict);
 
+  /// The weights that probes are launched with.
+  DecodedOperands& weights() { return decoded_; }
+
   /// With activations of 1 and -1, at k from all over the sum.
   Readout of_ones();
   /// The same, with other token scales in each launch.
@@ -86,6 +90,7 @@ class Probes {
   };
 
   Operands zero_activations(TokenScales scales);
+  std::span<const std::uint16_t> launch(Operands& probe);
   void launch_dense();
   bool gives_nan(const Operands& activations) const;
   std::vector<std::int64_t> choose_k(std::size_t count);
@@ -95,6 +100,9 @@ class Probes {
   Sampler& sampler_;
   bool possible_;
   Random random_{1};
+  std::optional<Operands> shuffled_;
+  const Operands& weights_;
+  DecodedOperands decoded_;
   std::vector<std::int64_t> rows_, columns_;  // those that are watched
   // Samples point into these, so they must not move.
   std::deque<Operands> dense_operands_;

@@ -27,8 +27,6 @@ class Sampler {
   /// Right outputs in the rows and columns that have wrong ones.
   std::vector<Sample> right_nearby();
 
-  DecodedOperands& decoded() { return decoded_; }
-
  private:
   double slack(Position at) const;
   bool is_off(Position at) const;

@@ -140,22 +140,15 @@ Cause infer_weight_codes(Readout ones, const WeightFormat& format) {
 
 // ---- Scales
 
-// What became of scales whose own value decides that. Empty if it is none of these.
-Cause describe_scale_function(const Table& table, const std::string& noun) {
+Cause find_lost_signs(const Table& table, const std::string& noun) {
   const Table wrong = wrong_entries(table);
   const auto is_negative = [](const Entry& entry) { return entry.given < 0; };
   const auto lost_sign = [](const Entry& entry) { return entry.given < 0 && entry.low > 0; };
-  if (wrong.size() >= 4 && std::ranges::all_of(wrong, lost_sign) &&
-      std::ranges::count_if(table, is_negative) == std::ssize(wrong)) {
-    return {CauseId::kScaleUnsigned, strfmt("a negative {} is read as a positive one: {:g} as {:g}",
-                                            noun, wrong[0].given, wrong[0].taken())};
-  }
-  if (has_one_factor(wrong)) return {};
-  if (follows(wrong, [](double) { return 1.0; }))
-    return {CauseId::kScaleMissing, strfmt("the {} is not applied", noun)};
-  if (follows(wrong, [](double scale) { return scale * scale; }))
-    return {CauseId::kScaleDoubled, strfmt("the {} is applied twice", noun)};
-  return {};
+  if (wrong.size() < 4 || !std::ranges::all_of(wrong, lost_sign) ||
+      std::ranges::count_if(table, is_negative) != std::ssize(wrong))
+    return {};
+  return {CauseId::kScaleUnsigned, strfmt("a negative {} is read as a positive one: {:g} as {:g}",
+                                          noun, wrong[0].given, wrong[0].taken())};
 }
 
 // For each `line` that has a wrong entry, another line whose scales all its entries admit, as in
@@ -192,9 +185,11 @@ bool depends_on_place(const Table& table) {
   });
 }
 
-Cause other_scale(const Entry& example, const std::string& noun, const std::string& owner) {
+// A scale of 1 may just be missing, which a hypothesis says better.
+Cause other_scale(const Table& wrong, const std::string& noun, const std::string& owner) {
+  if (follows(wrong, [](double) { return 1.0; })) return {};
   return {CauseId::kScaleValue, strfmt("it takes a wrong {}: {} gets {:g}, not {:g}", noun, owner,
-                                       example.taken(), example.given)};
+                                       wrong[0].taken(), wrong[0].given)};
 }
 
 Cause infer_token_scales(const Readout& readout, const Operands& operands, Probes& probes) {
@@ -202,10 +197,14 @@ Cause infer_token_scales(const Readout& readout, const Operands& operands, Probe
       tabulate(readout, &Reading::token_scale, [](const Reading& reading) { return reading.m; });
   if (table.empty() || operands[Operand::kAScale].empty()) return {};
   if (Cause cause = infer_scale_rows(probes.of_token_scales()); cause.is_named()) return cause;
-  if (Cause cause = describe_scale_function(table, "token scale"); cause.is_named()) return cause;
+  if (Cause cause = find_lost_signs(table, "token scale"); cause.is_named()) return cause;
   const Table wrong = wrong_entries(table);
-  if (has_one_factor(wrong)) return {};
-  return other_scale(wrong[0], "token scale", strfmt("row {}", wrong[0].first.m));
+  const auto has_scale_of_a_row = [&](const Entry& entry) {
+    return std::ranges::any_of(readout.inputs[0],
+                               [&](const RowInput& row) { return entry.admits(row.token_scale); });
+  };
+  if (has_one_factor(wrong) || std::ranges::all_of(wrong, has_scale_of_a_row)) return {};
+  return other_scale(wrong, "token scale", strfmt("row {}", wrong[0].first.m));
 }
 
 Cause infer_weight_scales(const Readout& readout, const Operands& operands) {
@@ -218,7 +217,7 @@ Cause infer_weight_scales(const Readout& readout, const Operands& operands) {
     return std::pair(reading.n, group_of(reading));
   });
   if (table.empty() || operands[Operand::kWScale].empty()) return {};
-  if (Cause cause = describe_scale_function(table, "weight scale"); cause.is_named()) return cause;
+  if (Cause cause = find_lost_signs(table, "weight scale"); cause.is_named()) return cause;
   const Table wrong = wrong_entries(table);
   if (has_one_factor(wrong)) return {};
   if (depends_on_place(table)) {
@@ -237,7 +236,7 @@ Cause infer_weight_scales(const Readout& readout, const Operands& operands) {
       return {CauseId::kScaleColumn, "columns take the scales of others: column " + other_columns};
   }
   const Reading& example = wrong[0].first;
-  return other_scale(wrong[0], "weight scale",
+  return other_scale(wrong, "weight scale",
                      groups == 1 ? strfmt("column {}", example.n)
                                  : strfmt("group {} of column {}", group_of(example), example.n));
 }

@@ -134,6 +134,15 @@ __global__ void add_quarter(Gemm p) {
   atomicAdd(&p.c[index], __float2bfloat16(part));
 }
 
+// Two blocks each store half of the sum in the same place.
+__global__ void store_half(Gemm p) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= p.m * p.n) return;
+  const int depth = (p.k / 16 + 1) / 2 * 16, first = blockIdx.y * depth;
+  p.c[index] =
+      __float2bfloat16(sum_of(p, index / p.n, index % p.n, first, min(first + depth, p.k)));
+}
+
 Gemm gemm_of(const Call& call, Format format = Format::kE4m3, Fault fault = Fault::kNone) {
   return {call.a,      call.w,      call.a_scale, call.w_scale, call.c,
           int(call.m), int(call.n), int(call.k),  format,       fault};
@@ -144,6 +153,11 @@ void launch(const Call& call, const Gemm& p) {
 }
 
 void right(const Call& call) { launch(call, gemm_of(call)); }
+
+void last_split_wins(const Call& call) {
+  hipLaunchKernelGGL(store_half, dim3((call.m * call.n + 63) / 64, 2), dim3(64), 0, call.stream,
+                     gemm_of(call));
+}
 
 void zeros(const Call& call) { (void)hipMemsetAsync(call.c, 0, 2 * call.m * call.n, call.stream); }
 
@@ -217,6 +231,10 @@ void add_wrong_launchers() {
     static const std::int64_t first_k = call.k;
     call.k == first_k ? right(call) : zeros(call);
   });
+  add("kept-state/every-fourth-call", [](const Call& call) {
+    static int calls = 0;
+    if (++calls % 4 != 0) right(call);
+  });
   add("stale/pooled-output", [](const Call& call) {
     static void* const pool = allocate(2 * 40 * 64);
     Gemm p = gemm_of(call);
@@ -234,6 +252,8 @@ const bool kRegistered = [] {
   add("two-paths", [](const Call& call) {
     call.m > 8 ? launch(call, gemm_of(call, Format::kE4m3, Fault::kHalved)) : zeros(call);
   });
+  add("last-split-wins", last_split_wins).splits(2);
+  add("last-split-wins-unrepeatable", last_split_wins).splits(2).repeatable(false);
   add("unpromised/nan", Format::kE4m3, Fault::kNanAsLargest);
   add("unpromised/e8m0-zero", Format::kMxfp4, Fault::kLowestScaleAsZero);
   add("unpromised/spread", Format::kMxfp4, Fault::kFoldKeepsTen);

@@ -53,6 +53,40 @@ TEST_CASE("a missing range is found on inexact data too") {
              ContainsSubstring("k = 256..511 is missing"));
 }
 
+TEST_CASE("a misplaced operand is told from a misplaced output by its scales") {
+  const Vector vector = make(kE4M3Weights, kWide, {16, 32, 256});
+  const Operands& operands = vector.operands;
+  const auto cause_of = [&](const std::function<double(std::int64_t, std::int64_t)>& value) {
+    return diagnose(vector, output_of(vector, value)).cause.id;
+  };
+  CHECK(cause_of([&](int m, int n) { return vector.expected_at(m ^ 4, n); }) ==
+        CauseId::kMisplacedOutput);
+  CHECK(cause_of([&](int m, int n) {
+          return vector.expected_at(m ^ 4, n) / operands.token_scale(m ^ 4) *
+                 operands.token_scale(m);
+        }) == CauseId::kMisplacedActivations);
+  CHECK(cause_of([&](int m, int n) {
+          return vector.expected_at(m, n % 8) / operands.weight_scale(n % 8, 0) *
+                 operands.weight_scale(n, 0);
+        }) == CauseId::kMisplacedWeights);
+}
+
+TEST_CASE("halved outputs are a gain, and not fnuz, while no NaN shows") {
+  const Vector vector = make(kE4M3Weights, kWide, {16, 32, 256});
+  const auto halved = [&](std::int64_t m, std::int64_t n) { return vector.expected_at(m, n) / 2; };
+  CHECK(diagnose(vector, output_of(vector, halved)).cause.id == CauseId::kGain);
+}
+
+TEST_CASE("zeros are named only where every product counts") {
+  const auto cause_on = [](const Pattern& pattern) {
+    const Vector vector = make(kE4M3Weights, pattern, {16, 32, 256});
+    return diagnose_counts(vector, [](int, int, int) { return 0; }).cause.id;
+  };
+  CHECK(cause_on(kDense) == CauseId::kZeroOutput);
+  CHECK(cause_on(kCancel) == CauseId::kNone);
+  CHECK(cause_on(kReadback) == CauseId::kNone);
+}
+
 TEST_CASE("noise gets no cause, on any pattern") {
   for (const Pattern* pattern : default_patterns(kInt4Weights)) {
     const Vector vector = make(kInt4Weights, *pattern, {8, 24, 256});
