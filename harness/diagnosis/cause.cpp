@@ -223,7 +223,7 @@ Cause find_k_of_each_tile(const WrongOutput& output, const Sampler& sampler) {
 Cause explain_numbers(const WrongOutput& output) {
   Inquiry inquiry(output);
   const Evidence& evidence = inquiry.evidence();
-  const Cause unexplained{.text = "none of the hypotheses explains the wrong outputs"};
+  Cause unexplained{.text = "none of the hypotheses explains the wrong outputs"};
   if (evidence.wrong.empty()) return unexplained;
 
   Cause cause = find_spilled_columns(evidence, output.judgement);

@@ -174,7 +174,7 @@ Cause Diagnoser::explain_values(Lab& lab, const Trial& failed, WrongOutput outpu
       return lab.launch_with(operands, failing.conditions);
     };
   }
-  const Cause from_values = find_cause(output);
+  Cause from_values = find_cause(output);
   // These make the output depend on the order of blocks, and are the cause of that.
   if (from_values.id == CauseId::kMisplacedColumns || from_values.id == CauseId::kNarrowPartials)
     return from_values;

@@ -121,7 +121,7 @@ std::optional<Counts> fit_counts(const Evidence& evidence, std::int64_t slab) {
   Counts counts;
   for (std::int64_t i = 0; i < count; ++i) {
     const double times = 1 + std::round(normal[i][count] / normal[i][i]);
-    if (!(times >= 0 && times <= kMostTimes)) return std::nullopt;
+    if (std::isnan(times) || times < 0 || times > kMostTimes) return std::nullopt;
     if (times != 1) counts[static_cast<int>(times)].push_back(range_of(i));
   }
   const auto is_given = [&](const Sample& sample) {

@@ -57,7 +57,7 @@ void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
   const Index rows = evidence.rows;
   const Index columns = evidence.operands().shape.n;
   // A misplaced output brings its scales along, and a misplaced operand does not.
-  const auto add = [&](CauseId id, const std::string& text, auto source) {
+  const auto add = [&](CauseId id, const std::string& text, const auto& source) {
     const auto predict = [=](const Sample& sample) {
       const auto [m, n] = source(sample.m, sample.n);
       if (m < 0 || m >= rows || n < 0 || n >= columns) return sample.expected;

@@ -128,11 +128,40 @@ Cause infer_codes(const Readout& readout, double Reading::* code, const FloatTyp
   return {};
 }
 
+// Signs that go wrong both ways, and follow neither a row, a scale nor a code, come from the bits
+// around each weight.
+Cause infer_stray_signs(const Readout& ones) {
+  int made_positive = 0;
+  int made_negative = 0;
+  bool vary_within_group = false;
+  std::map<std::pair<std::int64_t, double>, bool> flipped_by_scale;
+  for (const ProbeRow& row : ones.rows) {
+    for (const Reading& reading : row.readings) {
+      if (!reading.tells() || reading.expected() == 0) continue;
+      const bool flipped = reading.is_wrong();
+      if (flipped && !reading.fits(-reading.expected())) return {};
+      if (flipped) ++(reading.got > 0 ? made_positive : made_negative);
+      const auto first = flipped_by_scale.try_emplace({reading.n, reading.weight_scale}, flipped);
+      vary_within_group = vary_within_group || first.first->second != flipped;
+    }
+  }
+  const auto is_mixed = [](const ProbeRow& row) {
+    return row.is_wrong() && std::ranges::any_of(row.readings, [](const Reading& reading) {
+             return reading.tells() && reading.got != 0 && !reading.is_wrong();
+           });
+  };
+  if (std::min(made_positive, made_negative) < kFewestAgreeing || !vary_within_group ||
+      std::ranges::none_of(ones.rows, is_mixed))
+    return {};
+  return {CauseId::kSignMask, "each weight has its own size, but some have another's sign"};
+}
+
 Cause infer_weight_codes(Readout ones, const WeightFormat& format) {
   // A trellis weight has no code of its own. In few columns, a code stands for the k that it is at.
   if (!format.weights_can_be_chosen() || ones.rows[0].readings.size() < kFewestColumns) return {};
   if (Cause cause = infer_codes(ones, &Reading::w, format.codes, "the weights"); cause.is_named())
     return cause;
+  if (Cause cause = infer_stray_signs(ones); cause.is_named()) return cause;
   // One part of the loop over K, such as its tail, may have a decoder of its own.
   std::erase_if(ones.rows, [](const ProbeRow& row) { return !row.is_wrong(); });
   return infer_codes(ones, &Reading::w, format.codes, "the weights at some k");
