@@ -42,19 +42,13 @@ class FailedOutput {
 };
 
 // What the one thing that a later launch changed points to.
-Cause suspect_of(const CaseContext& context, const FailedLaunch& launch) {
-  const Variation& variation = launch.trial.variation;
+Cause suspect_of(const FailedLaunch& launch) {
   if (launch.failed.check == Check::kSanitizer || launch.failed.check == Check::kRepeat) return {};
   if (launch.cause.is_named()) return launch.cause;
   if (!launch.wrong_values && launch.trial.report.damage.empty()) return {};
-  if (variation.padded) {
-    return {CauseId::kStrideIgnored,
-            "it passes with dense rows, so a row stride is accepted and not used"};
-  }
-  if (!variation.conditions.through_graph || !launch.wrong_values) return {};
-  return {CauseId::kWrongStream,
-          strfmt("it passes outside a graph, so some of its work is not on {} and was not captured",
-                 context.words().stream)};
+  if (!launch.trial.variation.padded) return {};
+  return {CauseId::kStrideIgnored,
+          "it passes with dense rows, so a row stride is accepted and not used"};
 }
 
 Cause explain_damage(const Damage& damage) {
@@ -111,7 +105,7 @@ void Diagnoser::explain(const CaseContext& context, const FailedLaunch& launch,
   Failure& failure = result.failure;
   failure.findings = launch.trial.report.findings;
   failure.cause = cause_of_check(context, launch);
-  const Cause suspect = suspect_of(context, launch);
+  const Cause suspect = suspect_of(launch);
   const bool may_launch = can_be_launched_again(context);
   const bool diagnose = launch.wrong_values && failure.findings.empty() && !suspect.is_named() &&
                         budget_.admits(context, result.path, launch.wrong_values->metrics.wrong);
