@@ -14,6 +14,12 @@ bool allows(const std::vector<Value>& listed, Value value) {
   return listed.empty() || std::ranges::count(listed, value) > 0;
 }
 
+// Earlier releases named wrong values in a replay `wrong-stream`, and users' entries still do.
+bool allows_cause(const KnownFailure& entry, Check check, CauseId cause) {
+  return allows(entry.causes, cause) || (check == Check::kGraph && cause == CauseId::kGraphReplay &&
+                                         allows(entry.causes, CauseId::kWrongStream));
+}
+
 // The checks whose failures need a diagnosis. Any other check tells the cause itself.
 bool is_about_values(Check check) {
   using enum Check;
@@ -31,7 +37,7 @@ void mark_entry(const KnownFailure& entry, const std::vector<CaseResult*>& failu
     covered.push_back(result);
     const Cause& cause = result->failure.cause;
     if (is_about_values(result->failure.check) && cause.is_named() &&
-        allows(entry.causes, cause.id))
+        allows_cause(entry, result->failure.check, cause.id))
       confirmed[result->kernel] = cause.id;
   }
   for (CaseResult* result : covered) {
@@ -60,7 +66,7 @@ bool covers_case(const KnownFailure& entry, const CaseResult& result) {
 }
 
 bool covers_failure(const KnownFailure& entry, Check check, CauseId cause) {
-  return allows(entry.checks, check) && allows(entry.causes, cause);
+  return allows(entry.checks, check) && allows_cause(entry, check, cause);
 }
 
 void mark_known_failures(Run& run) {

@@ -110,5 +110,16 @@ TEST_CASE("a known failure that names a check or a cause excuses no other") {
   CHECK(status_of(run_with({missing_k, with_cause(CauseId::kGain)}, {by_cause})) == kExitFailed);
 }
 
+TEST_CASE("a known failure may name a graph's cause as earlier releases did") {
+  KnownFailure entry = kAnyFailure;
+  entry.checks = {Check::kGraph};
+  entry.causes = {CauseId::kWrongStream};
+  CaseResult replayed = with_cause(CauseId::kGraphReplay);
+  replayed.failure.check = Check::kGraph;
+  CHECK(status_of(run_with({replayed}, {entry})) == kExitPassed);
+  entry.causes = {CauseId::kRace};
+  CHECK(status_of(run_with({replayed}, {entry})) == kExitFailed);
+}
+
 }  // namespace
 }  // namespace gemmgate::test
