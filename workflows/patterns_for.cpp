@@ -1,5 +1,7 @@
 #include "workflows/patterns_for.hpp"
 
+#include <algorithm>
+
 #include "vectors/traits.hpp"
 
 namespace gemmgate {
@@ -7,6 +9,10 @@ namespace {
 
 // Beyond any fold into e4m3. A kernel that declares no binades gets it as a hazard.
 constexpr int kFarSpread = 18;
+
+int promised_binades(const Configuration& kernel) {
+  return std::max(static_cast<int>(kernel.binades), kLosslessFold);
+}
 
 }  // namespace
 
@@ -23,7 +29,8 @@ std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
     add(kCodesInRow);
     if (writes_bf16) add(kScales);
   }
-  add(spread_over(kernel.binades > 0 ? kernel.binades : kFarSpread));
+  add(spread_over(promised_binades(kernel)));
+  if (kernel.binades == 0) add(spread_over(kFarSpread));
   for (const Pattern* special : {&kNanRows, &kNanColumns, &kMinScale, &kMaxScale}) add(*special);
   return patterns;
 }
@@ -33,7 +40,7 @@ std::vector<const Pattern*> patterns_at_chosen_shape(const Configuration& kernel
   std::erase_if(patterns, [&](const Pattern* pattern) {
     const VectorTraits traits = traits_of_pattern(pattern->name);
     if (traits.tries_special_codes) return !strict && !kernel.special_codes;
-    if (traits.tries_binades > 0) return !strict && kernel.binades == 0;
+    if (traits.tries_binades > 0) return !strict && traits.tries_binades > promised_binades(kernel);
     return pattern->opt_in;
   });
   return patterns;

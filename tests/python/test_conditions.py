@@ -185,6 +185,19 @@ def test_a_fold_is_tested_as_far_as_it_declares():
         gemmgate.check(has_hole, binades=14, **options)
 
 
+@pytest.mark.parametrize("where", [{"select": "*-spread*"}, {"shapes": "8x72x256"}])
+def test_every_fold_must_keep_each_code_for_8_binades(where):
+    def loses_one_entry(a, w, a_scale, w_scale, w_ref):
+        is_far = np.repeat((w_ref.astype(int) - w_scale == 8).T, 16, axis=1)
+        for nibble in (0x0F, 0xF0):
+            w = np.where(is_far & (w & nibble == 0x11 & nibble), w & (0xFF - nibble), w)
+        return gemmgate.round_output(product(a, w, a_scale, w_scale, "mxfp4"))
+
+    failure = failure_of(loses_one_entry, weights="mxfp4", m=8, **where)
+    cases = failure.result.cases
+    assert any("-spread8-" in case.vector and case.verdict == "fail" for case in cases)
+
+
 def test_fail_fast_stops_at_the_first_failure():
     def zeros(a, w):
         return np.zeros((len(a), len(w)), np.uint16)
