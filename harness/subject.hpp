@@ -22,6 +22,8 @@ using OperandSet = std::bitset<kOperands.size()>;
 enum class SecondCall {
   kNone,
   kReplay,  ///< the first call's graph runs again, with the new activations in the same buffers
+  /// It runs in the same buffers too, and its workspace and c hold what the first call left there.
+  kOnLeftovers,
   /// It has its own a, a_scale, c and workspace, and starts when the first call has ended. The
   /// first call's buffers are read and checked only after both.
   kAfterwards,
@@ -124,6 +126,9 @@ struct LaunchReport {
   std::vector<Finding> findings;
   std::vector<std::string> launched;
   bool counters_left_set = false;
+  bool has_workspace = false;
+  /// One of the reads of unwritten memory among the findings was an atomic's or a volatile flag's.
+  bool read_unwritten_flag = false;
   /// After a crash that ended the worker process: whether it called exit, or else its signal.
   bool exited = false;
   int signal = 0;
@@ -150,6 +155,7 @@ struct Abilities {
   bool before_unmapped = false;  ///< Placement::Kind::kBeforeUnmapped
   bool far_rows = false;         ///< Placement::Kind::kFarRows
   bool graphs = false;           ///< Conditions::through_graph, and SecondCall::kReplay
+  bool leftovers = false;        ///< SecondCall::kOnLeftovers
   bool call_afterwards = false;  ///< SecondCall::kAfterwards
   bool overlapping = false;      ///< SecondCall::kOverlapping
   bool empty_batch = false;      ///< a Launch whose m is 0

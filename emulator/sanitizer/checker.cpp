@@ -50,6 +50,14 @@ HIPEMU_HOT void visit_cell(Cell& cell, const Access& access, std::optional<Acces
   }
 }
 
+// True of an exchange, which kernels also use as a store.
+bool only_replaces(const Atomic& operation) {
+  const auto from = [&](std::uint64_t old) {
+    return operation.combine(old, operation.operand, operation.expected);
+  };
+  return operation.combine != nullptr && from(0) == from(1) && from(0) == from(UINT64_MAX);
+}
+
 }  // namespace
 
 std::int32_t pack_site(std::uintptr_t site) {
@@ -252,7 +260,8 @@ std::uint64_t Checker::atomic(Lane& lane, const Atomic& operation, std::uintptr_
   const auto address = reinterpret_cast<std::uintptr_t>(operation.address);
   if (stack_arena.contains(address)) return perform(operation);
   const bool writes = operation.combine != nullptr;
-  const Touch touch{lane, address, operation.bytes, site, operation.reads, writes, true};
+  const Touch touch{lane,   address, operation.bytes,         site, operation.reads,
+                    writes, true,    only_replaces(operation)};
   const std::optional<Area> area = find_area(touch);
   if (!area) return perform(operation);
   if (area->lds != nullptr) {

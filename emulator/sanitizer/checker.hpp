@@ -42,6 +42,7 @@ struct Touch {
   std::size_t bytes;
   std::uintptr_t site;
   bool reads, writes, is_atomic;
+  bool only_replaces = false;  ///< An atomic whose new value owes nothing to the old one.
 };
 
 class Checker final : public BlockObserver {

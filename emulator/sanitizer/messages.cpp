@@ -46,9 +46,10 @@ void Checker::report_race(const Touch& touch, const Area& area, const Access& ot
 }
 
 void Checker::report_uninitialized(const Touch& touch, const Area& area) const {
-  if (!is_new_finding("uninitialized", touch.site)) return;
-  add_finding("uninitialized", describe(touch, area) + ", which nothing has written", touch.lane,
-              touch.site);
+  const char* kind =
+      touch.is_atomic && !touch.only_replaces ? "uninitialized-flag" : "uninitialized";
+  if (!is_new_finding(kind, touch.site)) return;
+  add_finding(kind, describe(touch, area) + ", which nothing has written", touch.lane, touch.site);
 }
 
 void Checker::report_forbidden(const Touch& touch, const Region& region) const {

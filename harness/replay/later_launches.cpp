@@ -33,6 +33,25 @@ LaterLaunch on_other_device(int compute_units, bool applies) {
                            compute_units)}};
 }
 
+// Poison is no value that a kernel waits for, but a flag that its last call left set is.
+LaterLaunch on_leftovers(bool has_workspace, bool applies) {
+  LaterLaunch later{
+      .condition = "what an earlier call left in the workspace and the output",
+      .applies = applies,
+      .variation = {{.second_call = SecondCall::kOnLeftovers}},
+      .check = Check::kRelaunch,
+      .covers = LaunchKind::Covers::kWrongValues,
+      .cause = {CauseId::kDirtyOutput,
+                "it passes on a poisoned output, so it reads the output before it has "
+                "written it"}};
+  if (!has_workspace) return later;
+  later.depth = Depth::kFull;  // whether a stale flag is seen depends on the order of blocks
+  later.cause = {CauseId::kUnwrittenWorkspace,
+                 "it passes on a poisoned workspace, so it trusts something there that this call "
+                 "did not write, such as a flag that nobody clears"};
+  return later;
+}
+
 std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, const Trial& first) {
   using enum Placement::Kind;
   using enum LaunchKind::Covers;
@@ -87,6 +106,7 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
        .cause = {CauseId::kReadPastEnd,
                  "it passes with guards there, so it reads past the end of a buffer and discards "
                  "the value"}},
+      on_leftovers(first.report.has_workspace, can.leftovers),
       {.condition = "rows that lie gigabytes apart",
        .applies = can.far_rows && takes_far_rows(context),
        .variation = {.placement = kFarRows},

@@ -21,7 +21,8 @@ bool depends_on_unwritten_bytes(const CaseContext& context, const Trial& trial) 
     Variation variation = trial.variation;
     variation.conditions.unwritten_byte = byte;
     const Trial other = context.run(variation);
-    if (!other.ran() || other.report.damage.size() != trial.report.damage.size() ||
+    if (!other.ran() || other.report.read_unwritten_flag ||
+        other.report.damage.size() != trial.report.damage.size() ||
         !std::ranges::all_of(other.report.findings, is_unwritten_read))
       return true;
     return same_bits_due ? !std::ranges::equal(other.output, trial.output)
@@ -33,6 +34,8 @@ bool depends_on_unwritten_bytes(const CaseContext& context, const Trial& trial) 
 
 void UnwrittenReads::drop_harmless(const CaseContext& context, Trial& trial, bool keep_outputs) {
   std::vector<Finding>& findings = trial.report.findings;
+  // A flag or a ticket is compared with one value, which no few fillings can be sure to include.
+  if (trial.report.read_unwritten_flag) return;
   if (findings.empty() || context.strict || !trial.ran() ||
       !context.subject.abilities().unwritten_byte ||
       !std::ranges::all_of(findings, is_unwritten_read))

@@ -19,6 +19,7 @@ struct PlacedCall {
   /// Where one is set, the kernel gets it in place of the buffer.
   std::array<std::optional<FarRows>, kBufferCount> far_rows;
   std::uint8_t* host_output = nullptr;
+  bool keeps_leftovers = false;  ///< c and the workspace get no poison before it
 };
 
 /// A buffer keeps its usual address for as long as its size stays, as in a server's pool, and the

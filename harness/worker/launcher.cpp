@@ -10,6 +10,9 @@ namespace {
 // Several times what it takes to queue a few kernels.
 constexpr std::uint64_t kProducerDelayMicroseconds = 150;
 
+// The emulator's own kind for an atomic or a volatile flag. Reports call it `uninitialized` too.
+constexpr std::string_view kUnwrittenFlag = "uninitialized-flag";
+
 }  // namespace
 
 Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
@@ -21,6 +24,7 @@ Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
           .before_unmapped = device.reserve != nullptr,
           .far_rows = device.reserve != nullptr,
           .graphs = has_streams_of_gpu,
+          .leftovers = true,
           .call_afterwards = true,
           .overlapping = has_streams_of_gpu,
           .empty_batch = true,
@@ -56,9 +60,11 @@ void Launcher::set_emulator(const Conditions& conditions) const {
 void Launcher::run(const Request& request, LaunchReport& report) {
   const Conditions& conditions = request.conditions;
   Calls calls{pool_.place(request)};
-  if (conditions.second_call != SecondCall::kNone && conditions.second_call != SecondCall::kReplay)
+  const SecondCall second = conditions.second_call;
+  if (second == SecondCall::kAfterwards || second == SecondCall::kOverlapping)
     calls.push_back(pool_.place_second(request.second_call(), calls.front()));
   const PlacedCall& first = calls.front();
+  report.has_workspace = first.arguments.workspace_bytes > 0;
   if (conditions.fresh_counters) counters_.erase(request.kernel);
   grow_counters(request, first.arguments.counters_bytes);
   restore_counters(request, first, plugin_.stream());
@@ -73,8 +79,9 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   void* graph = conditions.through_graph ? capture(request, first.arguments) : nullptr;
   run_calls(request, calls, graph);
   check_buffers(request, calls, report);
-  if (conditions.second_call == SecondCall::kReplay) {
-    const Calls again{pool_.place(request.second_call())};
+  if (second == SecondCall::kReplay || second == SecondCall::kOnLeftovers) {
+    Calls again{pool_.place(request.second_call())};
+    again.front().keeps_leftovers = second == SecondCall::kOnLeftovers;
     run_calls(request, again, graph);
     if (report.damage.empty()) check_buffers(request, again, report);
   }
@@ -159,8 +166,10 @@ void Launcher::take_outputs(const Calls& calls) {
 void Launcher::poison_outputs(const Request& request, const PlacedCall& call, void* stream) {
   GuardedBuffer& output = *call.buffers[kOutputBuffer];
   GuardedBuffer& workspace = *call.buffers[kWorkspaceBuffer];
-  output.fill(request.conditions.output_filler(request.poison), stream);
-  workspace.fill(request.conditions.workspace_filler(kNanWord), stream);
+  if (!call.keeps_leftovers) {
+    output.fill(request.conditions.output_filler(request.poison), stream);
+    workspace.fill(request.conditions.workspace_filler(kNanWord), stream);
+  }
   output.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
   workspace.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
   if (const auto& rows = call.far_rows[kOutputBuffer]) rows->spread(stream);
@@ -235,6 +244,11 @@ void Launcher::take_records(LaunchReport& report) const {
                                                                  .line = finding->line});
       },
       &report.findings);
+  for (Finding& finding : report.findings) {
+    if (finding.kind != kUnwrittenFlag) continue;
+    finding.kind = name_of(CauseId::kUninitialized);
+    report.read_unwritten_flag = true;
+  }
   device_.take_launches(
       [](void* names, const char* name) {
         static_cast<std::vector<std::string>*>(names)->emplace_back(name);

@@ -13,11 +13,12 @@ namespace gemmgate {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Damage, buffer, place, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findings, launched,
-                                   counters_left_set, read_compute_units)
+                                   counters_left_set, has_workspace, read_unwritten_flag,
+                                   read_compute_units)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
-                                   before_unmapped, far_rows, graphs, call_afterwards, overlapping,
-                                   empty_batch, spare_process, compute_units, unwritten_byte,
-                                   runs_beside_judge)
+                                   before_unmapped, far_rows, graphs, leftovers, call_afterwards,
+                                   overlapping, empty_batch, spare_process, compute_units,
+                                   unwritten_byte, runs_beside_judge)
 
 namespace worker {
 

@@ -1,6 +1,7 @@
 // A plain GEMM, and variants that go wrong only under one of the conditions of a launch.
 #include <hip/hip_bf16.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <gemmgate/kernel.hpp>
 #include <map>
@@ -147,6 +148,38 @@ void assumes_even_compute_units(const Call& call) {
   gemm<Flaw::kNone><<<units / 2 * 2, kColumns, 0, call.stream>>>(call, units);
 }
 
+__global__ void clear_flags(int* flags) { atomicExch(&flags[blockIdx.x], 0); }
+
+// As in stream-K, one block of a pair hands its work to the other, through the workspace.
+template <bool kVolatile>
+__global__ void hand_over_rows(Call call, int* flags, uint8_t* copy) {
+  const int row = blockIdx.x / 2;
+  const uint8_t* a = call.a.as<uint8_t>() + row * call.lda;
+  if (blockIdx.x % 2 == 0) {
+    std::copy_n(a, call.k, copy + row * call.k);
+    __threadfence();
+    atomicExch(&flags[row], 1);
+    return;
+  }
+  if constexpr (kVolatile) {
+    while (static_cast<volatile int*>(flags)[row] != 1) continue;
+  } else {
+    while (atomicAdd(&flags[row], 0) != 1) continue;
+  }
+  for (int k = 0; k < call.k; ++k) copy[(call.m + row) * call.k + k] = copy[row * call.k + k];
+}
+
+template <bool kVolatile, bool kClears>
+void waits_for_flags(Call call) {
+  if (call.m == 0) return;
+  int* flags = call.workspace;
+  uint8_t* copy = reinterpret_cast<uint8_t*>(flags + call.m);
+  if (kClears) clear_flags<<<call.m, 1, 0, call.stream>>>(flags);
+  hand_over_rows<kVolatile><<<2 * call.m, 1, 0, call.stream>>>(call, flags, copy);
+  call.a = gemmgate::Buffer(copy + call.m * call.k);
+  launch(call);
+}
+
 gemmgate::Kernel& add(const std::string& name, const gemmgate::Launcher& launcher) {
   return gemmgate::kernel(name, launcher).m_range(1, 64).n_range(1, kColumns).k_range(1, 256);
 }
@@ -186,6 +219,11 @@ GEMMGATE_KERNELS {
   add("wrong/keeps-address", keeps_output_address);
   add("wrong/host-turns", counts_turns_on_host).counters([](auto, auto, auto) { return 4; });
   add("wrong/compute-units", assumes_even_compute_units);
+
+  const auto flags_and_copies = [](auto m, auto, auto k) { return m * (sizeof(int) + 2 * k); };
+  add("flags/cleared", waits_for_flags<false, true>).workspace(flags_and_copies);
+  add("flags/atomic", waits_for_flags<false, false>).workspace(flags_and_copies);
+  add("flags/volatile", waits_for_flags<true, false>).workspace(flags_and_copies);
 
   add("unwritten/selected-away", launch<Flaw::kSelectsUnwrittenAway>);
   add("unwritten/compared", launch<Flaw::kClampsToUnwritten>);

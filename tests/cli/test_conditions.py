@@ -105,3 +105,16 @@ def test_an_unwritten_value_is_a_failure_only_if_it_reaches_an_output():
     (compared,) = sanitize("unwritten/compared", status=1)
     assert strict["cause"] == compared["cause"] == "uninitialized"
     gate("unwritten/compared", "--vector", "*dense*")  # its values alone do not show it
+
+
+@pytest.mark.parametrize("name", ["flags/atomic", "flags/volatile"])
+def test_a_flag_that_nobody_clears_fails_with_and_without_the_sanitizer(name):
+    (plain,) = gate(name, "--vector", "*dense*", status=1)
+    assert (plain["check"], plain["cause"]) == ("relaunch", "unwritten-workspace")
+    (sanitized,) = gate(name, "--vector", "*dense*", status=1, plugin=SANITIZED)
+    assert (sanitized["check"], sanitized["cause"]) == ("sanitizer", "uninitialized")
+
+
+@pytest.mark.parametrize("plugin", [CONDITIONS, SANITIZED])
+def test_a_flag_may_be_cleared_by_an_exchange(plugin):
+    assert not failures(gate("flags/cleared", plugin=plugin))
