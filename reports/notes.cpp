@@ -30,7 +30,9 @@ void note_lowered_demands(const Run& run, Notes& notes) {
 void note_checks_not_made(const Run& run, Notes& notes) {
   std::map<std::string, std::set<std::string>> kernels_by_note;
   for (const CaseResult& result : run.results) {
-    if (!result.note.empty()) kernels_by_note[result.note].insert(result.kernel);
+    if (result.note.empty()) continue;
+    for (const std::string& line : split(result.note, '\n'))
+      kernels_by_note[line].insert(result.kernel);
   }
   for (const auto& [name, survey] : run.surveys) {
     if (!survey.obstacle.empty()) kernels_by_note[describe_obstacle(survey)].insert(name);

@@ -14,5 +14,4 @@ GEMMGATE_KERNEL("prefill/tn4", prefill<4>)
     .k_multiple(64)
     .m_range(0, INT64_MAX)
     .special_codes()
-    .large_offsets()
     .concurrent();

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/plan/plan.hpp"
+#include "harness/replay/notes.hpp"
 
 namespace gemmgate {
 namespace {
@@ -40,7 +41,8 @@ void BatchCheck::check(const CaseContext& context, const Judgement& judgement, C
     reference_ = rows_of_largest_batch(context, judgement);
     largest_m_fails_ = reference_.empty();
     if (largest_m_fails_)
-      result.note = "has rows that could not be compared across M, as it fails at the largest";
+      add_note(result.note,
+               "has rows that could not be compared across M, as it fails at the largest");
   }
   std::vector<std::int64_t> changed;
   for (std::size_t row = 0; row < std::min(reference_.size(), judgement.row_hashes.size()); ++row) {

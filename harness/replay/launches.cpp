@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "harness/replay/later_launches.hpp"
+#include "harness/replay/notes.hpp"
 #include "harness/replay/unwritten_reads.hpp"
 #include "harness/verdict/hazards.hpp"
 
@@ -63,6 +64,7 @@ class CaseLauncher {
     result_.first = launch({conditions}, kFirstOutput);
     const Trial& first = result_.first;
     if (first.ran()) {
+      if (depth == Depth::kExhaustive) note_untried_promises(context_, result_.note);
       judge_and_go_on(later_launches(context_, depth, first));
     } else if (first.report.outcome != Outcome::kDeclined) {
       result_.failure = check({}, first, nullptr);
@@ -99,7 +101,7 @@ class CaseLauncher {
       if (running.valid()) {
         conclude(each, running.get());
       } else if (each.variation.conditions.through_graph && !history_.graph_objection.empty()) {
-        result_.note = history_.graph_objection;
+        add_note(result_.note, history_.graph_objection);
       } else if (!history_.hazards.contains(each.hazard)) {
         conclude(each, launch(each.variation));
       }
@@ -133,12 +135,13 @@ class CaseLauncher {
   bool was_not_made(const LaterLaunch& later, const Trial& trial) {
     const LaunchReport& report = trial.report;
     if (trial.variation.conditions.through_graph && refuses_capture(context_, trial)) {
-      result_.note = history_.graph_objection = "cannot be captured in a graph: " + report.message;
+      history_.graph_objection = "cannot be captured in a graph: " + report.message;
+      add_note(result_.note, history_.graph_objection);
       context_.subject.restart(context_.kernel);  // its launcher believes that the work has run
     } else if (report.outcome == Outcome::kNotPossible) {
-      result_.note = strfmt("was not tried with {}: {}", later.condition, report.message);
+      add_note(result_.note, strfmt("was not tried with {}: {}", later.condition, report.message));
     } else if (report.outcome == Outcome::kDeclined && later.may_be_declined) {
-      result_.note = strfmt("declined {}: {}", later.condition, report.message);
+      add_note(result_.note, strfmt("declined {}: {}", later.condition, report.message));
     } else {
       return false;
     }

@@ -21,7 +21,7 @@ struct CaseLaunches {
   std::optional<FailedLaunch> failure;
   std::vector<Hazard> hazards;
   std::set<std::string> launched;  ///< the kernel instantiations of all its launches
-  std::string note;                ///< a check that could not be made
+  std::string note;                ///< see notes.hpp
 };
 
 /// What a configuration's earlier cases mean for its next one.

@@ -104,8 +104,12 @@ bool takes_far_rows(const CaseContext& context) {
                              [&](std::size_t buffer) { return far_stride(context, buffer) > 0; });
 }
 
+bool can_pad_weights(const CaseContext& context) {
+  return strided_rows_of(context, kWBuffer).step > 0;
+}
+
 bool can_pad_rows(const CaseContext& context) {
-  return context.kernel.stride_multiple > 0 || strided_rows_of(context, kWBuffer).step > 0;
+  return context.kernel.stride_multiple > 0 || can_pad_weights(context);
 }
 
 void pad_rows(const CaseContext& context, Launch& launch) {

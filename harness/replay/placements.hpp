@@ -14,6 +14,7 @@ bool takes_far_rows(const CaseContext& context);
 
 /// Whether the kernel honours any row stride that the subject can make.
 bool can_pad_rows(const CaseContext& context);
+bool can_pad_weights(const CaseContext& context);
 /// Makes each of those strides a little longer than its rows.
 void pad_rows(const CaseContext& context, Launch& launch);
 

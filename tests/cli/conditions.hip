@@ -148,6 +148,13 @@ void assumes_even_compute_units(const Call& call) {
   gemm<Flaw::kNone><<<units / 2 * 2, kColumns, 0, call.stream>>>(call, units);
 }
 
+void declines_and_waits(const Call& call) {
+  if (call.m == 0) call.decline("no rows");
+  if (call.lda > 1 << 20) call.decline("too far");
+  launch(call);
+  (void)hipStreamSynchronize(call.stream);
+}
+
 __global__ void clear_flags(int* flags) { atomicExch(&flags[blockIdx.x], 0); }
 
 // As in stream-K, one block of a pair hands its work to the other, through the workspace.
@@ -203,6 +210,15 @@ GEMMGATE_KERNELS {
       .workspace([](auto m, auto, auto k) { return m * k; });
   add("right/waits", waits_and_counts_turns);
   add("right/aligned", rounds_address_down).row_strides(1).alignment(16);
+
+  promise_all(add("noted/declines", declines_and_waits)).row_strides(16);
+  promise_all(add("noted/untried", launch<>))
+      .default_stream()
+      .weight_strides(16)
+      .repack_w([](const Call& call) {
+        const uint8_t* w = call.w;
+        return std::vector<uint8_t>(w, w + call.n * call.k);
+      });
 
   add_hazard("nan-as-zero", launch<Flaw::kNanAsZero>);
   add_hazard("traps-on-nan", launch<Flaw::kTrapsOnNan>);

@@ -48,6 +48,20 @@ def test_a_capture_that_is_refused_spoils_no_later_case():
 
 
 @pytest.mark.parametrize(
+    ("name", "starts"),
+    [
+        ("declines", ["declined rows that lie", "declined M = 0", "cannot be captured"]),
+        ("untried", ["declares large_offsets()", "declares concurrent()", "declares weight_str"]),
+    ],
+)
+def test_every_check_that_was_not_made_has_its_note(name, starts):
+    (case,) = gate(f"noted/{name}", "--vector", "*dense*")
+    report = run("report", "r")
+    for line, start in zip(case["note"].splitlines(), starts, strict=True):
+        assert line.startswith(start) and f"noted/{name} {start}" in report
+
+
+@pytest.mark.parametrize(
     ("name", "check", "cause"),
     [
         ("alignment", "alignment", "alignment"),
