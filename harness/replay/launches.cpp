@@ -57,8 +57,8 @@ Conditions first_conditions(const CaseContext& context, bool fresh_counters) {
 
 class CaseLauncher {
  public:
-  CaseLauncher(const CaseContext& context, LaunchHistory& history)
-      : context_(context), history_(history) {}
+  CaseLauncher(const CaseContext& context, LaunchHistory& history, int path = 0)
+      : context_(context), history_(history), path_(path) {}
 
   CaseLaunches run(const Conditions& conditions, Depth depth) {
     result_.first = launch({conditions}, kFirstOutput);
@@ -78,6 +78,17 @@ class CaseLauncher {
 
  private:
   const Vocabulary& words() const { return context_.words(); }
+
+  CaptureRefusals::Route route() const {
+    return {.path = path_,
+            .launched = result_.first.report.launched,
+            .shape = with_size(context_.judge.vector().operands.shape, &Shape::m, context_.m)};
+  }
+
+  std::optional<std::string> earlier_refusal(const LaterLaunch& later) const {
+    if (!later.variation.conditions.through_graph) return std::nullopt;
+    return history_.capture_refusals.reason_against(route());
+  }
 
   Trial launch(const Variation& variation, int slot = kLaterOutput) {
     Trial trial = context_.run(variation, slot);
@@ -100,8 +111,8 @@ class CaseLauncher {
       if (result_.failure) return;
       if (running.valid()) {
         conclude(each, running.get());
-      } else if (each.variation.conditions.through_graph && !history_.graph_objection.empty()) {
-        add_note(result_.note, history_.graph_objection);
+      } else if (const std::optional<std::string> reason = earlier_refusal(each)) {
+        add_note(result_.note, *reason);
       } else if (!history_.hazards.contains(each.hazard)) {
         conclude(each, launch(each.variation));
       }
@@ -135,8 +146,9 @@ class CaseLauncher {
   bool was_not_made(const LaterLaunch& later, const Trial& trial) {
     const LaunchReport& report = trial.report;
     if (trial.variation.conditions.through_graph && refuses_capture(context_, trial)) {
-      history_.graph_objection = "cannot be captured in a graph: " + report.message;
-      add_note(result_.note, history_.graph_objection);
+      const std::string reason = "cannot be captured in a graph: " + report.message;
+      history_.capture_refusals.add(route(), reason);
+      add_note(result_.note, reason);
       context_.subject.restart(context_.kernel);  // its launcher believes that the work has run
     } else if (report.outcome == Outcome::kNotPossible) {
       add_note(result_.note, strfmt("was not tried with {}: {}", later.condition, report.message));
@@ -172,15 +184,16 @@ class CaseLauncher {
 
   const CaseContext& context_;
   LaunchHistory& history_;
+  int path_;
   UnwrittenReads unwritten_reads_;
   CaseLaunches result_;
 };
 
 }  // namespace
 
-CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory& history) {
-  return CaseLauncher(context, history)
-      .run(first_conditions(context, history.needs_fresh_counters), depth);
+CaseLaunches launch_case(const CaseContext& context, const Case& each, LaunchHistory& history) {
+  return CaseLauncher(context, history, each.path)
+      .run(first_conditions(context, history.needs_fresh_counters), each.depth);
 }
 
 CaseLaunches launch_case_apart(const CaseContext& context) {

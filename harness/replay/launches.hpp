@@ -4,6 +4,7 @@
 #include <set>
 
 #include "harness/plan/plan.hpp"
+#include "harness/replay/capture_refusals.hpp"
 #include "harness/replay/trial.hpp"
 
 namespace gemmgate {
@@ -28,14 +29,13 @@ struct CaseLaunches {
 struct LaunchHistory {
   /// Counters are zeroed only at the start and after a failure, so that each failure stands alone.
   bool needs_fresh_counters = true;
-  /// Why its launcher cannot be captured in a graph. It is not tried again.
-  std::string graph_objection;
+  CaptureRefusals capture_refusals;
   /// The hazards that a later launch has shown. They are not tried again, as each may cost a crash.
   std::set<HazardId> hazards;
 };
 
 /// If the launcher declines the first launch, there are no others, and no failure.
-CaseLaunches launch_case(const CaseContext& context, Depth depth, LaunchHistory& history);
+CaseLaunches launch_case(const CaseContext& context, const Case& each, LaunchHistory& history);
 
 /// The first launch alone, in the spare process if the subject has one.
 CaseLaunches launch_case_apart(const CaseContext& context);

@@ -72,7 +72,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
     return skipped(result, Skip::kAbandoned, "it crashes or hangs on codes beyond its promises");
 
   const CaseLaunches launches =
-      is_promised ? launch_case(context, each.depth, state.history) : launch_case_apart(context);
+      is_promised ? launch_case(context, each, state.history) : launch_case_apart(context);
   const LaunchReport& first = launches.first.report;
   if (first.outcome == Outcome::kDeclined)
     return skipped(result, Skip::kDeclined, "declined: " + first.message);

@@ -142,6 +142,14 @@ void waits_and_counts_turns(const Call& call) {
   if (hipStreamSynchronize(call.stream) == hipSuccess) ++finished;
 }
 
+// One of its two paths cannot be captured, and the other is wrong in a graph.
+template <bool kWaitsIfSmall>
+void waits_on_one_path(const Call& call) {
+  if ((call.m <= 16) != kWaitsIfSmall) return counts_turns_on_host(call);
+  launch(call);
+  (void)hipStreamSynchronize(call.stream);
+}
+
 void assumes_even_compute_units(const Call& call) {
   int units = 0;
   (void)hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0);
@@ -234,6 +242,10 @@ GEMMGATE_KERNELS {
   add("wrong/caches-weights", caches_weights);
   add("wrong/keeps-address", keeps_output_address);
   add("wrong/host-turns", counts_turns_on_host).counters([](auto, auto, auto) { return 4; });
+  add("wrong/waits-if-small", waits_on_one_path<true>).counters([](auto, auto, auto) { return 4; });
+  add("wrong/waits-if-large", waits_on_one_path<false>).counters([](auto, auto, auto) {
+    return 4;
+  });
   add("wrong/compute-units", assumes_even_compute_units);
 
   const auto flags_and_copies = [](auto m, auto, auto k) { return m * (sizeof(int) + 2 * k); };

@@ -132,3 +132,9 @@ def test_a_flag_that_nobody_clears_fails_with_and_without_the_sanitizer(name):
 @pytest.mark.parametrize("plugin", [CONDITIONS, SANITIZED])
 def test_a_flag_may_be_cleared_by_an_exchange(plugin):
     assert not failures(gate("flags/cleared", plugin=plugin))
+
+
+@pytest.mark.parametrize(("name", "wrong_m"), [("waits-if-small", 33), ("waits-if-large", 2)])
+def test_a_path_that_cannot_be_captured_excuses_no_other(name, wrong_m):
+    cases = gate(f"wrong/{name}", "--vector", "*dense*", m="2,33", status=1)
+    assert [(case["m"], case["check"]) for case in failures(cases)] == [(wrong_m, "graph")]

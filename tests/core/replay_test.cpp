@@ -112,6 +112,18 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
   }
 }
 
+TEST_CASE("where paths are not known, a refused capture is tried again in each octave of M") {
+  std::vector<std::int64_t> refused;
+  Meddled subject([&](const Launch& launch, Observation& observation) {
+    if (!launch.conditions.through_graph) return;
+    observation.outcome = Outcome::kNoGraph;
+    refused.push_back(launch.m);
+  });
+  const Run run = subject.gate(kDense, {{.m = {3, 4, 5, 6, 7, 8, 9, 12}}});
+  CHECK(refused.size() == 3);
+  for (const CaseResult& result : run.results) CHECK(!result.note.empty());
+}
+
 TEST_CASE("bits that happen to change in a replay are not blamed on the graph") {
   Meddled subject([](const Launch& launch, Observation& observation) {
     if (launch.conditions.through_graph) observation.output[0] ^= 1;  // within the bound
