@@ -179,6 +179,11 @@ std::vector<LaterLaunch> later_launches(const CaseContext& context, Depth depth,
 
 Cause confirmed_cause(const CaseContext& context, const LaterLaunch& later, Trial& failed) {
   const Variation& variation = later.variation;
+  // A process that was lost may never have reached the replay.
+  const LaunchReport& report = failed.report;
+  if (variation.conditions.through_graph &&
+      (report.signal != 0 || report.outcome == Outcome::kHung))
+    return {};
   const bool moves_buffers = variation.placement != Placement::Kind::kUsual;
   if (!failed.ran() || (!moves_buffers && !variation.reversed_columns)) return later.cause;
   failed.keep_outputs();

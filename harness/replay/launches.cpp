@@ -1,6 +1,7 @@
 #include "harness/replay/launches.hpp"
 
 #include <atomic>
+#include <csignal>
 #include <future>
 #include <utility>
 
@@ -38,11 +39,11 @@ std::int64_t count_differing(const Trial& first, const Trial& later) {
 }
 
 // A launcher that waits or allocates cannot be captured. That is no fault, but the error that it
-// gets may then end its process, or make it wait for ever. The same in the replay is a fault, so
-// the capture is tried alone.
+// gets may then make it exit or abort. The same in the replay is a fault, so the capture is tried
+// alone.
 bool refuses_capture(const CaseContext& context, const Trial& trial) {
   const auto gave_up = [](const LaunchReport& report) {
-    return report.outcome == Outcome::kCrashed || report.outcome == Outcome::kHung;
+    return report.outcome == Outcome::kCrashed && (report.exited || report.signal == SIGABRT);
   };
   if (!gave_up(trial.report)) return trial.report.outcome == Outcome::kNoGraph;
   Variation capture_alone = trial.variation;

@@ -112,6 +112,17 @@ TEST_CASE("an abort is excused while a graph is captured, and not while it is re
   }
 }
 
+TEST_CASE("a segmentation fault is not excused while a graph is captured") {
+  Meddled subject([](const Launch& launch, Observation& observation) {
+    if (!launch.conditions.through_graph) return;
+    observation.outcome = Outcome::kCrashed;
+    observation.signal = SIGSEGV;
+  });
+  const Failure failure = case_at(subject.gate(kDense), 12).failure;
+  CHECK(failure.check == Check::kCrash);
+  CHECK(failure.cause.id == CauseId::kCrash);
+}
+
 TEST_CASE("where paths are not known, a refused capture is tried again in each octave of M") {
   std::vector<std::int64_t> refused;
   Meddled subject([&](const Launch& launch, Observation& observation) {
