@@ -131,7 +131,11 @@ class CaseLauncher {
       result_.hazards.push_back(
           make_hazard(later.hazard, failure->failed.reason + "; " + later.cause.text, words()));
       history_.hazards.insert(later.hazard);
-      if (trial.ran()) context_.subject.restart_spare(context_.kernel);
+      if (trial.variation.conditions.in_spare_process) {
+        context_.subject.restart_spare(context_.kernel);
+      } else {
+        context_.subject.restart(context_.kernel);
+      }
       return;
     }
     // Bits that vary from launch to launch would do so under any condition.

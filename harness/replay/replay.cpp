@@ -87,6 +87,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   // No code of an operand is an excuse for a stray write.
   if (failure && !is_promised && first.damage.empty()) {
     excuse(context, *failure, hazard, result);
+    if (!launches.first.variation.conditions.in_spare_process) subject_.restart(kernel);
     state.excused_crashes += first.ended_its_process() ? 1 : 0;
   } else if (failure) {
     record_failure(result, failure->failed);

@@ -23,7 +23,11 @@ class Meddled : public Subject {
   }
 
   const SubjectInfo& info() const override { return info_; }
-  Abilities abilities() const override { return {.graphs = true, .runs_beside_judge = true}; }
+  Abilities abilities() const override { return can; }
+  bool restart(const Configuration& /*kernel*/) override {
+    ++restarts;
+    return true;
+  }
   void use_weights(const Operands& operands) override { operands_ = operands; }
 
   Observation launch(const Launch& launch) override {
@@ -42,6 +46,9 @@ class Meddled : public Subject {
                      options.selection.m);
     return run_gate(*this, plan, options);
   }
+
+  Abilities can{.graphs = true, .runs_beside_judge = true};
+  int restarts = 0;
 
  private:
   std::span<std::uint16_t> multiply(std::span<const std::uint8_t> a,
@@ -133,6 +140,18 @@ TEST_CASE("where paths are not known, a refused capture is tried again in each o
   const Run run = subject.gate(kDense, {{.m = {3, 4, 5, 6, 7, 8, 9, 12}}});
   CHECK(refused.size() == 3);
   for (const CaseResult& result : run.results) CHECK(!result.note.empty());
+}
+
+TEST_CASE("without a spare process, a hazard is followed by a new process") {
+  for (const Pattern* pattern : {&kDense, &kNanRows}) {
+    Meddled subject([&](const Launch& launch, Observation& observation) {
+      if (pattern == &kNanRows || launch.conditions.second_call == SecondCall::kOverlapping)
+        observation.outcome = Outcome::kThrew;
+    });
+    subject.can = {.overlapping = true};
+    CHECK(case_at(subject.gate(*pattern, {{.m = {12}}}), 12).hazards.size() == 1);
+    CHECK(subject.restarts == 1);
+  }
 }
 
 TEST_CASE("bits that happen to change in a replay are not blamed on the graph") {
