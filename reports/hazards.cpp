@@ -1,14 +1,37 @@
 #include "reports/hazards.hpp"
 
+#include <set>
+
 #include "base/text.hpp"
+#include "vectors/weight_format.hpp"
 
 namespace gemmgate {
+namespace {
+
+// A known failure does not count, so that a run that passes shows all its hazards.
+std::set<int> paths_that_fail_anyway(const Summary& summary,
+                                     std::span<const CaseResult* const> ran) {
+  std::set<int> paths;
+  for (const CaseResult* result : ran) {
+    if (result->verdict != Verdict::kFail || !result->failure.known.empty()) continue;
+    const VectorTraits traits = summary.vector_of(*result).traits();
+    if (!traits.tries_special_codes && traits.tries_binades <= kLosslessFold)
+      paths.insert(result->path);
+  }
+  return paths;
+}
+
+}  // namespace
 
 std::vector<HazardSummary> summarize_hazards(const Summary& summary,
                                              std::span<const CaseResult* const> ran) {
+  const std::set<int> failing_paths = paths_that_fail_anyway(summary, ran);
   std::map<HazardId, HazardSummary> by_kind;
   for (const CaseResult* result : ran) {
     for (const Hazard& hazard : result->hazards) {
+      const bool is_of_vector =
+          hazard.id == HazardId::kSpecialCodes || hazard.id == HazardId::kScaleSpread;
+      if (is_of_vector && failing_paths.contains(result->path)) continue;
       HazardSummary& kind = by_kind[hazard.id];
       if (kind.cases++ == 0 ||
           summary.shape_of(*result).products() < summary.shape_of(*kind.smallest).products())

@@ -6,7 +6,8 @@
 
 namespace gemmgate {
 
-/// For each kind of hazard in these cases, its smallest case and how many have it.
+/// For each kind of hazard in these cases, its smallest case and how many have it. A path that
+/// fails on ordinary vectors is wrong on special ones too, so those hazards of it are left out.
 std::vector<HazardSummary> summarize_hazards(const Summary& summary,
                                              std::span<const CaseResult* const> ran);
 

@@ -235,6 +235,7 @@ GEMMGATE_KERNELS {
   add_hazard("empty-grid", launches_empty_grid);
   add_hazard("aborts", aborts_on_empty_batch);
 
+  add("wrong/everywhere", [](const Call&) {});
   add("wrong/alignment", rounds_address_down).alignment(8);
   add("wrong/implied-alignment", rounds_address_down).row_strides(8);
   add("wrong/ldw", takes_lda_for_ldw).row_strides(16).weight_strides(16);

@@ -138,3 +138,10 @@ def test_a_flag_may_be_cleared_by_an_exchange(plugin):
 def test_a_path_that_cannot_be_captured_excuses_no_other(name, wrong_m):
     cases = gate(f"wrong/{name}", "--vector", "*dense*", m="2,33", status=1)
     assert [(case["m"], case["check"]) for case in failures(cases)] == [(wrong_m, "graph")]
+
+
+def test_a_kernel_that_is_wrong_anyway_gets_no_line_about_special_codes():
+    assert hazards(gate("wrong/everywhere", status=1)) == {"special-codes"}
+    assert "hazard special-codes" not in run("report", "r", status=1)
+    gate("hazard/nan-as-zero")
+    assert "hazard special-codes" in run("report", "r")
