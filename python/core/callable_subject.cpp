@@ -95,6 +95,19 @@ bool goes_beyond_promises(const Launch& launch) {
 
 }  // namespace
 
+Request Request::plain() const {
+  constexpr std::uint8_t kOrdinaryByte = 0x38;  // a small positive number in every type
+  Request request{.weights = weights, .calls = {calls.front()}};
+  for (std::vector<Buffer>* buffers : {&request.weights, &request.calls.front()}) {
+    for (Buffer& buffer : *buffers) {
+      buffer.placement = Placement::Kind::kUsual;
+      buffer.alignment = std::max(buffer.alignment, kUsualAlignment);
+      buffer.content = bytes_of(Bytes(buffer.content.size(), kOrdinaryByte));
+    }
+  }
+  return request;
+}
+
 CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher)
     : info_(std::move(info)),
       launcher_(std::move(launcher)),

@@ -31,6 +31,9 @@ struct Request {
   std::vector<std::vector<Buffer>> calls;  ///< one or two: the activations of each, and last its c
   bool overlapping = false, late_inputs = false, fresh_addresses = false;
   bool in_spare_process = false;
+
+  /// One call of the same shape, with its buffers in the usual places and no special code in them.
+  Request plain() const;
 };
 
 /// While it lives, this thread rounds to nearest and keeps subnormals, whatever the callable's

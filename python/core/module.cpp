@@ -148,7 +148,8 @@ void bind_launches(nb::module_& module) {
       .def_ro("overlapping", &Request::overlapping)
       .def_ro("late_inputs", &Request::late_inputs)
       .def_ro("fresh_addresses", &Request::fresh_addresses)
-      .def_ro("in_spare_process", &Request::in_spare_process);
+      .def_ro("in_spare_process", &Request::in_spare_process)
+      .def("plain", &Request::plain);
   nb::enum_<Outcome>(module, "Outcome")
       .value("RAN", Outcome::kRan)
       .value("DECLINED", Outcome::kDeclined)

@@ -91,6 +91,7 @@ class Request:
     late_inputs: bool
     fresh_addresses: bool
     in_spare_process: bool
+    def plain(self) -> Request: ...
 
 class Outcome(enum.Enum):
     RAN = ...

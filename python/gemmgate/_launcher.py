@@ -16,6 +16,7 @@ from ._signature import Signature
 from ._spare import Died, run_in_copy
 
 _HANG_SECONDS = 60  # in a spare process; a new shape may have to be compiled first
+_MOST_SHAPES_WITHOUT_COPY = 3  # each may cost a hang, so no spare process is tried after these
 
 
 class Decline(Exception):
@@ -34,6 +35,14 @@ class Report(NamedTuple):
     """For each call, all rows of its output, with the padding between them."""
     exit_status: int = 0
     """Of a spare process that died; minus its signal if it got one."""
+
+
+_NO_COPY = Report(Outcome.NOT_POSSIBLE, "the function cannot run in a spare process")
+
+
+def _shape_of(request: Request) -> tuple[int, int, int]:
+    a, *_, out = request.calls[0]
+    return out.shape[0], out.shape[1], a.shape[1]
 
 
 def _describe(error: Exception) -> str:
@@ -101,6 +110,7 @@ class Launcher:
         self._buffers = Buffers(arrays)
         self._last_that_ran: tuple[Request, float] | None = None  # with its seconds
         self._copies_work: bool | None = None if arrays.on_cpu else False
+        self._copy_runs_at: dict[tuple[int, int, int], bool] = {}
         self.on_cpu = arrays.on_cpu
         self.first_error: Exception | None = None
 
@@ -114,23 +124,41 @@ class Launcher:
         return report
 
     def _launch_in_copy(self, request: Request) -> Report:
-        def launch(request: Request) -> Report:
+        # A function may need a GPU or threads that a copy of the process does not have, perhaps
+        # only at some shapes. A plain launch there tells, so that it is not blamed for that.
+        if self._copies_work is None and self._last_that_ran is not None:
+            self._copies_work = self._runs_plainly_in_copy(self._last_that_ran[0])
+        # Once a shape has failed so, ask first: a plain launch is given far less time to hang.
+        asks_first = not all(self._copy_runs_at.values())
+        if not self._copies_work or (asks_first and not self._runs_plainly_in_copy(request)):
+            return _NO_COPY
+        report = self._run_in_copy(request, _HANG_SECONDS)
+        went_wrong = report.outcome in (Outcome.CRASHED, Outcome.HUNG, Outcome.THREW)
+        return _NO_COPY if went_wrong and not self._runs_plainly_in_copy(request) else report
+
+    def _runs_plainly_in_copy(self, request: Request) -> bool:
+        assert self._last_that_ran is not None
+        known, seconds = self._last_that_ran
+        shape = _shape_of(request)
+        if shape[0] == 0:  # M = 0 is itself the condition, and follows its case's other launches.
+            shape = _shape_of(known)
+        if shape not in self._copy_runs_at:
+            if shape == _shape_of(known):
+                report = self._run_in_copy(known, 5 + 20 * seconds)
+            else:
+                report = self._run_in_copy(request.plain(), _HANG_SECONDS)
+            self._copy_runs_at[shape] = report.outcome == Outcome.RAN
+            if list(self._copy_runs_at.values()).count(False) >= _MOST_SHAPES_WITHOUT_COPY:
+                self._copies_work = False
+        return self._copy_runs_at[shape]
+
+    def _run_in_copy(self, request: Request, seconds: float) -> Report:
+        def launch() -> Report:
             self._arrays.prepare_copy()
             return self._launch(request)
 
-        # A function may need a GPU or threads that a copy of the process does not have. A launch
-        # that worked here tells, so that the function is not blamed for that.
-        if self._copies_work is None and self._last_that_ran is not None:
-            known, seconds = self._last_that_ran
-            try:
-                report = run_in_copy(functools.partial(launch, known), 5 + 20 * seconds)
-                self._copies_work = report.outcome == Outcome.RAN
-            except (Died, OSError):
-                self._copies_work = False
-        if not self._copies_work:
-            return Report(Outcome.NOT_POSSIBLE, "the function cannot run in a spare process")
         try:
-            return run_in_copy(functools.partial(launch, request), _HANG_SECONDS)
+            return run_in_copy(launch, seconds)
         except Died as death:
             return Report(Outcome.CRASHED, str(death), exit_status=death.status)
         except TimeoutError as error:

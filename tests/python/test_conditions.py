@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import threading
 import warnings
 
@@ -120,6 +121,20 @@ def test_a_function_that_cannot_run_in_a_fork_is_not_blamed():
         return correct(a, w, a_scale, w_scale)
 
     assert hazards(homebound) == set()
+
+
+@pytest.mark.parametrize("fail", [os.abort, signal.pause, {}.popitem], ids=["dies", "hangs", "raises"])
+@pytest.mark.parametrize("bound_m", [9, 40])
+def test_nor_is_one_that_cannot_run_there_at_some_shapes(monkeypatch, fail, bound_m):
+    monkeypatch.setattr("gemmgate._launcher._HANG_SECONDS", 3)
+    home = os.getpid()
+
+    def homebound(a, w, a_scale, w_scale):
+        if len(a) == bound_m and os.getpid() != home:
+            fail()
+        return correct(a, w, a_scale, w_scale)
+
+    assert not hazards(homebound, shapes="40x32x256", m=[9, 40], patterns=["dense", "nanrows"])
 
 
 def test_a_lock_does_not_stall_overlapping_calls():
