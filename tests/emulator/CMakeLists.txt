@@ -39,6 +39,9 @@ emulated_test(emulator SOURCES conditions_test.hip dry_run_test.hip graphs_test.
   language_test.cu matrix_test.hip scheduling_test.hip waves_test.hip)
 emulated_test(sanitizer SANITIZE SOURCES conditions_test.hip flags_test.hip sanitizer_test.hip)
 
+gemmgate_add_plugin(many_arrays EXECUTABLE SANITIZE BACKEND cpu SOURCES many_arrays.hip)
+add_test(NAME emulator_many_arrays COMMAND $<TARGET_PROPERTY:many_arrays,GEMMGATE_FILE>)
+
 function(emulator_variant name tag environment)
   add_test(NAME emulator_${name} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/test_emulator.bin ${tag})
   set_tests_properties(emulator_${name} PROPERTIES ENVIRONMENT ${environment})
