@@ -99,7 +99,8 @@ void check_consistency(Run& run) {
     if (!kernels.contains(result.kernel) || !vectors.contains(result.vector))
       fail("case {} has a kernel or vector that is not listed", result.id());
     if (!cases.insert(result.id()).second) fail("case {} is there twice", result.id());
-    if (result.verdict == Verdict::kPass && !result.has_output())
+    // On a vector beyond the kernel's promises, a missing output is only a hazard.
+    if (result.verdict == Verdict::kPass && !result.has_output() && result.hazards.empty())
       fail("case {} passed without an output", result.id());
     if (result.verdict != Verdict::kFail &&
         (result.metrics.wrong > 0 || result.failure.check != Check::kNone))

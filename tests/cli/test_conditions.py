@@ -145,3 +145,8 @@ def test_a_kernel_that_is_wrong_anyway_gets_no_line_about_special_codes():
     assert "hazard special-codes" not in run("report", "r", status=1)
     gate("hazard/nan-as-zero")
     assert "hazard special-codes" in run("report", "r")
+
+
+def test_a_report_can_be_read_back_after_a_hazard_that_left_no_output():
+    gate("hazard/traps-on-nan")
+    assert "hazard special-codes" in run("report", "r")
