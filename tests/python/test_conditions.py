@@ -123,7 +123,9 @@ def test_a_function_that_cannot_run_in_a_fork_is_not_blamed():
     assert hazards(homebound) == set()
 
 
-@pytest.mark.parametrize("fail", [os.abort, signal.pause, {}.popitem], ids=["dies", "hangs", "raises"])
+@pytest.mark.parametrize(
+    "fail", [os.abort, signal.pause, {}.popitem], ids=["dies", "hangs", "raises"]
+)
 @pytest.mark.parametrize("bound_m", [9, 40])
 def test_nor_is_one_that_cannot_run_there_at_some_shapes(monkeypatch, fail, bound_m):
     monkeypatch.setattr("gemmgate._launcher._HANG_SECONDS", 3)
