@@ -156,8 +156,9 @@ std::vector<Finding> take_findings() {
   const std::lock_guard lock(state.mutex);
   state.sites.clear();
   state.lines.clear();
-  std::ranges::stable_partition(
-      state.findings, [](const Finding& finding) { return finding.kind != "uninitialized"; });
+  std::ranges::stable_partition(state.findings, [](const Finding& finding) {
+    return !finding.kind.starts_with("uninitialized");
+  });
   return std::exchange(state.findings, {});
 }
 
