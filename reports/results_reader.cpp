@@ -100,7 +100,10 @@ void check_consistency(Run& run) {
       fail("case {} has a kernel or vector that is not listed", result.id());
     if (!cases.insert(result.id()).second) fail("case {} is there twice", result.id());
     // On a vector beyond the kernel's promises, a missing output is only a hazard.
-    if (result.verdict == Verdict::kPass && !result.has_output() && result.hazards.empty())
+    const bool is_excused = std::ranges::any_of(result.hazards, [](const Hazard& hazard) {
+      return hazard.id == HazardId::kSpecialCodes || hazard.id == HazardId::kScaleSpread;
+    });
+    if (result.verdict == Verdict::kPass && !result.has_output() && !is_excused)
       fail("case {} passed without an output", result.id());
     if (result.verdict != Verdict::kFail &&
         (result.metrics.wrong > 0 || result.failure.check != Check::kNone))
