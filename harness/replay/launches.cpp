@@ -131,10 +131,10 @@ class CaseLauncher {
       result_.hazards.push_back(
           make_hazard(later.hazard, failure->failed.reason + "; " + later.cause.text, words()));
       history_.hazards.insert(later.hazard);
-      if (trial.variation.conditions.in_spare_process) {
-        context_.subject.restart_spare(context_.kernel);
-      } else {
+      if (!trial.variation.conditions.in_spare_process) {
         context_.subject.restart(context_.kernel);
+      } else if (trial.ran()) {
+        context_.subject.restart_spare(context_.kernel);
       }
       return;
     }
