@@ -36,6 +36,12 @@ void note_checks_not_made(const Run& run, Notes& notes) {
   }
   for (const auto& [name, survey] : run.surveys) {
     if (!survey.obstacle.empty()) kernels_by_note[describe_obstacle(survey)].insert(name);
+    if (survey.remembers_shapes) {
+      kernels_by_note
+          ["remembers shapes, so the search saw only the branches of its first call at "
+           "each, and may have missed some"]
+              .insert(name);
+    }
   }
   for (const auto& [note, kernels] : kernels_by_note) {
     notes.push_back(strfmt("{}{} {}", *kernels.begin(),

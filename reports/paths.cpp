@@ -10,14 +10,6 @@ namespace {
 
 constexpr std::size_t kMostRowsNamed = 3;
 
-std::string describe_pinned(Shape pinned) {
-  std::vector<std::string> sizes;
-  for (const Axis axis : kAxes) {
-    if (pinned.*axis != 0) sizes.push_back(strfmt("{}={}", letter_of(axis), pinned.*axis));
-  }
-  return join(sizes, " ");
-}
-
 // "5 exact sizes (N=512 K=7168, N=1536 K=7168, ...)".
 std::string describe_rows(const std::set<Shape>& rows) {
   std::vector<std::string> named;
@@ -42,7 +34,7 @@ void add_branch_gaps(const DispatchPath& path, const std::string& name,
     if (branch.too_costly) {
       costly.push_back(branch.example);
     } else {
-      unreached.insert(with_size(branch.pinned, &Shape::m, 0));
+      unreached.insert(column_of(branch.pinned));
     }
   }
   if (!unreached.empty())
@@ -55,6 +47,14 @@ void add_branch_gaps(const DispatchPath& path, const std::string& name,
 
 }  // namespace
 
+std::string describe_pinned(Shape pinned) {
+  std::vector<std::string> sizes;
+  for (const Axis axis : kAxes) {
+    if (pinned.*axis != 0) sizes.push_back(strfmt("{}={}", letter_of(axis), pinned.*axis));
+  }
+  return join(sizes, " ");
+}
+
 std::string describe_path(const DispatchPath& path) {
   return path.shapes == "all" ? path.work : path.shapes + ": " + path.work;
 }
@@ -65,7 +65,7 @@ std::string describe_path_details(const DispatchPath& path) {
     details.push_back(strfmt("tile {}x{}", path.tile.m, path.tile.n));
   std::set<Shape> rows;
   for (const Branch& branch : path.branches) {
-    if (branch.is_table_row()) rows.insert(with_size(branch.pinned, &Shape::m, 0));
+    if (branch.is_table_row()) rows.insert(column_of(branch.pinned));
   }
   if (!rows.empty()) details.push_back(describe_rows(rows));
   if (path.too_costly)
@@ -91,11 +91,19 @@ void find_path_gaps(const Summary& summary, std::span<const CaseResult* const> r
     if (path.declined) continue;
     if (reached.contains(number)) {
       add_branch_gaps(path, name, reached[number], entry);
+      if (path.opaque && entry.tally.failed == 0) {
+        entry.unreached_paths.push_back(
+            strfmt("any that lie hidden in {} ({})", name, describe_path(path)));
+      }
+      if (path.costly_patterns && summary.has_own_vectors) {
+        entry.costly_paths.push_back(
+            strfmt("most patterns on {}; --shape {} runs them", name, to_string(path.cheapest)));
+      }
       if (path.costly_edges > 0 && summary.has_own_vectors)
         entry.costly_paths.push_back(strfmt("{} of {}", counted(path.costly_edges, "edge"), name));
     } else {
       (path.too_costly ? entry.costly_paths : entry.unreached_paths)
-          .push_back(strfmt("{} ({}), which --shape {} runs", name, describe_path(path),
+          .push_back(strfmt("{} ({}), which starts at {}", name, describe_path(path),
                             to_string(path.cheapest)));
     }
   }
@@ -110,8 +118,9 @@ std::vector<std::string> find_unlaunched_kernels(const Run& run, const Summary& 
     if (run.subject.is_emulator) continue;
     if (entry.cases_by_path.contains(0)) return {};
     for (const auto& [number, cases] : entry.cases_by_path) {
-      for (const std::string& name : entry.survey->paths[number - 1].kernels)
-        unlaunched.erase(name);
+      const DispatchPath& path = entry.survey->paths[number - 1];
+      if (path.opaque) return {};
+      for (const std::string& name : path.kernels) unlaunched.erase(name);
     }
   }
   return {unlaunched.begin(), unlaunched.end()};

@@ -6,6 +6,8 @@
 
 namespace gemmgate {
 
+/// "N=512 K=7168".
+std::string describe_pinned(Shape pinned);
 /// "M <= 16: decode<4> (64 threads)".
 std::string describe_path(const DispatchPath& path);
 /// What is worth knowing beside that, such as its tile and its table rows. It may be empty.

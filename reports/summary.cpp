@@ -99,8 +99,13 @@ std::string Summary::path_of(const CaseResult& result) const {
   if (survey == surveys->end() || result.path < 1 || result.path > std::ssize(survey->second.paths))
     return "";
   const std::vector<DispatchPath>& paths = survey->second.paths;
+  const DispatchPath& path = paths[result.path - 1];
+  const auto row = std::ranges::find_if(path.branches, [&](const Branch& branch) {
+    return branch.is_table_row() && matches_pinned(shape_of(result), branch.pinned);
+  });
   return (paths.size() > 1 ? strfmt("{} of {}, ", result.path, paths.size()) : "") +
-         describe_path(paths[result.path - 1]);
+         describe_path(path) +
+         (row != path.branches.end() ? "; at the exact size " + describe_pinned(row->pinned) : "");
 }
 
 std::string Summary::title_of(const CaseResult& result) const {

@@ -121,6 +121,11 @@ std::string terminal_report(const Report& report, TerminalStyle style) {
   std::ranges::copy(trend_lines(trends), std::back_inserter(lines));
   for (const std::string& note : summary.notes) lines.push_back("note: " + note);
   const bool passed = summary.verdict.exit_status == kExitPassed;
+  const auto misses_paths = [](const KernelSummary& entry) {
+    return !entry.unreached_paths.empty();
+  };
+  if (passed && !run.vector_file.empty() && std::ranges::any_of(summary.kernels, misses_paths))
+    lines.emplace_back("next: `gemmgate generate --for PLUGIN` makes vectors for every path");
   if (passed && !run.audit && !run.bench && run.subject.is_emulator && !run.subject.sanitized)
     lines.emplace_back(
         "next: --sanitize, for `build` and `gate`, finds races and overruns that changed no value "

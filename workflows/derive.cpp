@@ -21,6 +21,8 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
       return {&kReadback};
     case Target::Purpose::kAligned:
       return {&kDense, &kWide, &kTies};
+    case Target::Purpose::kBranch:
+      return {&kDense, &kWide, &kOrder};
     case Target::Purpose::kMajorEdge:
       return {&kDense, &kWide};
     case Target::Purpose::kMinorEdge:

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "workflows/derive.hpp"
+#include "workflows/patterns_for.hpp"
 
 namespace gemmgate {
 namespace {
@@ -18,20 +19,31 @@ constexpr int kMostPlanners = 6;
 // A costly vector that was made for one M is left out when others are chosen.
 constexpr double kMostProductsAtChosenM = 1e9;
 
-// Every default pattern at each chosen shape, in the formats of the configurations that take it.
-std::vector<VectorRequest> requests_at(const Selection& selection,
-                                       const std::vector<Configuration>& kernels) {
-  std::vector<VectorRequest> requests;
+void require_shapes_taken(const Selection& selection, const std::vector<Configuration>& kernels) {
   for (const Shape shape : selection.shapes) {
     const auto takes_it = [&](const Configuration& kernel) { return kernel.accepts(shape); };
     if (std::ranges::none_of(kernels, takes_it)) {
       fail("no selected configuration takes the shape {}: for {}, {}", to_string(shape),
            kernels[0].name, kernels[0].objection(shape));
     }
-    for (const Configuration& kernel : kernels) {
-      if (kernel.accepts({kernel.m.at_most(shape.m), shape.n, shape.k}))
-        add_requests_at(kernel.problem(shape), {}, selection.seed, requests);
-    }
+  }
+}
+
+// The default patterns, and those of the configuration's promises, at each chosen shape. One that
+// it does not take gets vectors only if others do, and is then reported as skipped.
+std::vector<VectorRequest> requests_at(const Selection& selection, const Configuration& kernel,
+                                       const std::vector<Configuration>& kernels) {
+  std::vector<VectorRequest> requests;
+  for (const Shape shape : selection.shapes) {
+    const auto takes_it = [&](const Configuration& each) {
+      return each.takes_formats(kernel.problem(shape)) &&
+             each.accepts({each.m.at_most(shape.m), shape.n, shape.k});
+    };
+    if (std::ranges::none_of(kernels, takes_it)) continue;
+    const auto patterns = takes_it(kernel)
+                              ? patterns_at_chosen_shape(kernel, selection.demands.strict)
+                              : std::vector<const Pattern*>{};
+    add_requests_at(kernel.problem(shape), patterns, selection.seed, requests);
   }
   return complete_requests(requests);
 }
@@ -80,19 +92,20 @@ GatePlan plan_on_own_vectors(Subject* subject, std::vector<Configuration> kernel
   for (const std::string& id : selection.vector_globs) {
     if (const std::optional<VectorRequest> request = request_with_id(id)) named.push_back(*request);
   }
-  const std::vector<VectorRequest> at_shapes = requests_at(selection, kernels);
+  require_shapes_taken(selection, kernels);
+  GatePlan plan;
+  plan.kernels = std::move(kernels);
   std::vector<VectorRequest> all = named;
   std::mutex mutex;
   const auto choose = [&](const Configuration& kernel, const FindTargets& targets) {
-    std::vector<VectorRequest> requests =
-        selection.shapes.empty() ? own_requests(kernel, targets(), selection) : at_shapes;
+    std::vector<VectorRequest> requests = selection.shapes.empty()
+                                              ? own_requests(kernel, targets(), selection)
+                                              : requests_at(selection, kernel, plan.kernels);
     requests.insert(requests.end(), named.begin(), named.end());
     const std::lock_guard lock(mutex);
     all.insert(all.end(), requests.begin(), requests.end());
     return vectors_from(requests).vectors;
   };
-  GatePlan plan;
-  plan.kernels = std::move(kernels);
   plan_configurations(subject, choose, selection.m, plan);
   plan.source = vectors_from(all);
   return plan;

@@ -147,7 +147,7 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
         const auto add = [&](std::string_view how, auto sum) {
           hypotheses.push_back(
               {{CauseId::kNarrowPartials,
-                strfmt("the {} partial sums of split-K are {} in {}", splits, how, type->name)},
+                strfmt("the partial sums of split-K are {} in {}", how, type->name)},
                [=](const Sample& sample) { return sum(sample) * later(sample); },
                6});
         };

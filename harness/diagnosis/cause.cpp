@@ -251,7 +251,7 @@ Cause find_cause(const WrongOutput& output) {
     return explain_numbers(with_judgement(output, numbers));
   Inquiry inquiry(output);
   if (std::ranges::count_if(inquiry.sampler().right_anywhere(), is_nonzero) < kFewestTelling)
-    return {.text = "too few outputs should be numbers to tell a cause"};
+    return {.text = "nearly all of the expected outputs are NaN or infinite, which tells no cause"};
   if (inquiry.evidence().probes.refute(&Sample::expected))
     return {.text = "the outputs that should be NaN are wrong without a NaN too"};
   return describe_lost_nans(inquiry.evidence().wrong);

@@ -10,10 +10,16 @@ namespace {
 // An edge needs only patterns that all the purposes before it have, but for kEveryCode.
 bool serves(Target::Purpose given, Target::Purpose needed) {
   using enum Target::Purpose;
+  if (needed == kBranch) return given == kBranch || given == kTypical;
   return given == needed || (needed >= kMajorEdge && given < needed && given != kEveryCode);
 }
 
 }  // namespace
+
+Target::Purpose purpose_of(const Feature& feature) {
+  return feature.kind < Feature::Kind::kCombination ? Target::Purpose::kBranch
+                                                    : Target::Purpose::kMinorEdge;
+}
 
 void Coverage::add(const Target& target) {
   targets_.push_back(target);
@@ -28,8 +34,9 @@ void Coverage::add(const Target& target) {
     const Visit& visit = map_.visit(shape);
     if (visit.path < 0) continue;
     cases_.emplace(visit.path, std::pair(shape, target.purpose));
-    if (target.purpose != Target::Purpose::kEveryCode)
-      features_.insert(visit.features->begin(), visit.features->end());
+    for (const Feature& feature : *visit.features) {
+      if (serves(target.purpose, purpose_of(feature))) features_.insert(feature);
+    }
   }
 }
 

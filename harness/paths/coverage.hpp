@@ -5,6 +5,9 @@
 
 namespace gemmgate {
 
+/// What a case needs in order to cover the feature.
+Target::Purpose purpose_of(const Feature& feature);
+
 class Coverage {
  public:
   explicit Coverage(ShapeMap& map) : map_(map) {}

@@ -25,6 +25,7 @@ std::string describe_work(const QueuedWork& work) {
 std::string describe_trace(const Trace& trace) {
   if (trace.ending == Trace::Ending::kDeclined) return "declined: " + trace.message;
   if (trace.ending == Trace::Ending::kFailed) return "fails: " + trace.message;
+  if (trace.ending == Trace::Ending::kNeedsDevice) return "cannot be dry-run: " + trace.message;
   std::vector<std::string> parts;
   for (const QueuedWork& work : trace.work) {
     const std::string part = describe_work(work);
@@ -86,16 +87,19 @@ void add_true_terms(Axis axis, const std::set<std::int64_t>& sizes, std::vector<
 }
 
 // The terms that hold on the whole path, less those that rule out no shape that the rest allow.
-std::string describe_shapes(const ShapeMap& map, int index) {
+std::string describe_shapes(const ShapeMap& map, const std::set<Shape>& table_columns, int index) {
+  const auto is_row = [&](Shape shape) { return table_columns.contains(column_of(shape)); };
+  const bool has_only_rows = std::ranges::all_of(map.shapes_on(index), is_row);
   std::array<std::set<std::int64_t>, 3> sizes;
   std::vector<Shape> others;
   for (const auto& [shape, visit] : map.visits()) {
+    if (is_row(shape) && !has_only_rows) continue;
     if (visit.path != index) others.push_back(shape);
     for (const Axis axis : kAxes) {
       if (visit.path == index) sizes[index_of(axis)].insert(shape.*axis);
     }
   }
-  if (others.empty()) return "all";
+  if (others.empty()) return map.paths().size() == 1 ? "all" : "the rest";
   std::vector<Term> terms;
   for (const Axis axis : kAxes) add_true_terms(axis, sizes[index_of(axis)], terms);
   const auto admits = [&](Shape shape, const Term* without) {
@@ -117,10 +121,11 @@ std::string describe_shapes(const ShapeMap& map, int index) {
 
 }  // namespace
 
-void describe_path(const ShapeMap& map, int index, DispatchPath& path) {
+void describe_path(const ShapeMap& map, const std::set<Shape>& table_columns, int index,
+                   DispatchPath& path) {
   const Trace& trace = map.paths()[index];
   path.work = describe_trace(trace);
-  path.shapes = describe_shapes(map, index);
+  path.shapes = describe_shapes(map, table_columns, index);
   std::set<std::string> kernels;
   for (const QueuedWork& work : trace.work) {
     if (!work.kernel.empty() && trace.ending == Trace::Ending::kReturned)

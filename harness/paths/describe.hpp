@@ -6,7 +6,9 @@
 
 namespace gemmgate {
 
-/// Sets the work, the kernels and the shapes of the map's path number `index`.
-void describe_path(const ShapeMap& map, int index, DispatchPath& path);
+/// Sets the work, the kernels and the shapes of the map's path number `index`. The shapes of table
+/// rows, which pin both N and K, do not stretch the bounds of a path that has others.
+void describe_path(const ShapeMap& map, const std::set<Shape>& table_columns, int index,
+                   DispatchPath& path);
 
 }  // namespace gemmgate

@@ -27,9 +27,9 @@ struct TracedComparison {
 };
 
 struct Trace {
-  enum class Ending { kReturned, kDeclined, kFailed };
+  enum class Ending { kReturned, kDeclined, kFailed, kNeedsDevice };
   Ending ending = Ending::kReturned;
-  std::string message;  ///< why it declined or failed
+  std::string message;  ///< why it did not return as usual
   bool has_workspace = false, has_counters = false;
   std::vector<QueuedWork> work;
   // Both are in the order of execution, and empty for host code that was built without the hooks.

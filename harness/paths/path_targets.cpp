@@ -22,6 +22,7 @@ constexpr double kBatchProducts = 2e9;
 // Along each axis of a path. Only a lookup in a table has more, and its rows get cases of their
 // own.
 constexpr std::size_t kMostSwitchSides = 48;
+constexpr double kBudgetsForPatterns = 3;
 constexpr std::int64_t kAllCodes = 256;
 constexpr Shape kAlignedShape{256, 256, 256}, kLargerAlignedShape{64, 1024, 1024};
 
@@ -105,9 +106,13 @@ class PathTargets {
     const auto is_as_telling = [&](Shape other) {
       return other.m >= typical_.m && other.n >= typical_.n && other.k >= typical_.k;
     };
-    if (!coverage_.has(index_, Purpose::kTypical, is_as_telling) &&
-        !add(typical_, Purpose::kTypical))
-      add(path_.cheapest, Purpose::kMinorEdge);
+    if (coverage_.has(index_, Purpose::kTypical, is_as_telling)) return;
+    // Every pattern matters more than any edge, so a costly path has a budget for them alone.
+    const Target once{typical_, Purpose::kTypical};
+    const double cost = launches_for(once) * map_.cost(typical_) / map_.cost.path_budget();
+    if (cost > 0.5 && cost <= kBudgetsForPatterns) return coverage_.add(once);
+    path_.costly_patterns = cost > kBudgetsForPatterns;
+    if (!add(typical_, Purpose::kTypical)) add(path_.cheapest, Purpose::kMinorEdge);
   }
 
   // As near to `wanted` as the path allows, and with sizes as well aligned as it allows.
@@ -190,9 +195,12 @@ class PathTargets {
     for (const auto& [axis, shape] : borders) {
       const Visit& visit = map_.visit(shape);
       std::set<std::int64_t>& sizes = switches[index_of(axis)];
-      if (visit.path != index_ || !map_.cost.can_afford(shape) || sizes.size() == kMostSwitchSides)
+      if (visit.path != index_ || sizes.size() == kMostSwitchSides) continue;
+      const bool is_new = sizes.insert(shape.*axis).second;
+      if (!map_.cost.can_afford(shape)) {
+        path_.costly_edges += is_new ? 1 : 0;
         continue;
-      sizes.insert(shape.*axis);
+      }
       const std::int64_t size = shape.*axis;
       keep({axis, "", [=](std::int64_t other) { return other == size; }, size, axis != &Shape::m},
            shape, [&](Shape other) { return map_.visit(other).route == visit.route; });

@@ -13,6 +13,7 @@ struct Target {
     kTypical,    ///< every pattern
     kEveryCode,  ///< enough rows for every code of an activation
     kAligned,    ///< whole tiles in M, N and K, where fast paths are taken
+    kBranch,     ///< a table row or a branch, which may change a rounding or the order of a sum
     kMajorEdge,
     kMinorEdge,
   };

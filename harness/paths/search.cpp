@@ -31,8 +31,13 @@ class Search {
       tried += path >= 0 ? 1 : 0;
       taken += path >= 0 && map_.paths()[path].ending == Trace::Ending::kReturned ? 1 : 0;
     }
-    if (taken == 0 || taken * kLeastShareTaken < tried)
-      throw CannotDryRun{"it declines, or fails at, nearly every shape that it declares"};
+    if (taken == 0 || taken * kLeastShareTaken < tried) {
+      const auto& paths = map_.paths();
+      const auto waits = std::ranges::find(paths, Trace::Ending::kNeedsDevice, &Trace::ending);
+      throw CannotDryRun{waits != paths.end()
+                             ? waits->message
+                             : "it declines, or fails at, nearly every shape that it declares"};
+    }
     follow_discoveries();
   }
 
@@ -44,6 +49,13 @@ class Search {
         const Shape shape = with_size(guess, &Shape::m, kernel_.m.nearest(m));
         if (map_.may_try(shape)) rows_.try_shape(shape);
       }
+    }
+    follow_discoveries();
+  }
+
+  void try_compared_sizes() {
+    for (const Shape shape : map_.compared_shapes()) {
+      if (map_.may_try(shape)) rows_.try_shape(shape);
     }
     follow_discoveries();
   }
@@ -129,9 +141,11 @@ std::vector<TableRow> search_for_paths(
   map.warm_up(scattered);
   // Before the search fills the memory with shapes of its own.
   std::vector<Shape> guesses = shapes_in_memory ? shapes_in_memory() : std::vector<Shape>{};
-  Search search(map, guesses);
+  // The sizes in a cache are those that the launcher has been given.
+  Search search(map, map.remembers_shapes() ? std::vector<Shape>{} : guesses);
   std::ranges::copy(popular_layers(), std::back_inserter(guesses));
   search.start(scattered);
+  search.try_compared_sizes();
   search.try_guesses(guesses);
   search.try_declared_switches();
   return search.rows();

@@ -14,6 +14,8 @@ namespace {
 constexpr std::uint64_t kMostSplits = 64;       // a deeper grid counts tiles
 constexpr std::uint64_t kMostExactRounds = 16;  // of a loop; above, only their magnitude counts
 constexpr std::size_t kMostCombined = 6;
+constexpr std::size_t kMostComparedSizes = 512;  // at one place
+constexpr int kMostCallsBeforeAnyTrace = 64;
 constexpr double kEventsPerEffort = 500;
 
 template <class... Words>
@@ -89,31 +91,57 @@ ShapeMap::ShapeMap(const Configuration& configuration, DryRuns runs, const CostM
   }
 }
 
+// Shapes at which the launcher needs the device are one more path. On a GPU such a call may spoil
+// all later ones, so a shape that worked is tried again.
+void ShapeMap::call(Shape shape) {
+  const auto trace_at = [&](Shape at, Trace& trace) {
+    trace.ending = Trace::Ending::kReturned;
+    trace.work.clear();
+    trace.branches.clear();
+    trace.comparisons.clear();
+    runs_.run(at, trace);
+    effort_ += std::max(1.0, trace.work.size() / 2.0) +
+               (trace.branches.size() + trace.comparisons.size()) / kEventsPerEffort;
+    return trace.ending != Trace::Ending::kNeedsDevice;
+  };
+  if (trace_at(shape, trace_)) {
+    last_traced_ = shape;
+    return;
+  }
+  Trace again;
+  if (last_traced_ == Shape{} ? ++calls_before_any_trace_ > kMostCallsBeforeAnyTrace
+                              : !trace_at(last_traced_, again))
+    throw CannotDryRun{trace_.message, last_traced_ == Shape{} ? Shape{} : shape};
+}
+
 const Trace& ShapeMap::run(Shape shape) {
-  for (int call = remembers_shapes_ ? 0 : 1; call < 2; ++call) {
-    trace_.ending = Trace::Ending::kReturned;
-    trace_.work.clear();
-    trace_.branches.clear();
-    trace_.comparisons.clear();
-    runs_.run(shape, trace_);
-    effort_ += std::max(1.0, trace_.work.size() / 2.0) +
-               (trace_.branches.size() + trace_.comparisons.size()) / kEventsPerEffort;
+  if (remembers_shapes_ && !first_calls_.has(shape)) {
+    call(shape);
+    first_calls_.keep(shape, trace_);
   }
-  if (remembers_shapes_) {
-    trace_.branches.clear();
-    trace_.comparisons.clear();
-  }
+  call(shape);
+  if (remembers_shapes_) first_calls_.restore(shape, trace_);
   return trace_;
 }
 
 void ShapeMap::warm_up(const std::vector<Shape>& shapes) {
   std::size_t changed = 0;
   for (const Shape shape : shapes) {
+    if (!may_try(shape)) continue;
     const std::uint64_t first = glance(shape);
+    first_calls_.keep(shape, trace_);
     changed += glance(shape) != first ? 1 : 0;
   }
   // A few changes come from what each path sets up once.
   remembers_shapes_ = changed > shapes.size() / 16;
+  if (!remembers_shapes_) {
+    first_calls_ = {};
+    return;
+  }
+  std::vector<Shape> alike = alike_shapes(kernel);
+  std::erase_if(alike, [&](Shape shape) { return !may_try(shape) || first_calls_.has(shape); });
+  for (const Shape shape : alike) run(shape);
+  first_calls_.learn_noise(alike);
 }
 
 bool ShapeMap::may_try(Shape shape) const {
@@ -127,6 +155,11 @@ std::uint64_t ShapeMap::glance(Shape shape) {
   return route_of(trace, path_of(trace));
 }
 
+bool ShapeMap::share_path(Shape one, Shape other) {
+  const std::uint64_t path = path_of(run(one));
+  return path_of(run(other)) == path;
+}
+
 std::vector<std::uint64_t> ShapeMap::blocks_at(Shape shape) {
   return may_try(shape) ? blocks_of(run(shape)) : std::vector<std::uint64_t>{};
 }
@@ -137,9 +170,14 @@ std::vector<TracedComparison> ShapeMap::comparisons_at(Shape shape) {
 
 std::vector<Feature> ShapeMap::features_of(const Trace& trace, std::uint64_t path,
                                            Shape shape) const {
-  enum Kind { kBranch, kRounds, kComparison, kSplits, kCell, kWaves };
+  enum Kind { kBranch, kRounds, kComparison, kSplits, kCell, kWaves, kMagnitude };
   std::vector<Feature> features{{hash_words(path, kSplits, splits_of(trace))},
                                 {hash_words(path, kCell, declared_cell(kernel, shape))}};
+  for (const Axis axis : kAxes) {
+    const int bits = std::bit_width(static_cast<std::uint64_t>(shape.*axis));
+    features.push_back(
+        {hash_words(path, kMagnitude, index_of(axis), bits), Feature::Kind::kMagnitude});
+  }
   for (const QueuedWork& work : trace.work)
     features.push_back({hash_words(path, kWaves, work.threads() / 32, work.threads() % 32 == 0)});
   std::vector<std::uint64_t> places = trace.branches;
@@ -173,6 +211,7 @@ const Visit& ShapeMap::visit(Shape shape) {
     features = features_of(trace_, path, shape);
   }
 
+  note_compared_sizes(shape);
   const auto [index, is_new_path] = path_indices_.try_emplace(path, paths_.size());
   if (is_new_path) {
     paths_.push_back(
@@ -201,6 +240,30 @@ const Visit& ShapeMap::visit(Shape shape) {
       visit.blocks[kernels++] = 1.0 * work.grid[0] * work.grid[1] * work.grid[2];
   }
   return visits_[shape] = visit;
+}
+
+// A hash table compares a size only with the keys of its bucket, so it takes many shapes to see
+// all.
+void ShapeMap::note_compared_sizes(Shape shape) {
+  for (const auto& [place, left, right, block] : trace_.comparisons) {
+    for (const Axis axis : kAxes) {
+      if ((left == shape.*axis) == (right == shape.*axis)) continue;
+      const std::int64_t size = left == shape.*axis ? right : left;
+      if (size == shape.m || size == shape.n || size == shape.k || size > kLargestExtent ||
+          !extent_of(kernel, axis).accepts(size))
+        continue;
+      std::map<std::int64_t, Shape>& sizes = compared_[{place, index_of(axis)}];
+      if (sizes.size() < kMostComparedSizes) sizes.try_emplace(size, with_size(shape, axis, size));
+    }
+  }
+}
+
+std::vector<Shape> ShapeMap::compared_shapes() const {
+  std::vector<Shape> shapes;
+  for (const auto& [where, sizes] : compared_) {
+    for (const auto& [size, shape] : sizes) shapes.push_back(shape);
+  }
+  return shapes;
 }
 
 Shape ShapeMap::approach(Shape from, Shape wanted, const Region& region) {

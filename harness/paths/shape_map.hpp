@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "harness/paths/dry_run.hpp"
+#include "harness/paths/first_calls.hpp"
 #include "harness/paths/sizes.hpp"
 
 namespace gemmgate {
@@ -21,6 +21,8 @@ struct Feature {
     /// The outcomes of all the comparisons in one block. Compilers turn `a && b ? x : y` into
     /// straight code, in which no branch shows that both held.
     kCombination,
+    /// The power of two at or below M, N or K. A table that it indexes needs no comparison.
+    kMagnitude,
   };
   std::uint64_t hash = 0;
   Kind kind = Kind::kDetail;
@@ -47,7 +49,7 @@ class ShapeMap {
            bool only_affordable);
 
   /// Calls the launcher twice at each shape, so that its first use is over, and to see whether it
-  /// remembers shapes. The branches of one that does are those of its cache, and are ignored.
+  /// remembers shapes.
   void warm_up(const std::vector<Shape>& shapes);
   bool remembers_shapes() const { return remembers_shapes_; }
 
@@ -55,6 +57,8 @@ class ShapeMap {
   const Visit& visit(Shape shape);
   /// The route at a shape, which is then forgotten, so that a guess leaves no mark on the plan.
   std::uint64_t glance(Shape shape);
+  /// Whether two shapes are on one path. They are forgotten too.
+  bool share_path(Shape one, Shape other);
   /// The blocks of host code that run at a shape, sorted. It is forgotten too.
   std::vector<std::uint64_t> blocks_at(Shape shape);
   std::vector<TracedComparison> comparisons_at(Shape shape);
@@ -85,17 +89,25 @@ class ShapeMap {
   };
   std::vector<Border> borders() const;
 
+  /// Visited shapes, each with one size replaced by a number that the launcher compared it with.
+  std::vector<Shape> compared_shapes() const;
+
   const Configuration& kernel;
   const CostModel& cost;
 
  private:
+  void call(Shape shape);
   const Trace& run(Shape shape);
+  void note_compared_sizes(Shape shape);
   std::vector<Feature> features_of(const Trace& trace, std::uint64_t path, Shape shape) const;
   void bisect(Shape low, Shape high, Axis axis, std::set<std::int64_t>& sizes);
 
   DryRuns runs_;
   bool only_affordable_;
   bool remembers_shapes_ = false;
+  FirstCalls first_calls_;
+  Shape last_traced_;  ///< the last shape at which the launcher did not need the device
+  int calls_before_any_trace_ = 0;
   double effort_ = 0;
   Trace trace_;
   std::array<std::vector<std::int64_t>, 3> ladders_;
@@ -105,6 +117,8 @@ class ShapeMap {
   std::unordered_map<std::uint64_t, int> path_indices_;
   std::set<std::vector<Feature>> feature_sets_;
   std::unordered_set<std::uint64_t> branches_;
+  std::map<std::pair<std::uint64_t, int>, std::map<std::int64_t, Shape>>
+      compared_;  ///< by place and axis
   std::vector<Shape> new_paths_, new_branches_;
   std::map<std::tuple<int, std::uint64_t, std::uint64_t>, Shape> borders_;  ///< by axis and routes
 };

@@ -13,6 +13,7 @@ Surveyor::Surveyor(Configuration kernel, const DryRuns& runs, bool on_gpu, bool 
       cost_(kernel_, on_gpu),
       map_(kernel_, runs, cost_, only_affordable) {
   const std::vector<TableRow> rows = search_for_paths(map_, runs.shapes_in_memory);
+  for (const TableRow& row : rows) table_columns_.insert(column_of(row.pinned));
   // Looking for a path's edges may turn up another path.
   for (int round = 0; round < 4 && paths_.size() < map_.paths().size(); ++round) {
     paths_.clear();
@@ -21,7 +22,7 @@ Surveyor::Surveyor(Configuration kernel, const DryRuns& runs, bool on_gpu, bool 
     targets_ = choose_targets(map_, rows, paths_);
   }
   add_new_paths();
-  for (const int index : order_) describe_path(map_, index, paths_[index]);
+  for (const int index : order_) describe_path(map_, table_columns_, index, paths_[index]);
   std::ranges::stable_sort(order_, {}, [&](int index) {
     return std::pair(paths_[index].declined, paths_[index].cheapest);
   });
@@ -32,9 +33,11 @@ void Surveyor::add_new_paths() {
     const Shape cheapest =
         map_.approach(map_.shapes_on(index).front(), {1, 1, 1},
                       [&](Shape shape) { return map_.visit(shape).path == index; });
-    const bool declined = map_.paths()[index].ending == Trace::Ending::kDeclined;
+    const Trace::Ending ending = map_.paths()[index].ending;
+    const bool declined = ending == Trace::Ending::kDeclined;
     paths_.push_back({.cheapest = cheapest,
                       .declined = declined,
+                      .opaque = !declined && ending != Trace::Ending::kReturned,
                       .too_costly = !declined && !cost_.can_afford(cheapest)});
     order_.push_back(index);
   }
@@ -55,8 +58,9 @@ PathAnswer Surveyor::answer(const PathQuestion& question) {
   for (const Shape shape : question.shapes)
     answer.paths.push_back(number_of(map_.visit(shape).path));
   answer.survey.shapes_tried = std::ssize(map_.visits());
+  answer.survey.remembers_shapes = map_.remembers_shapes();
   for (const int index : order_) {
-    if (paths_[index].work.empty()) describe_path(map_, index, paths_[index]);
+    if (paths_[index].work.empty()) describe_path(map_, table_columns_, index, paths_[index]);
     answer.survey.paths.push_back(paths_[index]);
   }
   return answer;

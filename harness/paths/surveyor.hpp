@@ -31,6 +31,7 @@ class Surveyor {
   ShapeMap map_;
   std::vector<DispatchPath> paths_;  ///< in the map's order
   std::vector<int> order_;           ///< their indices, in the survey's order
+  std::set<Shape> table_columns_;
   std::vector<Target> targets_;
 };
 

@@ -11,12 +11,15 @@ namespace {
 // Far from a size, and aligned at least as well.
 constexpr std::int64_t kFarFactor = 13, kFarOffset = 3 << 12;
 constexpr int kFarMisses = 48;
+constexpr std::int64_t kUsualSize = 640;
 
 // A threshold leaves a neighbour on the same route, and a test of alignment leaves a size that is
 // aligned as well. Far sizes are tried first, because near ones may be other rows of a table.
 bool is_pinned(ShapeMap& map, Shape shape, std::uint64_t route, Axis axis) {
   const std::int64_t size = shape.*axis;
   const std::int64_t step = extent_of(map.kernel, axis).multiple;
+  // The smallest size has no neighbour below it that would show a threshold.
+  if (axis != &Shape::m && !extent_of(map.kernel, axis).accepts(size - step)) return false;
   const std::int64_t period = 2 * (size & -size);
   int tried = 0;
   const auto leave_route = [&](std::initializer_list<std::int64_t> others) {
@@ -59,7 +62,7 @@ std::vector<std::uint64_t> own_blocks_of(ShapeMap& map, Shape shape, Shape pinne
 bool has_path_of_its_own(ShapeMap& map, Shape shape, Shape pinned) {
   return std::ranges::any_of(kAxes, [&](Axis axis) {
     const Shape next = with_size(shape, axis, shape.*axis + extent_of(map.kernel, axis).multiple);
-    return pinned.*axis != 0 && map.may_try(next) && map.visit(next).path != map.visit(shape).path;
+    return pinned.*axis != 0 && map.may_try(next) && !map.share_path(shape, next);
   });
 }
 
@@ -79,9 +82,13 @@ bool TableRows::add(Shape shape) {
   Shape pinned;
   for (const Axis axis : {&Shape::n, &Shape::k})
     pinned.*axis = is_pinned(map_, shape, route, axis) ? shape.*axis : 0;
-  if (pinned == Shape{}) return false;
-  const Found found{shape, own_blocks_of(map_, shape, pinned),
-                    in_memory_.contains(pinned) || finds_equal(map_, shape, {pinned.n, pinned.k})};
+  if (pinned == Shape{}) {
+    if (shape.m == 1 || !is_pinned(map_, shape, route, &Shape::m)) return false;
+    pinned.m = shape.m;
+  }
+  const Found found{
+      shape, own_blocks_of(map_, shape, pinned),
+      in_memory_.contains(pinned) || finds_equal(map_, shape, {pinned.m, pinned.n, pinned.k})};
   const bool has_hooks = !map_.blocks_at(shape).empty();
   if (has_hooks && found.own_blocks.empty() && !has_path_of_its_own(map_, shape, pinned))
     return false;
@@ -93,6 +100,11 @@ bool TableRows::add(Shape shape) {
 
 void TableRows::try_shape(Shape shape) {
   if (!add(shape) || !scanned_columns_.insert(with_size(shape, &Shape::m, 0)).second) return;
+  // A row that was found at a tiny N or K may take other branches at a usual one.
+  for (const Axis axis : {&Shape::n, &Shape::k}) {
+    const Shape usual = with_size(shape, axis, extent_of(map_.kernel, axis).nearest(kUsualSize));
+    if (shape.*axis < usual.*axis && map_.may_try(usual)) add(usual);
+  }
   std::uint64_t course = 0;
   for (const std::int64_t m : map_.scan(shape, &Shape::m)) {
     const Shape other = with_size(shape, &Shape::m, m);
@@ -105,7 +117,7 @@ std::vector<TableRow> TableRows::all() const {
   std::map<std::uint64_t, std::set<Shape>> confirmed_columns;  // that run each block
   for (const auto& [key, found] : rows_) {
     for (const std::uint64_t block : found.own_blocks) {
-      if (found.is_confirmed) confirmed_columns[block].insert(with_size(key.first, &Shape::m, 0));
+      if (found.is_confirmed) confirmed_columns[block].insert(column_of(key.first));
     }
   }
   // One column may be confirmed by chance.
@@ -116,8 +128,9 @@ std::vector<TableRow> TableRows::all() const {
   std::set<Shape> columns;
   for (const auto& [key, found] : rows_) {
     TableRow& row = rows.emplace_back(TableRow{key.first, found.example});
-    const bool is_first = columns.insert(with_size(row.pinned, &Shape::m, 0)).second;
-    if (!found.is_confirmed && std::ranges::any_of(found.own_blocks, is_of_known_table)) {
+    const bool is_first = columns.insert(column_of(row.pinned)).second;
+    if (!found.is_confirmed &&
+        (map_.remembers_shapes() || std::ranges::any_of(found.own_blocks, is_of_known_table))) {
       row.rank = TableRow::Rank::kDoubtful;
     } else if (!is_first && !in_memory_.contains(row.example) &&
                !finds_equal(map_, row.example, {row.example.m})) {

@@ -13,7 +13,8 @@ struct TableRow {
     /// Another M of an N and K that already has a row, and one that the table does not name.
     kOtherM,
     /// It runs some of the code of rows whose sizes the table holds, but its own sizes were not
-    /// seen there. Most likely its hash only collides with theirs.
+    /// seen there. Most likely its hash only collides with theirs. A cache of shapes gives such
+    /// rows too.
     kDoubtful,
   };
   Shape pinned;  ///< 0 for a size that need not match

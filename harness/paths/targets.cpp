@@ -9,12 +9,14 @@
 namespace gemmgate {
 namespace {
 
+using Purpose = Target::Purpose;
+
 constexpr std::int64_t kMostCostlyBranches = 4;  // that a path lists, beside its table rows
 constexpr int kFirstRangesOfRoute = 2;
 
 bool is_runnable(const DispatchPath& path) { return !path.declined && !path.too_costly; }
 
-// One case for each table row, and for each feature that no case has yet.
+// A shape for each table row, and for each feature that no case has yet.
 class BranchTargets {
  public:
   BranchTargets(ShapeMap& map, std::vector<DispatchPath>& paths, Coverage& coverage)
@@ -36,8 +38,9 @@ class BranchTargets {
         continue;
       }
       const Shape shape = typical_shape(map_, map_.kernel, row.example, in_row);
-      const bool runs =
-          coverage_.has(visit.path, Target::Purpose::kMinorEdge, in_row) || add(shape);
+      const Purpose purpose =
+          row.rank == TableRow::Rank::kPrimary ? Purpose::kBranch : Purpose::kMinorEdge;
+      const bool runs = coverage_.has(visit.path, purpose, in_row) || add(shape, purpose);
       // A lookup that matches a row's N and then not its K is nothing that an author would list.
       const auto extends_it = [&](const TableRow& other) {
         return other.pinned != row.pinned && other.pinned.n != 0 && other.pinned.k != 0 &&
@@ -52,8 +55,7 @@ class BranchTargets {
   void add_features() {
     std::map<Feature, Shape> cheapest;
     for (std::size_t path = 0; path < paths_.size(); ++path) {
-      if (!is_runnable(paths_[path]) || map_.paths()[path].ending != Trace::Ending::kReturned)
-        continue;
+      if (!is_runnable(paths_[path])) continue;
       std::set<const std::vector<Feature>*> seen;
       for (const Shape shape : map_.shapes_on(path)) {
         const std::vector<Feature>* features = map_.visit(shape).features;
@@ -67,18 +69,21 @@ class BranchTargets {
     });
     for (const auto& [feature, shape] : by_cost) {
       if (coverage_.has(feature)) continue;
-      feature.kind == Feature::Kind::kCombination
-          ? add_if_cheap(shape, region_of(feature), spent_on_combinations_)
-          : add_feature(feature, shape);
+      if (purpose_of(feature) == Purpose::kBranch) {
+        add_feature(feature, shape);
+      } else {
+        add_if_cheap(shape, region_of(feature), spent_on_features_[feature.kind]);
+      }
     }
+    for (const auto& [path, route] : costly_routes_) ++paths_[path].costly_edges;
   }
 
  private:
-  bool add(Shape shape) {
+  bool add(Shape shape, Purpose purpose = Purpose::kMinorEdge) {
     if (!map_.cost.can_afford(shape) || spent_ + map_.cost(shape) > map_.cost.branch_budget())
       return false;
     spent_ += map_.cost(shape);
-    coverage_.add({shape, Target::Purpose::kMinorEdge});
+    coverage_.add({shape, purpose});
     return true;
   }
 
@@ -102,10 +107,7 @@ class BranchTargets {
   void add_feature(const Feature& feature, Shape inside) {
     const Region has_feature = region_of(feature);
     const Shape shape = typical_shape(map_, map_.kernel, inside, has_feature);
-    if (!add(shape)) {
-      if (feature.is_branch()) note_costly_branch(shape);
-      return;
-    }
+    if (!add(shape, Purpose::kBranch)) return note_costly(shape, feature.is_branch());
     const Extent& depth = map_.kernel.k;
     const std::int64_t slab = depth.tile > 0 ? depth.tile : 64;
     std::int64_t slabs = shape.k / slab + 2;
@@ -114,22 +116,28 @@ class BranchTargets {
     if (uneven != shape && has_feature(uneven)) add(uneven);
   }
 
-  void note_costly_branch(Shape shape) {
+  void note_costly(Shape shape, bool is_branch) {
     const Visit& visit = map_.visit(shape);
     std::vector<Branch>& branches = paths_[visit.path].branches;
     const auto is_the_same = [&](const Branch& other) {
       return other.too_costly && map_.visit(other.example).route == visit.route;
     };
-    if (std::ranges::none_of(branches, is_the_same) &&
-        std::ranges::count(branches, false, &Branch::is_table_row) < kMostCostlyBranches)
+    if (std::ranges::any_of(branches, is_the_same)) return;
+    if (is_branch &&
+        std::ranges::count(branches, false, &Branch::is_table_row) < kMostCostlyBranches) {
       branches.push_back({.example = shape, .too_costly = true});
+    } else {
+      costly_routes_.insert({visit.path, visit.route});
+    }
   }
 
   ShapeMap& map_;
   std::vector<DispatchPath>& paths_;
   Coverage& coverage_;
+  std::set<std::pair<int, std::uint64_t>> costly_routes_;  ///< which no path lists as a branch
   double spent_ = 0;
-  double spent_on_doubtful_rows_ = 0, spent_on_combinations_ = 0;  ///< parts of that
+  double spent_on_doubtful_rows_ = 0;  ///< a part of that, as the next are
+  std::map<Feature::Kind, double> spent_on_features_;
 };
 
 // An edge that the declarations accept and no path has is declined. It gets a case all the same,
@@ -141,7 +149,7 @@ void add_declined_edges(ShapeMap& map, Coverage& coverage) {
     const Shape shape = with_size(typical, edge.axis, edge.example);
     const auto reaches = [&](Shape other) { return edge.reached_by(other.*edge.axis); };
     if (edge.is_major && !coverage.has_on_any_path(reaches) && map.cost.can_afford(shape))
-      coverage.add({shape, Target::Purpose::kMinorEdge});
+      coverage.add({shape, Purpose::kMinorEdge});
   }
 }
 
@@ -156,12 +164,7 @@ std::vector<Target> choose_targets(ShapeMap& map, const std::vector<TableRow>& r
                            [&](int index) { return paths[index].cheapest.m; });
   Coverage coverage(map);
   for (const int index : order) {
-    if (!is_runnable(paths[index])) continue;
-    if (map.paths()[index].ending == Trace::Ending::kFailed) {
-      coverage.add({paths[index].cheapest, Target::Purpose::kMinorEdge});
-    } else {
-      add_path_targets(map, index, paths[index], coverage);
-    }
+    if (is_runnable(paths[index])) add_path_targets(map, index, paths[index], coverage);
   }
   BranchTargets branches(map, paths, coverage);
   branches.add_table_rows(rows);

@@ -24,8 +24,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, librari
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Branch, pinned, example, too_costly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DispatchPath, work, shapes, kernels, cheapest, tile,
-                                                declined, too_costly, costly_edges, branches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, obstacle, shapes_tried, paths)
+                                                declined, opaque, costly_patterns, too_costly,
+                                                costly_edges, branches)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, obstacle, shapes_tried, remembers_shapes,
+                                                paths)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, kind, message, kernel, file, line)
 
 }  // namespace gemmgate

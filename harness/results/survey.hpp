@@ -17,6 +17,11 @@ struct Branch {
   bool is_table_row() const { return pinned != Shape{}; }
 };
 
+/// The N and K that a row pins, or its M if it pins neither.
+inline Shape column_of(Shape pinned) {
+  return {pinned.n == 0 && pinned.k == 0 ? pinned.m : 0, pinned.n, pinned.k};
+}
+
 inline bool matches_pinned(Shape shape, Shape pinned) {
   return (pinned.m == 0 || shape.m == pinned.m) && (pinned.n == 0 || shape.n == pinned.n) &&
          (pinned.k == 0 || shape.k == pinned.k);
@@ -30,6 +35,9 @@ struct DispatchPath {
   Shape cheapest;
   Shape tile;  ///< as its grid shows it; 0 where it does not
   bool declined = false;
+  /// Its dry runs fail, or need the device. So other paths may lie hidden in it.
+  bool opaque = false;
+  bool costly_patterns = false;   ///< it is too costly for a vector of each pattern
   bool too_costly = false;        ///< even its cheapest shape is
   std::int64_t costly_edges = 0;  ///< edges that were left out for their cost
   std::vector<Branch> branches;   ///< its table rows, and the branches that are too costly
@@ -39,6 +47,7 @@ struct Survey {
   std::string
       obstacle;  ///< what stopped the dry runs. Any paths are then those of affordable shapes.
   std::int64_t shapes_tried = 0;
+  bool remembers_shapes = false;
   std::vector<DispatchPath> paths;  ///< path 1 comes first
 };
 

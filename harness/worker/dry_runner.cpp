@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <ctime>
 #include <utility>
 
 #include "base/memory.hpp"
@@ -25,6 +26,14 @@ constexpr std::size_t kMostEvents = 50'000;  // of each kind, in one trace
 // counts for little, because it may have loaded a kernel, or met a busy machine.
 constexpr auto kAllowance = 3s;
 constexpr auto kTimeForEachCall = 1ms, kMostThatCounts = 50ms;
+// Time without a core counts for less, so that a busy machine seldom changes the plan.
+constexpr int kWaitingDiscount = 8;
+
+std::chrono::nanoseconds busy_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 void add_work(void* trace, const gemmgate_operation* operation) {
   std::vector<QueuedWork>& work = static_cast<Trace*>(trace)->work;
@@ -84,14 +93,15 @@ class DryRunner {
     const gemmgate_tracer tracer{sizeof tracer, &trace, add_work, add_branch, add_comparison};
     note_dry_run(shape);
     const Clock::time_point start = Clock::now();
+    const std::chrono::nanoseconds busy_before = busy_time();
     const int status = plugin_.dry_run(index_, call, tracer);
-    keep_time(start);
-    if (status == GEMMGATE_NEEDS_DEVICE) throw CannotDryRun{plugin_.last_message(), shape};
+    keep_time(std::max(busy_time() - busy_before, (Clock::now() - start) / kWaitingDiscount));
     note_dry_run({});
     trace.has_workspace = call.workspace_bytes > 0;
     trace.has_counters = call.counters_bytes > 0;
     if (status == GEMMGATE_OK) return;
     trace.ending = status == GEMMGATE_DECLINED ? Trace::Ending::kDeclined : Trace::Ending::kFailed;
+    if (status == GEMMGATE_NEEDS_DEVICE) trace.ending = Trace::Ending::kNeedsDevice;
     trace.message = plugin_.last_message();
   }
 
@@ -100,9 +110,9 @@ class DryRunner {
     return buffers_.emplace_back(plugin_, std::max(bytes, kStandInBytes)).data();
   }
 
-  void keep_time(Clock::time_point start) {
+  void keep_time(std::chrono::nanoseconds used) {
     const Clock::time_point now = Clock::now();
-    time_left_ += kTimeForEachCall - std::min<Clock::duration>(now - start, kMostThatCounts);
+    time_left_ += kTimeForEachCall - std::min<Clock::duration>(used, kMostThatCounts);
     if (time_left_ < 0s) throw CannotDryRun{"it takes more than a millisecond for each call"};
     if (now - last_sign_of_life_ < 500ms) return;
     last_sign_of_life_ = now;

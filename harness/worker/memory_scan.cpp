@@ -46,6 +46,9 @@ bool is_like_a_layer(std::int64_t size) {
   return size >= 32 && size <= kLargestExtent / 2 && size % 8 == 0;
 }
 
+// Addresses change from run to run, and the plan must not. The upper half of one looks like a size.
+bool is_address(std::uint32_t low, std::uint32_t high) { return high != 0 && low > kLargestExtent; }
+
 }  // namespace
 
 std::set<MemoryScan::Window> MemoryScan::scan() {
@@ -54,7 +57,8 @@ std::set<MemoryScan::Window> MemoryScan::scan() {
   windows.reserve(kMostWindows);
   for (const std::span<const std::int32_t> words : user_data()) {
     Window last{};  // without zeros, which are the upper halves of 64-bit sizes
-    for (const std::int32_t word : words) {
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const std::int32_t word = is_address(words[i & ~1UL], words[i | 1]) ? -1 : words[i];
       if (word == 0) continue;
       last = {last[1], last[2], last[3], word > 0 && word <= kLargestExtent ? word : 0};
       if (is_like_a_layer(last[1]) && is_like_a_layer(last[2]) &&

@@ -54,15 +54,16 @@ void fifteen(const Call& call) {
   run<Prefill<64, 64, 128>>(call);
 }
 
-GEMMGATE_KERNEL("fifteen", fifteen)
-    .k_multiple(64)
-    .workspace([](int64_t m, int64_t n, int64_t /*k*/) {
-      const int64_t columns = ceil_div(n, 64) * 64;
-      return m > kMostDecodeRows ? 0 : sizeof(float) * kMostSplits * kMostDecodeRows * columns;
-    })
-    .counters([](int64_t /*m*/, int64_t n, int64_t /*k*/) {
-      return sizeof(unsigned) * ceil_div(n, 64);
-    });
+size_t partial_bytes(int64_t m, int64_t n, int64_t /*k*/) {
+  const int64_t columns = ceil_div(n, 64) * 64;
+  return m > kMostDecodeRows ? 0 : sizeof(float) * kMostSplits * kMostDecodeRows * columns;
+}
+
+size_t counter_bytes(int64_t /*m*/, int64_t n, int64_t /*k*/) {
+  return sizeof(unsigned) * ceil_div(n, 64);
+}
+
+GEMMGATE_KERNEL("fifteen", fifteen).k_multiple(64).workspace(partial_bytes).counters(counter_bytes);
 
 // ---- Launchers with one wrong branch. It launches the same kernel, on the same grid.
 
@@ -119,6 +120,13 @@ void padded_table(const Call& call) {
   run_without_last(call, row != kTable.end() ? row->second : 0);
 }
 
+void wait_for_scale(const Call& call) {
+  float scale = 0;
+  static_cast<void>(
+      hipMemcpyAsync(&scale, call.a_scale, sizeof scale, hipMemcpyDeviceToHost, call.stream));
+  static_cast<void>(hipStreamSynchronize(call.stream));
+}
+
 GEMMGATE_KERNELS {
   const auto add = [](const char* name, Launcher launcher) -> Kernel& {
     return kernel(name, std::move(launcher)).k_multiple(64);
@@ -127,6 +135,23 @@ GEMMGATE_KERNELS {
   add("table/map", keyed_table<std::map<int64_t, int>>);
   add("table/hash", keyed_table<std::unordered_map<int64_t, int>>);
   add("table/padded", padded_table);
+  add("table/cached", [](const Call& call) {
+    static std::map<std::array<int64_t, 3>, int> dropped;
+    const auto [known, is_new] = dropped.try_emplace({call.m, call.n, call.k}, 0);
+    for (size_t i = 0; is_new && i < kTuned.size(); ++i) {
+      if (call.n == kTuned[i].n && call.k == kTuned[i].k) known->second = kTuned[i].dropped;
+    }
+    run_without_last(call, known->second);
+  });
+  add("by-m/hash", [](const Call& call) {
+    static const std::unordered_map<int64_t, int> kDropped{{72, 0}, {203, 64}, {320, 0}};
+    const auto row = kDropped.find(call.m);
+    run_without_last(call, row != kDropped.end() && call.k > 64 ? row->second : 0);
+  });
+  add("by-m/log2", [](const Call& call) {
+    static const std::vector<int> kDropped{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 64, 0, 0, 0, 0};
+    run_without_last(call, kDropped[(63 - __builtin_clzll(call.m)) % 16]);
+  }).k_range(128, 65536);
   add("cell", [](const Call& call) {
     run_without_last(call, call.m > 48 && call.m <= 56 && call.n > 5000 && call.k > 64 ? 64 : 0);
   });
@@ -151,11 +176,21 @@ GEMMGATE_KERNELS {
     const auto known = is_narrow.try_emplace({call.m, call.n, call.k}, call.n < 200).first;
     known->second ? run<Prefill<128, 32, 128>>(call) : right(call);
   });
+  add("waits-at-times", [](const Call& call) {
+    if (call.m == 1 && call.n < 8) wait_for_scale(call);
+    call.n < 200 ? run<Prefill<128, 32, 128>>(call) : right(call);
+  });
+  for (const int splits : {2, 4}) {
+    add(splits == 2 ? "retuned/before" : "retuned/after",
+        [=](const Call& call) {
+          run<Decode<16, 128>>(call, call.n == 96 && call.k == 1536 ? splits : 1);
+        })
+        .m_range(1, 16)
+        .workspace(partial_bytes)
+        .counters(counter_bytes);
+  }
   add("waits", [](const Call& call) {
-    float scale = 0;
-    static_cast<void>(
-        hipMemcpyAsync(&scale, call.a_scale, sizeof scale, hipMemcpyDeviceToHost, call.stream));
-    static_cast<void>(hipStreamSynchronize(call.stream));
+    wait_for_scale(call);
     right(call);
   }).m_switches({100});
 }

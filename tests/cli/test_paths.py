@@ -39,21 +39,30 @@ def test_a_case_launches_the_kernels_of_its_path(fifteen):
 def test_list_shows_the_switches_as_they_are_written():
     text = run("list", DISPATCHERS, "--filter", "fifteen")
     assert text.count("\nfifteen  path ") == 15
-    for words in ["M <= 16, K % 256 == 0", "17 <= M <= 32", "N = 2112, K = 7168", "Prefill<32, 128, 256>"]:
+    for words in [
+        "M <= 16, K % 256 == 0",
+        "17 <= M <= 32",
+        "N = 2112, K = 7168",
+        "Prefill<32, 128, 256>",
+    ]:
         assert words in text
 
 
-@pytest.mark.parametrize("table", ["array", "map", "hash", "padded"])
+@pytest.mark.parametrize("table", ["array", "map", "hash", "padded", "cached"])
 def test_the_one_wrong_row_of_a_table_fails(tmp_path, table):
-    report = gate(tmp_path, f"table/{table}", "--fail-fast", status=1)[1]
+    text, report = gate(tmp_path, f"table/{table}", "--fail-fast", status=1)
+    assert "N=1096 K=2368" in text and ("remembers shapes" in text) == (table == "cached")
     shapes = {vector["id"]: vector["shape"] for vector in report["vectors"]}
     failed = [shapes[case["vector"]] for case in report["results"] if case["verdict"] == "fail"]
     assert {(shape["n"], shape["k"]) for shape in failed} == {(1096, 2368)}
 
 
-@pytest.mark.parametrize(("kernel", "low", "high"), [("cell", 49, 56), ("straight", 33, 40)])
+@pytest.mark.parametrize(
+    ("kernel", "low", "high"),
+    [("cell", 49, 56), ("straight", 33, 40), ("by-m/hash", 203, 203), ("by-m/log2", 2048, 4095)],
+)
 def test_a_wrong_cell_between_switches_fails(tmp_path, kernel, low, high):
-    report = gate(tmp_path, kernel, status=1)[1]
+    report = gate(tmp_path, kernel, "--fail-fast", status=1)[1]
     assert all(low <= case["m"] <= high for case in report["results"] if case["verdict"] == "fail")
 
 
@@ -78,7 +87,7 @@ def test_a_vector_file_is_told_the_paths_that_it_misses(tmp_path):
     vectors = tmp_path / "v.h5"
     run("generate", "--shape", "20x72x256", "--weights", "e4m3", "-o", vectors)
     text, report = gate(tmp_path / "report", "fifteen", vectors)
-    assert "paths: 15 found, 2 run" in text
+    assert "paths: 15 found, 2 run" in text and "generate --for" in text
     assert len(report["summary"]["unreached_paths"]["fifteen"]) == 13
     assert len(report["summary"]["unlaunched_kernels"]) == 13
 
@@ -97,3 +106,20 @@ def test_a_launcher_that_needs_the_device_keeps_its_declared_edges(tmp_path):
     text, report = gate(tmp_path, "waits")
     assert "cannot be dry-run" in text
     assert {99, 100, 101} <= {case["m"] for case in report["results"]}
+
+
+def test_a_few_shapes_that_need_the_device_cost_no_other_path(tmp_path):
+    text, report = gate(tmp_path, "waits-at-times")
+    assert [path["opaque"] for path in paths_of(report, "waits-at-times")] == [True, False, False]
+    assert "any that lie hidden in path 1" in text
+
+
+def test_a_plan_that_rests_on_the_launchers_memory_is_the_same_in_every_run(tmp_path):
+    few = ["--vector", "*-ties-*"]
+    surveys = [gate(tmp_path, "table/hash", *few)[1]["surveys"] for _ in range(4)]
+    assert surveys == [surveys[0]] * 4
+
+
+def test_an_audit_sees_another_count_of_splits_in_one_row():
+    text = run("audit", DISPATCHERS, "--pair", "retuned/before", "retuned/after", status=1)
+    assert "changed" in text and "96x1536" in text
