@@ -126,8 +126,8 @@ def test_the_page_explains_the_run(failing):
     wanted += [data["subject"][key] for key in ("device", "driver", "compiler", "hash")]
     wanted += [vector["hash"] for vector in data["vectors"]]
     assert [text for text in wanted if text not in page.text] == []
-    # The last of 9 x 20 outputs, under a grid of 4 x 8 tiles.
-    assert "m19 8h1" in [attributes.get("d") for _, attributes in page.tags]
+    # The last of 1 x 20 outputs, and the grid of 4 x 8 tiles over 9 x 20.
+    assert "m19 0h1" in [attributes.get("d") for _, attributes in page.tags]
     assert "M0 4h20M0 8h20M8 0v9M16 0v9" in [path["d"] for path in page.with_class("grid")]
 
 

@@ -34,9 +34,9 @@ class RandomDispatcher {
       const Node& node = nodes_[place];
       const std::int64_t size = shape.*node.axis;
       trace.comparisons.push_back(node.test == kDivisible
-                                      ? TracedComparison{place, size % node.constant, 0}
-                                      : TracedComparison{place, size, node.constant});
-      const auto [unused, left, right] = trace.comparisons.back();
+                                      ? TracedComparison{place, size % node.constant, 0, place}
+                                      : TracedComparison{place, size, node.constant, place});
+      const auto [unused, left, right, block] = trace.comparisons.back();
       place = (node.test == kAtMost ? left <= right : left == right) ? place + 1 : node.otherwise;
       trace.branches.push_back(place);
     }
@@ -72,7 +72,8 @@ class RandomDispatcher {
     }
     node.axis = kAxes[random_.between(0, 2)];
     node.test = random_.one_in(2) ? kAtMost : (random_.one_in(3) ? kEqual : kDivisible);
-    Extent& extent = node.axis == &Shape::m ? limits.m : (node.axis == &Shape::n ? limits.n : limits.k);
+    Extent& extent =
+        node.axis == &Shape::m ? limits.m : (node.axis == &Shape::n ? limits.n : limits.k);
     if (node.test == kDivisible) {
       node.constant = extent.multiple << random_.between(1, 4);
     } else {
