@@ -5,6 +5,8 @@ gemmgate_unit_test(core
     verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
 gemmgate_unit_test(planning SOURCES paths_test.cpp plan_test.cpp LIBRARIES gemmgate_workflows)
+add_test(NAME planning_many_seeds CONFIGURATIONS full COMMAND test_planning)
+set_tests_properties(planning_many_seeds PROPERTIES ENVIRONMENT GEMMGATE_MANY_SEEDS=1)
 
 # Correct GEMMs of many kinds, which the judge must all pass. `false-alarms 10000` is the full run.
 add_executable(false_alarms false_alarms.cpp correct_gemms.cpp)

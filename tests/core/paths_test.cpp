@@ -1,5 +1,6 @@
 // Seeded properties of the search for paths, on random dispatchers.
 #include <algorithm>
+#include <cstdlib>
 
 #include "tests/core/helpers.hpp"
 #include "tests/core/random_dispatcher.hpp"
@@ -7,7 +8,8 @@
 namespace gemmgate::test {
 namespace {
 
-constexpr std::uint64_t kSeeds = 12;
+// `ctest -C full` runs more.
+const std::uint64_t kSeeds = std::getenv("GEMMGATE_MANY_SEEDS") != nullptr ? 24 : 6;
 
 Configuration undeclared(std::uint64_t seed) {
   Configuration kernel{.name = std::to_string(seed)};
