@@ -49,7 +49,13 @@ def host_flags() -> dict[Path, Flags]:
 def units(folders: list[str]) -> list[tuple[list[Path], Flags]]:
     compiled = host_flags()
     emulated = (*output_of(BUILD / "lib/gemmgate/gemmgate-step", "print-flags"), f"-I{ROOT}")
-    uncompiled = ("-std=c++20", f"-I{ROOT}", f"-I{ROOT}/plugin/include", '-DGEMMGATE_VERSION=""')
+    uncompiled = (
+        "-std=c++20",
+        f"-I{ROOT}",
+        f"-I{ROOT}/plugin/include",
+        '-DGEMMGATE_VERSION=""',
+        "-D__HIP_PLATFORM_AMD__",  # for the host code of the GPU back ends
+    )
     groups = defaultdict(list)
     for name in output_of("git", "ls-files", *folders):
         source = ROOT / name

@@ -62,6 +62,7 @@ void add_true_terms(Axis axis, const std::set<std::int64_t>& sizes, std::vector<
   const std::int64_t high = *sizes.rbegin();
   if (sizes.size() <= kMostListedSizes) {
     std::vector<std::string> listed;
+    listed.reserve(sizes.size());
     for (const std::int64_t size : sizes) listed.push_back(std::to_string(size));
     terms.push_back({strfmt("{} = {}", letter, join(listed, " or ")),
                      [=](Shape shape) { return sizes.contains(shape.*axis); }});

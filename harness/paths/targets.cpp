@@ -187,8 +187,8 @@ std::vector<RowRange> row_ranges(ShapeMap& map, Shape column) {
   for (const auto& [route, range] : all) ++total[route];
   std::vector<RowRange> ranges;
   for (const auto& [route, range] : all) {
-    if (++seen[route] <= kFirstRangesOfRoute || seen[route] == total[route])
-      ranges.push_back(range);
+    const int number = ++seen[route];
+    if (number <= kFirstRangesOfRoute || number == total[route]) ranges.push_back(range);
   }
   return ranges;
 }

@@ -56,7 +56,7 @@ std::set<std::int64_t> find_ties(ShapeMap& map, Shape from, Axis axis) {
       if (!extent.accepts(size + step)) step = -step;
       const auto there = map.comparisons_at(with_size(from, axis, size + step));
       for (const Tie& tie : solve(here, there, size, step)) {
-        if (!(tie.size >= 1 && tie.size <= kLargestExtent)) continue;
+        if (tie.size < 1 || tie.size > kLargestExtent) continue;
         const std::int64_t found = extent.nearest(std::llround(tie.size));
         if (!solved.insert({tie.place, tie.constant}).second || !sizes.insert(found).second ||
             depth == kDeepestTree)

@@ -56,6 +56,7 @@ void add_derived_cases(const Configuration& kernel, const AskLauncher& ask,
   choose_rows(kernel, taken);
   for (const VectorRows& rows : taken) {
     std::vector<std::int64_t> rising;
+    rising.reserve(rows.depths.size());
     for (const auto& [m, depth] : rows.depths) rising.push_back(m);
     for (const std::int64_t m : running_order(rising, rows.vector->problem.shape))
       plan.cases[rows.vector->id].push_back({&kernel, m, rows.depths.at(m)});

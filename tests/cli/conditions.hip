@@ -58,7 +58,7 @@ __global__ void gemm(Call call, int step) {
 
 template <Flaw kFlaw = Flaw::kNone>
 void launch(const Call& call) {
-  if (call.m > 0) gemm<kFlaw><<<call.m, kColumns, 0, call.stream>>>(call, call.m);
+  if (call.m > 0) hipLaunchKernelGGL((gemm<kFlaw>), call.m, kColumns, 0, call.stream, call, call.m);
 }
 
 __global__ void pack_rows(uint8_t* dense, const uint8_t* rows, int64_t stride, int64_t width) {
@@ -72,7 +72,8 @@ uint8_t* allocate() {
 }
 
 void launch_on_copy_of_a(Call call, uint8_t* copy) {
-  if (call.m > 0) pack_rows<<<call.m, 1, 0, call.stream>>>(copy, call.a, call.lda, call.k);
+  if (call.m > 0)
+    hipLaunchKernelGGL(pack_rows, call.m, 1, 0, call.stream, copy, call.a, call.lda, call.k);
   call.a = gemmgate::Buffer(copy);
   call.lda = call.k;
   launch(call);
@@ -88,7 +89,7 @@ void shares_scratch(const Call& call) {
 }
 
 void launches_empty_grid(const Call& call) {
-  gemm<Flaw::kNone><<<call.m, kColumns, 0, call.stream>>>(call, call.m);
+  hipLaunchKernelGGL((gemm<Flaw::kNone>), call.m, kColumns, 0, call.stream, call, call.m);
 }
 
 // It ends the process at M = 0, and is wrong if its first launch in a process has one row.
@@ -112,7 +113,8 @@ void caches_weights(Call call) {
   static std::map<std::uintptr_t, uint8_t*> copies;
   uint8_t*& copy = copies[call.w.address()];
   if (copy == nullptr)
-    pack_rows<<<call.n, 1, 0, call.stream>>>(copy = allocate(), call.w, call.ldw, call.k);
+    hipLaunchKernelGGL(pack_rows, call.n, 1, 0, call.stream, copy = allocate(), call.w, call.ldw,
+                       call.k);
   call.w = gemmgate::Buffer(copy);
   launch(call);
 }
@@ -131,7 +133,8 @@ __global__ void spoil_if_seen(uint16_t* c, int* last_turn, int turn) {
 void counts_turns_on_host(const Call& call) {
   static int turn = 0;
   launch(call);
-  if (call.m > 0) spoil_if_seen<<<1, 1, 0, call.stream>>>(call.c, call.counters, ++turn);
+  if (call.m > 0)
+    hipLaunchKernelGGL(spoil_if_seen, 1, 1, 0, call.stream, call.c, call.counters, ++turn);
 }
 
 // It cannot be captured, and a launch that never ran would leave its count of turns behind.
@@ -153,7 +156,7 @@ void waits_on_one_path(const Call& call) {
 void assumes_even_compute_units(const Call& call) {
   int units = 0;
   (void)hipDeviceGetAttribute(&units, hipDeviceAttributeMultiprocessorCount, 0);
-  gemm<Flaw::kNone><<<units / 2 * 2, kColumns, 0, call.stream>>>(call, units);
+  hipLaunchKernelGGL((gemm<Flaw::kNone>), units / 2 * 2, kColumns, 0, call.stream, call, units);
 }
 
 void declines_and_waits(const Call& call) {
@@ -189,8 +192,8 @@ void waits_for_flags(Call call) {
   if (call.m == 0) return;
   int* flags = call.workspace;
   uint8_t* copy = reinterpret_cast<uint8_t*>(flags + call.m);
-  if (kClears) clear_flags<<<call.m, 1, 0, call.stream>>>(flags);
-  hand_over_rows<kVolatile><<<2 * call.m, 1, 0, call.stream>>>(call, flags, copy);
+  if (kClears) hipLaunchKernelGGL(clear_flags, call.m, 1, 0, call.stream, flags);
+  hipLaunchKernelGGL((hand_over_rows<kVolatile>), 2 * call.m, 1, 0, call.stream, call, flags, copy);
   call.a = gemmgate::Buffer(copy + call.m * call.k);
   launch(call);
 }

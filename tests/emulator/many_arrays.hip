@@ -21,6 +21,6 @@ int main() {
   unsigned* arrived = nullptr;
   if (hipMalloc(&arrived, sizeof *arrived) != hipSuccess) return 1;
   if (hipMemset(arrived, 0, sizeof *arrived) != hipSuccess) return 1;
-  meet<<<4, 1>>>(arrived, std::make_integer_sequence<int, 160>());
+  hipLaunchKernelGGL(meet, 4, 1, 0, nullptr, arrived, std::make_integer_sequence<int, 160>());
   return hipDeviceSynchronize() == hipSuccess ? 0 : 1;
 }
