@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t kMostKeptEvents = 8'000'000;  // about 200 MB
 constexpr int kAlikeShapes = 256;
-constexpr std::int64_t kLeastSizeToVary = 2048;
+constexpr std::int64_t kLeastSizeToVary = 512;
+constexpr Shape kAffordableTop{.m = 1000, .n = 4000, .k = 4000};
 
 // For each place, a sum that changes with how often it ran, and with a comparison's outcomes.
 std::map<std::uint64_t, std::uint64_t> tally_of(const Trace& trace) {
@@ -51,9 +52,11 @@ void FirstCalls::restore(Shape shape, Trace& trace) const {
 }
 
 // In a random order, so that they go into a cache at all kinds of places.
-std::vector<Shape> alike_shapes(const Configuration& kernel) {
-  Shape top;
-  for (const Axis axis : kAxes) top.*axis = size_ladder(kernel, axis).back();
+std::vector<Shape> alike_shapes(const Configuration& kernel, bool only_affordable) {
+  Shape top = nearest_shape(kernel, kAffordableTop);
+  for (const Axis axis : kAxes) {
+    if (!only_affordable) top.*axis = size_ladder(kernel, axis).back();
+  }
   Random random(0);
   std::set<Shape> seen;
   std::vector<Shape> shapes;
@@ -61,7 +64,7 @@ std::vector<Shape> alike_shapes(const Configuration& kernel) {
     Shape shape = top;
     for (const Axis axis : kAxes) {
       const std::int64_t step = extent_of(kernel, axis).multiple;
-      if (top.*axis >= kLeastSizeToVary)
+      if (top.*axis >= std::max(kLeastSizeToVary, 20 * step))
         shape.*axis = (((top.*axis / step - 2) | 1) - 2 * random.between(0, 7)) * step;
     }
     if (kernel.accepts(shape) && seen.insert(shape).second) shapes.push_back(shape);

@@ -28,6 +28,6 @@ class FirstCalls {
 
 /// Large shapes so near to each other, and so alike in alignment, that few launchers tell them
 /// apart.
-std::vector<Shape> alike_shapes(const Configuration& kernel);
+std::vector<Shape> alike_shapes(const Configuration& kernel, bool only_affordable);
 
 }  // namespace gemmgate

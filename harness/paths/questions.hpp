@@ -44,6 +44,7 @@ struct PathAnswer {
 struct CannotDryRun {
   std::string reason;  ///< such as "it needs results from the device"
   Shape shape;         ///< where that showed; all 0 if no shape is to blame
+  bool out_of_memory = false;
 };
 
 /// Throws CannotDryRun.

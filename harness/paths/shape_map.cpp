@@ -138,7 +138,7 @@ void ShapeMap::warm_up(const std::vector<Shape>& shapes) {
     first_calls_ = {};
     return;
   }
-  std::vector<Shape> alike = alike_shapes(kernel);
+  std::vector<Shape> alike = alike_shapes(kernel, only_affordable_);
   std::erase_if(alike, [&](Shape shape) { return !may_try(shape) || first_calls_.has(shape); });
   for (const Shape shape : alike) run(shape);
   first_calls_.learn_noise(alike);

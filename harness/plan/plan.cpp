@@ -147,7 +147,8 @@ KernelPlan plan_configuration(Subject* subject, const Configuration& kernel,
     } catch (const CannotDryRun& stopped) {
       obstacle = stopped;
     }
-    if (obstacle.shape.m == 0 || cost.can_afford(obstacle.shape)) break;
+    if (!obstacle.out_of_memory && (obstacle.shape.m == 0 || cost.can_afford(obstacle.shape)))
+      break;
   }
   return plan_with(ask_declarations(kernel), false);
 }

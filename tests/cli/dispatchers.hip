@@ -1,6 +1,7 @@
 // Dispatchers that declare none of their switches, around the bundled kernel. It builds for every
 // back end.
 #include <array>
+#include <csignal>
 #include <map>
 #include <unordered_map>
 #include <vector>
@@ -175,6 +176,11 @@ GEMMGATE_KERNELS {
     static std::map<std::array<int64_t, 3>, bool> is_narrow;
     const auto known = is_narrow.try_emplace({call.m, call.n, call.k}, call.n < 200).first;
     known->second ? run<Prefill<128, 32, 128>>(call) : right(call);
+  });
+  add("hoards", [](const Call& call) {
+    // As the system does to a launcher that fills a huge buffer on the host.
+    if (call.n * call.k > int64_t{1} << 32) static_cast<void>(std::raise(SIGKILL));
+    right(call);
   });
   add("waits-at-times", [](const Call& call) {
     if (call.m == 1 && call.n < 8) wait_for_scale(call);

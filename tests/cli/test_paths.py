@@ -123,3 +123,7 @@ def test_a_plan_that_rests_on_the_launchers_memory_is_the_same_in_every_run(tmp_
 def test_an_audit_sees_another_count_of_splits_in_one_row():
     text = run("audit", DISPATCHERS, "--pair", "retuned/before", "retuned/after", status=1)
     assert "changed" in text and "96x1536" in text
+
+
+def test_a_launcher_that_uses_up_the_memory_of_its_dry_runs_is_still_gated(tmp_path):
+    assert "ran out of memory" in gate(tmp_path, "hoards", "--vector", "*-ties-*")[0]
