@@ -43,6 +43,7 @@ struct Conditions {
   std::uint64_t schedule = 0;    ///< seeds the emulator's order of blocks and waves
   bool replays_graph = true;     ///< false: the launch ends as kNoGraph once it is captured
   bool own_stream = true;        ///< false: the launch's stream is the null stream
+  bool other_stream = false;     ///< its stream is not the one that most launches get
   bool fresh_addresses = false;  ///< every buffer lies where no earlier launch has seen one
   SecondCall second_call = SecondCall::kNone;
   /// It runs in a spare process, so that nothing that goes wrong can reach other launches.
@@ -158,6 +159,7 @@ struct Abilities {
   bool leftovers = false;        ///< SecondCall::kOnLeftovers
   bool call_afterwards = false;  ///< SecondCall::kAfterwards
   bool overlapping = false;      ///< SecondCall::kOverlapping
+  bool other_stream = false;     ///< Conditions::other_stream
   bool empty_batch = false;      ///< a Launch whose m is 0
   bool spare_process = false;    ///< Conditions::in_spare_process
   bool compute_units = false;    ///< Conditions::compute_units

@@ -96,6 +96,9 @@ std::vector<Edge> edges_of(const Configuration& kernel) {
   const std::int64_t slab = depths.tile();
   for (std::int64_t count = 1; count <= kMostStages; ++count) {
     depths.add_size(count * slab, counted(count, "tile"), /*is_major=*/false);
+    depths.add(
+        strfmt("with {} and a part", counted(count, "tile")), count * slab + 1,
+        [=](std::int64_t k) { return k / slab == count && k % slab != 0; }, /*is_major=*/false);
     // The true tile may be smaller: it may be undeclared, or that of another path.
     if (const std::int64_t k = kernel.k.at_least(count * 32); k < slab)
       depths.add_size(k, "a part of a tile", /*is_major=*/false);

@@ -88,6 +88,13 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
        .variation = {{.second_call = SecondCall::kAfterwards}},
        .check = Check::kOtherBuffers,
        .cause = {CauseId::kKeptState, std::string(kKeepsAddresses)}},
+      {.condition = "another stream",
+       .applies = can.other_stream && !kernel.default_stream,
+       .variation = {{.other_stream = true}},
+       .check = Check::kRelaunch,
+       .covers = kWrongValues,
+       .cause = {CauseId::kWrongStream,
+                 "it passes on the stream that it got before, so it keeps that stream"}},
       {.condition = "buffers at their least alignment",
        // A launcher may have other kernels for such buffers, which then need many shapes too.
        .depth = takes_unaligned_buffers(context) ? Depth::kFull : Depth::kExhaustive,

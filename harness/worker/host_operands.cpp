@@ -53,6 +53,7 @@ std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request&
 }
 
 gemmgate_call HostOperands::sized_call(const Request& request) const {
+  void* stream = request.conditions.other_stream ? plugin_.second_stream() : plugin_.stream();
   const bool own_stream =
       request.conditions.own_stream && plugin_.kernel(request.kernel).default_stream == 0;
   gemmgate_call call{.struct_size = sizeof call,
@@ -61,7 +62,7 @@ gemmgate_call HostOperands::sized_call(const Request& request) const {
                      .k = request.shape.k,
                      .lda = request.lda,
                      .ldc = request.ldc,
-                     .stream = own_stream ? plugin_.stream() : nullptr,
+                     .stream = own_stream ? stream : nullptr,
                      .ldw = request.ldw};
   plugin_.size_buffers(request.kernel, call);
   return call;

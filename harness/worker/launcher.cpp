@@ -27,6 +27,7 @@ Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
           .leftovers = true,
           .call_afterwards = true,
           .overlapping = has_streams_of_gpu,
+          .other_stream = true,
           .empty_batch = true,
           .spare_process = true,
           .compute_units = device.compute_units_were_read != nullptr,

@@ -51,9 +51,9 @@ class Plugin {
   /// Why the last call gave a status other than OK.
   std::string last_message() const;
 
-  /// The stream of every launch.
+  /// The stream of most launches.
   void* stream() const;
-  /// The stream of a second call that overlaps the first.
+  /// The stream of the others, and of a second call that overlaps the first.
   void* second_stream() const;
 
  private:

@@ -125,6 +125,12 @@ void keeps_output_address(Call call) {
   launch(call);
 }
 
+void keeps_stream(Call call) {
+  static hipStream_t first = call.stream;
+  call.stream = first;
+  launch(call);
+}
+
 __global__ void spoil_if_seen(uint16_t* c, int* last_turn, int turn) {
   if (*last_turn == turn) c[0] ^= 0x4000;
   *last_turn = turn;
@@ -245,6 +251,7 @@ GEMMGATE_KERNELS {
   add("wrong/prefetches", launch<Flaw::kPrefetches>);
   add("wrong/caches-weights", caches_weights);
   add("wrong/keeps-address", keeps_output_address);
+  add("wrong/keeps-stream", keeps_stream);
   add("wrong/host-turns", counts_turns_on_host).counters([](auto, auto, auto) { return 4; });
   add("wrong/waits-if-small", waits_on_one_path<true>).counters([](auto, auto, auto) { return 4; });
   add("wrong/waits-if-large", waits_on_one_path<false>).counters([](auto, auto, auto) {

@@ -70,6 +70,7 @@ def test_every_check_that_was_not_made_has_its_note(name, starts):
         ("prefetches", "unmapped", "read-past-end"),
         ("caches-weights", "new-weights", "cached-operand"),
         ("keeps-address", "other-buffers", "kept-state"),
+        ("keeps-stream", "relaunch", "wrong-stream"),
         ("host-turns", "graph", "graph-replay"),
         ("compute-units", "compute-units", "compute-units"),
     ],
