@@ -129,11 +129,13 @@ std::vector<TableRow> TableRows::all() const {
   for (const auto& [key, found] : rows_) {
     TableRow& row = rows.emplace_back(TableRow{key.first, found.example});
     const bool is_first = columns.insert(column_of(row.pinned)).second;
-    if (!found.is_confirmed &&
-        (map_.remembers_shapes() || std::ranges::any_of(found.own_blocks, is_of_known_table))) {
+    const bool pins_only_m = row.pinned.n == 0 && row.pinned.k == 0;
+    if (!found.is_confirmed && (map_.remembers_shapes() || pins_only_m ||
+                                std::ranges::any_of(found.own_blocks, is_of_known_table))) {
       row.rank = TableRow::Rank::kDoubtful;
-    } else if (!is_first && !in_memory_.contains(row.example) &&
-               !finds_equal(map_, row.example, {row.example.m})) {
+    } else if (in_memory_.contains(row.example)) {
+      row.rank = TableRow::Rank::kInMemory;
+    } else if (!is_first && !finds_equal(map_, row.example, {row.example.m})) {
       row.rank = TableRow::Rank::kOtherM;
     }
   }

@@ -9,6 +9,7 @@ namespace gemmgate {
 struct TableRow {
   /// In the order in which rows get their part of the budget.
   enum class Rank {
+    kInMemory,  ///< its M, N and K lie side by side in the launcher's memory
     kPrimary,
     /// Another M of an N and K that already has a row, and one that the table does not name.
     kOtherM,

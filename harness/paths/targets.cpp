@@ -39,7 +39,7 @@ class BranchTargets {
       }
       const Shape shape = typical_shape(map_, map_.kernel, row.example, in_row);
       const Purpose purpose =
-          row.rank == TableRow::Rank::kPrimary ? Purpose::kBranch : Purpose::kMinorEdge;
+          row.rank <= TableRow::Rank::kPrimary ? Purpose::kBranch : Purpose::kMinorEdge;
       const bool runs = coverage_.has(visit.path, purpose, in_row) || add(shape, purpose);
       // A lookup that matches a row's N and then not its K is nothing that an author would list.
       const auto extends_it = [&](const TableRow& other) {

@@ -124,8 +124,11 @@ def test_an_unwritten_value_is_a_failure_only_if_it_reaches_an_output():
 
 @pytest.mark.parametrize("name", ["flags/atomic", "flags/volatile"])
 def test_a_flag_that_nobody_clears_fails_with_and_without_the_sanitizer(name):
-    (plain,) = gate(name, "--vector", "*dense*", status=1)
-    assert (plain["check"], plain["cause"]) == ("relaunch", "unwritten-workspace")
+    # It shows only if a reader's block runs before its writer's, and each case has its own order.
+    plain = failures(gate(name, "--vector", "*dense*", m="22..33", status=1))
+    assert {(case["check"], case["cause"]) for case in plain} == {
+        ("relaunch", "unwritten-workspace")
+    }
     (sanitized,) = gate(name, "--vector", "*dense*", status=1, plugin=SANITIZED)
     assert (sanitized["check"], sanitized["cause"]) == ("sanitizer", "uninitialized")
 
