@@ -14,7 +14,7 @@ constexpr std::int64_t kFarthestElement = std::int64_t{5} << 30;
 // A stride itself still fits an int, which is all that many launchers take.
 constexpr std::int64_t kLongestStride = INT32_MAX;
 // Each far row takes a page of its own, and a GPU's page has 2 MiB.
-constexpr std::int64_t kMostFarRows = 4096, kMostFarRowsOnGpu = 1280;
+constexpr std::int64_t kMostFarRows = 4096, kMostFarRowsOnGpu = 320;
 
 constexpr auto kABuffer = static_cast<std::size_t>(Operand::kA);
 constexpr auto kWBuffer = static_cast<std::size_t>(Operand::kW);

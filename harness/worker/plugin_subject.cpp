@@ -27,6 +27,8 @@ constexpr double kLeastLoadSeconds = 10;
 // Default timeouts that a launch may take while it gets on. It could be an endless loop of
 // launches.
 constexpr double kMostTimeouts = 60;
+// Each far row is mapped by a call of the GPU's driver, whose time is not the kernel's fault.
+constexpr double kTimeoutsForMapping = 8;
 // For one call of a launcher in a dry run, and for the search's own work between two calls.
 constexpr double kDryRunSeconds = 10, kLeastDryRunSeconds = 3;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
@@ -266,8 +268,12 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   process.send(addressed);
 
   const bool chosen = timeout_seconds_ > 0;
+  const bool maps_rows =
+      info_.on_gpu() &&
+      std::ranges::count(request.placements, Placement::Kind::kFarRows, &Placement::kind) > 0;
   const double seconds =
       (chosen ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
+      (maps_rows ? kTimeoutsForMapping : 1) *
       std::max(request.iterations, request.conditions.second_call == SecondCall::kNone ? 1 : 2);
   Bytes message;
   const Received received = process.receive(
