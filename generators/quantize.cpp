@@ -44,7 +44,7 @@ double scale_for(const WeightFormat& format, std::span<const float> group) {
 
 }  // namespace
 
-double quantize_row(const FloatType& type, std::span<float> values) {
+double quantize_row(const NumberType& type, std::span<float> values) {
   if (type.bits != 8) return 1;
   const float scale = std::abs(extreme_of(values)) / static_cast<float>(type.largest);
   divide(values, scale);

@@ -9,7 +9,7 @@
 namespace gemmgate {
 
 /// Divides a row of activations by its scale, and returns that scale.
-double quantize_row(const FloatType& type, std::span<float> values);
+double quantize_row(const NumberType& type, std::span<float> values);
 
 /// Divides a column of weights by its scales, one for each group, and stores those in `scales`.
 /// No MXFP4 scale lies more than `widest_spread` binades below the column's largest.

@@ -40,7 +40,7 @@ void check_binades(std::int64_t binades, const WeightFormat& format) {
 void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
   const WeightFormat& format = find_weight_format(kernel.weights);
-  const FloatType& activations =
+  const NumberType& activations =
       kernel.activations.empty() ? *format.activations : find_activation_type(kernel.activations);
   const Layout& layout = kernel.layout.empty() ? kRowLayout : find_layout(kernel.layout);
   check_activations(format, activations);

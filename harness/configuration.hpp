@@ -47,6 +47,9 @@ struct Configuration {
   std::int64_t binades = 0;  ///< how far apart it keeps a column's MXFP4 scales; 0: not declared
   // Without one of these promises, what goes wrong under its condition is only a hazard.
   bool special_codes = false, large_offsets = false, concurrent = false, empty_batch = false;
+  std::string bias;  ///< its type; empty: it adds none
+  bool rounds_before_bias = false;
+  std::int64_t code_offset = 0;  ///< what it adds to each code of the weights, and takes off later
 
   bool repacks(Operand operand) const { return (repacked >> static_cast<int>(operand) & 1) != 0; }
   bool accepts(Shape shape) const {

@@ -192,7 +192,7 @@ class Subject {
 };
 
 /// The word whose bytes fill the guards and the padding around an operand: a NaN of its type.
-inline std::uint16_t guard_word(const FloatType* type) {
+inline std::uint16_t guard_word(const NumberType* type) {
   return type == &kE4M3Fnuz ? 0x8080 : 0xFFFF;
 }
 

@@ -12,15 +12,20 @@
 namespace gemmgate {
 namespace {
 
-std::uint32_t infinity_code(const FloatType& type) {
+std::uint32_t infinity_code(const NumberType& type) {
   return (type.sign_bit() - 1) >> type.mantissa_bits << type.mantissa_bits;
 }
 
-std::uint32_t nan_code(const FloatType& type) {
+std::uint32_t nan_code(const NumberType& type) {
   return type.specials == Specials::kNegativeZeroIsNan ? type.sign_bit() : type.sign_bit() - 1;
 }
 
-float value_of(const FloatType& type, std::uint32_t code) {
+float value_of(const NumberType& type, std::uint32_t code) {
+  if (type.is_exponent()) return decode_e8m0(code);
+  if (type.is_integer()) {
+    const int value = static_cast<int>(code) - type.bias;
+    return value > type.largest ? value - (1 << type.bits) : value;
+  }
   const std::uint32_t magnitude = code & (type.sign_bit() - 1);
   const int exponent = magnitude >> type.mantissa_bits;
   const int one = 1 << type.mantissa_bits;
@@ -35,7 +40,7 @@ float value_of(const FloatType& type, std::uint32_t code) {
   return code == magnitude ? value : -value;
 }
 
-template <const FloatType& kType>
+template <const NumberType& kType>
 std::span<const float> value_table() {
   static const std::vector<float> table = [] {
     std::vector<float> values(std::size_t{1} << kType.bits);
@@ -45,10 +50,38 @@ std::span<const float> value_table() {
   return table;
 }
 
+template <const NumberType&... kTypes>
+std::span<const float> value_table_among(const NumberType& type) {
+  std::span<const float> table;
+  if (((&type == &kTypes && !(table = value_table<kTypes>()).empty()) || ...)) return table;
+  fail("{} has too many codes for a table", type.name);
+}
+
+GEMMGATE_VECTORIZED void encode_integers(const NumberType& type, std::span<const float> values,
+                                         std::uint8_t* codes) {
+  constexpr float kRounder = 0x1.8p23F;  // adding it leaves no fraction
+  const float lowest = type.lowest();
+  const float largest = type.largest;
+  const int bias = type.bias;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const float value = values.data()[i];
+    const float clamped = value > largest ? largest : (value > lowest ? value : lowest);
+    codes[i] = static_cast<int>((clamped + kRounder) - kRounder) + bias;
+  }
+}
+
+GEMMGATE_VECTORIZED void decode_integers(const NumberType& type, const std::uint8_t* codes,
+                                         std::span<float> values) {
+  // Flipping the sign bit of a two's complement code makes it an unsigned one with a bias.
+  const int flip = type.encoding == Encoding::kTwosComplement ? type.sign_bit() : 0;
+  const int bias = type.bias + flip;
+  for (std::size_t i = 0; i < values.size(); ++i) values.data()[i] = (codes[i] ^ flip) - bias;
+}
+
 // Without branches, so that it vectorizes. Adding a number whose last place is the type's smallest
 // step makes the processor round a subnormal; normal values are rounded in integer arithmetic.
 template <class Code>
-GEMMGATE_VECTORIZED void encode_codes(const FloatType& type, std::span<const float> values,
+GEMMGATE_VECTORIZED void encode_codes(const NumberType& type, std::span<const float> values,
                                       Code* codes) {
   const int dropped = 23 - type.mantissa_bits;
   const int sign_shift = type.bits - 1;
@@ -71,8 +104,9 @@ GEMMGATE_VECTORIZED void encode_codes(const FloatType& type, std::span<const flo
   }
 }
 
-// Without a table, so that it vectorizes. A subnormal's value is its code times the smallest step.
-GEMMGATE_VECTORIZED void decode_bytes(const FloatType& type, const std::uint8_t* codes,
+// For floats without an infinity. It has no table, so that it vectorizes. A subnormal's value is
+// its code times the smallest step.
+GEMMGATE_VECTORIZED void decode_bytes(const NumberType& type, const std::uint8_t* codes,
                                       std::span<float> values) {
   const int widen = 23 - type.mantissa_bits;
   const int sign_shift = 32 - type.bits;
@@ -94,11 +128,11 @@ GEMMGATE_VECTORIZED void decode_bytes(const FloatType& type, const std::uint8_t*
 
 }  // namespace
 
-const FloatType& find_activation_type(std::string_view name) {
+const NumberType& find_activation_type(std::string_view name) {
   return find_named(std::array{&kE4M3, &kE4M3Fnuz, &kF16}, name, "activation type");
 }
 
-const FloatType& find_output_type(std::string_view name) {
+const NumberType& find_output_type(std::string_view name) {
   return find_named(std::array{&kBf16, &kF16}, name, "output type");
 }
 
@@ -133,8 +167,11 @@ double round_to_bits(double value, int bits, Rounding rounding) {
       value, highest_bit(value) / static_cast<double>(std::int64_t{1} << (bits - 1)), rounding);
 }
 
-double round_to(const FloatType& type, double value, Rounding rounding) {
+double round_to(const NumberType& type, double value, Rounding rounding) {
   if (std::isnan(value)) return value;
+  if (type.is_exponent()) return decode_e8m0(encode(type, value));
+  if (type.is_integer())
+    return std::clamp(round_to_multiple(value, 1, rounding), type.lowest(), type.largest);
   if (value != 0 && std::isfinite(value)) {
     const double binade = std::max(highest_bit(value), type.smallest_normal());
     value = round_to_multiple(value, binade / (1 << type.mantissa_bits), rounding);
@@ -143,8 +180,14 @@ double round_to(const FloatType& type, double value, Rounding rounding) {
   return std::copysign(type.specials == Specials::kIeee ? INFINITY : type.largest, value);
 }
 
-std::uint32_t encode(const FloatType& type, double value) {
+std::uint32_t encode(const NumberType& type, double value) {
+  if (type.is_exponent()) {  // it rounds down, and zero gets the least scale
+    if (std::isnan(value)) return 255;
+    return value == 0 ? 0 : std::clamp(std::ilogb(value), -127, 127) + 127;
+  }
   if (std::isnan(value)) return nan_code(type);
+  if (type.is_integer())
+    return (static_cast<int>(round_to(type, value)) + type.bias) & ((1 << type.bits) - 1);
   const double magnitude = std::abs(round_to(type, value));
   const std::uint32_t sign = std::signbit(value) ? type.sign_bit() : 0;
   if (magnitude == 0) return type.specials == Specials::kNegativeZeroIsNan ? 0 : sign;
@@ -155,11 +198,9 @@ std::uint32_t encode(const FloatType& type, double value) {
   return sign | (((exponent + type.bias - 1) << type.mantissa_bits) + significand);
 }
 
-std::span<const float> code_values(const FloatType& type) {
-  if (&type == &kE4M3) return value_table<kE4M3>();
-  if (&type == &kE4M3Fnuz) return value_table<kE4M3Fnuz>();
-  if (&type == &kE2M1) return value_table<kE2M1>();
-  return &type == &kF16 ? value_table<kF16>() : value_table<kBf16>();
+std::span<const float> code_values(const NumberType& type) {
+  return value_table_among<kBf16, kF16, kE4M3, kE8M0, kE4M3Fnuz, kE2M1, kE2M3, kE3M2, kE5M2,
+                           kE5M2Fnuz, kI8, kU8, kU4, kExcess8>(type);
 }
 
 double decode_e8m0(std::uint8_t code) {
@@ -167,21 +208,33 @@ double decode_e8m0(std::uint8_t code) {
                      : std::bit_cast<double>(static_cast<std::uint64_t>(code + 1023 - 127) << 52);
 }
 
-void encode_row(const FloatType& type, std::span<const float> values, std::uint8_t* codes) {
-  if (type.bytes() == 1) {
+void encode_row(const NumberType& type, std::span<const float> values, std::uint8_t* codes) {
+  if (type.is_integer()) {
+    encode_integers(type, values, codes);
+  } else if (type.is_exponent()) {
+    std::ranges::transform(values, codes, [&](float value) { return encode(type, value); });
+  } else if (type.bytes() == 1) {
     encode_codes(type, values, codes);
-    return;
+  } else if (type.bytes() == 2) {
+    std::vector<std::uint16_t> words(values.size());
+    encode_codes(type, values, words.data());
+    std::memcpy(codes, words.data(), 2 * words.size());
+  } else {
+    std::memcpy(codes, values.data(), values.size_bytes());
   }
-  std::vector<std::uint16_t> words(values.size());
-  encode_codes(type, values, words.data());
-  std::memcpy(codes, words.data(), 2 * words.size());
 }
 
-void decode_row(const FloatType& type, const std::uint8_t* codes, std::span<float> values) {
-  if (type.bytes() == 1) return decode_bytes(type, codes, values);
+void decode_row(const NumberType& type, const std::uint8_t* codes, std::span<float> values) {
+  if (type.is_integer()) return decode_integers(type, codes, values);
+  if (type.is_float() && !type.has_infinity()) return decode_bytes(type, codes, values);
+  if (type.bytes() == 4) {
+    std::memcpy(values.data(), codes, values.size_bytes());
+    return;
+  }
   const float* table = code_values(type).data();
+  const bool two_bytes = type.bytes() == 2;
   for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = table[codes[2 * i] | codes[2 * i + 1] << 8];
+    values[i] = table[two_bytes ? codes[2 * i] | codes[2 * i + 1] << 8 : codes[i]];
 }
 
 }  // namespace gemmgate

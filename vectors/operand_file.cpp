@@ -103,7 +103,7 @@ SavedArray checked_array(const hdf5::Group& group, Operand operand, const Wanted
 }  // namespace
 
 Problem read_problem(const hdf5::Group& group, const WeightFormat& weights,
-                     const FloatType& activations) {
+                     const NumberType& activations) {
   const SavedArray a = group.array("a");
   const SavedArray w = group.array("w");
   const std::size_t w_rank = weights.w_spec(0, 0).dims.size();

@@ -38,7 +38,7 @@ std::string_view name_of(Operand operand);
 struct Problem {
   Shape shape;
   const WeightFormat* weights = &kE4M3Weights;
-  const FloatType* activations = &kE4M3;
+  const NumberType* activations = &kE4M3;
 
   /// Absent for an operand that the formats do not have.
   ArraySpec spec(Operand operand) const;

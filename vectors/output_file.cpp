@@ -58,7 +58,7 @@ void check_type(const SavedArray& output) {
 }  // namespace
 
 OutputReader::OutputReader(const Path& path, const std::vector<VectorInfo>& vectors,
-                           const FloatType* stated)
+                           const NumberType* stated)
     : path_(path), stated_(stated) {
   if (require_readable(path) == 0 || hdf5::is_hdf5_file(path)) {
     group_ = outputs_group(path);
@@ -95,8 +95,8 @@ SavedArray OutputReader::array_of(const std::string& id) const {
   return tensors_.at(id).array();
 }
 
-const FloatType& OutputReader::type_of(const SavedArray& output, const VectorInfo& vector) const {
-  const FloatType* own = output.type.narrow_float;
+const NumberType& OutputReader::type_of(const SavedArray& output, const VectorInfo& vector) const {
+  const NumberType* own = output.type.narrow_float;
   if (stated_ == nullptr) return own != nullptr ? *own : *vector.problem.weights->output;
   // NumPy has no bf16, so in HDF5 its opaque and f16 types may be containers for either type.
   const bool container = group_ && (own == &kF16 || output.type.kind == SavedType::Kind::kOpaque);
@@ -109,7 +109,7 @@ const FloatType& OutputReader::type_of(const SavedArray& output, const VectorInf
 
 SavedOutput OutputReader::load(const VectorInfo& vector) const {
   const SavedArray saved = array_of(vector.id);
-  const FloatType& type = type_of(saved, vector);
+  const NumberType& type = type_of(saved, vector);
   SavedOutput output{
       .type = &type,
       .may_be_other_type = group_ && saved.type.narrow_float == &kF16 && stated_ != &kF16};

@@ -14,7 +14,7 @@ namespace gemmgate {
 /// What a kernel wrote for one vector.
 struct SavedOutput {
   std::vector<std::uint16_t> words;  ///< [m][N]
-  const FloatType* type = nullptr;
+  const NumberType* type = nullptr;
   /// The words come from an HDF5 dataset of type f16, and the user has not confirmed that type.
   bool may_be_other_type = false;
 };
@@ -23,16 +23,16 @@ class OutputReader {
  public:
   /// Fails unless the file has exactly one usable output for each of these vectors. `stated` is the
   /// type that the user gives them, or null.
-  OutputReader(const Path& path, const std::vector<VectorInfo>& vectors, const FloatType* stated);
+  OutputReader(const Path& path, const std::vector<VectorInfo>& vectors, const NumberType* stated);
 
   SavedOutput load(const VectorInfo& vector) const;
 
  private:
   SavedArray array_of(const std::string& id) const;
-  const FloatType& type_of(const SavedArray& output, const VectorInfo& vector) const;
+  const NumberType& type_of(const SavedArray& output, const VectorInfo& vector) const;
 
   Path path_;
-  const FloatType* stated_;
+  const NumberType* stated_;
   std::optional<hdf5::Group> group_;       ///< of an HDF5 file
   std::map<std::string, Tensor> tensors_;  ///< of a safetensors file, by vector id
 };

@@ -44,7 +44,7 @@ std::vector<float> read_as_f32(const SavedArray& array, std::string_view wanted,
 }
 
 // Widening a NaN keeps its sign and its payload, so this gives back the word that it came from.
-std::uint16_t nan_word(const FloatType& type, float nan) {
+std::uint16_t nan_word(const NumberType& type, float nan) {
   const std::uint32_t payload =
       (std::bit_cast<std::uint32_t>(nan) & 0x7FFFFF) >> (23 - type.mantissa_bits);
   return encode(type, std::copysign(INFINITY, nan)) | (payload != 0 ? payload : 1);
@@ -63,7 +63,7 @@ SavedType SavedType::opaque(int bytes) {
           .name = bytes == 2 ? "opaque bf16" : strfmt("opaque {}-byte", bytes)};
 }
 
-SavedType SavedType::of(const FloatType& type) {
+SavedType SavedType::of(const NumberType& type) {
   return {.kind = Kind::kFloat,
           .bytes = type.bytes(),
           .narrow_float = &type,
@@ -90,7 +90,7 @@ std::string as_dims(std::span<const std::int64_t> dims) {
   return dims.empty() ? "scalar" : text;
 }
 
-std::string_view numpy_name(const FloatType& type) {
+std::string_view numpy_name(const NumberType& type) {
   if (&type == &kE4M3) return "ml_dtypes.float8_e4m3fn";
   if (&type == &kE4M3Fnuz) return "ml_dtypes.float8_e4m3fnuz";
   if (&type == &kE2M1) return "ml_dtypes.float4_e2m1fn";
@@ -101,7 +101,7 @@ std::vector<float> read_floats(const SavedArray& array, std::string_view advice)
   return read_as_f32(array, "f32", advice);
 }
 
-std::vector<std::uint16_t> read_words(const SavedArray& array, const FloatType& type,
+std::vector<std::uint16_t> read_words(const SavedArray& array, const NumberType& type,
                                       std::string_view advice) {
   const std::vector<float> values = read_as_f32(array, type.name, advice);
   std::vector<std::uint16_t> words(values.size());

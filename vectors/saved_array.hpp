@@ -25,12 +25,12 @@ struct SavedType {
   Kind kind = Kind::kUnsupported;
   int bytes = 0;
   /// The type of a float that is narrower than f32. Two opaque bytes count as bf16.
-  const FloatType* narrow_float = nullptr;
+  const NumberType* narrow_float = nullptr;
   std::string name;  ///< for messages
 
   static SavedType integer(int bytes);
   static SavedType opaque(int bytes);
-  static SavedType of(const FloatType& type);
+  static SavedType of(const NumberType& type);
   static SavedType wide_float(int bytes);
 
   /// Whether the values of the elements are known, and not only their bits.
@@ -56,12 +56,12 @@ struct SavedArray {
 /// "[8][64]", or "scalar".
 std::string as_dims(std::span<const std::int64_t> dims);
 /// The Python for a type, such as "ml_dtypes.bfloat16", for advice on converting an array.
-std::string_view numpy_name(const FloatType& type);
+std::string_view numpy_name(const NumberType& type);
 
 /// The values of an array that has them, as f32 or as the words of a 16-bit type. Nothing is ever
 /// rounded: the first value that would be is an error, which ends with `advice`.
 std::vector<float> read_floats(const SavedArray& array, std::string_view advice);
-std::vector<std::uint16_t> read_words(const SavedArray& array, const FloatType& type,
+std::vector<std::uint16_t> read_words(const SavedArray& array, const NumberType& type,
                                       std::string_view advice);
 
 }  // namespace gemmgate

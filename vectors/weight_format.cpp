@@ -51,7 +51,7 @@ void check_shape(const WeightFormat& format, Shape shape) {
   }
 }
 
-void check_activations(const WeightFormat& format, const FloatType& activations) {
+void check_activations(const WeightFormat& format, const NumberType& activations) {
   if (activations.bits != format.activations->bits) {
     fail("{} weights do not go with {} activations", format.name, activations.name);
   }

@@ -31,9 +31,9 @@ enum class ScaleType { kNone, kF32PerColumn, kE8M0PerGroup, kF16PerGroup };
 
 struct WeightFormat {
   std::string_view name;
-  const FloatType* activations = &kE4M3;  ///< the default
-  const FloatType* output = &kBf16;       ///< the default
-  const FloatType* codes = nullptr;       ///< null for integer and trellis codes
+  const NumberType* activations = &kE4M3;  ///< the default
+  const NumberType* output = &kBf16;       ///< the default
+  const NumberType* codes = nullptr;       ///< null for integer and trellis codes
   int code_bits = 0;
   ScaleType scales = ScaleType::kNone;
   std::int64_t group = 0;  ///< how many k share a scale; 0: all of a column
@@ -61,7 +61,7 @@ const WeightFormat& find_weight_format(std::string_view name);
 
 /// Fail unless the format can have this shape, and can be multiplied with these activations.
 void check_shape(const WeightFormat& format, Shape shape);
-void check_activations(const WeightFormat& format, const FloatType& activations);
+void check_activations(const WeightFormat& format, const NumberType& activations);
 
 /// A fold keeps every bit of a block that lies at most this many binades below w_ref.
 inline constexpr int kLosslessFold = 8;

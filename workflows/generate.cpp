@@ -33,7 +33,7 @@ std::string misfit(const LayerShape& layer, const WeightFormat& format) {
 
 void add_shape(const GenerateOptions& options, Shape shape, const WeightFormat& format,
                const std::string& label, std::vector<VectorRequest>& requests) {
-  const FloatType* activations =
+  const NumberType* activations =
       options.activations.empty() ? format.activations : &find_activation_type(options.activations);
   std::vector<const Pattern*> patterns;
   patterns.reserve(options.patterns.size());

@@ -47,7 +47,7 @@ const WeightFormat& format_of(const hdf5::Group& root) {
   return w.type.narrow_float == &kE4M3Fnuz ? kE4M3FnuzWeights : kE4M3Weights;
 }
 
-const FloatType& activation_type_of(const hdf5::Group& root, const WeightFormat& format) {
+const NumberType& activation_type_of(const hdf5::Group& root, const WeightFormat& format) {
   if (root.has_attribute("activations")) return find_activation_type(root.text("activations"));
   const SavedType saved = root.array("a").type;
   const bool says_which_fp8 = saved.has_values() && saved.bytes == 1;
@@ -58,9 +58,9 @@ Imported import_operands(const CheckpointRequest& source, VectorWriter& writer) 
   const hdf5::Group root = hdf5::Group::open_file(source.file);
   if (!root.has("a") && root.has("vectors")) fail("{} is a vector file already", root.place());
   const WeightFormat& format = source.weights != nullptr ? *source.weights : format_of(root);
-  const FloatType& activations = source.activation_type != nullptr
-                                     ? *source.activation_type
-                                     : activation_type_of(root, format);
+  const NumberType& activations = source.activation_type != nullptr
+                                      ? *source.activation_type
+                                      : activation_type_of(root, format);
   const Operands operands = read_operands(root, read_problem(root, format, activations));
   Imported imported{.text = add(writer, operands, "imported",
                                 "operands from " + source.file.filename().string())};

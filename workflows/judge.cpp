@@ -21,7 +21,7 @@ constexpr Vocabulary kJudgeVocabulary = [] {
 }();
 
 // The outputs of each pair of formats count as one configuration, as long as they have one type.
-Configuration configuration_for(const Problem& problem, const FloatType& output,
+Configuration configuration_for(const Problem& problem, const NumberType& output,
                                 const JudgeOptions& options, const SubjectInfo& subject) {
   Configuration kernel{.name = strfmt("outputs/{}", problem.weights->name),
                        .weights = std::string(problem.weights->name),
@@ -82,7 +82,7 @@ std::string repeat_command(const JudgeOptions& options, const Configuration& ker
 
 Run run_judge(const JudgeOptions& options) {
   find_accumulator(options.accumulator);
-  const FloatType* stated = options.output.empty() ? nullptr : &find_output_type(options.output);
+  const NumberType* stated = options.output.empty() ? nullptr : &find_output_type(options.output);
   const VectorSource source = vectors_in(options.vector_file);
   const OutputReader outputs(options.output_file, source.vectors, stated);
   const GateOptions gate{.selection = {.demands = options.demands}};

@@ -16,7 +16,7 @@ std::string only_name(const std::vector<std::string>& names, const CheckpointReq
   return names[0];
 }
 
-Captured rows_of(SavedArray array, const FloatType& activation_type, std::vector<Path> files) {
+Captured rows_of(SavedArray array, const NumberType& activation_type, std::vector<Path> files) {
   if (array.dims.empty() || array.elements() == 0) fail("{}, which has no rows", array.describe());
   if (array.type.kind == SavedType::Kind::kOpaque && array.type.bytes == 1 &&
       activation_type.bytes() == 1) {
@@ -34,7 +34,7 @@ Captured rows_of(SavedArray array, const FloatType& activation_type, std::vector
 
 }  // namespace
 
-Captured read_captured(const CheckpointRequest& request, const FloatType& activation_type) {
+Captured read_captured(const CheckpointRequest& request, const NumberType& activation_type) {
   const Path& path = request.activations;
   if (hdf5::is_hdf5_file(path)) {
     const hdf5::Group root = hdf5::Group::open_file(path);

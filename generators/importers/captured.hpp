@@ -14,6 +14,6 @@ struct Captured {
 
 /// Reads `request.activations`. Values of one byte whose type the file does not record are taken
 /// to be of `activation_type`.
-Captured read_captured(const CheckpointRequest& request, const FloatType& activation_type);
+Captured read_captured(const CheckpointRequest& request, const NumberType& activation_type);
 
 }  // namespace gemmgate

@@ -83,7 +83,7 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
          format.k_multiple);
   }
 
-  const FloatType* activation_type =
+  const NumberType* activation_type =
       request.activation_type != nullptr ? request.activation_type : format.activations;
   Captured captured;
   std::int64_t rows = request.m > 0 ? request.m : kDefaultRows;

@@ -22,7 +22,7 @@ struct CheckpointRequest {
   std::int64_t m = 0;  ///< 0: all captured rows, or a default
   const Pattern* pattern = &kNormal;
   std::uint64_t seed = 0;
-  const FloatType* activation_type = nullptr;  ///< null: the weight format's default
+  const NumberType* activation_type = nullptr;  ///< null: the weight format's default
 };
 
 struct CheckpointOperands {

@@ -9,7 +9,7 @@
 namespace gemmgate {
 namespace {
 
-std::vector<float> finite_values(const FloatType& type, double largest) {
+std::vector<float> finite_values(const NumberType& type, double largest) {
   std::vector<float> values;
   std::ranges::copy_if(code_values(type), std::back_inserter(values),
                        [&](float value) { return std::abs(value) <= largest; });
@@ -30,7 +30,7 @@ std::span<const float> weight_values(const WeightFormat& format) {
 
 // All finite codes, in an order that gives even the first few rows both signs, subnormals and
 // the largest value. The zeros come last.
-std::vector<float> mixed_order(const FloatType& type) {
+std::vector<float> mixed_order(const NumberType& type) {
   std::vector<float> normals;
   std::vector<float> subnormals;
   std::vector<float> order;

@@ -13,7 +13,7 @@ namespace {
 // NaNs meet every lane, and each has finite neighbours to spoil.
 constexpr std::int64_t kNanSpacing = 3;
 
-std::uint32_t nan_of(const FloatType& type, std::int64_t turn) {
+std::uint32_t nan_of(const NumberType& type, std::int64_t turn) {
   constexpr std::array<std::uint32_t, 3> kHalves{0x7E00, 0xFFFF, 0x7C01};
   if (type.specials == Specials::kIeee) return kHalves[turn % kHalves.size()];
   if (type.specials == Specials::kNegativeZeroIsNan) return 0x80;
@@ -33,7 +33,7 @@ std::int64_t place_of_nan(std::int64_t turn, std::int64_t places, Random& random
 
 // Puts NaNs into the `count` rows of an operand. Every fifth goes into an f32 scale instead, if
 // the rows have one.
-void plant_in_rows(const FloatType& type, std::int64_t count, std::int64_t depth, Bytes& codes,
+void plant_in_rows(const NumberType& type, std::int64_t count, std::int64_t depth, Bytes& codes,
                    Bytes& scales, Random random) {
   for (std::int64_t row = 0; row < count; row += kNanSpacing) {
     const std::int64_t turn = row / kNanSpacing;

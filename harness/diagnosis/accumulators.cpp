@@ -111,7 +111,7 @@ std::int64_t split_of(std::int64_t slab, std::int64_t slabs, std::int64_t splits
 }
 
 // Adds the partial sums in `type`, as atomics do, in the order that comes nearest to `got`.
-double add_in_any_order(const FloatType& type, std::vector<double> partials, double got) {
+double add_in_any_order(const NumberType& type, std::vector<double> partials, double got) {
   std::ranges::sort(partials);
   double nearest = HUGE_VAL;
   do {
@@ -130,7 +130,7 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
   if (slabs < 2 && evidence.kernel.splits == 1) return;
   for (const Partition partition : {Partition::kCeiling, Partition::kFloor, Partition::kBalanced,
                                     Partition::kRemainderFirst, Partition::kInterleaved}) {
-    for (const FloatType* type : {&kBf16, &kF16}) {
+    for (const NumberType* type : {&kBf16, &kF16}) {
       for (const bool scaled : {false, true}) {
         const auto later = [=](const Sample& sample) {
           return scaled || late_scales(sample) == 0 ? 1 : late_scales(sample);

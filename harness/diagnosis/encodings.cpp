@@ -21,9 +21,9 @@ void add_weight_fault(Hypotheses& hypotheses, Cause cause, Read read) {
 
 // `misread` changes a value of an 8-bit type. It may befall either operand, or both.
 void add_fp8_fault(const Evidence& evidence, Hypotheses& hypotheses, CauseId id,
-                   const std::string& text, double (*misread)(const FloatType&, double)) {
-  const FloatType* a_type = evidence.operands().activations;
-  const FloatType* w_type = evidence.operands().weights->codes;
+                   const std::string& text, double (*misread)(const NumberType&, double)) {
+  const NumberType* a_type = evidence.operands().activations;
+  const NumberType* w_type = evidence.operands().weights->codes;
   const bool wide_weights = w_type != nullptr && w_type->bits == a_type->bits;
   for (const auto& [in_a, in_w] : {std::pair{true, false}, {false, true}, {true, true}}) {
     if (in_w && !wide_weights) continue;
@@ -49,11 +49,11 @@ void propose_fnuz(const Evidence& evidence, Hypotheses& hypotheses) {
   if (evidence.operands().activations == &kE4M3Fnuz) {
     const std::string text = "are fnuz read as OCP e4m3, which doubles each value";
     add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, text,
-                  [](const FloatType& type, double value) -> double {
+                  [](const NumberType& type, double value) -> double {
                     return std::abs(value) == type.largest ? NAN : value * 2;
                   });
     add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, text,
-                  [](const FloatType&, double value) { return value * 2; });
+                  [](const NumberType&, double value) { return value * 2; });
     return;
   }
   const auto is_halved = [&](const Sample& sample) {
@@ -76,14 +76,14 @@ void propose_fnuz(const Evidence& evidence, Hypotheses& hypotheses) {
     return;
   add_fp8_fault(evidence, hypotheses, CauseId::kFnuz,
                 "are OCP e4m3 read as fnuz, which halves each value and makes -0 a NaN",
-                [](const FloatType&, double value) -> double {
+                [](const NumberType&, double value) -> double {
                   return is_negative_zero(value) ? NAN : value / 2;
                 });
 }
 
 void propose_fp8(const Evidence& evidence, Hypotheses& hypotheses) {
   add_fp8_fault(evidence, hypotheses, CauseId::kFlushedSubnormals,
-                "have their subnormals flushed to zero", [](const FloatType& type, double value) {
+                "have their subnormals flushed to zero", [](const NumberType& type, double value) {
                   return std::abs(value) < type.smallest_normal() ? 0 : value;
                 });
   if (evidence.operands().activations->bits != 8) return;
@@ -92,7 +92,7 @@ void propose_fp8(const Evidence& evidence, Hypotheses& hypotheses) {
   const std::size_t first = hypotheses.size();
   add_fp8_fault(
       evidence, hypotheses, CauseId::kNegativeZeroNan, "have code 0x80, which is -0, read as NaN",
-      [](const FloatType&, double value) { return is_negative_zero(value) ? NAN : value; });
+      [](const NumberType&, double value) { return is_negative_zero(value) ? NAN : value; });
   for (std::size_t i = first; i < hypotheses.size(); ++i) hypotheses[i].needs_right_outputs = true;
 }
 

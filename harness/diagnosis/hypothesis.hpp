@@ -20,7 +20,7 @@ class Probes;
 struct Evidence {
   const Vector& vector;
   const Configuration& kernel;
-  const FloatType& output;
+  const NumberType& output;
   std::int64_t rows = 0;  ///< of the launch
   std::vector<Sample> wrong;
   Probes& probes;

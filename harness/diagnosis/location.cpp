@@ -28,7 +28,7 @@ std::string describe_lines(const std::vector<std::int64_t>& lines, std::int64_t 
 }
 
 std::string describe_first(const Judge& judge, std::span<const std::uint16_t> output,
-                           const OutputMask& wrong, const FloatType& type) {
+                           const OutputMask& wrong, const NumberType& type) {
   const auto row = std::ranges::find_if(wrong.rows, [](const auto& bits) { return !bits.empty(); });
   const std::int64_t m = row - wrong.rows.begin();
   const std::int64_t n = std::find(row->begin(), row->end(), true) - row->begin();

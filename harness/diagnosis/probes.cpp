@@ -124,7 +124,7 @@ void Probes::launch_dense() {
   const std::span<const std::uint16_t> words = launch(probe);
   if (words.empty()) return;
 
-  const FloatType& type = *output_.claim.output;
+  const NumberType& type = *output_.claim.output;
   DecodedOperands& decoded = dense_decoded_.emplace_back(probe, weights_);
   for (const auto& [m, n] :
        sampler_.wrong().first(std::min(kDenseSamples, sampler_.first_count()))) {
@@ -171,7 +171,7 @@ Readout Probes::read(std::span<const float> values, TokenScales scales) {
   Readout readout;
   if (!possible_) return readout;
   const auto [stored_rows, columns, depth] = output_.operands().shape;
-  const FloatType& type = *output_.claim.output;
+  const NumberType& type = *output_.claim.output;
   const std::int64_t group_size = output_.operands().weights->group_size(depth);
   const std::size_t launches =
       std::clamp(ceil_div(kRowsToRead, rows_.size()), kFewestProbes, kMostProbes);

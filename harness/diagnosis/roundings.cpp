@@ -5,7 +5,7 @@
 namespace gemmgate {
 
 void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
-  const FloatType* output = &evidence.output;
+  const NumberType* output = &evidence.output;
   const std::array<std::pair<Rounding, Cause>, 6> rules{{
       {Rounding::kTowardZero,
        {CauseId::kTruncation, "the output is truncated, not rounded to nearest"}},
@@ -26,7 +26,7 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
          }});
   }
 
-  for (const FloatType* type : {&kBf16, &kF16}) {
+  for (const NumberType* type : {&kBf16, &kF16}) {
     const auto add = [&](const Cause& cause, auto factor) {
       hypotheses.push_back({cause, [type, factor](const Sample& sample) {
                               const double later = factor(sample);

@@ -136,7 +136,7 @@ void propose_losses(const Evidence& evidence, Hypotheses& hypotheses) {
            return sample.group_sums[0] * apply(sample.token_scale * sample.scales[0]);
          }});
   }
-  for (const FloatType* type : {&kBf16, &kF16}) {
+  for (const NumberType* type : {&kBf16, &kF16}) {
     hypotheses.push_back(
         {{CauseId::kWeightRounded,
           strfmt("each weight is rounded to {} after its scale is applied", type->name)},

@@ -89,7 +89,7 @@ bool has_one_factor(const Table& table) {
 
 // ---- Codes
 
-Cause describe_codes(const Table& table, const FloatType* type, const std::string& subject) {
+Cause describe_codes(const Table& table, const NumberType* type, const std::string& subject) {
   const Table wrong = wrong_entries(table);
   std::vector<std::string> listed;
   for (const Entry& entry : std::span(wrong).first(std::min<std::size_t>(wrong.size(), 6)))
@@ -112,7 +112,7 @@ Cause describe_codes(const Table& table, const FloatType* type, const std::strin
 }
 
 // A decoder may also be wrong for only some of the codes in a word, such as the high nibbles.
-Cause infer_codes(const Readout& readout, double Reading::* code, const FloatType* type,
+Cause infer_codes(const Readout& readout, double Reading::* code, const NumberType* type,
                   const std::string& noun) {
   for (const std::int64_t period : {1, 2, 4, 8}) {
     Table table = tabulate(readout, code, [&](const Reading& reading) {

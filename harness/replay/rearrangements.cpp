@@ -7,7 +7,7 @@
 namespace gemmgate {
 namespace {
 
-GEMMGATE_VECTORIZED void negate_codes(const FloatType& type, std::uint8_t* codes,
+GEMMGATE_VECTORIZED void negate_codes(const NumberType& type, std::uint8_t* codes,
                                       std::int64_t count) {
   if (type.bits == 16) {
     for (std::int64_t i = 0; i < count; ++i) codes[2 * i + 1] ^= 0x80;
@@ -42,7 +42,7 @@ void reverse_pieces(std::span<Item> items, std::int64_t count, std::int64_t size
 
 std::pair<Bytes, Bytes> arrange_activations(const Operands& operands, const Launch& launch,
                                             bool mirrored) {
-  const FloatType& type = *operands.activations;
+  const NumberType& type = *operands.activations;
   const std::int64_t width = operands.shape.k * type.bytes();
   const std::int64_t pitch = launch.lda * type.bytes();
   Bytes a(launch.m * pitch, static_cast<std::uint8_t>(guard_word(&type)));

@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, ac
                                                 tolerance, environment, has_scratch, repacked,
                                                 default_stream, weight_stride_multiple, alignment,
                                                 binades, special_codes, large_offsets, concurrent,
-                                                empty_batch)
+                                                empty_batch, bias, rounds_before_bias, code_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
                                                 compiler, device, driver, device_error, is_emulator,

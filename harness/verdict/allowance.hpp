@@ -14,7 +14,7 @@ struct Judge::Allowance {
   // this many times the tolerance, relative to its typical size.
   static constexpr double kScatterOfOneOutput = 8;
 
-  const FloatType& output;
+  const NumberType& output;
   double accumulation = 0;  // as a share of the magnitude
   double flushed = 0;
   double tolerance = 0;

@@ -10,7 +10,7 @@ namespace {
 template <class Stored>
 GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const std::uint16_t* words,
                                    const double* column_norms, double row_factor,
-                                   const FloatType& type, std::int64_t count,
+                                   const NumberType& type, std::int64_t count,
                                    std::int64_t* differs) {
   const int widen = 52 - type.mantissa_bits;
   const double rebias = std::ldexp(1.0, 1023 - type.bias);
@@ -63,13 +63,13 @@ GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const std::uint16_t* 
 }  // namespace
 
 BlockScan scan_block(const float* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const FloatType& type, std::int64_t count,
+                     double row_factor, const NumberType& type, std::int64_t count,
                      std::int64_t* differs) {
   return scan(expected, words, column_norms, row_factor, type, count, differs);
 }
 
 BlockScan scan_block(const double* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const FloatType& type, std::int64_t count,
+                     double row_factor, const NumberType& type, std::int64_t count,
                      std::int64_t* differs) {
   return scan(expected, words, column_norms, row_factor, type, count, differs);
 }

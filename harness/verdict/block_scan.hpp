@@ -35,10 +35,10 @@ struct BlockScan {
 /// Scans up to kScanBlock outputs of one row, and sets differs[i] to 1 where the word is not the
 /// correctly rounded value. An output's spread is `row_factor` times its column's norm.
 BlockScan scan_block(const float* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const FloatType& type, std::int64_t count,
+                     double row_factor, const NumberType& type, std::int64_t count,
                      std::int64_t* differs);
 BlockScan scan_block(const double* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const FloatType& type, std::int64_t count,
+                     double row_factor, const NumberType& type, std::int64_t count,
                      std::int64_t* differs);
 
 }  // namespace gemmgate

@@ -49,7 +49,7 @@ Claim claim_of(const Configuration& configuration, const Demands& demands) {
           .exact_bits = demands.exact_bits};
 }
 
-bool rounds_from(double got, double value, double slack, const FloatType& output) {
+bool rounds_from(double got, double value, double slack, const NumberType& output) {
   if (std::isnan(value) || std::isnan(got)) return std::isnan(value) && std::isnan(got);
   return round_to(output, value - slack) <= got && got <= round_to(output, value + slack);
 }
@@ -107,7 +107,7 @@ template <class Stored>
 Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const std::uint16_t* words,
                                  const Claim& claim, OutputMask& wrong) const {
   const auto [stored_rows, columns, depth] = vector_.operands.shape;
-  const FloatType& type = *claim.output;
+  const NumberType& type = *claim.output;
   const Allowance allowance = allowance_for(claim);
   const double row_norm = row_norms_[m % stored_rows];
   const float* values = code_values(type).data();

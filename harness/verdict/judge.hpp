@@ -14,14 +14,14 @@
 namespace gemmgate {
 
 /// What outputs hold before a launch: a signalling NaN, which no arithmetic produces.
-inline std::uint16_t poison_word(const FloatType& output) {
+inline std::uint16_t poison_word(const NumberType& output) {
   return &output == &kF16 ? 0x7DA5 : 0x7FA5;
 }
 
 /// What a kernel says of its arithmetic, and so what is demanded of it.
 struct Claim {
   const Accumulator* accumulator = &kF32Accumulator;
-  const FloatType* output = &kBf16;
+  const NumberType* output = &kBf16;
   double tolerance = 0;
   int exact_bits = 24;  ///< vectors that need more are judged by the bound
 };
@@ -115,6 +115,6 @@ class Judge {
 };
 
 /// Whether `got` is what some value within `slack` of `value` rounds to.
-bool rounds_from(double got, double value, double slack, const FloatType& output);
+bool rounds_from(double got, double value, double slack, const NumberType& output);
 
 }  // namespace gemmgate

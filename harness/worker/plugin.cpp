@@ -60,7 +60,10 @@ Configuration convert(const gemmgate_kernel& kernel) {
           .special_codes = (kernel.promises & GEMMGATE_PROMISE_SPECIAL_CODES) != 0,
           .large_offsets = (kernel.promises & GEMMGATE_PROMISE_LARGE_OFFSETS) != 0,
           .concurrent = (kernel.promises & GEMMGATE_PROMISE_CONCURRENT) != 0,
-          .empty_batch = (kernel.promises & GEMMGATE_PROMISE_EMPTY_BATCH) != 0};
+          .empty_batch = (kernel.promises & GEMMGATE_PROMISE_EMPTY_BATCH) != 0,
+          .bias = text(kernel.bias),
+          .rounds_before_bias = kernel.rounds_before_bias != 0,
+          .code_offset = kernel.code_offset};
 }
 
 // Calls one of the user's functions, and returns its status.

@@ -1,4 +1,6 @@
 // The C interface over the configurations that GEMMGATE_KERNEL registered.
+#include <algorithm>
+#include <cstring>
 #include <gemmgate/kernel.hpp>
 
 #include "dry_run.hpp"
@@ -38,7 +40,7 @@ struct Description {
     if (declared.large_offsets) kernel.promises |= GEMMGATE_PROMISE_LARGE_OFFSETS;
     if (declared.concurrent) kernel.promises |= GEMMGATE_PROMISE_CONCURRENT;
     if (declared.m.lowest == 0) kernel.promises |= GEMMGATE_PROMISE_EMPTY_BATCH;
-    for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
+    for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
       if (declared.repack[operand]) kernel.repacked |= 1U << operand;
     }
     kernel.tolerance = declared.tolerance;
@@ -49,6 +51,9 @@ struct Description {
     kernel.alignment = declared.alignment;
     kernel.weight_stride_multiple = declared.weight_stride_multiple;
     kernel.binades = declared.binades;
+    kernel.bias = declared.bias.c_str();
+    kernel.rounds_before_bias = declared.rounds_before_bias ? 1 : 0;
+    kernel.code_offset = declared.code_offset;
   }
 
   std::vector<const char*> environment;
@@ -63,7 +68,23 @@ const gemmgate_kernel* kernel_at(std::uint64_t index) {
   return index < descriptions.size() ? &descriptions[index].kernel : nullptr;
 }
 
-Call to_call(const gemmgate_call& raw) {
+// An older program refuses a format that it does not know, but would overlook these.
+std::uint64_t least_abi_version() {
+  for (std::uint64_t index = 0; index < detail::registry().size(); ++index) {
+    const gemmgate_kernel& kernel = *kernel_at(index);
+    if (*kernel.bias != '\0' || kernel.rounds_before_bias != 0 || kernel.code_offset != 0 ||
+        kernel.repacked >> GEMMGATE_OPERAND_COUNT != 0)
+      return 2;
+  }
+  return 1;
+}
+
+Call to_call(const gemmgate_call& given) {
+  gemmgate_call raw = {};  // an older program passes fewer fields
+  std::memcpy(&raw, &given, std::min<std::size_t>(given.struct_size, sizeof raw));
+  const auto more = [&](int operand) {
+    return Buffer(raw.more_operands[operand - GEMMGATE_OPERAND_COUNT]);
+  };
   Call call;
   call.m = raw.m;
   call.n = raw.n;
@@ -81,7 +102,14 @@ Call to_call(const gemmgate_call& raw) {
   call.workspace_bytes = raw.workspace_bytes;
   call.counters_bytes = raw.counters_bytes;
   call.stream = as_stream(raw.stream);
-  if (raw.struct_size > offsetof(gemmgate_call, ldw)) call.ldw = raw.ldw;
+  call.ldw = raw.ldw;
+  call.a_zero = more(GEMMGATE_OPERAND_A_ZERO);
+  call.a_offset = more(GEMMGATE_OPERAND_A_OFFSET);
+  call.a_global = more(GEMMGATE_OPERAND_A_GLOBAL);
+  call.w_zero = more(GEMMGATE_OPERAND_W_ZERO);
+  call.w_offset = more(GEMMGATE_OPERAND_W_OFFSET);
+  call.w_global = more(GEMMGATE_OPERAND_W_GLOBAL);
+  call.bias = more(GEMMGATE_OPERAND_BIAS);
   return call;
 }
 
@@ -119,7 +147,7 @@ int size_buffers(std::uint64_t index, gemmgate_call* call) {
 int repack(std::uint64_t index, int operand, const gemmgate_call* host, const void** data,
            std::uint64_t* bytes) {
   return with_kernel(index, "a repacker", [&](const detail::Declaration& declared) -> int {
-    if (operand < 0 || operand >= GEMMGATE_OPERAND_COUNT || !declared.repack[operand]) {
+    if (operand < 0 || operand >= GEMMGATE_OPERAND_END || !declared.repack[operand]) {
       return refuse(declared.name + " does not repack operand " + std::to_string(operand));
     }
     static std::vector<std::uint8_t> repacked;
@@ -163,7 +191,7 @@ int list_kernels(void (*visit)(void*, const char*), void* context) {
 gemmgate_plugin describe_plugin() {
   gemmgate_plugin plugin = {};
   plugin.struct_size = sizeof(plugin);
-  plugin.abi_version = GEMMGATE_ABI_VERSION;
+  plugin.abi_version = least_abi_version();
   plugin.backend = backend_info().name;
   plugin.compiler = gemmgate_compiler;
   plugin.sanitized = backend_info().sanitized ? 1 : 0;

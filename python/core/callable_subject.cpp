@@ -15,7 +15,7 @@ namespace gemmgate::python {
 namespace {
 
 // `codes` is the operand's floating-point type, if it has one.
-std::string element_name(ElementType stored, const FloatType* codes) {
+std::string element_name(ElementType stored, const NumberType* codes) {
   if (codes != nullptr && codes->bits >= 8) return std::string(codes->name);
   if (stored == ElementType::kHalf) return "f16";
   if (stored == ElementType::kF32) return "f32";
@@ -48,7 +48,7 @@ Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand oper
   const auto index = static_cast<std::size_t>(operand);
   const ArraySpec spec = operand == Operand::kWRef ? ArraySpec{ElementType::kU8, {problem.shape.n}}
                                                    : problem.spec(operand);
-  const FloatType* codes = nullptr;
+  const NumberType* codes = nullptr;
   if (operand == Operand::kA) codes = problem.activations;
   if (operand == Operand::kW) codes = problem.weights->codes;
   std::int64_t stride = operand == Operand::kA ? launch.lda : 0;
@@ -69,7 +69,7 @@ std::vector<Buffer> buffers_of_call(const Launch& launch, const Problem& problem
   std::vector<Buffer> buffers{operand_buffer(launch, problem, Operand::kA, bytes_of(a))};
   if (problem.spec(Operand::kAScale).present())
     buffers.push_back(operand_buffer(launch, problem, Operand::kAScale, bytes_of(a_scale)));
-  const FloatType& type = find_output_type(launch.kernel->output);
+  const NumberType& type = find_output_type(launch.kernel->output);
   const std::vector<std::uint16_t> words(launch.m * launch.ldc,
                                          launch.conditions.poisoned_output ? poison_word(type) : 0);
   buffers.push_back(placed({"c",

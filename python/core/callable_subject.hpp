@@ -15,7 +15,7 @@ namespace gemmgate::python {
 /// A buffer as the launcher is to present it.
 struct Buffer {
   std::string name;
-  std::string element;  ///< the name of a FloatType, or "u8", "u32" or "f32"
+  std::string element;  ///< the name of a NumberType, or "u8", "u32" or "f32"
   std::vector<std::int64_t> shape;
   std::int64_t stride = 0;  ///< elements from one row to the next; 0: dense
   std::uint16_t guard = 0;

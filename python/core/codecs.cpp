@@ -57,7 +57,7 @@ std::pair<Shape, std::vector<double>> decode_weights(const std::string& format_n
 
 std::vector<std::uint16_t> round_output(const std::string& type_name,
                                         std::span<const double> values) {
-  const FloatType& type = find_output_type(type_name);
+  const NumberType& type = find_output_type(type_name);
   std::vector<std::uint16_t> words(values.size());
   std::ranges::transform(values, words.begin(), [&](double value) { return encode(type, value); });
   return words;

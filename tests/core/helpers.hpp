@@ -15,7 +15,7 @@ inline Vector make(const WeightFormat& format, const Pattern& pattern, Shape sha
 
 inline std::vector<std::uint16_t> output_of(
     const Vector& vector, const std::function<double(std::int64_t, std::int64_t)>& value,
-    const FloatType& type = kBf16) {
+    const NumberType& type = kBf16) {
   std::vector<std::uint16_t> words;
   for (std::int64_t m = 0; m < vector.operands.shape.m; ++m) {
     for (std::int64_t n = 0; n < vector.operands.shape.n; ++n)
@@ -25,7 +25,7 @@ inline std::vector<std::uint16_t> output_of(
 }
 
 inline std::vector<std::uint16_t> perfect_output(const Vector& vector,
-                                                 const FloatType& type = kBf16) {
+                                                 const NumberType& type = kBf16) {
   return output_of(
       vector, [&](std::int64_t m, std::int64_t n) { return vector.expected_at(m, n); }, type);
 }

@@ -6,7 +6,7 @@ namespace {
 TEST_CASE("on an exact vector, one ulp in any one output fails") {
   const Vector vector = make(kInt4Weights, kTies, {3, 261, 128});
   const Judge judge(vector);
-  for (const FloatType* type : {&kBf16, &kF16}) {
+  for (const NumberType* type : {&kBf16, &kF16}) {
     std::vector<std::uint16_t> output = perfect_output(vector, *type);
     const Judgement perfect = judge(output, {.output = type});
     CHECK(perfect.passed());

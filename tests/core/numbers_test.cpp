@@ -19,7 +19,7 @@ bool same_number(double value, const nlohmann::json& known) {
 
 TEST_CASE("codecs match ml_dtypes on every code and every tie") {
   const nlohmann::json formats = known_answers("number_formats.json");
-  for (const FloatType* type : {&kE4M3, &kE4M3Fnuz, &kE2M1}) {
+  for (const NumberType* type : {&kE4M3, &kE4M3Fnuz, &kE2M1}) {
     const nlohmann::json& known = formats.at(std::string(type->name));
     REQUIRE(known.at("values").size() == code_values(*type).size());
     Bytes codes(code_values(*type).size());
@@ -44,7 +44,7 @@ TEST_CASE("codecs match ml_dtypes on every code and every tie") {
 }
 
 TEST_CASE("16-bit types round to even at every tie, in one step") {
-  for (const FloatType* type : {&kF16, &kBf16}) {
+  for (const NumberType* type : {&kF16, &kBf16}) {
     int mistakes = 0;
     for (std::uint32_t code = 0; decode(*type, code) < type->largest; ++code) {
       const double tie = (static_cast<double>(decode(*type, code)) + decode(*type, code + 1)) / 2;

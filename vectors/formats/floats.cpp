@@ -6,16 +6,16 @@ namespace {
 
 void decode_floats(const Operands& operands, std::int64_t n, std::int64_t first_k,
                    std::span<float> values) {
-  const FloatType& type = *operands.weights->codes;
+  const NumberType& type = *operands.weights->codes;
   decode_row(type, &operands[Operand::kW][(n * operands.shape.k + first_k) * type.bytes()], values);
 }
 
 void encode_floats(Operands& operands, std::int64_t n, std::span<const float> values) {
-  const FloatType& type = *operands.weights->codes;
+  const NumberType& type = *operands.weights->codes;
   encode_row(type, values, &operands[Operand::kW][n * operands.shape.k * type.bytes()]);
 }
 
-constexpr WeightFormat fp8_weights(const FloatType& type) {
+constexpr WeightFormat fp8_weights(const NumberType& type) {
   return {
       .name = type.name,
       .activations = &type,

@@ -43,7 +43,7 @@ SavedType saved_type(hid_t stored) {
   for (const hid_t wide : {H5T_IEEE_F32LE, H5T_IEEE_F64LE}) {
     if (H5Tequal(plain, wide) > 0) return SavedType::wide_float(bytes);
   }
-  for (const FloatType* narrow : {&kF16, &kBf16, &kE4M3, &kE4M3Fnuz}) {
+  for (const NumberType* narrow : {&kF16, &kBf16, &kE4M3, &kE4M3Fnuz}) {
     if (H5Tequal(plain, type_of(*narrow)) > 0) return SavedType::of(*narrow);
   }
   return unsupported(stored, strfmt("an unknown {}-byte type", bytes));

@@ -102,7 +102,7 @@ Handle type_of(ElementType type) {
   return Handle(H5Tcopy(H5T_IEEE_F64LE));
 }
 
-Handle type_of(const FloatType& type) {
+Handle type_of(const NumberType& type) {
   Handle result(H5Tcopy(H5T_IEEE_F32LE));
   const int sign = type.bits - 1;
   H5Tset_fields(result, sign, type.mantissa_bits, sign - type.mantissa_bits, 0, type.mantissa_bits);

@@ -18,6 +18,6 @@ std::int64_t reading_header(std::int64_t result, std::int64_t group, const std::
 
 /// Little-endian.
 Handle type_of(ElementType type);
-Handle type_of(const FloatType& type);
+Handle type_of(const NumberType& type);
 
 }  // namespace gemmgate::hdf5

@@ -13,7 +13,9 @@
 extern "C" {
 #endif
 
-#define GEMMGATE_ABI_VERSION 1
+/* A plug-in reports the lowest version that has all that it declares, because a program that is
+ * older would drop the rest. Version 2 added the bias, the roundings and `more_operands`. */
+#define GEMMGATE_ABI_VERSION 2
 #define GEMMGATE_ENTRY_SYMBOL "gemmgate_plugin_entry"
 
 /* After anything but OK, `last_message` says why. */
@@ -41,7 +43,15 @@ enum {
   GEMMGATE_OPERAND_W = 2,
   GEMMGATE_OPERAND_W_SCALE = 3,
   GEMMGATE_OPERAND_W_REF = 4,
-  GEMMGATE_OPERAND_COUNT = 5
+  GEMMGATE_OPERAND_COUNT = 5, /* of those in `operands`. The rest are in `more_operands`. */
+  GEMMGATE_OPERAND_A_ZERO = 5,
+  GEMMGATE_OPERAND_A_OFFSET = 6,
+  GEMMGATE_OPERAND_A_GLOBAL = 7,
+  GEMMGATE_OPERAND_W_ZERO = 8,
+  GEMMGATE_OPERAND_W_OFFSET = 9,
+  GEMMGATE_OPERAND_W_GLOBAL = 10,
+  GEMMGATE_OPERAND_BIAS = 11,
+  GEMMGATE_OPERAND_END = 12
 };
 
 /* What a sanitizer should assume of a range of device memory. */
@@ -64,6 +74,7 @@ typedef struct gemmgate_call {
   uint64_t workspace_bytes, counters_bytes;
   void* stream;
   int64_t ldw; /* bytes from one row of w to the next */
+  void* more_operands[GEMMGATE_OPERAND_END - GEMMGATE_OPERAND_COUNT];
 } gemmgate_call;
 
 /* What a kernel declares about one of M, N and K. Its layout is frozen. */
@@ -95,7 +106,10 @@ typedef struct gemmgate_kernel {
   uint64_t default_stream; /* the launcher takes no stream, and works on the null stream */
   int64_t alignment;       /* buffers may start at any multiple of this; 0: not declared */
   int64_t weight_stride_multiple; /* ldw may be any multiple of this; 0: dense rows only */
-  int64_t binades; /* how far below a column's largest MXFP4 scale it is exact; 0: not declared */
+  int64_t binades;  /* how far below a column's largest MXFP4 scale it is exact; 0: not declared */
+  const char* bias; /* its type; empty: it adds none */
+  uint64_t rounds_before_bias;
+  int64_t code_offset;
 } gemmgate_kernel;
 
 typedef struct gemmgate_device_info {

@@ -53,7 +53,8 @@ struct Declined : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The arguments of one launch: c[m][n] = a_scale[m] * sum over k of a[m][k] * weight[n][k].
+/// The arguments of one launch: c[m][n] = bias[n] + sum over k of activation[m][k] * weight[n][k].
+/// docs/formats.md has the buffers of each format. One that the formats lack is null.
 struct Call {
   std::int64_t m = 0, n = 0, k = 0;
   std::int64_t lda = 0, ldc = 0;  ///< Row strides in elements: k and n, unless row_strides().
@@ -63,6 +64,7 @@ struct Call {
   std::size_t workspace_bytes = 0, counters_bytes = 0;
   hipStream_t stream = nullptr;
   std::int64_t ldw = 0;  ///< Bytes from one row of w to the next: dense, unless weight_strides().
+  Buffer a_zero, a_offset, a_global, w_zero, w_offset, w_global, bias;
 
   /// Skips this shape. The report gives the reason.
   [[noreturn]] static void decline(const std::string& reason) { throw Declined(reason); }
@@ -81,17 +83,17 @@ struct Extent {
 };
 
 struct Declaration {
-  std::string name, weights = "e4m3", activations, layout, output, accumulator = "f32";
+  std::string name, weights = "e4m3", activations, layout, output, accumulator = "f32", bias;
   Extent m, n, k;
   std::int64_t splits = 1, stride_multiple = 0, weight_stride_multiple = 0, alignment = 0,
-               binades = 0;
+               binades = 0, code_offset = 0;
   bool repeatable = true, batch_invariant = false, default_stream = false;
-  bool special_codes = false, large_offsets = false, concurrent = false;
+  bool special_codes = false, large_offsets = false, concurrent = false, rounds_before_bias = false;
   double tolerance = 0;
   std::vector<std::string> environment;
   Launcher launch, register_scratch;
   SizeFunction workspace, counters;
-  Repacker repack[GEMMGATE_OPERAND_COUNT];
+  Repacker repack[GEMMGATE_OPERAND_END];
 };
 
 }  // namespace detail
@@ -106,9 +108,17 @@ class Kernel {
 
   // What it computes.
   Kernel& weights(std::string format) { return set(declared_.weights, std::move(format)); }
-  Kernel& activations(std::string type) { return set(declared_.activations, std::move(type)); }
+  Kernel& activations(std::string format) { return set(declared_.activations, std::move(format)); }
+  /// It adds `call.bias`, which has this type.
+  Kernel& bias(std::string type) { return set(declared_.bias, std::move(type)); }
   Kernel& output(std::string type) { return set(declared_.output, std::move(type)); }
   Kernel& accumulator(std::string kind) { return set(declared_.accumulator, std::move(kind)); }
+  /// It may round the sum to the output's type before it adds the bias.
+  Kernel& rounds_before_bias(bool rounds = true) {
+    return set(declared_.rounds_before_bias, rounds);
+  }
+  /// It may sum a * (offset + code), and subtract what the offset added afterwards.
+  Kernel& code_offset(std::int64_t offset) { return set(declared_.code_offset, offset); }
   /// For a kernel that is lossy on purpose: the relative error to accept.
   Kernel& tolerance(double relative) { return set(declared_.tolerance, relative); }
   /// For a kernel that folds MXFP4 scales: it is exact on blocks whose scale is at most this many
@@ -187,6 +197,15 @@ class Kernel {
   Kernel& repack_w(Repacker how) { return repack(GEMMGATE_OPERAND_W, std::move(how)); }
   Kernel& repack_w_scale(Repacker how) { return repack(GEMMGATE_OPERAND_W_SCALE, std::move(how)); }
   Kernel& repack_w_ref(Repacker how) { return repack(GEMMGATE_OPERAND_W_REF, std::move(how)); }
+  Kernel& repack_a_zero(Repacker how) { return repack(GEMMGATE_OPERAND_A_ZERO, std::move(how)); }
+  Kernel& repack_a_offset(Repacker how) {
+    return repack(GEMMGATE_OPERAND_A_OFFSET, std::move(how));
+  }
+  Kernel& repack_w_zero(Repacker how) { return repack(GEMMGATE_OPERAND_W_ZERO, std::move(how)); }
+  Kernel& repack_w_offset(Repacker how) {
+    return repack(GEMMGATE_OPERAND_W_OFFSET, std::move(how));
+  }
+  Kernel& repack_bias(Repacker how) { return repack(GEMMGATE_OPERAND_BIAS, std::move(how)); }
 
   const detail::Declaration& declaration() const { return declared_; }
 
