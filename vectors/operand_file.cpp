@@ -19,7 +19,7 @@ Wanted wanted_of(const hdf5::Group& group, const Problem& problem, Operand opera
   const bool own_reference =
       operand == Operand::kWRef && problem.weights->codes == &kE2M1 && group.has("w_ref");
   const ArraySpec spec =
-      own_reference ? ArraySpec{ElementType::kU8, {problem.shape.n}} : problem.spec(operand);
+      own_reference ? ArraySpec{ElementType::kUint8, {problem.shape.n}} : problem.spec(operand);
   Wanted wanted{.type = SavedType::integer(spec.element_bytes()),
                 .dims = spec.dims,
                 .is_scale = operand != Operand::kA && operand != Operand::kW};
@@ -29,7 +29,7 @@ Wanted wanted_of(const hdf5::Group& group, const Problem& problem, Operand opera
     wanted.type = SavedType::of(*problem.weights->codes);
   } else if (spec.type == ElementType::kHalf) {
     wanted.type = SavedType::of(kF16);
-  } else if (spec.type == ElementType::kF32) {
+  } else if (spec.type == ElementType::kFloat) {
     wanted.type = SavedType::wide_float(4);
   }
   return wanted;

@@ -13,7 +13,7 @@ bool holds_infinity(const Bytes& bytes, ElementType type) {
     for (std::size_t i = 0; i < bytes.size() / 2; ++i) {
       if ((element<std::uint16_t>(bytes, i) & 0x7FFF) == 0x7C00) return true;
     }
-  } else if (type == ElementType::kF32) {
+  } else if (type == ElementType::kFloat) {
     for (std::size_t i = 0; i < bytes.size() / 4; ++i) {
       if (std::isinf(element<float>(bytes, i))) return true;
     }
@@ -48,21 +48,21 @@ ArraySpec Problem::spec(Operand operand) const {
   const bool fp8 = activations->bits == 8;
   switch (operand) {
     case Operand::kA:
-      return {fp8 ? ElementType::kU8 : ElementType::kHalf, {m, k}};
+      return {fp8 ? ElementType::kUint8 : ElementType::kHalf, {m, k}};
     case Operand::kAScale:
-      return fp8 ? ArraySpec{ElementType::kF32, {m}} : ArraySpec{};
+      return fp8 ? ArraySpec{ElementType::kFloat, {m}} : ArraySpec{};
     case Operand::kW:
       return weights->w_spec(n, k);
     case Operand::kWRef:
-      return weights->stores_w_ref ? ArraySpec{ElementType::kU8, {n}} : ArraySpec{};
+      return weights->stores_w_ref ? ArraySpec{ElementType::kUint8, {n}} : ArraySpec{};
     case Operand::kWScale:
       break;
   }
   switch (weights->scales) {
     case ScaleType::kF32PerColumn:
-      return {ElementType::kF32, {n}};
+      return {ElementType::kFloat, {n}};
     case ScaleType::kE8M0PerGroup:
-      return {ElementType::kU8, {k / weights->group, n}};
+      return {ElementType::kUint8, {k / weights->group, n}};
     case ScaleType::kF16PerGroup:
       return {ElementType::kHalf, {k / weights->group, n}};
     case ScaleType::kNone:

@@ -30,7 +30,7 @@ std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, Pending
                              const std::function<void(const RowSink&)>& produce) {
   const Shape shape = info.problem.shape;
   const bool as_floats = info.exact_bits > 0;  // the result of an exact vector is exact in f32
-  const ArraySpec spec{as_floats ? ElementType::kF32 : ElementType::kF64, {shape.m, shape.n}};
+  const ArraySpec spec{as_floats ? ElementType::kFloat : ElementType::kDouble, {shape.m, shape.n}};
   hdf5::Dataset dataset = group.create_dataset("expected", spec);
   Hasher hasher;
   std::int64_t written = 0;
@@ -79,7 +79,7 @@ void VectorWriter::add(const VectorInfo& info, const Operands& operands,
   for (const Operand operand : kOperands) {
     if (operands[operand].empty()) continue;
     const ArraySpec spec = operand == Operand::kWRef
-                               ? ArraySpec{ElementType::kU8, {operands.shape.n}}
+                               ? ArraySpec{ElementType::kUint8, {operands.shape.n}}
                                : operands.spec(operand);
     hdf5::Dataset dataset = group.create_dataset(std::string(name_of(operand)), spec);
     dataset.write_rows(0, spec.dims[0], operands[operand].data());

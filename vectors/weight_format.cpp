@@ -19,15 +19,15 @@ const WeightFormat& find_weight_format(std::string_view name) {
 
 std::int64_t ArraySpec::element_bytes() const {
   switch (type) {
-    case ElementType::kU8:
+    case ElementType::kUint8:
       return 1;
-    case ElementType::kU16:
+    case ElementType::kUint16:
     case ElementType::kHalf:
       return 2;
-    case ElementType::kU32:
-    case ElementType::kF32:
+    case ElementType::kUint32:
+    case ElementType::kFloat:
       return 4;
-    case ElementType::kF64:
+    case ElementType::kDouble:
       break;
   }
   return 8;

@@ -15,11 +15,11 @@ namespace gemmgate {
 
 struct Operands;
 
-enum class ElementType { kU8, kU16, kU32, kHalf, kF32, kF64 };
+enum class ElementType { kUint8, kUint16, kUint32, kHalf, kFloat, kDouble };
 
 /// The type and dimensions of an array. One without dimensions is absent.
 struct ArraySpec {
-  ElementType type = ElementType::kU8;
+  ElementType type = ElementType::kUint8;
   std::vector<std::int64_t> dims;
 
   bool present() const { return !dims.empty(); }

@@ -18,8 +18,8 @@ namespace {
 std::string element_name(ElementType stored, const NumberType* codes) {
   if (codes != nullptr && codes->bits >= 8) return std::string(codes->name);
   if (stored == ElementType::kHalf) return "f16";
-  if (stored == ElementType::kF32) return "f32";
-  return stored == ElementType::kU32 ? "u32" : "u8";
+  if (stored == ElementType::kFloat) return "f32";
+  return stored == ElementType::kUint32 ? "u32" : "u8";
 }
 
 nb::bytes bytes_of(std::span<const std::uint8_t> content) {
@@ -46,7 +46,7 @@ Buffer placed(Buffer buffer, const Placement& placement, std::int64_t element_by
 Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand operand,
                       nb::bytes content) {
   const auto index = static_cast<std::size_t>(operand);
-  const ArraySpec spec = operand == Operand::kWRef ? ArraySpec{ElementType::kU8, {problem.shape.n}}
+  const ArraySpec spec = operand == Operand::kWRef ? ArraySpec{ElementType::kUint8, {problem.shape.n}}
                                                    : problem.spec(operand);
   const NumberType* codes = nullptr;
   if (operand == Operand::kA) codes = problem.activations;

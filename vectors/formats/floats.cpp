@@ -22,7 +22,7 @@ constexpr WeightFormat fp8_weights(const NumberType& type) {
       .codes = &type,
       .code_bits = 8,
       .scales = ScaleType::kF32PerColumn,
-      .w_spec = [](std::int64_t n, std::int64_t k) { return ArraySpec{ElementType::kU8, {n, k}}; },
+      .w_spec = [](std::int64_t n, std::int64_t k) { return ArraySpec{ElementType::kUint8, {n, k}}; },
       .decode = decode_floats,
       .encode = encode_floats};
 }

@@ -49,7 +49,7 @@ constinit const WeightFormat kInt4Weights{
     .group = 128,
     .k_multiple = 128,
     .w_spec = [](std::int64_t n,
-                 std::int64_t k) { return ArraySpec{ElementType::kU32, {n, k / 8}}; },
+                 std::int64_t k) { return ArraySpec{ElementType::kUint32, {n, k / 8}}; },
     .decode = decode_int4,
     .encode = encode_int4};
 

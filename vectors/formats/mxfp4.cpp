@@ -60,7 +60,7 @@ constexpr WeightFormat mxfp4_weights(std::string_view name, bool folded) {
           .k_multiple = kBlock,
           .stores_w_ref = folded,
           .w_spec = [](std::int64_t n,
-                       std::int64_t k) { return ArraySpec{ElementType::kU8, {n, k / 2}}; },
+                       std::int64_t k) { return ArraySpec{ElementType::kUint8, {n, k / 2}}; },
           .decode = folded ? decode_folded : decode_mxfp4,
           .encode = encode_mxfp4};
 }

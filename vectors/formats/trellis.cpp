@@ -49,7 +49,7 @@ constexpr WeightFormat trellis_weights(std::string_view name) {
           .k_multiple = kTile,
           .w_spec =
               [](std::int64_t n, std::int64_t k) {
-                return ArraySpec{ElementType::kU32, {k / kTile, n / kTile, 8 * kRate}};
+                return ArraySpec{ElementType::kUint32, {k / kTile, n / kTile, 8 * kRate}};
               },
           .decode = decode_trellis<kRate>};
 }

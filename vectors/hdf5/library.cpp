@@ -86,17 +86,17 @@ std::int64_t writing(std::int64_t result, const std::string& place) {
 
 Handle type_of(ElementType type) {
   switch (type) {
-    case ElementType::kU8:
+    case ElementType::kUint8:
       return Handle(H5Tcopy(H5T_STD_U8LE));
-    case ElementType::kU16:
+    case ElementType::kUint16:
       return Handle(H5Tcopy(H5T_STD_U16LE));
-    case ElementType::kU32:
+    case ElementType::kUint32:
       return Handle(H5Tcopy(H5T_STD_U32LE));
     case ElementType::kHalf:
       return type_of(kF16);
-    case ElementType::kF32:
+    case ElementType::kFloat:
       return Handle(H5Tcopy(H5T_IEEE_F32LE));
-    case ElementType::kF64:
+    case ElementType::kDouble:
       break;
   }
   return Handle(H5Tcopy(H5T_IEEE_F64LE));
