@@ -14,14 +14,14 @@ int main() {
   const Vector vector = generate_vector({{{4096, 17408, 128}}, &kNormal});
   const Shape shape = vector.operands.shape;
   // As from an f32 accumulator, about one output in a thousand is not the correctly rounded one.
-  std::vector<std::uint16_t> output(shape.m * shape.n);
+  OutputWords output(kBf16, shape.m * shape.n);
   parallel_for(shape.m, shape.n, [&](std::int64_t m) {
     Random random(m);
     std::vector<float> sums(shape.n);
     for (std::int64_t n = 0; n < shape.n; ++n)
       sums[n] =
           vector.expected.doubles[m * shape.n + n] * (1 + (random.fraction() - 0.5) * 0x1p-15);
-    encode_row(kBf16, sums, reinterpret_cast<std::uint8_t*>(&output[m * shape.n]));
+    encode_row(kBf16, sums, output.view().subspan(m * shape.n, shape.n).bytes().data());
   });
   const Judge judge(vector);
   const auto start = std::chrono::steady_clock::now();

@@ -12,6 +12,7 @@
 
 #include "harness/paths/questions.hpp"
 #include "harness/results/case_result.hpp"
+#include "vectors/output_words.hpp"
 
 namespace gemmgate {
 
@@ -52,7 +53,7 @@ struct Conditions {
   /// In place of poison, this byte fills the output, the workspace, LDS and new device memory.
   std::optional<std::uint8_t> unwritten_byte;
 
-  /// What the output and the workspace hold before the launch, given their poison.
+  /// The 16 bits that fill the output and the workspace before the launch, given their poison.
   std::uint16_t output_filler(std::uint16_t poison) const {
     return unwritten_byte ? *unwritten_byte * 0x101 : (poisoned_output ? poison : 0);
   }
@@ -143,8 +144,8 @@ struct LaunchReport {
 };
 
 struct Observation : LaunchReport {
-  std::span<std::uint16_t> output;         ///< m rows of ldc words
-  std::span<std::uint16_t> second_output;  ///< the same, of conditions.second_call
+  MutableOutputView output;         ///< m rows of ldc words
+  MutableOutputView second_output;  ///< the same, of conditions.second_call
 };
 
 /// The conditions that a subject can make. Replay asks it for no others.

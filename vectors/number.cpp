@@ -133,7 +133,7 @@ const NumberType& find_activation_type(std::string_view name) {
 }
 
 const NumberType& find_output_type(std::string_view name) {
-  return find_named(std::array{&kBf16, &kF16}, name, "output type");
+  return find_named(std::array{&kBf16, &kF16, &kF32}, name, "output type");
 }
 
 double round_to_multiple(double value, double step, Rounding rounding) {

@@ -45,14 +45,44 @@ void check_dims(const SavedArray& output, const VectorInfo& vector) {
        advice);
 }
 
-void check_type(const SavedArray& output) {
+void check_type(const SavedArray& output, const NumberType& wanted) {
   const SavedType& type = output.type;
-  if (type.is_wide_float() || (type.bytes == 2 && type.kind != SavedType::Kind::kUnsupported))
+  if (type.is_wide_float() ||
+      (type.bytes == wanted.bytes() && type.kind != SavedType::Kind::kUnsupported))
     return;
+  if (!is_narrower_than_sum(wanted)) {
+    fail(
+        "{}, and an f32 output is f32, f64 or raw 32-bit words; drop --output, or save values as "
+        "x.astype(np.float32)",
+        output.describe());
+  }
   fail(
       "{}, and an output is bf16, f16, their raw 16-bit words, f32 or f64; save words as "
       "x.astype(np.uint16), bytes as x.view(np.uint16), and values as x.astype(np.float32)",
       output.describe());
+}
+
+OutputWords copy_of(const NumberType& type, const auto& elements) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(elements.data());
+  return OutputWords(OutputView(type, {bytes, elements.size() * sizeof elements[0]}));
+}
+
+// Nothing is rounded. Words of the type's own size keep their bits, and wider values must fit.
+OutputWords words_of(const SavedArray& saved, const NumberType& type) {
+  if (saved.type.bytes == type.bytes()) {
+    require_memory(static_cast<double>(type.bytes()) * saved.elements(), saved.place);
+    OutputWords words(type, saved.elements());
+    saved.read(words.view().bytes().data());
+    return words;
+  }
+  if (!is_narrower_than_sum(type))
+    return copy_of(type,
+                   read_floats(saved, "round as the kernel would, with x.astype(np.float32)"));
+  const std::string advice = strfmt(
+      "add --output {} or --output f32 if that is the kernel's type, or else round as the kernel "
+      "would, with x.astype({})",
+      has_range_of_bf16(type) ? kF16.name : kBf16.name, numpy_name(type));
+  return copy_of(type, read_words(saved, type, advice));
 }
 
 }  // namespace
@@ -74,7 +104,7 @@ OutputReader::OutputReader(const Path& path, const std::vector<VectorInfo>& vect
   for (const VectorInfo& vector : vectors) {
     ids.insert(vector.id);
     const SavedArray output = array_of(vector.id);
-    check_type(output);
+    check_type(output, stated != nullptr ? *stated : *vector.problem.weights->output);
     check_dims(output, vector);
     type_of(output, vector);
     if (output.type.is_wide_float()) load(vector);  // to refuse an inexact one before any verdict
@@ -109,22 +139,8 @@ const NumberType& OutputReader::type_of(const SavedArray& output, const VectorIn
 
 SavedOutput OutputReader::load(const VectorInfo& vector) const {
   const SavedArray saved = array_of(vector.id);
-  const NumberType& type = type_of(saved, vector);
-  SavedOutput output{
-      .type = &type,
-      .may_be_other_type = group_ && saved.type.narrow_float == &kF16 && stated_ != &kF16};
-  if (saved.type.is_wide_float()) {
-    output.words = read_words(
-        saved, type,
-        strfmt("add --output {} if that is the kernel's type, or else round as the kernel would, "
-               "with x.astype({})",
-               &type == &kF16 ? kBf16.name : kF16.name, numpy_name(type)));
-  } else {
-    require_memory(2.0 * saved.elements(), saved.place);
-    output.words.resize(saved.elements());
-    saved.read(output.words.data());
-  }
-  return output;
+  return {.words = words_of(saved, type_of(saved, vector)),
+          .may_be_other_type = group_ && saved.type.narrow_float == &kF16 && stated_ != &kF16};
 }
 
 }  // namespace gemmgate

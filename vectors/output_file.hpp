@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "vectors/hdf5.hpp"
+#include "vectors/output_words.hpp"
 #include "vectors/safetensors.hpp"
 #include "vectors/vector.hpp"
 
@@ -13,8 +14,7 @@ namespace gemmgate {
 
 /// What a kernel wrote for one vector.
 struct SavedOutput {
-  std::vector<std::uint16_t> words;  ///< [m][N]
-  const NumberType* type = nullptr;
+  OutputWords words;  ///< [m][N]
   /// The words come from an HDF5 dataset of type f16, and the user has not confirmed that type.
   bool may_be_other_type = false;
 };

@@ -56,23 +56,26 @@ void Comparison::compare_words(const Replayed& before, const Replayed& after,
   if (before.result.verdict == Verdict::kPass &&
       before.result.output_hash == after.result.output_hash)
     return;
-  const std::uint16_t poison = poison_word(find_output_type(after_->output));
+  const NumberType& type = after.output.type();
+  // Words of two types never match, and no number of ulps lies between them.
+  const bool same_type = &before.output.type() == &type;
   const std::int64_t rows = after.result.m;
   OutputMask changed{columns, std::vector<std::vector<bool>>(rows)};
-  std::vector<std::pair<std::int64_t, int>> by_row(rows);  // how many words, and the most ulps
+  std::vector<std::pair<std::int64_t, std::int64_t>> by_row(rows);  // words, and the most ulps
   parallel_for(rows, columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns; ++n) {
-      const std::uint16_t was = before.output[m * columns + n];
-      const std::uint16_t now = after.output[m * columns + n];
-      if (was == now && now != poison) continue;
+      const std::uint32_t was = before.output.word(m * columns + n);
+      const std::uint32_t now = after.output.word(m * columns + n);
+      if (same_type && was == now && now != poison_word(type)) continue;
       changed.set(m, n);
-      by_row[m] = {by_row[m].first + 1, std::max(by_row[m].second, ulps_between(was, now))};
+      const std::int64_t ulps = same_type ? ulps_between(type, was, now) : 0;
+      by_row[m] = {by_row[m].first + 1, std::max(by_row[m].second, ulps)};
     }
   });
   std::int64_t words = 0;
   for (const auto& [count, ulps] : by_row) {
     words += count;
-    entry_.most_ulps = std::max<std::int64_t>(entry_.most_ulps, ulps);
+    entry_.most_ulps = std::max(entry_.most_ulps, ulps);
     if (!vector.traits().sensitive_to_order)
       most_ulps_without_order_ = std::max(most_ulps_without_order_, ulps);
   }
@@ -87,9 +90,10 @@ void Comparison::compare_words(const Replayed& before, const Replayed& after,
 std::string Comparison::describe_changes() const {
   std::vector<std::string> parts;
   if (entry_.changed_words > 0) {
-    parts.push_back(strfmt("{} of {} in {}, by up to {}", entry_.changed_words,
-                           counted(entry_.words, "word"), counted(entry_.changed_cases, "case"),
-                           counted(entry_.most_ulps, "ulp")));
+    parts.push_back(strfmt("{} of {} in {}", entry_.changed_words, counted(entry_.words, "word"),
+                           counted(entry_.changed_cases, "case")));
+    if (before_->output == after_->output)
+      parts.back() += ", by up to " + counted(entry_.most_ulps, "ulp");
     if (most_ulps_without_order_ < entry_.most_ulps) {
       parts.back() +=
           strfmt(" on `order` vectors, which magnify a reordered sum, and by {} on the others",

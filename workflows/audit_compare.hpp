@@ -38,7 +38,7 @@ class Comparison {
   std::int64_t missed_before_ = 0;  ///< cases that the old side accepts, and yet did not run
   std::string first_dropped_, first_changed_and_right_, largest_change_;
   std::int64_t most_words_changed_ = 0;
-  int most_ulps_without_order_ = 0;
+  std::int64_t most_ulps_without_order_ = 0;
   /// The first case of each kind.
   std::string broken_, failing_, fixed_;
 };

@@ -255,7 +255,9 @@ class Bench {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const Problem problem = contenders[i].kernel->problem(shape);
       rows[i].timing = timings.contenders[i];
-      const std::string warning = set_rates(rows[i], problem, run_.subject.peak_bytes_per_second);
+      const std::string warning =
+          set_rates(rows[i], problem, find_output_type(contenders[i].kernel->output),
+                    run_.subject.peak_bytes_per_second);
       if (!warning.empty()) run_.warnings.push_back(warning);
     }
     rank_rows(rows);
@@ -271,11 +273,12 @@ class Bench {
 
 }  // namespace
 
-std::string set_rates(BenchRow& row, const Problem& problem, double peak_bytes_per_second) {
+std::string set_rates(BenchRow& row, const Problem& problem, const NumberType& output,
+                      double peak_bytes_per_second) {
   const Shape shape = problem.shape;
   row.tflops = 2 * shape.products() / row.timing.microseconds / 1e6;
-  row.gigabytes_per_second =
-      (problem.operand_bytes() + 2.0 * shape.m * shape.n) / row.timing.microseconds / 1e3;
+  row.gigabytes_per_second = (problem.operand_bytes() + 1.0 * output.bytes() * shape.m * shape.n) /
+                             row.timing.microseconds / 1e3;
   const double peak = peak_bytes_per_second / 1e9;
   if (peak == 0 || row.gigabytes_per_second <= peak) return "";
   row.note = "above the device's peak bandwidth";

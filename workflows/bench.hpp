@@ -17,7 +17,8 @@ struct BenchOptions {
 Run run_bench(const Installation& installation, const BenchOptions& options);
 
 /// Works out a timed row's TFLOP/s and GB/s. Returns a warning if the device cannot be that fast.
-std::string set_rates(BenchRow& row, const Problem& problem, double peak_bytes_per_second);
+std::string set_rates(BenchRow& row, const Problem& problem, const NumberType& output,
+                      double peak_bytes_per_second);
 
 /// Sets the ranks of one shape's rows, and sorts them from the fastest down.
 void rank_rows(std::vector<BenchRow>& rows);

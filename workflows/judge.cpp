@@ -41,10 +41,10 @@ Configuration configuration_for(const Problem& problem, const NumberType& output
 // the other type, the mistake is in the command and not in the kernel.
 void refuse_if_right_as_other_type(const Judge& judge, const Configuration& kernel,
                                    const SavedOutput& output, const JudgeOptions& options) {
-  const bool judged_as_f16 = output.type == &kF16;
+  const bool judged_as_f16 = &output.words.view().type() == &kF16;
   Claim other = claim_of(kernel, options.demands);
   other.output = judged_as_f16 ? &kBf16 : &kF16;
-  const Judgement judgement = judge(output.words, other);
+  const Judgement judgement = judge({*other.output, output.words.view().bytes()}, other);
   if (!judgement.passed() || judgement.zeros_would_pass) return;
   fail("{}: the output of {} is {}", options.output_file.string(), judge.vector().info.id,
        judged_as_f16 ? "an f16 dataset, and its words are right as bf16; if the kernel is meant to "
@@ -98,7 +98,8 @@ Run run_judge(const JudgeOptions& options) {
     for (const VectorInfo& info : source.vectors) {
       throw_if_interrupted();
       const SavedOutput output = outputs.load(info);
-      Configuration kernel = configuration_for(info.problem, *output.type, options, run.subject);
+      Configuration kernel =
+          configuration_for(info.problem, output.words.view().type(), options, run.subject);
       if (run.subject.find(kernel.name) == nullptr) run.subject.configurations.push_back(kernel);
 
       const Vector vector = source.load(info);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "vectors/output_words.hpp"
 #include "vectors/traits.hpp"
 
 namespace gemmgate {
@@ -22,12 +23,12 @@ std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
   const auto add = [&](const Pattern& pattern) {
     if (pattern.allows(format)) patterns.push_back(&pattern);
   };
-  const bool writes_bf16 = kernel.output == kBf16.name;
-  if (writes_bf16) add(kLarge);
+  const bool has_range = has_range_of_bf16(find_output_type(kernel.output));
+  if (has_range) add(kLarge);
   // A kernel that is lossy on purpose may hold its operands in a type with less range.
   if (kernel.tolerance == 0) {
     add(kCodesInRow);
-    if (writes_bf16) add(kScales);
+    if (has_range) add(kScales);
   }
   add(spread_over(promised_binades(kernel)));
   if (kernel.binades == 0) add(spread_over(kFarSpread));

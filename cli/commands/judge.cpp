@@ -19,8 +19,8 @@ class JudgeCommand : public ReportingCommand {
         .one_of({"f32", "promoted", "narrow"});
     options
         .text("--output", "TYPE", judge_.output,
-              "bf16 or f16; by default the file's own type, or else the format's")
-        .one_of({"bf16", "f16"});
+              "bf16, f16 or f32; by default the file's 16-bit type, or else the format's")
+        .one_of({"bf16", "f16", "f32"});
     options.flag("--special-codes", judge_.special_codes,
                  "The kernel promises to decode NaN codes, and E8M0 0 and 255");
     options.value("--binades", "8..32", integer(judge_.binades, kLosslessFold, kMostBinades),

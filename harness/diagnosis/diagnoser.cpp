@@ -18,14 +18,14 @@ class FailedOutput {
  public:
   // With `keep`, the output is copied, and so outlives the next launch.
   FailedOutput(const CaseContext& context, const FailedLaunch& launch, bool keep) {
-    std::span<const std::uint16_t> words = launch.trial.output;
+    OutputView words = launch.trial.output;
     if (launch.trial.variation.mirrored) {
       launched_ = context.as_launched(launch.trial);
       judgement_ = judge_.emplace(launched_.vector)(launched_.output, context.claim);
     } else if (keep) {
-      launched_.output.assign(words.begin(), words.end());
+      launched_.output = OutputWords(words);
     }
-    if (!launched_.output.empty()) words = launched_.output;
+    if (!launched_.output.view().empty()) words = launched_.output;
     output_.emplace(WrongOutput{judge_ ? *judge_ : context.judge, context.kernel, context.claim,
                                 words, judge_ ? judgement_ : *launch.wrong_values});
   }

@@ -9,22 +9,22 @@ namespace gemmgate {
 
 /// Launches the failing shape with other operands, in dense rows. If they have no weights, the
 /// vector's stay. The output is valid until the next launch, and empty if there was none.
-using LaunchProbe = std::function<std::span<const std::uint16_t>(const Operands& operands)>;
+using LaunchProbe = std::function<OutputView(const Operands& operands)>;
 
 /// An output that did not pass, with all that is known of it.
 struct WrongOutput {
   const Judge& judge;
   const Configuration& kernel;
   const Claim& claim;
-  std::span<const std::uint16_t> words;
+  OutputView words;
   const Judgement& judgement;
   /// Null for an output that was made elsewhere, or that is another on each launch.
   LaunchProbe launch_probe = nullptr;
 
   const Operands& operands() const { return judge.vector().operands; }
-  std::int64_t rows() const { return std::ssize(words) / operands().shape.n; }
+  std::int64_t rows() const { return words.size() / operands().shape.n; }
   double got(std::int64_t m, std::int64_t n) const {
-    return decode(*claim.output, words[m * operands().shape.n + n]);
+    return words.value(m * operands().shape.n + n);
   }
 };
 

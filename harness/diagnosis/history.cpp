@@ -13,11 +13,8 @@ constexpr std::string_view kHowToRepeat = "; to repeat that, leave out --vector 
 // is true of them all, as when the output is never written.
 std::vector<std::string> find_ignored_operands(Lab& lab, const Conditions& conditions) {
   Operands operands = lab.operands();
-  const auto launch = [&] {
-    const std::span<const std::uint16_t> words = lab.launch_with(operands, conditions);
-    return std::vector(words.begin(), words.end());
-  };
-  const std::vector<std::uint16_t> usual = launch();
+  const auto launch = [&] { return OutputWords(lab.launch_with(operands, conditions)); };
+  const OutputWords usual = launch();
   std::vector<std::string> ignored;
   bool reads_some = false;
   for (const Operand operand : {Operand::kA, Operand::kAScale, Operand::kW, Operand::kWScale}) {

@@ -49,8 +49,7 @@ Operands Lab::operands() const {
   return operands;
 }
 
-std::span<const std::uint16_t> Lab::launch_with(const Operands& operands,
-                                                const Conditions& conditions) {
+OutputView Lab::launch_with(const Operands& operands, const Conditions& conditions) {
   ++launches_;
   Subject& subject = context_.subject;
   const bool has_weights = !operands[Operand::kW].empty();

@@ -31,8 +31,7 @@ class Lab {
   /// A copy of what a plain launch of the case is given.
   Operands operands() const;
   /// Launches other operands of the case's shape, as a LaunchProbe does.
-  std::span<const std::uint16_t> launch_with(const Operands& operands,
-                                             const Conditions& conditions);
+  OutputView launch_with(const Operands& operands, const Conditions& conditions);
   /// Starts a process, and gives the variation that runs there. Absent if the subject cannot.
   std::optional<Variation> in_new_process(Variation variation);
 

@@ -27,20 +27,23 @@ std::string describe_lines(const std::vector<std::int64_t>& lines, std::int64_t 
   return ranges;
 }
 
-std::string describe_first(const Judge& judge, std::span<const std::uint16_t> output,
-                           const OutputMask& wrong, const NumberType& type) {
+std::string describe_first(const Judge& judge, OutputView output, const OutputMask& wrong) {
+  const NumberType& type = output.type();
   const auto row = std::ranges::find_if(wrong.rows, [](const auto& bits) { return !bits.empty(); });
   const std::int64_t m = row - wrong.rows.begin();
   const std::int64_t n = std::find(row->begin(), row->end(), true) - row->begin();
-  const std::uint16_t word = output[m * wrong.columns + n];
+  const std::uint32_t word = output.word(m * wrong.columns + n);
   const double exact = judge.vector().expected_at(m, n);
-  const std::uint16_t wanted = encode(type, exact);
+  const std::uint32_t wanted = encode(type, exact);
   const std::string got =
       word == poison_word(type) ? "the poison word" : strfmt("{}", decode(type, word));
-  const std::string unrounded =
-      decode(type, wanted) == exact || std::isnan(exact) ? "" : strfmt(", from {:.9g}", exact);
-  return strfmt("row {}, column {}: got {} (0x{:04x}), expected {} (0x{:04x}{})", m, n, got, word,
-                decode(type, wanted), wanted, unrounded);
+  const int digits = is_narrower_than_sum(type) ? 9 : 12;  // more than the output has
+  const std::string unrounded = decode(type, wanted) == exact || std::isnan(exact)
+                                    ? ""
+                                    : strfmt(", from {:.{}g}", exact, digits);
+  const auto hex = [&](std::uint32_t bits) { return strfmt("0x{:0{}x}", bits, type.bits / 4); };
+  return strfmt("row {}, column {}: got {} ({}), expected {} ({}{})", m, n, got, hex(word),
+                decode(type, wanted), hex(wanted), unrounded);
 }
 
 template <class Visit>
@@ -108,7 +111,7 @@ std::string describe_region(const OutputMask& mask, const Configuration& kernel)
 void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& failure) {
   const OutputMask& wrong = output.judgement.wrong;
   if (output.judgement.metrics.wrong > 0) {
-    failure.first = describe_first(output.judge, output.words, wrong, *output.claim.output);
+    failure.first = describe_first(output.judge, output.words, wrong);
     failure.where = describe_region(wrong, output.kernel);
     failure.map = map_of(wrong, effort == Effort::kLocate ? 16 : 64);
   }

@@ -11,10 +11,11 @@ namespace gemmgate {
 Cause find_unwritten_outputs(const WrongOutput& output) {
   const std::int64_t unwritten = output.judgement.unwritten;
   if (unwritten == 0) return {};
-  for (const int bits : {30, 31, 32}) {  // 2^31 or 2^32, of bytes or of outputs
+  const int fewest_bits = 31 - std::countr_zero<unsigned>(output.words.type().bytes());
+  for (int bits = fewest_bits; bits <= 32; ++bits) {  // 2^31 or 2^32, of bytes or of outputs
     const std::int64_t limit = std::int64_t{1} << bits;
-    if (unwritten == std::ssize(output.words) - limit &&
-        output.words[limit] == poison_word(*output.claim.output)) {
+    if (unwritten == output.words.size() - limit &&
+        output.words.word(limit) == poison_word(*output.claim.output)) {
       return {CauseId::kOffsetWraps,
               strfmt("a 32-bit offset wraps: no output from number 2^{} on was written", bits)};
     }

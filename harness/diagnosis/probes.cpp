@@ -103,9 +103,9 @@ Operands Probes::zero_activations(TokenScales scales) {
   return probe;
 }
 
-std::span<const std::uint16_t> Probes::launch(Operands& probe) {
+OutputView Probes::launch(Operands& probe) {
   if (shuffled_) copy_weights(*shuffled_, probe);
-  const std::span<const std::uint16_t> words = output_.launch_probe(probe);
+  const OutputView words = output_.launch_probe(probe);
   possible_ = !words.empty();
   return words;
 }
@@ -121,14 +121,14 @@ void Probes::launch_dense() {
     encode_row(*probe.activations, row,
                &probe[Operand::kA][m * shape.k * probe.activations->bytes()]);
   });
-  const std::span<const std::uint16_t> words = launch(probe);
+  const OutputView words = launch(probe);
   if (words.empty()) return;
 
   const NumberType& type = *output_.claim.output;
   DecodedOperands& decoded = dense_decoded_.emplace_back(probe, weights_);
   for (const auto& [m, n] :
        sampler_.wrong().first(std::min(kDenseSamples, sampler_.first_count()))) {
-    const Sample sample = decoded.sample(m, n, decode(type, words[m * shape.n + n]));
+    const Sample sample = decoded.sample(m, n, words.value(m * shape.n + n));
     const double spread =
         std::abs(sample.token_scale) *
         std::sqrt(sum_of_squares(sample, [&](auto k) { return sample.product(k); }));
@@ -192,13 +192,13 @@ Readout Probes::read(std::span<const float> values, TokenScales scales) {
                  &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->bytes()]);
     }
 
-    const std::span<const std::uint16_t> words = launch(probe);
+    const OutputView words = launch(probe);
     if (words.empty()) return {};
     for (const std::int64_t m : rows_) {
       ProbeRow& row = readout.rows.emplace_back(ProbeRow{m, inputs[m].k});
       for (const std::int64_t n : columns_) {
         const DecodedOperands::Column& weights = decoded_.column(n);
-        const double got = decode(type, words[m * columns + n]);
+        const double got = words.value(m * columns + n);
         row.readings.push_back({.launch = index,
                                 .m = m,
                                 .n = n,
@@ -234,10 +234,9 @@ Readout Probes::of_activations() {
 }
 
 bool Probes::gives_nan(const Operands& activations) const {
-  const std::span<const std::uint16_t> words = output_.launch_probe(activations);
+  const OutputView words = output_.launch_probe(activations);
   return !words.empty() && std::ranges::any_of(sampler_.wrong(), [&](Sampler::Position at) {
-    const std::uint16_t word = words[at.first * activations.shape.n + at.second];
-    return std::isnan(decode(*output_.claim.output, word)) &&
+    return std::isnan(words.value(at.first * activations.shape.n + at.second)) &&
            !std::isnan(output_.got(at.first, at.second));
   });
 }

@@ -90,7 +90,7 @@ class Probes {
   };
 
   Operands zero_activations(TokenScales scales);
-  std::span<const std::uint16_t> launch(Operands& probe);
+  OutputView launch(Operands& probe);
   void launch_dense();
   bool gives_nan(const Operands& activations) const;
   std::vector<std::int64_t> choose_k(std::size_t count);

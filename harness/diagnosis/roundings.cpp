@@ -3,9 +3,16 @@
 #include "harness/diagnosis/hypothesis.hpp"
 
 namespace gemmgate {
+namespace {
 
-void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
-  const NumberType* output = &evidence.output;
+// The kernel's own sum lies within the slack, and may round either way.
+double rounded_sum(const Sample& sample, const NumberType& type, Rounding rule) {
+  const double low = round_to(type, sample.expected - sample.slack, rule);
+  return low == sample.got ? low : round_to(type, sample.expected + sample.slack, rule);
+}
+
+// For an output that the sum has to be rounded to.
+void propose_conversions(const NumberType* output, Hypotheses& hypotheses) {
   const std::array<std::pair<Rounding, Cause>, 6> rules{{
       {Rounding::kTowardZero,
        {CauseId::kTruncation, "the output is truncated, not rounded to nearest"}},
@@ -18,12 +25,34 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
       {Rounding::kNearestUp, {CauseId::kTieRule, "ties are rounded up, not to even"}},
   }};
   for (const auto& [rounding, cause] : rules) {
-    hypotheses.push_back(
-        {cause, [output, rule = rounding](const Sample& sample) {
-           // The kernel's own sum lies within the slack, and may round either way.
-           const double low = round_to(*output, sample.expected - sample.slack, rule);
-           return low == sample.got ? low : round_to(*output, sample.expected + sample.slack, rule);
-         }});
+    hypotheses.push_back({cause, [output, rule = rounding](const Sample& sample) {
+                            return rounded_sum(sample, *output, rule);
+                          }});
+  }
+}
+
+// For an output that could have held the sum as it is.
+void propose_narrowings(const NumberType& output, Hypotheses& hypotheses) {
+  for (const NumberType* type : {&kBf16, &kF16}) {
+    for (const Rounding rule : {Rounding::kNearestEven, Rounding::kTowardZero}) {
+      hypotheses.push_back(
+          {{CauseId::kOutputNarrowed,
+            strfmt("the result is {} to {} on its way to {}",
+                   rule == Rounding::kTowardZero ? "truncated" : "rounded", type->name,
+                   output.name)},
+           [=](const Sample& sample) { return rounded_sum(sample, *type, rule); }});
+    }
+  }
+}
+
+}  // namespace
+
+void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
+  const NumberType* output = &evidence.output;
+  if (is_narrower_than_sum(*output)) {
+    propose_conversions(output, hypotheses);
+  } else {
+    propose_narrowings(*output, hypotheses);
   }
 
   for (const NumberType* type : {&kBf16, &kF16}) {
@@ -33,6 +62,8 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
                               return later == 0 ? 0
                                                 : round_to(*type, sample.expected / later) * later;
                             }});
+      // Scales that are powers of two hide when a wide output was narrowed.
+      hypotheses.back().last_resort = !is_narrower_than_sum(*output);
     };
     const auto early = [&](std::string_view which) {
       if (type == &kF16)
@@ -50,7 +81,7 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
     add(early("either scale"),
         [](const Sample& sample) { return sample.token_scale * sample.column_scale; });
     add(early("the weight scale"), [](const Sample& sample) { return sample.column_scale; });
-    if (type == output) continue;
+    if (type == output || !is_narrower_than_sum(*output)) continue;
     add({CauseId::kDoubleRounding,
          strfmt("double rounding: the result passes through {} on its way to {}", type->name,
                 output->name)},
@@ -78,12 +109,13 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
        [](const Sample& sample) {
          return std::clamp(sample.expected, -kF16.largest, kF16.largest);
        }});
-  hypotheses.push_back(
-      {{CauseId::kOutputType,
-        strfmt("the output words are {}, not {}", output == &kF16 ? "bf16" : "f16", output->name)},
-       [output](const Sample& sample) {
-         return decode(*output, encode(output == &kF16 ? kBf16 : kF16, sample.expected));
-       }});
+  for (const NumberType* type : {&kBf16, &kF16}) {
+    if (type == output || type->bits != output->bits) continue;
+    hypotheses.push_back(
+        {{CauseId::kOutputType,
+          strfmt("the output words are {}, not {}", type->name, output->name)},
+         [=](const Sample& sample) { return decode(*output, encode(*type, sample.expected)); }});
+  }
 }
 
 }  // namespace gemmgate

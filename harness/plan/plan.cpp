@@ -109,8 +109,8 @@ std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector
   if (!kernel.accepts(at_rows(vector, m))) return kernel.objection(at_rows(vector, m));
   if (m > vector.rows()) return strfmt("the vector has only {}", counted(vector.rows(), "row"));
   // Such a kernel may saturate on purpose. `extremes` is for those that must not.
-  if (vector.traits().needs_range_of_bf16 && kernel.output == kF16.name)
-    return strfmt("`{}` is not for f16 outputs", vector.pattern);
+  if (vector.traits().needs_range_of_bf16 && !has_range_of_bf16(find_output_type(kernel.output)))
+    return strfmt("`{}` is not for {} outputs", vector.pattern, kernel.output);
   return "";
 }
 

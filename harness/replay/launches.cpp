@@ -16,15 +16,15 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::size_t kOutputsWorthOverlapping = 1 << 20;
+constexpr std::int64_t kOutputsWorthOverlapping = 1 << 20;
 
-GEMMGATE_VECTORIZED std::int64_t count_differing(const std::uint16_t* left,
-                                                 const std::uint16_t* right, std::int64_t count,
-                                                 bool zeros_equal) {
-  const int zero = zeros_equal ? 0 : -1;
+template <class Word>
+GEMMGATE_VECTORIZED std::int64_t count_differing(const Word* left, const Word* right,
+                                                 std::int64_t count, bool zeros_equal) {
+  const Word telling = static_cast<Word>(-1) >> (zeros_equal ? 1 : 0);  // but for the sign, or all
   std::int64_t differing = 0;
   for (std::int64_t i = 0; i < count; ++i)
-    differing += left[i] != right[i] && ((left[i] | right[i]) & 0x7FFF) != zero ? 1 : 0;
+    differing += left[i] != right[i] && ((left[i] | right[i]) & telling) != 0 ? 1 : 0;
   return differing;
 }
 
@@ -32,8 +32,10 @@ GEMMGATE_VECTORIZED std::int64_t count_differing(const std::uint16_t* left,
 std::int64_t count_differing(const Trial& first, const Trial& later) {
   std::atomic<std::int64_t> total = 0;
   parallel_ranges(first.output.size(), 1, [&](std::int64_t begin, std::int64_t end) {
-    total += count_differing(&first.output[begin], &later.output[begin], end - begin,
+    total += first.output.visit([&]<class Word>(const Word* words) {
+      return count_differing(words + begin, later.output.data<Word>() + begin, end - begin,
                              later.variation.mirrored);
+    });
   });
   return total;
 }
@@ -168,7 +170,8 @@ class CaseLauncher {
   std::optional<FailedLaunch> check(const LaunchKind& kind, const Trial& trial,
                                     const Judgement* judgement) const {
     const std::optional<FailedCheck> failed = check_launch(
-        kind, trial.report, judgement, context_.judge.vector().operands.shape.n, words());
+        kind, trial.report, judgement,
+        {context_.judge.vector().operands.shape.n, context_.claim.output->bytes()}, words());
     if (!failed) return std::nullopt;
     FailedLaunch failure{*failed, trial};
     if (judgement != nullptr && !judgement->passed()) failure.wrong_values = *judgement;

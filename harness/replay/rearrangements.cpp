@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "harness/verdict/judge.hpp"
 
 namespace gemmgate {
 namespace {
@@ -17,13 +18,14 @@ GEMMGATE_VECTORIZED void negate_codes(const NumberType& type, std::uint8_t* code
   for (std::int64_t i = 0; i < count; ++i) codes[i] ^= (codes[i] & 0x7F) == keep ? 0 : 0x80;
 }
 
-GEMMGATE_VECTORIZED void swap_negated(std::uint16_t* left, std::uint16_t* right, std::int64_t count,
-                                      std::uint16_t poison) {
+template <class Word>
+GEMMGATE_VECTORIZED void swap_negated(Word* left, Word* right, std::int64_t count, Word sign,
+                                      Word poison) {
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::uint16_t from_left = left[i];
-    const std::uint16_t from_right = right[i];
-    left[i] = from_right == poison ? poison : from_right ^ 0x8000;
-    right[i] = from_left == poison ? poison : from_left ^ 0x8000;
+    const Word from_left = left[i];
+    const Word from_right = right[i];
+    left[i] = from_right == poison ? poison : from_right ^ sign;
+    right[i] = from_left == poison ? poison : from_left ^ sign;
   }
 }
 
@@ -56,10 +58,13 @@ std::pair<Bytes, Bytes> arrange_activations(const Operands& operands, const Laun
   return {std::move(a), std::move(scales)};
 }
 
-void mirror_output(std::span<std::uint16_t> output, std::int64_t rows, std::uint16_t poison) {
+void mirror_output(MutableOutputView output, std::int64_t rows) {
   const std::int64_t columns = output.size() / rows;
   parallel_for((rows + 1) / 2, columns / 4, [&](std::int64_t row) {
-    swap_negated(&output[row * columns], &output[(rows - 1 - row) * columns], columns, poison);
+    output.visit([&]<class Word>(Word* words) {
+      swap_negated<Word>(words + row * columns, words + (rows - 1 - row) * columns, columns,
+                         output.type().sign_bit(), poison_word(output.type()));
+    });
   });
 }
 
@@ -76,9 +81,11 @@ Operands with_reversed_columns(Operands operands) {
   return operands;
 }
 
-void reverse_columns(std::span<std::uint16_t> output, const Problem& problem) {
+void reverse_columns(MutableOutputView output, const Problem& problem) {
   const std::int64_t block = problem.weights->n_multiple;
-  reverse_pieces(output, problem.shape.n / block, block);
+  output.visit([&](auto* words) {
+    reverse_pieces(std::span(words, output.size()), problem.shape.n / block, block);
+  });
 }
 
 }  // namespace gemmgate

@@ -13,12 +13,12 @@ namespace gemmgate {
 std::pair<Bytes, Bytes> arrange_activations(const Operands& operands, const Launch& launch,
                                             bool mirrored);
 /// Reverses the rows and negates them, but for poison. Doing it twice changes nothing.
-void mirror_output(std::span<std::uint16_t> output, std::int64_t rows, std::uint16_t poison);
+void mirror_output(MutableOutputView output, std::int64_t rows);
 
 /// Reverses the columns of the weights and of their scales. Where a format stores columns in
 /// blocks, it reverses the blocks.
 Operands with_reversed_columns(Operands operands);
 /// The same for each row of an output.
-void reverse_columns(std::span<std::uint16_t> output, const Problem& problem);
+void reverse_columns(MutableOutputView output, const Problem& problem);
 
 }  // namespace gemmgate

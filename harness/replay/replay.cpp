@@ -31,7 +31,7 @@ void excuse(const CaseContext& context, const FailedLaunch& failure, HazardId ha
     if (cause.is_named()) text += "; " + cause.text;
     result.values_excused = true;
     result.metrics = {};
-    if (failure.wrong_values->unwritten == std::ssize(failure.trial.output))
+    if (failure.wrong_values->unwritten == failure.trial.output.size())
       result.output_hash.clear();  // poison alone is no output
   }
   result.hazards.push_back(make_hazard(hazard, text, context.words()));
@@ -104,13 +104,13 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   return {std::move(result), launches.first.output};
 }
 
-CaseResult judge_output(const Judge& judge, const Configuration& kernel,
-                        std::span<const std::uint16_t> output, const Demands& demands) {
+CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputView output,
+                        const Demands& demands) {
   const Claim claim = claim_of(kernel, demands);
   const Judgement judgement = judge(output, claim);
   CaseResult result{.kernel = kernel.name,
                     .vector = judge.vector().info.id,
-                    .m = std::ssize(output) / judge.vector().operands.shape.n,
+                    .m = output.size() / judge.vector().operands.shape.n,
                     .verdict = Verdict::kPass};
   record_output(result, judgement);
   if (const std::optional<FailedCheck> failed = check_values(judgement)) {

@@ -23,7 +23,7 @@ namespace gemmgate {
 struct Replayed {
   CaseResult result;
   /// Of the first launch, and valid until the subject's next. Empty if there was none.
-  std::span<const std::uint16_t> output;
+  OutputView output;
 };
 
 class Replay {
@@ -55,7 +55,7 @@ class Replay {
 };
 
 /// The result for an output that was made elsewhere, and so has only its values checked.
-CaseResult judge_output(const Judge& judge, const Configuration& kernel,
-                        std::span<const std::uint16_t> output, const Demands& demands);
+CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputView output,
+                        const Demands& demands);
 
 }  // namespace gemmgate

@@ -11,33 +11,32 @@ namespace gemmgate {
 namespace {
 
 // Closes the gaps between rows, which the kernel must have left as they were.
-void remove_padding(std::span<std::uint16_t> output, const Launch& launch, std::int64_t columns,
-                    std::uint16_t filler, LaunchReport& report) {
+void remove_padding(MutableOutputView output, const Launch& launch, std::int64_t columns,
+                    LaunchReport& report) {
+  const NumberType& type = output.type();
+  const std::uint32_t filler =
+      filled_word(type, launch.conditions.output_filler(poison_filler(type)));
   bool reported = false;
   for (std::int64_t row = 0; row < launch.m; ++row) {
-    const std::span<const std::uint16_t> words = output.subspan(row * launch.ldc, launch.ldc);
-    const auto touched = std::find_if(words.begin() + columns, words.end(),
-                                      [&](std::uint16_t word) { return word != filler; });
-    if (touched != words.end() && !std::exchange(reported, true)) {
+    for (std::int64_t i = row * launch.ldc + columns; i < (row + 1) * launch.ldc; ++i) {
+      if (output.word(i) == filler || std::exchange(reported, true)) continue;
       report.damage.push_back({"the padding between the rows of c", Damage::Place::kInside,
-                               2 * static_cast<std::uint64_t>(&*touched - output.data())});
+                               static_cast<std::uint64_t>(i * type.bytes())});
     }
-    std::memmove(&output[row * columns], words.data(), 2 * columns);
+    const std::span<const std::uint8_t> bytes = output.subspan(row * launch.ldc, columns).bytes();
+    std::memmove(&output.bytes()[row * bytes.size()], bytes.data(), bytes.size());
   }
 }
 
 // Brings one call's output back to what a plain launch gives.
-std::span<const std::uint16_t> restore_output(const CaseContext& context, const Launch& launch,
-                                              const Variation& variation,
-                                              std::span<std::uint16_t> words,
-                                              LaunchReport& report) {
+OutputView restore_output(const CaseContext& context, const Launch& launch,
+                          const Variation& variation, MutableOutputView words,
+                          LaunchReport& report) {
   const Operands& operands = context.judge.vector().operands;
   const std::int64_t columns = operands.shape.n;
-  const std::uint16_t poison = poison_word(*context.claim.output);
-  if (launch.ldc > columns)
-    remove_padding(words, launch, columns, launch.conditions.output_filler(poison), report);
-  const std::span<std::uint16_t> output = words.first(launch.m * columns);
-  if (variation.mirrored) mirror_output(output, launch.m, poison);
+  if (launch.ldc > columns) remove_padding(words, launch, columns, report);
+  const MutableOutputView output = words.subspan(0, launch.m * columns);
+  if (variation.mirrored) mirror_output(output, launch.m);
   if (variation.reversed_columns) reverse_columns(output, operands);
   return output;
 }
@@ -54,11 +53,8 @@ Observation launch_with_reversed_columns(Subject& subject, const Launch& launch,
 }  // namespace
 
 void Trial::keep_outputs() {
-  auto words = std::make_shared<std::vector<std::uint16_t>>(output.begin(), output.end());
-  words->insert(words->end(), second_output.begin(), second_output.end());
-  second_output = std::span(*words).subspan(output.size());
-  output = std::span(*words).first(output.size());
-  own_words = std::move(words);
+  own_words = std::make_shared<std::pair<OutputWords, OutputWords>>(output, second_output);
+  std::tie(output, second_output) = *own_words;
 }
 
 Trial Trial::second_call() const {
@@ -119,8 +115,7 @@ Trial CaseContext::run(const Variation& variation, int slot) const {
 
 MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {
   const Vector& stored = judge.vector();
-  MirroredLaunch launched{{stored.info, stored.operands},
-                          {mirrored.output.begin(), mirrored.output.end()}};
+  MirroredLaunch launched{{stored.info, stored.operands}, OutputWords(mirrored.output)};
   Operands& operands = launched.vector.operands;
   operands.shape.m = m;
   launched.vector.info.problem.shape.m = m;
@@ -130,7 +125,7 @@ MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {
     for (std::int64_t n = 0; n < operands.shape.n; ++n)
       launched.vector.expected.doubles.push_back(-stored.expected_at(row, n));
   }
-  mirror_output(launched.output, m, poison_word(*claim.output));
+  mirror_output(launched.output.view(), m);
   return launched;
 }
 

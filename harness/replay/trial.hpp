@@ -24,10 +24,10 @@ struct Variation {
 struct Trial {
   Variation variation;
   LaunchReport report;
-  std::span<const std::uint16_t> output;  ///< [m][N]; empty unless the launch ran
+  OutputView output;  ///< [m][N]; empty unless the launch ran
   /// The same, of conditions.second_call. That call is mirrored if the first is not.
-  std::span<const std::uint16_t> second_output;
-  std::shared_ptr<const std::vector<std::uint16_t>> own_words;  ///< set by keep_outputs
+  OutputView second_output;
+  std::shared_ptr<const std::pair<OutputWords, OutputWords>> own_words;  ///< set by keep_outputs
 
   bool ran() const { return report.outcome == Outcome::kRan; }
   /// Copies the outputs, so that they outlive the subject's next launch.
@@ -39,7 +39,7 @@ struct Trial {
 /// The launch of a mirrored trial as the kernel saw it, which is what a diagnosis must describe.
 struct MirroredLaunch {
   Vector vector;
-  std::vector<std::uint16_t> output;
+  OutputWords output;
 };
 
 /// The subject has two places for outputs. A case's first output stays in one, to be compared with

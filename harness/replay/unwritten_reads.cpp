@@ -25,7 +25,7 @@ bool depends_on_unwritten_bytes(const CaseContext& context, const Trial& trial) 
         other.report.damage.size() != trial.report.damage.size() ||
         !std::ranges::all_of(other.report.findings, is_unwritten_read))
       return true;
-    return same_bits_due ? !std::ranges::equal(other.output, trial.output)
+    return same_bits_due ? !std::ranges::equal(other.output.bytes(), trial.output.bytes())
                          : !context.judged(other).passed();
   });
 }

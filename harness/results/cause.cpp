@@ -38,6 +38,7 @@ std::span<const EnumName<CauseId>> names_of(CauseId /*unused*/) {
                                                  {kFlushedOutput, "flushed-output"},
                                                  {kClampedOutput, "clamped-output"},
                                                  {kOutputType, "output-type"},
+                                                 {kOutputNarrowed, "output-narrowed"},
                                                  {kAccumulatorTooNarrow, "narrow-accumulator"},
                                                  {kNarrowPartials, "narrow-partials"},
                                                  {kNeverWritten, "never-written"},

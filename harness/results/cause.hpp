@@ -47,6 +47,7 @@ enum class CauseId {
   kFlushedOutput,
   kClampedOutput,
   kOutputType,
+  kOutputNarrowed,
   // Accumulators.
   kAccumulatorTooNarrow,
   kNarrowPartials,

@@ -7,11 +7,13 @@ namespace {
 
 // It has no branches, so that it vectorizes. Adding and removing `rounder` rounds a value to the
 // output type.
-template <class Stored>
-GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const std::uint16_t* words,
+template <class Stored, class Word>
+GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const Word* words,
                                    const double* column_norms, double row_factor,
                                    const NumberType& type, std::int64_t count,
                                    std::int64_t* differs) {
+  constexpr int kBits = 8 * sizeof(Word);
+  constexpr std::uint64_t kSign = std::uint64_t{1} << (kBits - 1);
   const int widen = 52 - type.mantissa_bits;
   const double rebias = std::ldexp(1.0, 1023 - type.bias);
   const double last_place = std::ldexp(1.5, widen);
@@ -20,8 +22,8 @@ GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const std::uint16_t* 
   double outputs[kScanBlock];
   for (std::int64_t i = 0; i < count; ++i) {
     const std::uint64_t word = words[i];
-    outputs[i] =
-        __builtin_bit_cast(double, (word & 0x8000) << 48 | (word & 0x7FFF) << widen) * rebias;
+    const std::uint64_t bits = (word & kSign) << (64 - kBits) | (word & (kSign - 1)) << widen;
+    outputs[i] = __builtin_bit_cast(double, bits) * rebias;
   }
   double squares = 0;
   double error = 0;
@@ -62,16 +64,18 @@ GEMMGATE_VECTORIZED BlockScan scan(const Stored* expected, const std::uint16_t* 
 
 }  // namespace
 
-BlockScan scan_block(const float* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const NumberType& type, std::int64_t count,
-                     std::int64_t* differs) {
-  return scan(expected, words, column_norms, row_factor, type, count, differs);
+BlockScan scan_block(const float* expected, OutputView words, const double* column_norms,
+                     double row_factor, std::int64_t* differs) {
+  return words.visit([&](const auto* data) {
+    return scan(expected, data, column_norms, row_factor, words.type(), words.size(), differs);
+  });
 }
 
-BlockScan scan_block(const double* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const NumberType& type, std::int64_t count,
-                     std::int64_t* differs) {
-  return scan(expected, words, column_norms, row_factor, type, count, differs);
+BlockScan scan_block(const double* expected, OutputView words, const double* column_norms,
+                     double row_factor, std::int64_t* differs) {
+  return words.visit([&](const auto* data) {
+    return scan(expected, data, column_norms, row_factor, words.type(), words.size(), differs);
+  });
 }
 
 }  // namespace gemmgate

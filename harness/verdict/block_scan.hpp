@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "vectors/number.hpp"
+#include "vectors/output_words.hpp"
 
 namespace gemmgate {
 
@@ -34,11 +34,9 @@ struct BlockScan {
 
 /// Scans up to kScanBlock outputs of one row, and sets differs[i] to 1 where the word is not the
 /// correctly rounded value. An output's spread is `row_factor` times its column's norm.
-BlockScan scan_block(const float* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const NumberType& type, std::int64_t count,
-                     std::int64_t* differs);
-BlockScan scan_block(const double* expected, const std::uint16_t* words, const double* column_norms,
-                     double row_factor, const NumberType& type, std::int64_t count,
-                     std::int64_t* differs);
+BlockScan scan_block(const float* expected, OutputView words, const double* column_norms,
+                     double row_factor, std::int64_t* differs);
+BlockScan scan_block(const double* expected, OutputView words, const double* column_norms,
+                     double row_factor, std::int64_t* differs);
 
 }  // namespace gemmgate

@@ -19,7 +19,7 @@ FailedCheck describe_wrong_outputs(const Judgement& judgement) {
   return failed;
 }
 
-std::string describe_damage(const Damage& damage, std::int64_t columns) {
+std::string describe_damage(const Damage& damage, OutputRow row) {
   switch (damage.place) {
     case Damage::Place::kBefore:
       return strfmt("wrote {} before the start of {}", counted(damage.offset, "byte"),
@@ -32,9 +32,9 @@ std::string describe_damage(const Damage& damage, std::int64_t columns) {
   if (damage.buffer != "c")
     return strfmt("wrote past the end of {}, first at byte {} beyond it", damage.buffer,
                   damage.offset);
-  const std::uint64_t word = damage.offset / 2;
-  return strfmt("wrote past the end of c, first at row M + {}, column {}", word / columns,
-                word % columns);
+  const std::uint64_t word = damage.offset / row.word_bytes;
+  return strfmt("wrote past the end of c, first at row M + {}, column {}", word / row.columns,
+                word % row.columns);
 }
 
 std::optional<FailedCheck> check_findings(const LaunchReport& report) {
@@ -63,14 +63,14 @@ std::optional<FailedCheck> check_outcome(const LaunchReport& report, const Vocab
 
 // Wrong values and stray writes often come together, and then the reason gives both.
 std::optional<FailedCheck> check_memory(const LaunchReport& report, const Judgement* judgement,
-                                        std::int64_t columns) {
+                                        OutputRow row) {
   std::optional<FailedCheck> failed =
       judgement != nullptr ? check_values(*judgement) : std::nullopt;
   if (report.damage.empty()) return failed;
 
   std::vector<std::string> reasons;
   if (failed) reasons.push_back(failed->reason);
-  for (const Damage& damage : report.damage) reasons.push_back(describe_damage(damage, columns));
+  for (const Damage& damage : report.damage) reasons.push_back(describe_damage(damage, row));
   const bool inside = report.damage[0].place == Damage::Place::kInside;
   return FailedCheck{inside ? Check::kInputs : Check::kGuard, join(reasons, "; ")};
 }
@@ -104,11 +104,11 @@ std::optional<FailedCheck> check_values(const Judgement& judgement) {
 }
 
 std::optional<FailedCheck> check_launch(const LaunchKind& kind, const LaunchReport& report,
-                                        const Judgement* judgement, std::int64_t columns,
+                                        const Judgement* judgement, OutputRow row,
                                         const Vocabulary& words) {
   std::optional<FailedCheck> failed = check_findings(report);
   if (!failed) failed = check_outcome(report, words);
-  if (!failed) failed = check_memory(report, judgement, columns);
+  if (!failed) failed = check_memory(report, judgement, row);
   if (!failed) return std::nullopt;
   failed->reason.insert(0, kind.prefix);
   if (gets_credit(kind, report)) failed->check = kind.check;

@@ -26,11 +26,17 @@ struct FailedCheck {
 
 std::optional<FailedCheck> check_values(const Judgement& judgement);
 
+/// What it takes to give a byte past the end of c as a row and a column.
+struct OutputRow {
+  std::int64_t columns;
+  int word_bytes;
+};
+
 /// Of all that is wrong with a launch, the most basic gets the credit: a sanitizer's finding, then
 /// a missing output, then a stray write, and then wrong values. `judgement` is null if there is no
-/// output, or if it equals one that has passed. `columns` is N.
+/// output, or if it equals one that has passed.
 std::optional<FailedCheck> check_launch(const LaunchKind& kind, const LaunchReport& report,
-                                        const Judgement* judgement, std::int64_t columns,
+                                        const Judgement* judgement, OutputRow row,
                                         const Vocabulary& words);
 
 /// For a launch with the inputs of the first, whose output is right too but has other bits.

@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kFewestForStatistics = 1024;
 constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish in f32
 
-std::size_t ulp_bin(int ulps) {
+std::size_t ulp_bin(std::int64_t ulps) {
   return std::ranges::lower_bound(kUlpBins, ulps) - kUlpBins.begin();
 }
 
@@ -104,22 +104,21 @@ Judge::Allowance Judge::allowance_for(const Claim& claim) const {
 }
 
 template <class Stored>
-Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const std::uint16_t* words,
+Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputView words,
                                  const Claim& claim, OutputMask& wrong) const {
   const auto [stored_rows, columns, depth] = vector_.operands.shape;
   const NumberType& type = *claim.output;
   const Allowance allowance = allowance_for(claim);
   const double row_norm = row_norms_[m % stored_rows];
-  const float* values = code_values(type).data();
   RowTally tally;
 
   const auto judge_one = [&](std::int64_t n) {
-    const double got = values[words[n]];
-    const bool unwritten = words[n] == poison_word(type);
+    const double got = words.value(n);
+    const bool unwritten = words.word(n) == poison_word(type);
     const bool accepted =
         !unwritten && allowance.accepts(got, expected[n], row_norm * column_norms_[n]);
     const bool numbers = !std::isnan(got) && !std::isnan(expected[n]);
-    ++tally.ulps[numbers ? ulp_bin(ulps_between(words[n], encode(type, expected[n])))
+    ++tally.ulps[numbers ? ulp_bin(ulps_between(type, words.word(n), encode(type, expected[n])))
                          : (accepted ? 0 : kUlpBins.size())];
     if (accepted) return;
     wrong.set(m, n);
@@ -128,8 +127,8 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
     tally.not_numbers += std::isnan(got) ? 1 : 0;
   };
   const auto scan = [&](std::int64_t first, std::int64_t count, std::int64_t* differs) {
-    return scan_block(expected + first, words + first, &column_norms_[first],
-                      row_norm / std::sqrt(depth), type, count, differs);
+    return scan_block(expected + first, words.subspan(first, count), &column_norms_[first],
+                      row_norm / std::sqrt(depth), differs);
   };
 
   std::array<std::int64_t, kScanBlock> differs;
@@ -146,7 +145,7 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, const s
     }
     for (std::int64_t n = first; n < first + count; ++n) {  // NaN and infinity stay out of the sums
       judge_one(n);
-      if (std::isfinite(values[words[n]]) && std::isfinite(round_to(type, expected[n]))) {
+      if (std::isfinite(words.value(n)) && std::isfinite(round_to(type, expected[n]))) {
         tally.sums.add(scan(n, 1, differs.data()).sums);
       } else {
         ++tally.left_out;
@@ -171,7 +170,7 @@ Statistic Judge::measure_excess(const RowTally& total, std::int64_t numbers,
           .limit = excess_allowed(*claim.accumulator, vector_.operands) + claim.tolerance};
 }
 
-Judgement Judge::apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const {
+Judgement Judge::apply_rules(OutputView output, const Claim& claim) const {
   const Shape shape = vector_.operands.shape;
   const std::int64_t rows = output.size() / shape.n;
   Judgement result{.rule = rule_for(claim)};
@@ -179,24 +178,24 @@ Judgement Judge::apply_rules(std::span<const std::uint16_t> output, const Claim&
   result.row_hashes.resize(rows);
   std::vector<RowTally> tallies(rows);
   parallel_for(rows, shape.n, [&](std::int64_t m) {
-    const std::uint16_t* words = &output[m * shape.n];
+    const OutputView words = output.subspan(m * shape.n, shape.n);
     const std::int64_t first = m % shape.m * shape.n;
     const auto& [floats, doubles] = vector_.expected;
     tallies[m] = doubles.empty() ? judge_row(m, &floats[first], words, claim, result.wrong)
                                  : judge_row(m, &doubles[first], words, claim, result.wrong);
-    result.row_hashes[m] = hash_bytes(words, shape.n * sizeof(std::uint16_t));
+    result.row_hashes[m] = hash_bytes(words.bytes().data(), words.bytes().size());
   });
   RowTally total;
   for (const RowTally& tally : tallies) total.add(tally);
 
-  const std::int64_t numbers = std::ssize(output) - total.left_out;
+  const std::int64_t numbers = output.size() - total.left_out;
   // A wrong NaN or infinity has no size, and must not make the error look small.
   const bool unmeasurable = total.not_numbers > 0 || (total.wrong > 0 && numbers == 0);
   result.metrics = {.relative_error = unmeasurable
                                           ? INFINITY
                                           : ratio_of_norms(total.sums.error, total.sums.expected),
                     .floor = ratio_of_norms(total.sums.floor, total.sums.expected),
-                    .outputs = std::ssize(output),
+                    .outputs = output.size(),
                     .wrong = total.wrong,
                     .ulps = total.ulps};
   result.unwritten = total.unwritten;
@@ -222,15 +221,17 @@ bool Judge::passes_zeros(std::int64_t rows, const Claim& claim) const {
   if (rejected) return false;
   // Each zero passes alone, but a rule on the errors as a whole may still reject them.
   if (!limits_excess(claim) && claim.tolerance == 0) return true;
-  return apply_rules(std::vector<std::uint16_t>(rows * columns), claim).passed();
+  return apply_rules(OutputWords(*claim.output, rows * columns), claim).passed();
 }
 
-Judgement Judge::operator()(std::span<const std::uint16_t> output, const Claim& claim) const {
+Judgement Judge::operator()(OutputView output, const Claim& claim) const {
   const std::int64_t columns = vector_.operands.shape.n;
   const std::int64_t rows = output.size() / columns;
   if (rows < 1 || rows > vector_.info.rows() || output.size() % columns != 0) {
     fail("an output of {} words does not fit vector {}", output.size(), vector_.info.id);
   }
+  if (&output.type() != claim.output)
+    fail("an output in {} cannot be judged as {}", output.type().name, claim.output->name);
   Judgement result = apply_rules(output, claim);
   result.zeros_would_pass = passes_zeros(rows, claim);
   return result;

@@ -9,13 +9,22 @@
 
 #include "harness/results/case_result.hpp"
 #include "harness/verdict/bounds.hpp"
+#include "vectors/output_words.hpp"
 #include "vectors/vector.hpp"
 
 namespace gemmgate {
 
+/// A device fills memory with 16 bits at a time. This is the word of `output` that they make.
+inline std::uint32_t filled_word(const NumberType& output, std::uint16_t filler) {
+  return filler * 0x10001U >> (32 - output.bits);
+}
+
 /// What outputs hold before a launch: a signalling NaN, which no arithmetic produces.
-inline std::uint16_t poison_word(const NumberType& output) {
-  return &output == &kF16 ? 0x7DA5 : 0x7FA5;
+inline std::uint16_t poison_filler(const NumberType& output) {
+  return has_range_of_bf16(output) ? 0x7FA5 : 0x7DA5;
+}
+inline std::uint32_t poison_word(const NumberType& output) {
+  return filled_word(output, poison_filler(output));
 }
 
 /// What a kernel says of its arithmetic, and so what is demanded of it.
@@ -79,8 +88,8 @@ class Judge {
   /// `vector` must outlive the judge.
   explicit Judge(const Vector& vector);
 
-  /// `output` is the first rows of the result, [m][N].
-  Judgement operator()(std::span<const std::uint16_t> output, const Claim& claim) const;
+  /// `output` is the first rows of the result, [m][N], in the type that is claimed.
+  Judgement operator()(OutputView output, const Claim& claim) const;
 
   const Vector& vector() const { return vector_; }
   Rule rule_for(const Claim& claim) const;
@@ -102,13 +111,13 @@ class Judge {
   bool fits_accumulator(const Claim& claim) const;
   bool limits_excess(const Claim& claim) const;
   Statistic measure_excess(const RowTally& total, std::int64_t numbers, const Claim& claim) const;
-  Statistic measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const;
+  Statistic measure_loss(OutputView output, const Claim& claim) const;
   /// Whether an output of `rows` rows of zeros would pass.
   bool passes_zeros(std::int64_t rows, const Claim& claim) const;
-  Judgement apply_rules(std::span<const std::uint16_t> output, const Claim& claim) const;
+  Judgement apply_rules(OutputView output, const Claim& claim) const;
   template <class Stored>
-  RowTally judge_row(std::int64_t m, const Stored* expected, const std::uint16_t* words,
-                     const Claim& claim, OutputMask& wrong) const;
+  RowTally judge_row(std::int64_t m, const Stored* expected, OutputView words, const Claim& claim,
+                     OutputMask& wrong) const;
 
   const Vector& vector_;
   std::vector<double> row_norms_, column_norms_;

@@ -27,7 +27,7 @@ double size_for_loss(double norm, double count, VectorTraits traits) {
 
 // The relative error that the accumulator and the last rounding do not account for. Each output
 // counts in units of its spread, so that rows with large scales do not drown the others.
-Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim& claim) const {
+Statistic Judge::measure_loss(OutputView output, const Claim& claim) const {
   if (claim.tolerance == 0) return {};
   struct Squares {
     double lost = 0, expected = 0, count = 0;
@@ -41,7 +41,7 @@ Statistic Judge::measure_loss(std::span<const std::uint16_t> output, const Claim
   std::vector<Squares> rows(output.size() / columns);
   parallel_for(std::ssize(rows), 16 * columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns; ++n) {
-      const double got = decode(*claim.output, output[m * columns + n]);
+      const double got = output.value(m * columns + n);
       const double expected = vector_.expected_at(m, n);
       if (!std::isfinite(got - expected)) continue;
       const double accumulation =

@@ -59,7 +59,7 @@ BufferLayout BufferPool::layout_of(const Request& request, const gemmgate_call& 
     layout.guard = request.conditions.zeroed_guards[index] ? 0 : place.guard;
   } else if (index == kOutputBuffer) {
     layout.exists_if_empty = true;
-    layout.pitch = 2 * request.ldc;
+    layout.pitch = request.output_pitch();
     layout.bytes = request.shape.m * layout.pitch;
     layout.guard = request.poison;
   } else if (index == kWorkspaceBuffer) {
@@ -136,7 +136,7 @@ void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCa
   } else if (index == GEMMGATE_OPERAND_A) {
     call.arguments.lda = stride / (layout.pitch / request.shape.k);
   } else {
-    call.arguments.ldc = stride / 2;
+    call.arguments.ldc = stride / request.output_word_bytes;
   }
 }
 

@@ -4,9 +4,9 @@
 namespace gemmgate::worker {
 namespace {
 
-// A signed 32-bit offset of 16-bit elements can wrap this far back. The range is reserved, so that
+// A signed 32-bit offset of 32-bit elements can wrap this far back. Nothing is mapped there, so
 // such an access faults, and cannot reach another buffer.
-constexpr std::uint64_t kWrapBytes = std::uint64_t{1} << 32;
+constexpr std::uint64_t kWrapBytes = std::uint64_t{1} << 33;
 // A kernel may read into the padding after a row, and select the values away.
 constexpr std::uint64_t kPaddingBytes = 16 << 10;
 

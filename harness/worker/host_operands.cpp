@@ -44,7 +44,7 @@ std::span<const std::uint8_t> HostOperands::operand(const Request& request, int 
 }
 
 std::uint8_t* HostOperands::output(const Request& request) {
-  return area(kFirstOutputArea + request.slot, 2 * request.shape.m * request.ldc);
+  return area(kFirstOutputArea + request.slot, request.shape.m * request.output_pitch());
 }
 
 std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request& request) const {

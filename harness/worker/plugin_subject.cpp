@@ -244,7 +244,9 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   request.shape = {.m = launch.m, .n = operands_->shape.n, .k = operands_->shape.k};
   request.lda = launch.lda;
   request.ldc = launch.ldc;
-  request.poison = poison_word(find_output_type(launch.kernel->output));
+  const NumberType& output = find_output_type(launch.kernel->output);
+  request.output_word_bytes = output.bytes();
+  request.poison = poison_filler(output);
   request.conditions = launch.conditions;
   request.slot = launch.slot;
   request.padded_ldw = launch.padded_ldw;
@@ -320,9 +322,9 @@ LaunchReport PluginSubject::launch_apart(const Configuration& kernel,
 Observation PluginSubject::launch(const Launch& launch) {
   const worker::Request request = request_for(launch);
   const auto output_in = [&](int slot) {
-    const std::size_t words = launch.m * launch.ldc;
-    std::uint8_t* bytes = areas_[worker::kFirstOutputArea + slot].reserve(2 * words);
-    return std::span(reinterpret_cast<std::uint16_t*>(bytes), words);
+    const std::size_t size = launch.m * request.output_pitch();
+    return MutableOutputView(find_output_type(launch.kernel->output),
+                             {areas_[worker::kFirstOutputArea + slot].reserve(size), size});
   };
   Observation seen;
   seen.output = output_in(launch.slot);

@@ -68,12 +68,14 @@ struct Request {
   std::uint64_t second_call_offset = 0;  ///< from the first call's activations to the second's
   std::array<Placement, kBufferCount> placements;
   std::uint64_t weights_version = 0;  ///< changes whenever the weight area does
+  int output_word_bytes = 0;
   std::uint16_t poison = 0;
   Conditions conditions;
   int slot = 0;
   int entry = 0;
   int iterations = 0;
 
+  std::int64_t output_pitch() const { return ldc * output_word_bytes; }
   /// The same with the activations and the output area of conditions.second_call.
   Request second_call() const;
 };

@@ -62,7 +62,7 @@ void Timer::prepare(const Request& request) {
   entry.call.workspace = allocate(entry.call.workspace_bytes);
   entry.call.counters = allocate(entry.call.counters_bytes);
   plugin_.check(device.synchronize());
-  const std::uint64_t output_bytes = 2 * request.shape.m * request.ldc;
+  const std::uint64_t output_bytes = request.shape.m * request.output_pitch();
   if (output_.size() < output_bytes) output_ = DeviceMemory(plugin_, output_bytes);
 }
 

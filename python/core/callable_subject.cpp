@@ -70,14 +70,14 @@ std::vector<Buffer> buffers_of_call(const Launch& launch, const Problem& problem
   if (problem.spec(Operand::kAScale).present())
     buffers.push_back(operand_buffer(launch, problem, Operand::kAScale, bytes_of(a_scale)));
   const NumberType& type = find_output_type(launch.kernel->output);
-  const std::vector<std::uint16_t> words(launch.m * launch.ldc,
-                                         launch.conditions.poisoned_output ? poison_word(type) : 0);
+  OutputWords words(type, launch.m * launch.ldc);
+  if (launch.conditions.poisoned_output) words.view().fill(poison_word(type));
   buffers.push_back(placed({"c",
                             std::string(type.name),
                             {launch.m, problem.shape.n},
                             launch.ldc,
-                            poison_word(type),
-                            nb::bytes(words.data(), words.size() * type.bytes())},
+                            poison_filler(type),
+                            bytes_of(words.view().bytes())},
                            launch.placements[kOutputBuffer], type.bytes()));
   return buffers;
 }
@@ -196,16 +196,16 @@ Observation CallableSubject::launch(const Launch& launch) {
   for (const auto& [buffer, place, offset] : damage) seen.damage.push_back({buffer, place, offset});
 
   auto& words = outputs_.at(launch.slot);
-  const std::size_t count = launch.m * launch.ldc;
-  for (std::vector<std::uint16_t>& each : words) each.resize(count);
+  words.fill(OutputWords(find_output_type(launch.kernel->output), launch.m * launch.ldc));
   for (std::size_t call = 0; call < outputs.size(); ++call) {
-    const std::size_t size = count * sizeof(std::uint16_t);
+    const std::span<std::uint8_t> bytes = words.at(call).view().bytes();
+    const std::size_t size = bytes.size();
     if (outputs[call].size() != size)
       fail("the launcher gave {} bytes for {}", outputs[call].size(), size);
-    if (size > 0) std::memcpy(words.at(call).data(), outputs[call].c_str(), size);
+    if (size > 0) std::memcpy(bytes.data(), outputs[call].c_str(), size);
   }
-  seen.output = words[0];
-  if (outputs.size() > 1) seen.second_output = words[1];
+  seen.output = words[0].view();
+  if (outputs.size() > 1) seen.second_output = words[1].view();
   return seen;
 }
 

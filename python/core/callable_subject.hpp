@@ -63,7 +63,7 @@ class CallableSubject : public Subject {
   bool on_cpu_;
   const Operands* operands_ = nullptr;
   std::array<nanobind::bytes, kOperands.size()> weights_;  ///< by operand, in the kernel's layout
-  std::array<std::array<std::vector<std::uint16_t>, 2>, 2> outputs_;  ///< by slot, then by call
+  std::array<std::array<OutputWords, 2>, 2> outputs_;      ///< by slot, then by call
   std::exception_ptr interruption_;
   std::fenv_t callers_arithmetic_{};
 };

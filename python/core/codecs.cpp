@@ -55,12 +55,4 @@ std::pair<Shape, std::vector<double>> decode_weights(const std::string& format_n
   return {operands.shape, std::move(weights)};
 }
 
-std::vector<std::uint16_t> round_output(const std::string& type_name,
-                                        std::span<const double> values) {
-  const NumberType& type = find_output_type(type_name);
-  std::vector<std::uint16_t> words(values.size());
-  std::ranges::transform(values, words.begin(), [&](double value) { return encode(type, value); });
-  return words;
-}
-
 }  // namespace gemmgate::python

@@ -1,4 +1,4 @@
-// The reference's decoding and rounding, for people who write a reference of their own.
+// The reference's decoding, for people who write a reference of their own.
 #pragma once
 
 #include <string>
@@ -17,8 +17,5 @@ struct RawArray {
 std::pair<Shape, std::vector<double>> decode_weights(const std::string& format_name,
                                                      const RawArray& w, const RawArray& w_scale,
                                                      const RawArray& w_ref);
-
-std::vector<std::uint16_t> round_output(const std::string& type_name,
-                                        std::span<const double> values);
 
 }  // namespace gemmgate::python

@@ -171,8 +171,10 @@ void bind_codecs(nb::module_& module) {
     return nb::make_tuple(shape.n, as_bytes(weights));
   });
   module.def("round_output", [](const std::string& type, const nb::bytes& values) {
-    return as_bytes(round_output(
-        type, {static_cast<const double*>(values.data()), values.size() / sizeof(double)}));
+    const OutputWords words =
+        round_to_words(find_output_type(type),
+                       {static_cast<const double*>(values.data()), values.size() / sizeof(double)});
+    return nb::bytearray(words.view().bytes().data(), words.view().bytes().size());
   });
 }
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Arrays
+from ._arrays import NUMPY_TYPES, Arrays
 from ._buffers import Buffers, Damage, Guarded
 from ._core import Buffer, Outcome, Placement, Request
 from ._signature import Signature
@@ -57,6 +57,7 @@ class _Call:
 
     def __init__(self, inputs: list[Guarded], out: Buffer, target: Guarded | None) -> None:
         self.inputs, self.out, self.target = inputs, out, target
+        self.word = f"u{8 * NUMPY_TYPES[out.element].itemsize}"  # the type of a raw output word
         self.result: object = None
         self.error: Exception | None = None
 
@@ -77,7 +78,8 @@ class _Call:
     def output(self, arrays: Arrays) -> bytes:
         out, target = self.out, self.target
         if target is None:
-            words = np.frombuffer(out.content, np.uint16).reshape(out.shape[0], out.stride).copy()
+            words = np.frombuffer(out.content, NUMPY_TYPES[self.word])
+            words = words.reshape(out.shape[0], out.stride).copy()
             words[:, : out.shape[1]] = self._words_of(arrays, self.result)
             return words.tobytes()
         # Anything else may be returned beside `out`, such as the handle of a Triton launch.
@@ -94,11 +96,11 @@ class _Call:
                 "or take `out`"
             )
         wanted, shape = arrays.types[self.out.element], self.out.shape
-        if result.dtype not in (wanted, arrays.types["u16"]):
+        if result.dtype not in (wanted, arrays.types[self.word]):
             raise _BadResult(f"it returned {result.dtype}, and its output is declared as {wanted}")
         if list(result.shape) != shape:
             raise _BadResult(f"it returned the shape {list(result.shape)}, not {shape}")
-        return arrays.download(result).view(np.uint16).reshape(shape)
+        return arrays.download(result).view(NUMPY_TYPES[self.word]).reshape(shape)
 
 
 class Launcher:

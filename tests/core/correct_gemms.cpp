@@ -116,16 +116,17 @@ CorrectGemm CorrectGemm::draw(Random& random) {
                                      &kPromotedAccumulator, &kNarrowAccumulator};
   constexpr std::array kRoundings{Rounding::kNearestEven, Rounding::kTowardZero, Rounding::kDown,
                                   Rounding::kUp};
-  return {{kAccumulators[random.between(0, 4)], random.one_in(4) ? &kF16 : &kBf16},
+  constexpr std::array kOutputs{&kBf16, &kBf16, &kF16, &kF32};
+  return {{kAccumulators[random.between(0, 4)], kOutputs[random.between(0, 3)]},
           static_cast<Order>(random.between(0, 5)),
           static_cast<Scaling>(random.between(0, 3)),
           kRoundings[random.between(0, 3)],
           4 << random.between(0, 3)};
 }
 
-std::vector<std::uint16_t> CorrectGemm::run(const Operands& operands) const {
+OutputWords CorrectGemm::run(const Operands& operands) const {
   const auto [rows, columns, depth] = operands.shape;
-  std::vector<std::uint16_t> words(rows * columns);
+  std::vector<double> values(rows * columns);
   std::vector<float> a(depth);
   std::vector<float> w(depth);
   std::vector<double> products(depth);
@@ -134,11 +135,10 @@ std::vector<std::uint16_t> CorrectGemm::run(const Operands& operands) const {
     for (std::int64_t m = 0; m < rows; ++m) {
       operands.decode_activations(m, a);
       std::ranges::transform(a, w, products.begin(), std::multiplies<double>());
-      words[m * columns + n] =
-          encode(*claim.output, Arithmetic{*this}.output(operands, m, n, products));
+      values[m * columns + n] = Arithmetic{*this}.output(operands, m, n, products);
     }
   }
-  return words;
+  return round_to_words(*claim.output, values);
 }
 
 std::string CorrectGemm::describe() const {

@@ -20,7 +20,7 @@ struct CorrectGemm {
   int parts = 1;                               ///< splits, lanes, or the products in a block
 
   static CorrectGemm draw(Random& random);
-  std::vector<std::uint16_t> run(const Operands& operands) const;
+  OutputWords run(const Operands& operands) const;
   std::string describe() const;
 };
 

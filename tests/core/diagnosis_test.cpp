@@ -6,7 +6,7 @@
 namespace gemmgate::test {
 namespace {
 
-Failure diagnose(const Vector& vector, const std::vector<std::uint16_t>& output) {
+Failure diagnose(const Vector& vector, const OutputWords& output) {
   Configuration kernel{.name = "kernel", .weights = std::string(vector.operands.weights->name)};
   kernel.m.tile = kernel.n.tile = 16;
   complete(kernel);
@@ -112,8 +112,8 @@ TEST_CASE("a cause that explains only some wrong outputs is not named") {
 
 TEST_CASE("a single wrong output shows its bits, and no guess") {
   const Vector vector = make(kE4M3Weights, kDense, {4, 8, 256});
-  std::vector<std::uint16_t> output = perfect_output(vector);
-  output[10] = 0x4190;
+  OutputWords output = perfect_output(vector);
+  output.view().set_word(10, 0x4190);
   const Failure failure = diagnose(vector, output);
   CHECK_THAT(failure.first, ContainsSubstring("row 1, column 2: got 18 (0x4190), expected "));
   CHECK(failure.cause.id == CauseId::kNone);

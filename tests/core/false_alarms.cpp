@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
     const Vector vector = generate_vector(draw_request(index, random));
     const test::CorrectGemm gemm = test::CorrectGemm::draw(random);
     const Judge judge(vector);
-    const std::vector<std::uint16_t> output = gemm.run(vector.operands);
+    const OutputWords output = gemm.run(vector.operands);
     Judgement judgement = judge(output, gemm.claim);
     exact += judgement.rule == Rule::kExact ? 1 : 0;
     with_floor_test += judgement.excess.applies() ? 1 : 0;

@@ -13,21 +13,23 @@ inline Vector make(const WeightFormat& format, const Pattern& pattern, Shape sha
   return generate_vector({{shape, &format, format.activations}, &pattern, seed});
 }
 
-inline std::vector<std::uint16_t> output_of(
-    const Vector& vector, const std::function<double(std::int64_t, std::int64_t)>& value,
-    const NumberType& type = kBf16) {
-  std::vector<std::uint16_t> words;
+inline OutputWords output_of(const Vector& vector,
+                             const std::function<double(std::int64_t, std::int64_t)>& value,
+                             const NumberType& type = kBf16) {
+  std::vector<double> values;
   for (std::int64_t m = 0; m < vector.operands.shape.m; ++m) {
-    for (std::int64_t n = 0; n < vector.operands.shape.n; ++n)
-      words.push_back(encode(type, value(m, n)));
+    for (std::int64_t n = 0; n < vector.operands.shape.n; ++n) values.push_back(value(m, n));
   }
-  return words;
+  return round_to_words(type, values);
 }
 
-inline std::vector<std::uint16_t> perfect_output(const Vector& vector,
-                                                 const NumberType& type = kBf16) {
+inline OutputWords perfect_output(const Vector& vector, const NumberType& type = kBf16) {
   return output_of(
       vector, [&](std::int64_t m, std::int64_t n) { return vector.expected_at(m, n); }, type);
+}
+
+inline void flip_bits(MutableOutputView output, std::int64_t index, std::uint32_t bits) {
+  output.set_word(index, output.word(index) ^ bits);
 }
 
 /// Each a[m][k] * weight[n][k], with the group scales but not the token's or the column's.

@@ -6,17 +6,17 @@ namespace {
 TEST_CASE("on an exact vector, one ulp in any one output fails") {
   const Vector vector = make(kInt4Weights, kTies, {3, 261, 128});
   const Judge judge(vector);
-  for (const NumberType* type : {&kBf16, &kF16}) {
-    std::vector<std::uint16_t> output = perfect_output(vector, *type);
+  for (const NumberType* type : {&kBf16, &kF16, &kF32}) {
+    OutputWords output = perfect_output(vector, *type);
     const Judgement perfect = judge(output, {.output = type});
     CHECK(perfect.passed());
     CHECK(perfect.metrics.relative_error == perfect.metrics.floor);
-    for (std::size_t i = 0; i < output.size(); ++i) {
-      output[i] ^= 1;
+    for (std::int64_t i = 0; i < output.view().size(); ++i) {
+      flip_bits(output.view(), i, 1);
       const Judgement spoiled = judge(output, {.output = type});
       REQUIRE((spoiled.metrics.wrong == 1 && spoiled.wrong.at(i / 261, i % 261) &&
                spoiled.metrics.ulps[1] == 1 && spoiled.hash() != perfect.hash()));
-      output[i] ^= 1;
+      flip_bits(output.view(), i, 1);
     }
   }
 }
@@ -26,8 +26,8 @@ TEST_CASE("NaN, infinity and poison never pass for a number, whatever is claimed
   const Judge judge(vector);
   for (const Claim& claim : {Claim{}, Claim{&kNarrowAccumulator}, Claim{.tolerance = 0.9}}) {
     for (const std::uint16_t word : {0x7FFF, 0xFFC0, 0x7F80, 0xFF80, 0x7FA5}) {
-      std::vector<std::uint16_t> output = perfect_output(vector);
-      output[11] = word;
+      OutputWords output = perfect_output(vector);
+      output.view().set_word(11, word);
       const Judgement judgement = judge(output, claim);
       CHECK(judgement.metrics.wrong == 1);
       CHECK(judgement.unwritten == (word == poison_word(kBf16) ? 1 : 0));
@@ -37,9 +37,9 @@ TEST_CASE("NaN, infinity and poison never pass for a number, whatever is claimed
 
 TEST_CASE("an expected NaN matches any NaN but the poison word") {
   const Vector vector = make(kE4M3Weights, kNan, {2, 4, 64});
-  std::vector<std::uint16_t> output = perfect_output(vector);
+  OutputWords output = perfect_output(vector);
   const auto passes_with = [&](std::uint16_t word) {
-    output[4] = word;
+    output.view().set_word(4, word);
     return Judge(vector)(output, {}).passed();
   };
   CHECK(passes_with(0xFFC1));
@@ -50,7 +50,7 @@ TEST_CASE("an expected NaN matches any NaN but the poison word") {
 
 TEST_CASE("f16 must overflow where the exact result does, and keep its subnormals") {
   const Vector vector = make(kE4M3Weights, kExtremes, {12, 40, 16});
-  const std::vector<std::uint16_t> perfect = perfect_output(vector, kF16);
+  const OutputWords perfect = perfect_output(vector, kF16);
   CHECK(Judge(vector)(perfect, {.output = &kF16}).passed());
   for (const auto change : {+[](double value) { return std::clamp(value, -65504.0, 65504.0); },
                             +[](double value) { return std::abs(value) < 0x1p-14 ? 0 : value; }}) {
@@ -63,9 +63,10 @@ TEST_CASE("f16 must overflow where the exact result does, and keep its subnormal
 
 TEST_CASE("the two zeros are equal") {
   const Vector vector = make(kE4M3Weights, kDense, {16, 16, 4});
-  std::vector<std::uint16_t> output = perfect_output(vector);
-  REQUIRE(std::ranges::count(output, 0) > 0);
-  std::ranges::replace(output, 0, 0x8000);
+  OutputWords output = perfect_output(vector);
+  const std::span words(output.view().data<std::uint16_t>(), output.view().size());
+  REQUIRE(std::ranges::count(words, 0) > 0);
+  std::ranges::replace(words, 0, 0x8000);
   CHECK(Judge(vector)(output, {}).passed());
 }
 
@@ -92,7 +93,7 @@ TEST_CASE("exactness is demanded only of accumulators that can give it") {
 TEST_CASE("an output that does not fit its vector is an error, not a pass") {
   const Vector vector = make(kE4M3Weights, kDense, {2, 4, 8});
   for (const std::size_t words : {0, 5, 12})
-    CHECK_THROWS_WITH(Judge(vector)(std::vector<std::uint16_t>(words), {}),
+    CHECK_THROWS_WITH(Judge(vector)(OutputWords(kBf16, words), {}),
                       ContainsSubstring("does not fit"));
 }
 

@@ -51,19 +51,18 @@ class Meddled : public Subject {
   int restarts = 0;
 
  private:
-  std::span<std::uint16_t> multiply(std::span<const std::uint8_t> a,
-                                    std::span<const std::uint8_t> a_scale, int slot) {
+  MutableOutputView multiply(std::span<const std::uint8_t> a, std::span<const std::uint8_t> a_scale,
+                             int slot) {
     operands_[Operand::kA].assign(a.begin(), a.end());
     operands_[Operand::kAScale].assign(a_scale.begin(), a_scale.end());
-    std::vector<std::uint16_t>& words = outputs_[slot] = {};
-    for (const double value : compute_reference(operands_)) words.push_back(encode(kBf16, value));
-    return words;
+    outputs_[slot] = round_to_words(kBf16, compute_reference(operands_));
+    return outputs_[slot].view();
   }
 
   Meddle meddle_;
   SubjectInfo info_;
   Operands operands_;
-  std::array<std::vector<std::uint16_t>, 3> outputs_;
+  std::array<OutputWords, 3> outputs_;
 };
 
 const CaseResult& case_at(const Run& run, std::int64_t m) {
@@ -79,7 +78,7 @@ TEST_CASE("known hangs do not excuse a configuration's other cases") {
   hanging.pop_back();
   Meddled subject([&](const Launch& launch, Observation& observation) {
     if (launch.m != last) observation.outcome = Outcome::kHung;
-    observation.output[0] ^= 0x100;
+    flip_bits(observation.output, 0, 0x100);
   });
   CHECK(case_at(subject.gate(kDense, options), last).verdict == Verdict::kSkip);
   options.known_failures = {
@@ -96,7 +95,7 @@ TEST_CASE("rows are compared across M although the largest M is declined") {
         [&](const Launch& launch, Observation& observation) {
           if (launch.m > 8) observation.outcome = Outcome::kDeclined;
           // One ulp, well within the bound on this vector.
-          if (varies && launch.m == 1) observation.output[0] ^= 1;
+          if (varies && launch.m == 1) flip_bits(observation.output, 0, 1);
         },
         true);
     for (const GateOptions& options : {GateOptions{}, GateOptions{{.m = {1}}}})
@@ -156,7 +155,7 @@ TEST_CASE("without a spare process, a hazard is followed by a new process") {
 
 TEST_CASE("bits that happen to change in a replay are not blamed on the graph") {
   Meddled subject([](const Launch& launch, Observation& observation) {
-    if (launch.conditions.through_graph) observation.output[0] ^= 1;  // within the bound
+    if (launch.conditions.through_graph) flip_bits(observation.output, 0, 1);  // within the bound
   });
   const Failure failure = case_at(subject.gate(kOrder, {{.m = {1}}}), 1).failure;
   CHECK(failure.check == Check::kRepeat);
@@ -168,13 +167,11 @@ TEST_CASE("reversed columns give the reversed product, in every format") {
     CAPTURE(format->name);
     const Operands operands = make(*format, kNormal, {3, 48, 256}).operands;
     const auto product = [](const Operands& of) {
-      std::vector<std::uint16_t> words;
-      for (const double value : compute_reference(of)) words.push_back(encode(kBf16, value));
-      return words;
+      return round_to_words(kBf16, compute_reference(of));
     };
-    std::vector<std::uint16_t> reversed = product(with_reversed_columns(operands));
+    OutputWords reversed = product(with_reversed_columns(operands));
     CHECK(reversed != product(operands));
-    reverse_columns(reversed, operands);
+    reverse_columns(reversed.view(), operands);
     CHECK(reversed == product(operands));
   }
 }
@@ -182,7 +179,7 @@ TEST_CASE("reversed columns give the reversed product, in every format") {
 TEST_CASE("a stray write is no hazard, whatever codes the vector has") {
   for (const bool writes : {false, true}) {
     Meddled subject([&](const Launch& /*launch*/, Observation& observation) {
-      observation.output[0] = 0;  // in a row of NaN
+      observation.output.set_word(0, 0);  // in a row of NaN
       if (writes) observation.damage.push_back({"c"});
     });
     const CaseResult result = case_at(subject.gate(kNanRows), 12);

@@ -25,12 +25,13 @@ TEST_CASE("a difference within the noise is a tie") {
 TEST_CASE("a bandwidth above the device's peak gets a warning") {
   const Problem problem{{10, 1000, 1000}};  // 1,034,040 bytes with the scales and the output
   BenchRow row{.timing = {1, 0}};
-  CHECK(set_rates(row, problem, 0).empty());
-  CHECK(set_rates(row, problem, 1035e9).empty());
+  CHECK(set_rates(row, problem, kBf16, 0).empty());
+  CHECK(set_rates(row, problem, kBf16, 1035e9).empty());
   CHECK(row.tflops == 20);
   CHECK(row.note.empty());
-  CHECK(set_rates(row, problem, 1000e9).find("shows 1034 GB/s") != std::string::npos);
+  CHECK(set_rates(row, problem, kBf16, 1000e9).find("shows 1034 GB/s") != std::string::npos);
   CHECK(!row.note.empty());
+  CHECK(set_rates(row, problem, kF32, 1000e9).find("shows 1054 GB/s") != std::string::npos);
 }
 
 }  // namespace

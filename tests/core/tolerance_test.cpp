@@ -5,7 +5,7 @@
 namespace gemmgate::test {
 namespace {
 
-std::vector<std::uint16_t> with_gain(const Vector& vector, double gain) {
+OutputWords with_gain(const Vector& vector, double gain) {
   return output_of(vector,
                    [&](std::int64_t m, std::int64_t n) { return gain * vector.expected_at(m, n); });
 }
@@ -34,8 +34,8 @@ TEST_CASE("few outputs, or a narrow accumulator, do not widen a tolerance by sqr
 TEST_CASE("one output that is far off fails, although the error as a whole is small") {
   const Vector vector = make(kE4M3Weights, kDense, {64, 128, 4096});
   const Judge judge(vector);
-  std::vector<std::uint16_t> output = perfect_output(vector);
-  output[0] = encode(kBf16, vector.expected[0] + judge.typical(0, 0));
+  OutputWords output = perfect_output(vector);
+  output.view().set_word(0, encode(kBf16, vector.expected[0] + judge.typical(0, 0)));
   const Judgement judgement = judge(output, {.tolerance = 0.05});
   CHECK(judgement.metrics.relative_error < 0.05);
   CHECK(judgement.metrics.wrong == 1);

@@ -16,7 +16,7 @@ TEST_CASE("a pass is evidence about values exactly where zeros would fail") {
                         std::int64_t{1} << random.between(0, 14)};
       const Vector vector = make(kE4M3Weights, *pattern, shape);
       const Judge judge(vector);
-      const std::vector<std::uint16_t> zeros(shape.m * shape.n);
+      const OutputWords zeros(kBf16, shape.m * shape.n);
       for (const Claim& claim : {Claim{}, Claim{&kPromotedAccumulator}, Claim{&kNarrowAccumulator},
                                  Claim{.tolerance = 0.5}, Claim{.tolerance = 0.99}}) {
         const bool zeros_pass = judge(zeros, claim).passed();
