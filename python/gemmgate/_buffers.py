@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Arrays
+from ._arrays import NUMPY_TYPES, Arrays
 from ._core import Buffer, Place, Placement
 
 Damage = tuple[str, Place, int]
@@ -13,8 +13,8 @@ Damage = tuple[str, Place, int]
 # A guard holds as many rows as a tile may overhang, within these sizes in bytes.
 _GUARD_ROWS = 256
 _LEAST_GUARD, _MOST_GUARD = 4096, 1 << 22
-# As far back as a signed 32-bit offset of 16-bit elements can wrap. It then still meets memory.
-_WRAP_BYTES = 1 << 32
+# As far back as a signed 32-bit offset can wrap, in elements. It then still meets memory.
+_WRAP_ELEMENTS = 1 << 31
 
 
 class Guarded:
@@ -51,8 +51,9 @@ class Guarded:
         stride, width = self.buffer.far_stride, self._end + _LEAST_GUARD
         if stride < width:
             raise MemoryError("the rows are too long to lie apart")
-        block = self._arrays.sparse(_WRAP_BYTES + rows * stride)
-        return block[_WRAP_BYTES:].reshape(rows, stride)[:, :width]
+        behind = _WRAP_ELEMENTS * max(NUMPY_TYPES[self.buffer.element].itemsize, 2)
+        block = self._arrays.sparse(behind + rows * stride)
+        return block[behind:].reshape(rows, stride)[:, :width]
 
     def _write(self, buffer: Buffer) -> None:
         self.buffer = buffer

@@ -27,6 +27,8 @@ foreach(backend cpu cuda)
 endforeach()
 gemmgate_add_plugin(cli_causes BACKEND cpu SOURCES causes.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/causes.so)
+gemmgate_add_plugin(cli_f32_output BACKEND cpu SOURCES f32_output.hip
+  OUTPUT ${PROJECT_BINARY_DIR}/tests/f32-output.so)
 gemmgate_add_plugin(cli_conditions BACKEND cpu SOURCES conditions.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/conditions.so)
 gemmgate_add_plugin(cli_conditions_sanitized BACKEND cpu SOURCES conditions.hip SANITIZE

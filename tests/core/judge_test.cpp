@@ -48,6 +48,44 @@ TEST_CASE("an expected NaN matches any NaN but the poison word") {
   CHECK_FALSE(passes_with(0));
 }
 
+TEST_CASE("each type's poison is a signalling NaN, and counts as never written") {
+  const Vector vector = make(kE4M3Weights, kNan, {2, 4, 64});
+  for (const NumberType* type : {&kBf16, &kF16, &kF32}) {
+    const std::uint32_t poison = poison_word(*type);
+    CHECK(std::isnan(decode(*type, poison)));
+    CHECK((poison >> (type->mantissa_bits - 1) & 1) == 0);
+    OutputWords output = perfect_output(vector, *type);
+    CHECK(Judge(vector)(output, {.output = type}).passed());
+    output.view().set_word(4, poison);
+    CHECK(Judge(vector)(output, {.output = type}).unwritten == 1);
+  }
+}
+
+TEST_CASE("f32 has next to no floor, so that a detour through bf16 shows on any vector") {
+  const Vector vector = make(kE4M3Weights, kNormal, {32, 64, 8704});
+  const auto judged = [&](const NumberType& detour) {
+    const auto value = [&](std::int64_t m, std::int64_t n) {
+      return round_to(detour, vector.expected_at(m, n));
+    };
+    return Judge(vector)(output_of(vector, value, kF32), {.output = &kF32});
+  };
+  CHECK(judged(kF32).passed());
+  CHECK(judged(kF32).metrics.floor < 0x1p-24);
+  CHECK(judged(kBf16).excess.exceeded());
+}
+
+TEST_CASE("words of another type than the one claimed are an error") {
+  const Vector vector = make(kE4M3Weights, kDense, {2, 4, 8});
+  CHECK_THROWS_WITH(Judge(vector)(perfect_output(vector, kF32), {}),
+                    ContainsSubstring("cannot be judged as bf16"));
+}
+
+TEST_CASE("ulps are counted across zero, and over all of f32's range") {
+  CHECK(ulps_between(kBf16, 0x8000, 0) == 0);
+  CHECK(ulps_between(kF16, 0x8001, 2) == 3);
+  CHECK(ulps_between(kF32, 0xFF7FFFFF, 0x7F7FFFFF) == 2 * std::int64_t{0x7F7FFFFF});
+}
+
 TEST_CASE("f16 must overflow where the exact result does, and keep its subnormals") {
   const Vector vector = make(kE4M3Weights, kExtremes, {12, 40, 16});
   const OutputWords perfect = perfect_output(vector, kF16);

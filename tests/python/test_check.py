@@ -29,6 +29,22 @@ def test_reference_from_the_helpers_passes(weights):
     assert str(result).splitlines()[-1].startswith("PASS")
 
 
+def test_f32_output():
+    def returned(a, w, a_scale, w_scale):
+        return gemmgate.round_output(product(a, w, a_scale, w_scale), "f32")
+
+    def written(a, w, a_scale, w_scale, out):
+        out[:] = returned(a, w, a_scale, w_scale)
+
+    def narrowed(a, w, a_scale, w_scale):
+        return correct(a, w, a_scale, w_scale).astype(np.float32)
+
+    for gemm in (returned, written):
+        assert gemmgate.check(gemm, output="f32", **SMALL).passed >= 7
+    assert "rounded to bf16 on its way to f32" in str(failure_of(narrowed, output="f32"))
+    assert "declared as float32" in str(failure_of(correct, output="f32"))
+
+
 def test_fragment_layout():
     def gemm(a, w, a_scale, w_scale):
         rows = w.reshape(len(w) // 16, -1, 16, 4).transpose(0, 2, 1, 3).reshape(w.shape)
