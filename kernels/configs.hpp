@@ -23,11 +23,22 @@ struct Tile80x128 : Tile128x128 {
   static constexpr int kRows = 80, kDepth = 256, kStages = 2, kHeldFragments = 8;
 };
 
+/// For formats with a Gather, which spill registers with 128 rows.
+struct Tile64x128 : Tile128x128 {
+  static constexpr int kRows = 64;
+};
+
 template <int kFragments>
 struct DecodeTile : DefaultConfig {
   static constexpr int kRows = kFragments * kFragment, kColumns = 64, kDepth = 256;
   static constexpr int kWavesDown = 1, kWavesAcross = 4, kBlocksPerUnit = kFragments > 2 ? 2 : 4;
   static constexpr bool kSplitsK = true;
+};
+
+/// For 16-bit activations, which take twice the LDS for each k.
+template <int kFragments>
+struct ShallowDecodeTile : DecodeTile<kFragments> {
+  static constexpr int kDepth = 128;
 };
 
 /// For formats whose steps are long enough alone, and would spill registers if unrolled.

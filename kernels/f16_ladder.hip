@@ -57,18 +57,18 @@ struct Scheduled : Prefetch {
 };
 
 GEMMGATE_KERNELS {
-  const Family f16{"f16"};
+  const Family family = f16();
   const Options by_rows{Output::kF16, Stores::kFast, 1, /*band=*/1};
   const Options by_bands{Output::kF16};
 
-  declare(f16, "ladder/1-naive", by_rows, launch_naive).tile(kNaiveSide, kNaiveSide, 1);
-  add_tiled<F16, MatrixInstructions>(f16, "ladder/2-matrix", by_rows);
-  add_tiled<F16, WiderK>(f16, "ladder/3-wider-k", by_rows);
-  add_tiled<F16, Swizzled>(f16, "ladder/4-swizzle", by_rows);
-  add_tiled<F16, LargerTile>(f16, "ladder/5-block-tile", by_rows);
-  add_tiled<F16, Prefetch>(f16, "ladder/6-prefetch", by_rows);
-  add_tiled<F16, Scheduled>(f16, "ladder/7-schedule", by_rows);
-  add_tiled<F16, Scheduled>(f16, "ladder/8-block-order", by_bands);
+  declare(family, "ladder/1-naive", by_rows, launch_naive).tile(kNaiveSide, kNaiveSide, 1);
+  add_tiled<F16, MatrixInstructions>(family, "ladder/2-matrix", by_rows);
+  add_tiled<F16, WiderK>(family, "ladder/3-wider-k", by_rows);
+  add_tiled<F16, Swizzled>(family, "ladder/4-swizzle", by_rows);
+  add_tiled<F16, LargerTile>(family, "ladder/5-block-tile", by_rows);
+  add_tiled<F16, Prefetch>(family, "ladder/6-prefetch", by_rows);
+  add_tiled<F16, Scheduled>(family, "ladder/7-schedule", by_rows);
+  add_tiled<F16, Scheduled>(family, "ladder/8-block-order", by_bands);
 }
 
 }  // namespace

@@ -18,10 +18,10 @@ void add_family(const Family& family) {
 }
 
 GEMMGATE_KERNELS {
-  add_family<Trellis2>({"trellis2", 16, 16});
-  add_family<Trellis3>({"trellis3", 16, 16});
-  add_family<FoldedRows>({"mxfp4-folded", 32});
-  add_family<FoldedFragments>({"mxfp4-folded", 32, 16, "fragment"});
+  add_family<Trellis2>(trellis(2));
+  add_family<Trellis3>(trellis(3));
+  add_family<FoldedRows>(mxfp4_folded());
+  add_family<FoldedFragments>(mxfp4_folded_in_fragments());
 }
 
 }  // namespace

@@ -20,10 +20,10 @@ void add_family(const Family& family) {
 }
 
 GEMMGATE_KERNELS {
-  add_family<E4m3>({"e4m3"});
-  add_family<Mxfp4, Rolled<Tile128x128>, Rolled<Tile128x256>>({"mxfp4", 32});
-  add_family<Int4, Rolled<Tile128x128>, Rolled<Tile128x256>>({"int4", 128});
-  add_prefill<Int4, Rolled<Tile80x128>>({"int4", 128}, Stores::kFast);
+  add_family<E4m3>(e4m3());
+  add_family<Mxfp4, Rolled<Tile128x128>, Rolled<Tile128x256>>(mxfp4());
+  add_family<Int4, Rolled<Tile128x128>, Rolled<Tile128x256>>(int4_symmetric());
+  add_prefill<Int4, Rolled<Tile80x128>>(int4_symmetric(), Stores::kFast);
 }
 
 }  // namespace

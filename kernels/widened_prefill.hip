@@ -56,7 +56,7 @@ void launch_widened(const Call& call) {
 }
 
 GEMMGATE_KERNELS {
-  declare({"mxfp4", 32}, prefill_name<ShallowStages>("widened"), {}, launch_widened)
+  declare(mxfp4(), prefill_name<ShallowStages>("widened"), {}, launch_widened)
       .tile(ShallowStages::kRows, ShallowStages::kColumns, ShallowStages::kDepth)
       .alignment(kChunkBytes)
       .workspace([](int64_t m, int64_t /*n*/, int64_t k) { return sizeof(uint16_t) * m * k; });

@@ -43,6 +43,11 @@ struct alignas(kCount < 4 ? 4 * kCount : 16) Words {
 using Chunk = Words<4>;
 constexpr int kChunkBytes = sizeof(Chunk);
 
+/// The f16 pair (1024, 64), which turns two 4-bit codes into numbers. With their byte in each half,
+/// kNibbleMask leaves the first in the mantissa of 1024 and the second in that of 64. Both count in
+/// ones there, so the pair becomes (1024 + first, 64 + second).
+constexpr uint32_t kNibbleBases = 0x54006400U, kNibbleMask = 0x00F0000FU;
+
 /// A row of an LDS tile, in two parts. `further` is a multiple of 8 and known at compile time, so
 /// that all the fragments of a wave are read at constant offsets from one address.
 struct TileRow {

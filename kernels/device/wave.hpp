@@ -27,6 +27,12 @@ GEMMGATE_DEVICE void for_lane_rows(TileRow top, int k, Visit visit) {
   }
 }
 
+/// kNibbleBases plus a zero point, for operand_from_u4. Exact from -1024 to 1024.
+GEMMGATE_DEVICE uint32_t biased_zero_point(int zero) {
+  const auto value = static_cast<float>(zero);
+  return float_to_f16(1024 + value) | uint32_t{float_to_f16(64 + value)} << 16;
+}
+
 /// Like look_up, and bit 3 of each nibble becomes bit 7 of its byte.
 GEMMGATE_DEVICE Words<2> look_up_signed(uint32_t nibbles, Words<2> magnitudes) {
   const Words<2> bytes = look_up(nibbles, magnitudes);

@@ -107,6 +107,19 @@ GEMMGATE_DEVICE ByteOperand operand_from_int4(Words<2> nibbles) {
   return {{{front.word[0], front.word[1], back.word[0], back.word[1]}}};
 }
 
+/// Each nibble minus a zero point, which comes from biased_zero_point.
+GEMMGATE_DEVICE HalfOperand operand_from_u4(Words<2> nibbles, uint32_t zero) {
+  using Pair = _Float16 __attribute__((ext_vector_type(2)));
+  uint32_t halves[8];
+#pragma unroll
+  for (int pair = 0; pair < 8; ++pair) {
+    const uint32_t twice = __builtin_amdgcn_perm(0, nibbles.word[pair / 4], pair % 4 * 0x01010101U);
+    const uint32_t biased = (twice & kNibbleMask) | kNibbleBases;
+    halves[pair] = bit_cast<uint32_t>(bit_cast<Pair>(biased) - bit_cast<Pair>(zero));
+  }
+  return bit_cast<HalfOperand>(halves);
+}
+
 // Products.
 
 using Sums = float __attribute__((ext_vector_type(8)));

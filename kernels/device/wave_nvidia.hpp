@@ -126,20 +126,22 @@ GEMMGATE_DEVICE uint32_t mask_and_set(uint32_t bits, uint32_t mask, uint32_t set
   return bits;
 }
 
-/// Each nibble minus 8. A byte goes into the mantissas of the f16 pair (1024, 64), where the low
-/// nibble of the first and the high nibble of the second count in ones.
-GEMMGATE_DEVICE Operand operand_from_int4(Words<1> nibbles) {
-  constexpr uint32_t kBases = 0x54006400U;
-  constexpr uint32_t kBasesPlusEight = 0x54806408U;
+/// Each nibble minus a zero point, which comes from biased_zero_point.
+GEMMGATE_DEVICE Operand operand_from_u4(Words<1> nibbles, uint32_t zero) {
   Operand halves;
   GEMMGATE_UNROLL
   for (int pair = 0; pair < 4; ++pair) {
     const uint32_t twice = __byte_perm(nibbles.word[0], 0, 0x1111 * pair);
-    const uint32_t biased = mask_and_set(twice, 0x00F0000FU, kBases);
-    halves.word[pair] = bit_cast<uint32_t>(
-        __hsub2(bit_cast<__half2>(biased), bit_cast<__half2>(uint32_t{kBasesPlusEight})));
+    const uint32_t biased = mask_and_set(twice, kNibbleMask, kNibbleBases);
+    halves.word[pair] =
+        bit_cast<uint32_t>(__hsub2(bit_cast<__half2>(biased), bit_cast<__half2>(zero)));
   }
   return halves;
+}
+
+/// Each nibble minus 8.
+GEMMGATE_DEVICE Operand operand_from_int4(Words<1> nibbles) {
+  return operand_from_u4(nibbles, kNibbleBases | (0x88888888U & kNibbleMask));
 }
 
 // Products.

@@ -3,12 +3,16 @@
 // A format is a class template over the Tiling, with:
 //   Activations                       how they lie in LDS and become operands, such as E4m3Rows
 //   Codes, codes(problem, n, k)       the LDS tile of a slab's weights, and where they come from
-//   Scales, scales(problem, n, k)     likewise for group scales; an empty tile if there are none
+//   Scales, scales(problem, work)     what brings group scales to LDS: a TileCopy or a Gather
 //   decode(slab, column, k, ref)      a lane's operand for one weight row, from LDS
 //   kScaledDepth, group_scale(...)    the k whose sum is multiplied by one scale, or 0; that scale
 //   column_ref(problem, n)            what decode needs to know of a column
 //   column_scale(problem, n)          the factor that the epilogue applies to a column
-// A format that reads whole fragments sets kReadsFragments, and has read_fragment for decode.
+//
+// These traits are false unless a format sets them:
+//   kReadsFragments   it reads whole fragments, and has read_fragment in place of decode
+//   kScalesByRow      group_scale takes a row of the activations, and includes their own scale
+//   kAddsBias         the epilogue adds bias(problem, n) to a column, before it rounds
 #pragma once
 
 #include "kernels/gemm/problem.hpp"
@@ -64,16 +68,34 @@ struct F16Rows : PackedRows<Tiling, Tiling::kRows, 16, kChunkBytes> {
   }
 };
 
+/// 16-bit activations in wave.hpp's order of k, which is the order of weights that a lane decodes.
+template <class Tiling, class WideOperand>
+struct WideRows : PackedRows<Tiling, Tiling::kRows, 16> {
+  using Operand = WideOperand;
+
+  static GEMMGATE_DEVICE void read_fragment(const uint8_t* tile, TileRow top, int step_k,
+                                            Operand (&rows)[kLaneRows]) {
+    for_lane_rows(top, step_k, [&](int owned, TileRow row, int k) {
+      Chunk chunks[kLaneDepth / 8];
+#pragma unroll
+      for (int chunk = 0; chunk < kLaneDepth / 8; ++chunk) {
+        chunks[chunk] = load<Chunk>(WideRows::Tile::address(tile, row, 2 * (k + 8 * chunk)));
+      }
+      rows[owned] = bit_cast<Operand>(chunks);
+    });
+  }
+};
+
 /// e4m3 activations, and no scales on the weights.
 template <class Tiling>
 struct FormatDefaults {
   using Activations = E4m3Rows<Tiling>;
-  using Scales = LdsTile<0, kChunkBytes, Depth::kDownColumns>;
+  using Scales = TileCopy<LdsTile<0, kChunkBytes, Depth::kDownColumns>, Tiling::kThreads>;
   static constexpr int kScaledDepth = 0;
-  static constexpr bool kReadsFragments = false;
+  static constexpr bool kReadsFragments = false, kScalesByRow = false, kAddsBias = false;
 
-  static GEMMGATE_DEVICE Region scales(const Problem& /*problem*/, int /*n*/, int /*k*/) {
-    return {};
+  static GEMMGATE_DEVICE Scales scales(const Problem& /*problem*/, const Work& /*work*/) {
+    return Scales(Region{});
   }
   static GEMMGATE_DEVICE int column_ref(const Problem& /*problem*/, int /*n*/) { return 0; }
   static GEMMGATE_DEVICE float column_scale(const Problem& /*problem*/, int /*n*/) { return 1; }
@@ -99,16 +121,17 @@ struct RowMajorCodes {
 template <class Tiling, class Scale, int kGroup>
 struct GroupScaled : FormatDefaults<Tiling> {
   static constexpr int kScaleBytes = sizeof(Scale);
-  using Scales =
+  using ScaleTile =
       LdsTile<Tiling::kDepth / kGroup, Tiling::kColumns * kScaleBytes, Depth::kDownColumns>;
+  using Scales = TileCopy<ScaleTile, Tiling::kThreads>;
   static_assert(Tiling::kDepth % kGroup == 0);
 
-  static GEMMGATE_DEVICE Region scales(const Problem& problem, int n, int k) {
-    return dense_array(problem.w_scale, problem.k / kGroup, problem.n * kScaleBytes)
-        .from(k / kGroup, n * kScaleBytes);
+  static GEMMGATE_DEVICE Scales scales(const Problem& problem, const Work& work) {
+    return Scales(dense_array(problem.w_scale, problem.k / kGroup, problem.n * kScaleBytes)
+                      .from(work.k / kGroup, work.column * kScaleBytes));
   }
   static GEMMGATE_DEVICE Scale stored_scale(const WeightSlab& slab, TileRow column, unsigned k) {
-    const uint8_t* group = slab.scales + k / kGroup * Scales::kRowBytes;
+    const uint8_t* group = slab.scales + k / kGroup * ScaleTile::kRowBytes;
     return (reinterpret_cast<const Scale*>(group) + keep_whole(column.first))[column.further];
   }
 };

@@ -95,9 +95,9 @@ struct Folded : GroupScaled<Tiling, uint8_t, 32>, Layout {
     const int shift = smaller(larger(distance, 0), FoldTable::kLargestShift);
     return operand_from_e2m1(Layout::read_codes(slab, column, k), kFoldTable.magnitudes[shift]);
   }
-  static GEMMGATE_DEVICE int column_ref(const Problem& problem, int n) { return problem.w_ref[n]; }
+  static GEMMGATE_DEVICE int column_ref(const Problem& problem, int n) { return problem.w_base[n]; }
   static GEMMGATE_DEVICE float column_scale(const Problem& problem, int n) {
-    return e8m0_to_float(problem.w_ref[n]);
+    return e8m0_to_float(problem.w_base[n]);
   }
 };
 

@@ -5,30 +5,11 @@
 
 namespace gemmgate::kernels {
 
-constexpr int kLaneChunks = kLaneDepth / 8;
-
-template <class Tiling>
-struct Bf16Rows : PackedRows<Tiling, Tiling::kRows, 16> {
-  using Operand = Bf16Operand;
-
-  static GEMMGATE_DEVICE void read_fragment(const uint8_t* tile, TileRow top, int step_k,
-                                            Operand (&rows)[kLaneRows]) {
-    for_lane_rows(top, step_k, [&](int owned, TileRow row, int k) {
-      Chunk chunks[kLaneChunks];
-#pragma unroll
-      for (int chunk = 0; chunk < kLaneChunks; ++chunk) {
-        chunks[chunk] = load<Chunk>(Bf16Rows::Tile::address(tile, row, 2 * (k + 8 * chunk)));
-      }
-      rows[owned] = bit_cast<Operand>(chunks);
-    });
-  }
-};
-
 /// Still true MXFP4 for every scale byte. Scaled weights reach from 2^-128 to 6 * 2^127, so a
 /// quarter of each is exact in bf16, which reaches from 2^-133 to just below 2^128.
 template <class Tiling>
 struct WidenedMxfp4 : Mxfp4<Tiling> {
-  using Activations = Bf16Rows<Tiling>;
+  using Activations = WideRows<Tiling, Bf16Operand>;
   static constexpr int kScaledDepth = 0;
 
   static GEMMGATE_DEVICE auto decode(const WeightSlab& slab, TileRow column, int k, int /*ref*/) {

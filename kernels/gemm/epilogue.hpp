@@ -1,5 +1,5 @@
-// The epilogue: scales the sums, rounds them, and turns them around in LDS. A lane's sums lie down
-// a column of the output, and memory wants 16 bytes along a row.
+// The epilogue: scales the sums, adds a bias, rounds them, and turns them around in LDS. A lane's
+// sums lie down a column of the output, and memory wants 16 bytes along a row.
 #pragma once
 
 #include "kernels/gemm/staging.hpp"
@@ -58,17 +58,20 @@ class Epilogue {
     float row_scales[Tiling::kRows];
     float column_scales[Tiling::kColumns];
     typename Turn::Lds shuffle;
+    float biases[Format::kAddsBias ? Tiling::kColumns : 1];
   };
 
   /// Loads one scale of each kind per thread. Made before the mainloop, which hides the wait.
   GEMMGATE_DEVICE Epilogue(const Problem& problem, const Work& work)
       : problem_(problem), work_(work) {
     const int thread = thread_index();
-    if (problem.a_scale != nullptr && thread < smaller(Tiling::kRows, problem.m - work.row)) {
+    if (!Format::kScalesByRow && problem.a_scale != nullptr &&
+        thread < smaller(Tiling::kRows, problem.m - work.row)) {
       row_scale_ = problem.a_scale[work.row + thread];
     }
     if (thread < smaller(Tiling::kColumns, problem.n - work.column)) {
       column_scale_ = Format::column_scale(problem, work.column + thread);
+      if constexpr (Format::kAddsBias) bias_ = Format::bias(problem, work.column + thread);
     }
   }
 
@@ -77,6 +80,7 @@ class Epilogue {
     __syncthreads();
     if (thread_index() < Tiling::kRows) lds.row_scales[thread_index()] = row_scale_;
     if (thread_index() < Tiling::kColumns) lds.column_scales[thread_index()] = column_scale_;
+    if (Format::kAddsBias && thread_index() < Tiling::kColumns) lds.biases[thread_index()] = bias_;
 
     const int passes = worth_doing<Turn::kPasses, kFragment>(problem_.m - work_.row);
     GEMMGATE_UNROLL
@@ -108,6 +112,7 @@ class Epilogue {
       for (int element = 0; element < kLaneSums; ++element) {
         const int column = Tiling::fragment_column(across) + lane_row(sum_owner(element));
         values[element] = sums[across][element] * lds.column_scales[column] * row_scales[element];
+        if constexpr (Format::kAddsBias) values[element] += lds.biases[column];
       }
       Turn::template write<kOutput>(lds.shuffle, across, values);
     }
@@ -138,7 +143,7 @@ class Epilogue {
 
   const Problem& problem_;
   const Work& work_;
-  float row_scale_ = 1, column_scale_ = 1;
+  float row_scale_ = 1, column_scale_ = 1, bias_ = 0;
 };
 
 }  // namespace gemmgate::kernels

@@ -45,11 +45,12 @@ inline Problem make_problem(const Call& call, const Options& options) {
           call.a_scale,
           call.w,
           call.w_scale,
-          call.w_ref,
+          call.w_zero ? call.w_zero : call.w_ref,
           call.c,
           call.workspace,
           call.counters,
-          options};
+          options,
+          call.bias};
 }
 
 template <template <class> class Format, class Config>

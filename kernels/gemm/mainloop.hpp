@@ -45,7 +45,7 @@ class Mainloop {
         activations_(
             Activations::region(problem.a, problem.m, problem.k, problem.lda, work.row, work.k)),
         codes_(Format::codes(problem, work.column, work.k)),
-        scales_(Format::scales(problem, work.column, work.k)) {
+        scales_(Format::scales(problem, work)) {
     GEMMGATE_UNROLL
     for (int across = 0; across < kAcross; ++across) {
       GEMMGATE_UNROLL
@@ -139,10 +139,11 @@ class Mainloop {
     if (fragments_down <= 0 || fragments_across <= 0) return;
 
     // Decode each weight fragment once.
+    const WeightSlab slab{stage + kCodesAt, stage + kScalesAt};
     Weights weights[kAcross];
     GEMMGATE_UNROLL
     for (int across = 0; across < fragments_across; ++across) {
-      decode({stage + kCodesAt, stage + kScalesAt}, across, k, weights[across]);
+      decode(slab, across, k, weights[across]);
     }
 
     // Pass each activation fragment along them.
@@ -160,9 +161,12 @@ class Mainloop {
           target[across] = multiply_add(activations, weights[across].steps[step], target[across]);
         }
       }
+      [[maybe_unused]] const Sums by_row = row_scales(slab, top, k);
       GEMMGATE_UNROLL
       for (int across = 0; across < fragments_across; ++across) {
-        if constexpr (Format::kScaledDepth > 0) {
+        if constexpr (Format::kScalesByRow) {
+          add_scaled(unscaled[across], by_row, sums[down][across]);
+        } else if constexpr (Format::kScaledDepth > 0) {
           add_scaled(unscaled[across], weights[across].scales, sums[down][across]);
         }
         if constexpr (!Format::kReadsFragments) settle(sums[down][across]);
@@ -182,10 +186,29 @@ class Mainloop {
         });
       }
     }
-    if constexpr (Format::kScaledDepth > 0) {
+    if constexpr (Format::kScaledDepth > 0 && !Format::kScalesByRow) {
       for_lane_rows(top, k, [&](int owned, TileRow column, int /*first_k*/) {
         weights.scales[owned] = Format::group_scale(slab, column, k);
       });
+    }
+  }
+
+  /// The scale of each of a lane's sums, if the format's scales go by row.
+  static GEMMGATE_DEVICE Sums row_scales(const WeightSlab& slab, TileRow top, int k) {
+    Sums scales = {};
+    if constexpr (Format::kScalesByRow) {
+#pragma unroll
+      for (int element = 0; element < kLaneSums; ++element) {
+        scales[element] = Format::group_scale(slab, {top.first + sum_row(element), top.further}, k);
+      }
+    }
+    return scales;
+  }
+
+  static GEMMGATE_DEVICE void add_scaled(const Sums& part, const Sums& scales, Sums& total) {
+#pragma unroll
+    for (int element = 0; element < kLaneSums; ++element) {
+      total[element] += part[element] * scales[element];
     }
   }
 
@@ -206,7 +229,7 @@ class Mainloop {
   int refs_[kAcross][kLaneRows];
   TileCopy<typename Activations::Tile, Tiling::kThreads> activations_;
   TileCopy<typename Format::Codes, Tiling::kThreads> codes_;
-  TileCopy<typename Format::Scales, Tiling::kThreads> scales_;
+  typename Format::Scales scales_;
 };
 
 }  // namespace gemmgate::kernels

@@ -31,14 +31,18 @@ struct Problem {
   const float* a_scale;  ///< Null for f16 activations.
   const uint8_t* w;
   const uint8_t* w_scale;
-  const uint8_t* w_ref;
+  const uint8_t* w_base;  ///< The fold's w_ref, or w_zero. No format has both.
   uint16_t* c;
   float* partials;
   unsigned* arrivals;
   Options options;
+  const void* bias;
 
   GEMMGATE_DEVICE int64_t w_pitch(int row_bytes) const { return ldw != 0 ? ldw : row_bytes; }
 };
+
+// Past 128 bytes, nvcc 13 compiles every kernel differently, and their speed must be measured anew.
+static_assert(sizeof(Problem) <= 128);
 
 /// One block's share of the problem.
 struct Work {

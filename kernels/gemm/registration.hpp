@@ -5,43 +5,36 @@
 #include <string>
 #include <vector>
 
+#include "kernels/families.hpp"
 #include "kernels/gemm/gemm.hpp"
 
 namespace gemmgate::kernels {
 
-/// What the configurations of one weight format and layout share.
-struct Family {
-  std::string weights;
-  int k_multiple = 1, n_multiple = 1;
-  std::string layout;
+inline std::string type_name(Output output) { return output == Output::kF16 ? "f16" : "bf16"; }
 
-  /// The bytes of one stored element, if the weights lie in rows of K. Else 0.
-  int row_element_bytes() const {
-    if (!layout.empty() || weights.rfind("trellis", 0) == 0) return 0;
-    return weights == "int4" ? 4 : weights == "f16" ? 2 : 1;
-  }
-
-  /// Such as "int4/decode/split4" or "mxfp4-folded/decode/split4/fragment".
-  std::string name(const std::string& configuration, const Options& options) const {
-    return weights + "/" + configuration + (layout.empty() ? "" : "/" + layout) +
-           (options.output == Output::kF16 && weights != "f16" ? "/f16" : "");
-  }
-};
+/// Such as "int4/decode/split4" or "mxfp4-folded/decode/split4/fragment".
+inline std::string full_name(const Family& family, const std::string& configuration,
+                             Output output) {
+  return family.name + "/" + configuration + (family.layout.empty() ? "" : "/" + family.layout) +
+         (output == family.usual_output ? "" : "/" + type_name(output));
+}
 
 /// The order of every sum depends on K alone, so no configuration's bits depend on the batch.
 inline Kernel& declare(const Family& family, const std::string& configuration,
                        const Options& options, Launcher launcher) {
-  return kernel(family.name(configuration, options), std::move(launcher))
+  return kernel(full_name(family, configuration, options.output), std::move(launcher))
       .weights(family.weights)
+      .activations(family.activations)
+      .bias(family.bias)
       .layout(family.layout)
-      .output(options.output == Output::kF16 ? "f16" : "bf16")
+      .output(type_name(options.output))
       .n_multiple(family.n_multiple)
       .k_multiple(family.k_multiple)
       .m_range(0, INT64_MAX)
       .row_strides(1)
-      .weight_strides(family.row_element_bytes())
+      .weight_strides(family.weight_stride)
       .alignment(sizeof(float))
-      .binades(family.weights == "mxfp4" ? 32 : 0)  // It does not fold, so it keeps the most.
+      .binades(family.binades)
       .special_codes()
       .large_offsets()
       .concurrent()

@@ -58,6 +58,8 @@ class TileCopy {
   static_assert(kTurnRows >= 1);
 
  public:
+  static constexpr int kBytes = Tile::kBytes;
+
   explicit GEMMGATE_DEVICE TileCopy(const Region& first_tile)
       : mine_(first_tile.from(first_row(), first_byte())), in_chunks_(first_tile.in_chunks()) {}
 

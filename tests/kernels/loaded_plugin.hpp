@@ -16,7 +16,7 @@ using Bytes = std::vector<std::uint8_t>;
 
 struct Inputs {
   std::int64_t m, n, k, lda, ldc;
-  std::array<Bytes, GEMMGATE_OPERAND_COUNT> operands;
+  std::array<Bytes, GEMMGATE_OPERAND_END> operands;
 };
 
 struct Finding {
@@ -57,13 +57,15 @@ class LoadedPlugin {
   std::vector<std::uint16_t> run(std::uint64_t index, const Inputs& inputs) {
     gemmgate_call call{sizeof call, inputs.m, inputs.n, inputs.k, inputs.lda, inputs.ldc};
     check(plugin_->size_buffers(index, &call));
-    for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
+    for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
       const Bytes& bytes = inputs.operands[operand];
       if (bytes.empty()) continue;
-      call.operands[operand] = allocate(bytes.size());
-      check(device().copy(call.operands[operand], bytes.data(), bytes.size(), nullptr));
-      check(device().mark(call.operands[operand], bytes.size(), GEMMGATE_MEMORY_READ_ONLY, "input",
-                          nullptr));
+      void*& buffer = operand < GEMMGATE_OPERAND_COUNT
+                          ? call.operands[operand]
+                          : call.more_operands[operand - GEMMGATE_OPERAND_COUNT];
+      buffer = allocate(bytes.size());
+      check(device().copy(buffer, bytes.data(), bytes.size(), nullptr));
+      check(device().mark(buffer, bytes.size(), GEMMGATE_MEMORY_READ_ONLY, "input", nullptr));
     }
     std::vector<std::uint16_t> words(inputs.m * inputs.ldc);
     const std::uint64_t output_bytes = 2 * words.size();

@@ -50,6 +50,9 @@ inline double e4m3_value(unsigned code) {
 }
 inline double e8m0_value(int byte) { return byte == 255 ? NAN : std::ldexp(1, byte - 127); }
 
+constexpr std::string_view kBlockFp8 = "e4m3:block=128x128";
+constexpr std::string_view kW4a16 = "u4:scale=f16:block=1x128:zero=block";
+
 class Readback {
  public:
   Readback(const gemmgate_kernel& kernel, std::int64_t m, std::int64_t n, std::int64_t k,
@@ -69,7 +72,10 @@ class Readback {
   double expected(std::int64_t row, std::int64_t column) const {
     const double* const first = &weights_[column * inputs_.k];
     if (std::any_of(first, first + inputs_.k, [](double w) { return std::isnan(w); })) return NAN;
-    return activations_[row].value * first[activations_[row].k];
+    const double product = activations_[row].value * first[activations_[row].k];
+    if (inputs_.operands[GEMMGATE_OPERAND_BIAS].empty()) return product;
+    const double bias = kF16.value(get<std::uint16_t>(GEMMGATE_OPERAND_BIAS, column));
+    return static_cast<float>(product) + static_cast<float>(bias);  // as an f32 accumulator does
   }
 
  private:
@@ -91,17 +97,33 @@ class Readback {
   unsigned below(std::uint64_t limit) { return random_() % limit; }
   std::uint16_t finite_f16() { return below(0x7C00) | below(2) << 15; }
   float power_of_two() { return std::ldexp(1.0F, -static_cast<int>(below(8))); }
+  /// Short enough that a product of two codes and two scales is exact.
+  float block_scale() { return static_cast<float>(1 + below(255)) * power_of_two(); }
+  std::int64_t groups() const { return (inputs_.k + 127) / 128; }
 
   void make_weights() {
     const std::int64_t n = inputs_.n, k = inputs_.k;
     const auto any_byte = [&]() -> std::uint8_t { return below(256); };
+    const auto any_e4m3 = [&]() -> std::uint8_t {
+      return (below(8 * k) == 0 ? 127 : below(127)) | below(2) << 7;
+    };
     if (format_ == "f16") {
       fill(GEMMGATE_OPERAND_W, n * k, [&] { return finite_f16(); });
     } else if (format_ == "e4m3") {
-      fill(GEMMGATE_OPERAND_W, n * k, [&]() -> std::uint8_t {
-        return (below(8 * k) == 0 ? 127 : below(127)) | below(2) << 7;
-      });
+      fill(GEMMGATE_OPERAND_W, n * k, any_e4m3);
       fill(GEMMGATE_OPERAND_W_SCALE, n, [&] { return power_of_two(); });
+    } else if (format_ == kBlockFp8) {
+      fill(GEMMGATE_OPERAND_W, n * k, any_e4m3);
+      fill(GEMMGATE_OPERAND_W_SCALE, (n + 127) / 128 * groups(), [&] { return block_scale(); });
+    } else if (format_ == kW4a16) {
+      fill(GEMMGATE_OPERAND_W, n * k / 2, any_byte);
+      fill(GEMMGATE_OPERAND_W_SCALE, n * groups(), [&] { return finite_f16(); });
+      // Mostly codes, but also the ends of the range that the kernels take.
+      fill(GEMMGATE_OPERAND_W_ZERO, n * groups(), [&]() -> std::int32_t {
+        return below(4) > 0 ? static_cast<int>(below(16))
+                            : std::array{-1024, -1, 16, 1024}[below(4)];
+      });
+      fill(GEMMGATE_OPERAND_BIAS, n, [&] { return finite_f16(); });
     } else if (format_.starts_with("trellis")) {
       fill(GEMMGATE_OPERAND_W, n * k * (format_.back() - '0') / 8, any_byte);
     } else if (format_ == "int4") {
@@ -125,7 +147,7 @@ class Readback {
   }
 
   void make_activations() {
-    const bool is_f16 = format_ == "f16";
+    const bool is_f16 = format_ == "f16" || format_ == kW4a16;
     const std::int64_t width = is_f16 ? 2 : 1;
     Bytes& a = inputs_.operands[GEMMGATE_OPERAND_A];
     a.assign(((inputs_.m - 1) * inputs_.lda + inputs_.k) * width, 0xFF);
@@ -137,6 +159,11 @@ class Readback {
       start[k * width + width - 1] = code;
       activations_.push_back({k, is_f16 ? kF16.value(code << 8) : e4m3_value(code)});
       if (is_f16) continue;
+      if (format_ == kBlockFp8) {
+        fill(GEMMGATE_OPERAND_A_SCALE, groups(), [&] { return block_scale(); });
+        activations_.back().value *= get<float>(GEMMGATE_OPERAND_A_SCALE, row * groups() + k / 128);
+        continue;
+      }
       // Never below 1: a sum that overflows before it is scaled must also do so afterwards.
       fill(GEMMGATE_OPERAND_A_SCALE, 1, [&] { return 1 / power_of_two(); });
       activations_.back().value *= get<float>(GEMMGATE_OPERAND_A_SCALE, row);
@@ -166,7 +193,16 @@ class Readback {
       return e4m3_value(get<std::uint8_t>(GEMMGATE_OPERAND_W, at)) *
              get<float>(GEMMGATE_OPERAND_W_SCALE, n);
     }
+    if (format_ == kBlockFp8) {
+      return e4m3_value(get<std::uint8_t>(GEMMGATE_OPERAND_W, at)) *
+             get<float>(GEMMGATE_OPERAND_W_SCALE, n / 128 * groups() + k / 128);
+    }
     const int nibble = get<std::uint8_t>(GEMMGATE_OPERAND_W, at / 2) >> (k % 2 * 4) & 15;
+    if (format_ == kW4a16) {
+      const std::int64_t group = n * groups() + k / 128;
+      return (nibble - get<std::int32_t>(GEMMGATE_OPERAND_W_ZERO, group)) *
+             kF16.value(get<std::uint16_t>(GEMMGATE_OPERAND_W_SCALE, group));
+    }
     if (format_ == "int4") {
       return (nibble - 8) *
              kF16.value(get<std::uint16_t>(GEMMGATE_OPERAND_W_SCALE, k / 128 * inputs_.n + n));
