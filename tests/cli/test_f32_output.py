@@ -49,8 +49,8 @@ def test_stores_are_counted_in_words_of_four_bytes(name, words):
 def test_audit_and_shrink():
     generate("wide")
     run("audit", KERNELS, KERNELS, "--vectors", "v.h5", "--filter", "right")
-    text = run("shrink", "v.h5", "--kernels", KERNELS, "--filter", "through-bf16", status=1)
-    assert "1x1x" in text
+    text = run("shrink", "v.h5", "--kernels", KERNELS, "--filter", "through-bf16", "--m", 9)
+    assert "shrank 9x24x128 to " in text and "rounded to bf16 on its way to f32" in text
 
 
 def save(convert):
