@@ -89,7 +89,7 @@ class Options {
   Words* after_dashes = nullptr;  ///< takes the words after `--`, instead of the positionals
 };
 
-/// The names in a table of pointers, such as weight_formats(), for Option::one_of.
+/// The names in a table of pointers, such as all_patterns(), for Option::one_of.
 template <class Table>
 Words names_in(const Table& table) {
   Words names;

@@ -6,36 +6,73 @@
 #include "base/hash.hpp"
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
-#include "generators/exactness.hpp"
+#include "generators/bias.hpp"
+#include "generators/fitting.hpp"
 
 namespace gemmgate {
 namespace {
 
-enum Stream : std::uint64_t { kShared, kColumns, kRows, kReferences, kNans };
+enum Stream : std::uint64_t {
+  kShared,
+  kColumns,
+  kRows,
+  kReferences,
+  kNans,
+  kZeros,
+  kOffsets,
+  kGlobals,
+  kBiases
+};
 
-void draw_columns(Operands& operands, const Pattern& pattern, Random random) {
-  const WeightFormat& format = *operands.weights;
-  const std::int64_t depth = operands.shape.k;
-  parallel_ranges(operands.shape.n, 4 * depth, [&](std::int64_t begin, std::int64_t end) {
+// The two differ, and their product is not 1. That of a model leaves the scales most of e4m3's
+// range.
+double draw_global(Side side, const Pattern& pattern, Random random) {
+  if (!pattern.quantizes) return side == Side::kA ? 2 : 0.25;
+  return significand(random, 24) * (side == Side::kA ? 0x1p-6 : 0x1p-13);
+}
+
+void draw_lines(Operands& operands, Side side, const Pattern& pattern, Random random) {
+  const Format& format = operands.format(side);
+  const std::int64_t rows = operands.rows(side);
+  const Stream stream = side == Side::kA ? kRows : kColumns;
+  if (format.has_global) {
+    operands.set_number(operands_of(side).global, 0,
+                        draw_global(side, pattern, random.fork(kGlobals).fork(stream)));
+  }
+  const auto draw_line = [&](std::int64_t index, const Line* block) {
+    Draft draft{Line(format, operands.shape.k),
+                operands,
+                format,
+                random.fork(kShared),
+                random.fork(stream).fork(index),
+                index,
+                operands.global(side)};
+    draw_zeros(draft, pattern, draft.random.fork(kZeros));
+    if (block != nullptr) draft.zeros = block->zeros;
+    (side == Side::kA ? pattern.draw_row : pattern.draw_column)(draft);
+    fit_scales(draft, side, pattern, draft.random.fork(kOffsets));
+    if (block != nullptr)
+      std::tie(draft.scales, draft.zeros, draft.offsets) =
+          std::tie(block->scales, block->zeros, block->offsets);
+    if (!pattern.quantizes) fit_values(draft);
+    return draft;
+  };
+
+  const std::int64_t block_rows = format.block_rows(rows);
+  std::vector<Line> blocks;
+  for (std::int64_t first = 0; first < rows && format.scales_span_rows(); first += block_rows)
+    blocks.emplace_back(draw_line(std::ssize(blocks) + 1, nullptr)).values = std::vector<float>();
+  parallel_for(rows, 4 * operands.shape.k, [&](std::int64_t row) {
     throw_if_interrupted();
-    std::vector<float> values(depth);
-    std::vector<double> scales(format.group_count(depth));
-    for (std::int64_t n = begin; n < end; ++n) {
-      Column column{operands, random.fork(kShared), random.fork(kColumns).fork(n), n, values,
-                    scales};
-      pattern.draw_column(column);
-      if (format.scales == ScaleType::kNone) multiply(values, highest_bit(scales[0]));
-      format.encode(operands, n, values);
-      for (std::size_t group = 0; group < scales.size(); ++group)
-        operands.set_weight_scale(n, group, scales[group]);
-    }
+    operands.store(side, row, draw_line(row, blocks.empty() ? nullptr : &blocks[row / block_rows]));
   });
-  if (!format.stores_w_ref) return;
-  // A reference may lie above the largest scale, and a kernel must use the one that it is given.
+}
+
+// A reference may lie above the largest scale, and a kernel must use the one that it is given.
+void draw_references(Operands& operands, Random random) {
   operands[Operand::kWRef] = largest_scales(operands);
-  Random raises = random.fork(kReferences);
   for (std::uint8_t& reference : operands[Operand::kWRef])
-    reference += raises.one_in(4) && reference < 254 ? 1 : 0;
+    reference += random.one_in(4) && reference < 254 ? 1 : 0;
 }
 
 // Any bits are valid trellis tiles.
@@ -63,79 +100,80 @@ void halve(const Problem& problem, bool mirrored, std::int64_t choice, std::span
   }
 }
 
-void scale_row(Operands& operands, std::int64_t m, double factor, std::span<float> scratch) {
-  if (!operands[Operand::kAScale].empty())
-    return operands.set_token_scale(m, operands.token_scale(m) * factor);
-  operands.decode_activations(m, scratch);
-  multiply(scratch, factor);
-  operands.encode_activations(m, scratch);
-}
-
-// One shift for all rows, so that their scales stay different.
-void keep_f16_finite(Operands& operands, const ColumnLimits& limits) {
-  const std::vector<Profile> rows = profile_rows(operands);
+// One shift for all rows, so that their scales stay different. The weights take what the
+// activations cannot.
+void keep_f16_finite(Drawing& drawing, std::int64_t code_offset) {
+  Operands& operands = drawing.operands;
+  const ColumnLimits limits(operands, drawing.columns);
   double largest = 0;
-  for (std::size_t m = 0; m < rows.size(); ++m) {
-    largest = std::max(largest, limits.largest_output(rows[m]) * std::abs(operands.token_scale(m)));
-  }
+  for (const LineProfile& row : profile_lines(operands, Side::kA))
+    largest = std::max(largest, limits.largest_output(row));
   if (largest < 0x1p15) return;
-  std::vector<float> scratch(operands.shape.k);
-  for (std::size_t m = 0; m < rows.size(); ++m)
-    scale_row(operands, m, 0x1p14 / highest_bit(largest), scratch);
+  const double rest = shrink_side(operands, Side::kA, 0x1p14 / highest_bit(largest));
+  if (rest == 1) return;
+  shrink_side(operands, Side::kW, rest);
+  drawing.columns = profile_lines(operands, Side::kW, code_offset);
 }
 
-void draw_rows(Operands& operands, const Pattern& pattern, Random random) {
-  parallel_ranges(
-      operands.shape.m, 4 * operands.shape.k, [&](std::int64_t begin, std::int64_t end) {
-        throw_if_interrupted();
-        std::vector<float> values(operands.shape.k);
-        for (std::int64_t m = begin; m < end; ++m) {
-          Row row{operands, random.fork(kShared), random.fork(kRows).fork(m), m, values};
-          pattern.draw_row(row);
-          if (operands[Operand::kAScale].empty()) multiply(values, highest_bit(row.scale));
-          operands.encode_activations(m, values);
-          operands.set_token_scale(m, row.scale);
-        }
-      });
-}
-
-// The proof reads back what was stored. A row without activations is exact, so this ends.
-void thin_until_exact(Operands& operands, const ColumnLimits& limits, bool mirrored, int bits) {
-  parallel_ranges(operands.shape.m, 4 * operands.shape.k,
-                  [&](std::int64_t begin, std::int64_t end) {
-                    std::vector<float> values(operands.shape.k);
-                    for (std::int64_t m = begin; m < end; ++m) {
-                      operands.decode_activations(m, values);
-                      for (std::int64_t choice = m;
-                           !limits.proves_exact(profile_of(values), operands.token_scale(m), bits);
-                           choice /= 2) {
-                        halve(operands, mirrored, choice, values);
-                        operands.encode_activations(m, values);
-                      }
-                    }
-                  });
+// The proof reads back what was stored. A row without activations is exact.
+void thin_until_exact(Drawing& drawing, bool mirrored, const Arithmetic& arithmetic) {
+  Operands& operands = drawing.operands;
+  const ColumnLimits limits(operands, drawing.columns);
+  const std::int64_t rows = operands.shape.m;
+  const std::int64_t block_rows = operands.activations->block_rows(rows);
+  const auto thin = [&](std::int64_t m) {
+    for (std::int64_t choice = m;; choice /= 2) {
+      const LineProfile profile = profile_line(operands, Side::kA, m);
+      if (profile.gross.nonzeros == 0 || limits.proves_exact(profile, arithmetic)) return;
+      Line row = operands.load(Side::kA, m);
+      if (std::ranges::any_of(row.offsets, is_number)) {
+        std::ranges::fill(row.offsets, 0);
+      } else {
+        halve(operands, mirrored, choice, row.values);
+      }
+      operands.store(Side::kA, m, row);
+    }
+  };
+  // The first row of a block stores its scales again, so it goes before those that read them.
+  for (const bool firsts : {true, false}) {
+    parallel_for(rows, 4 * operands.shape.k, [&](std::int64_t m) {
+      if ((m % block_rows == 0) == firsts) thin(m);
+    });
+  }
 }
 
 }  // namespace
 
 Drawing draw_operands(const Problem& problem, const Pattern& pattern, std::uint64_t seed,
                       int exact_bits) {
-  if (!pattern.allows(*problem.weights)) {
-    fail("the pattern {} is not possible with {} weights", pattern.name, problem.weights->name);
-  }
+  check_allowed(pattern, problem);
   Drawing drawing{allocate_operands(problem)};
   Operands& operands = drawing.operands;
   const Random random = Random(seed).fork(hash_text(strfmt(
       "{} {} {}x{}", problem.weights->name, pattern.name, problem.shape.n, problem.shape.k)));
-  (problem.weights->weights_can_be_chosen() ? draw_columns : draw_tiles)(operands, pattern, random);
-  drawing.columns = profile_columns(operands);
-  const ColumnLimits limits(drawing.columns);
-  draw_rows(operands, pattern, random);
-  if (!pattern.may_overflow_f16) keep_f16_finite(operands, limits);
-  if (exact_bits > 0) thin_until_exact(operands, limits, pattern.mirrored, exact_bits);
+  Arithmetic arithmetic = pattern.also_exact_in;
+  arithmetic.bits = exact_bits;
+
+  if (problem.weights->codes_can_be_chosen()) {
+    draw_lines(operands, Side::kW, pattern, random);
+  } else {
+    draw_tiles(operands, pattern, random);
+  }
+  if (problem.weights->packing->folds) draw_references(operands, random.fork(kReferences));
+  drawing.columns = profile_lines(operands, Side::kW, arithmetic.code_offset);
+  draw_lines(operands, Side::kA, pattern, random);
+  if (!pattern.may_overflow_f16) keep_f16_finite(drawing, arithmetic.code_offset);
+  if (exact_bits > 0) thin_until_exact(drawing, pattern.mirrored, arithmetic);
+
+  if (problem.bias != nullptr && pattern.quantizes) {
+    draw_realistic_bias(operands, drawing.columns, random.fork(kBiases));
+  } else if (problem.bias != nullptr && pattern.has_bias) {
+    draw_exact_bias(operands, drawing.columns, arithmetic, random.fork(kBiases));
+    thin_until_exact(drawing, pattern.mirrored, arithmetic);
+  }
   if (pattern.plant_nans != nullptr) {  // the sums that stay finite stay exact
     pattern.plant_nans(operands, random.fork(kNans));
-    drawing.columns = profile_columns(operands);
+    drawing.columns = profile_lines(operands, Side::kW);
   }
   return drawing;
 }
@@ -143,7 +181,7 @@ Drawing draw_operands(const Problem& problem, const Pattern& pattern, std::uint6
 void draw_activations(Operands& operands, const Pattern& pattern, std::uint64_t seed) {
   if (pattern.needs_own_weights)
     fail("the pattern {} cannot be made for given weights", pattern.name);
-  draw_rows(operands, pattern, Random(seed));
+  draw_lines(operands, Side::kA, pattern, Random(seed));
 }
 
 }  // namespace gemmgate

@@ -8,7 +8,7 @@ namespace gemmgate {
 
 struct Drawing {
   Operands operands;
-  std::vector<ColumnProfile> columns;
+  std::vector<LineProfile> columns;
 };
 
 /// With `exact_bits` above 0, the result is proved exact at that many bits.

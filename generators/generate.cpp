@@ -7,9 +7,9 @@
 #include "base/handoff.hpp"
 #include "base/hash.hpp"
 #include "generators/draw.hpp"
-#include "generators/exactness.hpp"
 #include "generators/reference.hpp"
 #include "vectors/checksums.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
@@ -17,9 +17,11 @@ namespace {
 // Past 14 bits with products of one unit, or with trellis weights of several hundred.
 bool needs_companion(const VectorRequest& request) {
   const Problem& problem = request.problem;
-  return request.pattern == &kDense &&
-         (problem.shape.k >= 1 << kNarrowBits || !problem.weights->weights_can_be_chosen());
+  return request.pattern == &kDense && exact_bits_of(kDense, problem) == kNarrowBits &&
+         (problem.shape.k >= 1 << kNarrowBits || !problem.weights->codes_can_be_chosen());
 }
+
+constexpr std::string_view kBiasPrefix = "bias=";
 
 Drawing draw(const VectorRequest& request, const VectorInfo& info) {
   return draw_operands(request.problem, *request.pattern, request.seed, info.exact_bits);
@@ -31,8 +33,9 @@ std::string id_of(const VectorRequest& request) {
   const Problem& problem = request.problem;
   std::string id = request.label.empty() ? "" : request.label + "-";
   id += problem.weights->name;
-  if (problem.activations != problem.weights->activations)
+  if (problem.activations != &usual_activations(*problem.weights))
     id += strfmt("+{}", problem.activations->name);
+  if (problem.bias != nullptr) id += strfmt("+{}{}", kBiasPrefix, problem.bias->name);
   id +=
       strfmt("-{}{}-{}", request.pattern->name, request.full ? "24" : "", to_string(problem.shape));
   if (request.repeat_to > 0) id += strfmt("-to{}", request.repeat_to);
@@ -53,12 +56,15 @@ std::optional<VectorRequest> request_with_id(const std::string& id) {
   request.repeat_to = take_number("to");
   if (parts.size() < 3) return std::nullopt;
   const std::string& pattern = parts[parts.size() - 2];
-  const std::vector<std::string> formats = split(join({parts.begin(), parts.end() - 2}, "-"), '+');
+  std::vector<std::string> formats = split(join({parts.begin(), parts.end() - 2}, "-"), '+');
+  std::string bias;
+  if (formats.size() > 1 && formats.back().starts_with(kBiasPrefix)) {
+    bias = formats.back().substr(kBiasPrefix.size());
+    formats.pop_back();
+  }
+  formats.resize(2);
   try {
-    const WeightFormat& weights = find_weight_format(formats[0]);
-    request.problem = {
-        parse_shape(parts.back()), &weights,
-        formats.size() > 1 ? &find_activation_type(formats[1]) : weights.activations};
+    request.problem = make_problem(parse_shape(parts.back()), formats[0], formats[1], bias);
     request.full = pattern == "dense24";
     request.pattern = request.full ? &kDense : &find_pattern(pattern);
   } catch (const Error&) {
@@ -72,7 +78,7 @@ VectorInfo describe(const VectorRequest& request) {
           .problem = request.problem,
           .pattern = std::string(request.pattern->name),
           .purpose = std::string(request.pattern->purpose),
-          .exact_bits = request.full ? kF32Bits : request.pattern->exact_bits,
+          .exact_bits = request.full ? kF32Bits : exact_bits_of(*request.pattern, request.problem),
           .seed = request.seed,
           .repeat_to = request.repeat_to};
 }
@@ -82,12 +88,9 @@ std::vector<VectorRequest> complete_requests(const std::vector<VectorRequest>& r
   std::set<std::string> ids;
   for (VectorRequest request : requests) {
     const Problem& problem = request.problem;
-    check_shape(*problem.weights, problem.shape);
-    check_activations(*problem.weights, *problem.activations);
-    if (!request.pattern->allows(*problem.weights)) {
-      fail("the pattern {} is not possible with {} weights", request.pattern->name,
-           problem.weights->name);
-    }
+    check_shape(problem);
+    check_repeats(problem, request.repeat_to);
+    check_allowed(*request.pattern, problem);
     if (ids.insert(id_of(request)).second) complete.push_back(request);
     request.full = needs_companion(request);
     if (ids.insert(id_of(request)).second) complete.push_back(request);
@@ -138,7 +141,7 @@ Vector vector_of(VectorInfo info, Operands operands) {
 void verify_by_recomputing(const Vector& vector) {
   check_values(vector.operands);
   const VectorInfo& info = vector.info;
-  if (info.exact_bits > 0 && !is_exact_at(vector.operands, info.exact_bits)) {
+  if (info.exact_bits > 0 && !is_exact_in(vector.operands, {.bits = info.exact_bits})) {
     fail("vector {} has no checksums, and its exact_bits = {} cannot be proved", info.id,
          info.exact_bits);
   }
@@ -146,7 +149,9 @@ void verify_by_recomputing(const Vector& vector) {
   compute_reference(vector.operands, [&](std::span<const double> rows) {
     for (const double value : rows) {
       const double stored = vector.expected[index];
-      const double slack = info.exact_bits > 0 ? 0 : std::abs(value) * 0x1p-51;  // one ulp each
+      const double bias = vector.operands.bias_at(index % info.problem.shape.n);
+      // Two ulps for each side, of the sum before it meets the bias.
+      const double slack = info.exact_bits > 0 ? 0 : (std::abs(value) + std::abs(bias)) * 0x1p-50;
       if (std::isnan(value) ? !std::isnan(stored) : !(std::abs(stored - value) <= slack)) {
         fail("vector {} is damaged: expected[{}][{}] is {}, and its operands give {}", info.id,
              index / info.problem.shape.n, index % info.problem.shape.n, stored, value);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "generators/exactness.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
@@ -18,17 +18,17 @@ void two_sum(double& high, double& low) {
 
 }  // namespace
 
-IntegerPlan plan_integers(const Operands& operands, std::span<const ColumnProfile> columns) {
+IntegerPlan plan_integers(const Operands& operands, std::span<const LineProfile> columns) {
   IntegerPlan plan;
   Envelope a;
   Envelope w;
-  const auto unit_of = [](const Profile& profile) {
+  const auto unit_or_one = [](const Profile& profile) {
     return profile.nonzeros > 0 ? profile.unit : 1;
   };
-  for (const Profile& row : profile_rows(operands))
-    a.cover(row, plan.row_units.emplace_back(unit_of(row)));
-  for (const ColumnProfile& column : columns) {
-    w.cover(column.summed, plan.column_units.emplace_back(unit_of(column.summed)));
+  for (const LineProfile& row : profile_lines(operands, Side::kA))
+    a.cover(row.terms, plan.row_units.emplace_back(unit_or_one(row.terms)));
+  for (const LineProfile& column : columns) {
+    w.cover(column.terms, plan.column_units.emplace_back(unit_or_one(column.terms)));
   }
   const double span = a.dot_bound(w);
   const auto width = [](double largest) { return std::ilogb(std::max(largest, 1.0)) + 1; };
@@ -54,7 +54,7 @@ IntegerPlan plan_integers(const Operands& operands, std::span<const ColumnProfil
 }
 
 // Two-sums turn the terms into an expansion, whose parts do not overlap and grow in magnitude.
-double IntegerPlan::combine(std::span<double> sums, double scale) const {
+double IntegerPlan::combine(std::span<double> sums, double scale, double bias) const {
   for (int pair = 0; pair < pairs(); ++pair) {
     sums[pair] = std::ldexp(sums[pair], a_band(pair) * a.bits + w_band(pair) * w.bits);
     for (int earlier = 0; earlier < pair; ++earlier) two_sum(sums[pair], sums[earlier]);
@@ -66,7 +66,7 @@ double IntegerPlan::combine(std::span<double> sums, double scale) const {
     two_sum(high, term);
     low += term;
   }
-  return std::fma(high, scale, low * scale);
+  return bias == 0 ? std::fma(high, scale, low * scale) : std::fma(high, scale, bias) + low * scale;
 }
 
 }  // namespace gemmgate

@@ -17,7 +17,11 @@ struct Bands {
   int bits = 0;
 
   double part(double integer, int band) const {
-    return std::fmod(std::trunc(std::ldexp(integer, -band * bits)), std::ldexp(1.0, bits));
+    const double from_here = std::trunc(integer * power_of_two(-band * bits));
+    return from_here - std::trunc(from_here * power_of_two(-bits)) * power_of_two(bits);
+  }
+  static double power_of_two(int exponent) {
+    return std::bit_cast<double>(static_cast<std::uint64_t>(1023 + exponent) << 52);
   }
 };
 
@@ -40,11 +44,11 @@ struct IntegerPlan {
   int pairs() const { return a.count * w.count; }
   int a_band(int pair) const { return pair / w.count; }
   int w_band(int pair) const { return pair % w.count; }
-  /// scale * the integer that has these sums, one for each pair. It is rounded once, but for an
-  /// error far below one ulp. The sums are overwritten.
-  double combine(std::span<double> sums, double scale) const;
+  /// bias + scale * the integer that has these sums, one for each pair. It is rounded once, but for
+  /// an error far below one ulp. The sums are overwritten.
+  double combine(std::span<double> sums, double scale, double bias) const;
 };
 
-IntegerPlan plan_integers(const Operands& operands, std::span<const ColumnProfile> columns);
+IntegerPlan plan_integers(const Operands& operands, std::span<const LineProfile> columns);
 
 }  // namespace gemmgate

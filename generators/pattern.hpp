@@ -5,37 +5,37 @@
 #include <string_view>
 
 #include "generators/sampling.hpp"
-#include "vectors/operands.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 
 inline constexpr std::array<float, 5> kWeightsOfEveryFormat{1, 2, 3, 4, 6};
-inline constexpr std::array<float, 16> kInt4Values{-8, -7, -6, -5, -4, -3, -2, -1,
-                                                   0,  1,  2,  3,  4,  5,  6,  7};
 
 /// How many finite codes at each end of E8M0 count as special. A kernel that keeps a constant
 /// factor in its scales, as many do, runs out of exponent there.
 inline constexpr int kE8M0EndCodes = 24;
 
-/// One column of weights for a pattern to fill in. A format without scales has one, whose power of
-/// two is multiplied into the values.
-struct Column {
+/// One row of activations or one column of weights, for a pattern to fill in. It comes with scales
+/// of 1 and with its zero points. A pattern asks for what would show a fault, and draw.cpp brings
+/// that within what the format can hold.
+struct Draft : Line {
   const Problem& problem;
+  const Format& format;
   Random vector;  ///< the same stream in every row and column
-  Random random;  ///< this column's own
-  std::int64_t n;
-  std::span<float> values;
-  std::span<double> scales;
-};
+  Random random;  ///< this line's own
+  /// m or n. Where rows share scales, one more line is drawn for each block, for its scales alone.
+  /// Those count from 1.
+  std::int64_t index;
+  double global;
+  double scale = 1;  ///< multiplies all of `scales`
 
-/// One row of activations for a pattern to fill in.
-struct Row {
-  const Problem& problem;
-  Random vector;
-  Random random;
-  std::int64_t m;
-  std::span<float> values;
-  double scale = 1;
+  const NumberType& element() const { return *format.element; }
+  /// The largest value that there is with both signs, given a zero point in the middle.
+  double largest() const;
+  /// The power of two nearest to `step` of which the element has about 15 multiples.
+  double fitting_step(double step) const;
+  /// For a pattern that has filled `values` with the codes that it wants stored.
+  void subtract_zeros();
 };
 
 struct Pattern {
@@ -43,11 +43,16 @@ struct Pattern {
   std::string_view purpose;
   /// A row that is not exact at this many bits is thinned out until it is. 0: not exact.
   int exact_bits = 0;
-  void (*draw_column)(Column&) = nullptr;  ///< not called where weights cannot be chosen
-  void (*draw_row)(Row&) = nullptr;
+  Arithmetic also_exact_in;
+  void (*draw_column)(Draft&) = nullptr;  ///< not called where weights cannot be chosen
+  void (*draw_row)(Draft&) = nullptr;
   /// Overwrites finished operands, because a value does not say which NaN code it is.
   void (*plant_nans)(Operands&, Random) = nullptr;
-  bool (*allows)(const WeightFormat&) = [](const WeightFormat&) { return true; };
+  bool (*allows)(const Problem&) = [](const Problem&) { return true; };
+  /// It quantizes real numbers, and so chooses zero points and offsets itself.
+  bool quantizes = false;
+  /// Its sums leave room for a bias. Other patterns have a bias of zeros.
+  bool has_bias = false;
   /// The weights at k and at mirror_of(k) are equal, and thinning keeps such pairs together.
   bool mirrored = false;
   bool may_overflow_f16 = false;
@@ -58,7 +63,14 @@ struct Pattern {
 
 extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutliers, kPositive,
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
-    kMinScale, kMaxScale;
+    kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset;
+
+/// The largest that a kernel can declare. A vector that is exact with it is so with any less.
+inline constexpr std::int64_t kLargestCodeOffset = 1024;
+
+/// The bits at which a pattern is exact in these formats. It keeps to kNarrowBits only for operands
+/// that narrow accumulators multiply as they are stored.
+int exact_bits_of(const Pattern& pattern, const Problem& problem);
 
 /// At a long K, 14 bits leave `dense` no room for a column's group scales to differ. It then cannot
 /// show that a group got the scale of another.
@@ -70,10 +82,14 @@ const Pattern& spread_over(int binades);
 
 /// All but those of spread_over.
 std::span<const Pattern* const> all_patterns();
-/// Those that a format gets when none is named.
-std::vector<const Pattern*> default_patterns(const WeightFormat& format);
+/// Those that a problem's formats get when none is named.
+std::vector<const Pattern*> default_patterns(const Problem& problem);
 const Pattern& find_pattern(std::string_view name);
+void check_allowed(const Pattern& pattern, const Problem& problem);
 
+/// A mirrored pattern pairs the first so many k: the whole groups, whose scales can be mirrored
+/// too.
+std::int64_t mirrored_depth(const Problem& problem);
 /// The k that pairs with this one in a mirrored pattern. Trellis weights mirror by whole tiles.
 std::int64_t mirror_of(const Problem& problem, std::int64_t k);
 

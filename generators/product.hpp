@@ -11,7 +11,7 @@ inline constexpr std::int64_t kStripRows = 24;
 
 /// A block's columns are a multiple of this.
 inline constexpr std::int64_t kColumnStep = 8;
-/// The most k in a block: a multiple of every format's group.
+/// The most k in a block: a multiple of every format's k_multiple.
 inline constexpr std::int64_t kBlockDepth = 256;
 /// Not a power of two, so that neighbouring columns do not compete for the same cache sets.
 inline constexpr std::int64_t kColumnPitch = kBlockDepth + 16;

@@ -18,50 +18,91 @@ GEMMGATE_VECTORIZED float extreme_of(std::span<const float> values) {
   return __builtin_bit_cast(float, best >> 1 | best << 31);
 }
 
-GEMMGATE_VECTORIZED void divide(std::span<float> values, float scale) {
+GEMMGATE_VECTORIZED void unscale(std::span<float> values, float scale, float offset) {
   if (scale == 0) return;
-  for (float& value : values) value /= scale;
+  for (float& value : values) value = (value - offset) / scale;
 }
 
-double scale_for(const WeightFormat& format, std::span<const float> group) {
-  const float extreme = extreme_of(group);
-  switch (format.scales) {
-    case ScaleType::kF32PerColumn: {
-      const float scale = std::abs(extreme) / static_cast<float>(format.codes->largest);
-      return scale > 0 ? scale : 1;
-    }
-    // The largest magnitude gets the exponent of E2M1's largest value, 4, and may saturate.
-    case ScaleType::kE8M0PerGroup:
-      return extreme == 0 ? 0 : std::max(highest_bit(extreme) / 4, 0x1p-127);
-    // The extreme becomes -8, the one code without an opposite, so half the scales are negative.
-    case ScaleType::kF16PerGroup:
-      return round_to(kF16, std::clamp(extreme / -8.0, -kF16.largest, kF16.largest));
-    case ScaleType::kNone:
-      break;
+// Of one block, divided by the global.
+struct Extremes {
+  double farthest = 0;         // from zero, with its sign
+  double least = 0, most = 0;  // the range includes zero
+};
+
+// A scale of 8 bits that rounded to zero would lose its block. Where the scaled weight is rounded,
+// 12 bits keep it exact in f32, so that a kernel rounds it only once.
+double nearest_scale(const Format& format, double wanted) {
+  const NumberType& type = *format.scale;
+  const double largest = std::min(type.largest, format.packing->largest_scale);
+  if (format.round != nullptr) wanted = round_to_bits(wanted, 12);
+  return round_to(type, std::clamp(wanted, type.bits == 8 ? type.step() : -largest, largest));
+}
+
+// The codes span the block's range, from its least value to its most.
+Scaling asymmetric_scaling(const Format& format, Extremes block, double zero) {
+  const NumberType& element = *format.element;
+  const double wanted = (block.most - block.least) / (element.largest - element.lowest());
+  const double scale = nearest_scale(format, format.scale->is_exponent() ? 2 * wanted : wanted);
+  if (format.offset != nullptr)
+    return {scale, zero, round_to(*format.offset, block.least - (element.lowest() - zero) * scale)};
+  return {scale, scale > 0 ? round_to(element, element.lowest() - block.least / scale) : zero};
+}
+
+double symmetric_scale(const Format& format, double extreme) {
+  const NumberType& element = *format.element;
+  // A 16-bit element needs no more of its range than any other float has.
+  const double largest = std::min(std::max(element.largest - format.zero, 1.0), kE5M2.largest);
+  // The largest magnitude gets the exponent of the element's largest value, and may saturate.
+  if (format.scale->is_exponent())
+    return extreme == 0 ? 0 : std::max(highest_bit(extreme) / highest_bit(largest), 0x1p-127);
+  // The extreme becomes the one code without an opposite, so half the scales are negative.
+  const double lowest = element.lowest() - format.zero;
+  if (element.encoding == Encoding::kUnsigned && lowest < -largest && format.has_signed_scales())
+    return nearest_scale(format, extreme / lowest);
+  const float scale = static_cast<float>(std::abs(extreme)) / static_cast<float>(largest);
+  return nearest_scale(format, scale > 0 ? scale : 1);
+}
+
+Scaling scaling_for(const Format& format, std::span<const Line> lines, std::int64_t group,
+                    double global) {
+  const bool is_asymmetric = format.has_zeros || format.offset != nullptr;
+  Extremes block;
+  for (const Line& line : lines) {
+    const double extreme = extreme_of(line.group(group)) / global;
+    if (std::abs(extreme) >= std::abs(block.farthest)) block.farthest = extreme;
+    if (!is_asymmetric) continue;
+    const auto [least, most] = std::ranges::minmax(line.group(group));
+    block.least = std::min(block.least, least / global);
+    block.most = std::max(block.most, most / global);
   }
-  return 1;
+  const double zero = lines.front().zeros[group];
+  return is_asymmetric ? asymmetric_scaling(format, block, zero)
+                       : Scaling{symmetric_scale(format, block.farthest), zero};
 }
 
 }  // namespace
 
-double quantize_row(const NumberType& type, std::span<float> values) {
-  if (type.bits != 8) return 1;
-  const float scale = std::abs(extreme_of(values)) / static_cast<float>(type.largest);
-  divide(values, scale);
-  return scale > 0 ? scale : 1;
-}
-
-void quantize_column(const WeightFormat& format, std::span<float> values, std::span<double> scales,
-                     int widest_spread) {
-  const std::size_t size = values.size() / scales.size();
-  for (std::size_t group = 0; group < scales.size(); ++group) {
-    scales[group] = scale_for(format, values.subspan(group * size, size));
+void quantize(const Format& format, std::span<Line> lines, double global, int widest_spread) {
+  std::vector<Scaling> blocks(lines.front().scales.size(),
+                              {.zero = static_cast<double>(format.zero)});
+  if (format.scale != nullptr) {
+    for (std::size_t group = 0; group < blocks.size(); ++group)
+      blocks[group] = scaling_for(format, lines, group, global);
   }
-  const double lowest = std::ldexp(std::ranges::max(scales), -widest_spread);
-  for (std::size_t group = 0; group < scales.size(); ++group) {
-    double& scale = scales[group];
-    if (format.scales == ScaleType::kE8M0PerGroup && scale != 0) scale = std::max(scale, lowest);
-    divide(values.subspan(group * size, size), scale);
+  if (format.scale != nullptr && format.scale->is_exponent()) {
+    const double lowest =
+        std::ldexp(std::ranges::max(blocks, {}, &Scaling::scale).scale, -widest_spread);
+    for (Scaling& block : blocks)
+      block.scale = block.scale != 0 ? std::max(block.scale, lowest) : 0;
+  }
+  for (Line& line : lines) {
+    for (std::size_t group = 0; group < blocks.size(); ++group) {
+      const auto [scale, zero, offset] = blocks[group];
+      line.scales[group] = scale;
+      line.zeros[group] = zero;
+      line.offsets[group] = offset;
+      unscale(line.group(group), scale * global, offset * global);
+    }
   }
 }
 

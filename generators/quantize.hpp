@@ -4,16 +4,14 @@
 
 #include <span>
 
-#include "vectors/weight_format.hpp"
+#include "vectors/operands.hpp"
 
 namespace gemmgate {
 
-/// Divides a row of activations by its scale, and returns that scale.
-double quantize_row(const NumberType& type, std::span<float> values);
-
-/// Divides a column of weights by its scales, one for each group, and stores those in `scales`.
-/// No MXFP4 scale lies more than `widest_spread` binades below the column's largest.
-void quantize_column(const WeightFormat& format, std::span<float> values, std::span<double> scales,
-                     int widest_spread = 254);
+/// `lines` are rows that share their scales, and hold real numbers in `values`. Each gets those
+/// scales, with any zero points and offsets, and its values in units of them. No E8M0 scale lies
+/// more than `widest_spread` binades below the largest.
+void quantize(const Format& format, std::span<Line> lines, double global = 1,
+              int widest_spread = 254);
 
 }  // namespace gemmgate

@@ -18,28 +18,18 @@ constexpr std::int64_t kTileBytes = std::int64_t{128} << 20;  // for all threads
 constexpr std::int64_t kTileColumns = 240;  // a block of weights fills half a second-level cache
 constexpr std::int64_t kColumnsAhead = 6;
 
-// Each group of values has a factor of its own.
-GEMMGATE_VECTORIZED void scale_into(std::span<const float> values, std::span<const double> factors,
-                                    double* integers) {
-  const std::size_t size = values.size() / factors.size();
-  for (std::size_t group = 0; group < factors.size(); ++group) {
-    const double factor = factors.data()[group];
-    for (std::size_t i = group * size; i < (group + 1) * size; ++i)
-      integers[i] = values.data()[i] * factor;
-  }
-}
-
 // One NaN and one zero, whatever the order of the sum.
 double canonical(double result) { return std::isnan(result) ? NAN : result + 0.0; }
 
 class Reference {
  public:
-  Reference(const Operands& operands, std::span<const ColumnProfile> columns)
+  Reference(const Operands& operands, std::span<const LineProfile> columns)
       : operands_(operands),
         columns_(columns),
         plan_(plan_integers(operands, columns)),
         shape_(operands.shape),
-        strip_rows_(kStripRows * plan_.lanes) {}
+        strip_rows_(kStripRows * plan_.lanes),
+        row_bytes_(operands.weights->row_bytes(shape_.k)) {}
 
   void run(PanelBuffers& buffers, const RowSink& sink) {
     const std::int64_t most_rows = panel_rows();
@@ -89,24 +79,24 @@ class Reference {
 
   // Row r of a strip is lane r / kStripRows of the numbers at r % kStripRows.
   void load_activations(std::int64_t strip) {
-    std::vector<float> values(shape_.k);
+    std::vector<double> values(shape_.k);
     for (int band = 0; band < plan_.a.count; ++band)
       std::fill_n(strip_of(band, strip), kStripRows * shape_.k, 0);
     double lane_unit = 1;
     for (std::int64_t r = 0; r < std::min(strip_rows_, rows_ - strip * strip_rows_); ++r) {
       if (r > 0 && r % kStripRows == 0) lane_unit *= plan_.lane_range;
       const std::int64_t m = first_row_ + strip * strip_rows_ + r;
-      operands_.decode_activations(m, values);
+      operands_.terms(Side::kA, m, 0, values, lane_unit / plan_.row_units[m]);
       // A NaN would spread to the other lanes, so it reaches its row by way of the row's factor.
       const bool has_nan =
-          std::ranges::any_of(values, [](float value) { return std::isnan(value); });
-      row_factors_[m - first_row_] = has_nan ? NAN : operands_.token_scale(m) * plan_.row_units[m];
+          std::ranges::any_of(values, [](double value) { return std::isnan(value); });
+      row_factors_[m - first_row_] =
+          has_nan ? NAN : operands_.factor(Side::kA, m) * plan_.row_units[m];
       if (has_nan) continue;
-      const double factor = lane_unit / plan_.row_units[m];
       for (int band = 0; band < plan_.a.count; ++band) {
         double* integers = strip_of(band, strip) + r % kStripRows;
         for (std::int64_t k = 0; k < shape_.k; ++k) {
-          const double integer = values[k] * factor;
+          const double integer = values[k];
           integers[k * kStripRows] += plan_.a.count == 1 ? integer : plan_.a.part(integer, band);
         }
       }
@@ -117,29 +107,17 @@ class Reference {
   // foresee. GCC drops a call that only prefetches, so this must be inlined.
   [[gnu::always_inline]] void prefetch_weights(std::int64_t n, std::int64_t first_k,
                                                std::int64_t depth) const {
-    const WeightFormat& format = *operands_.weights;
     if (n >= shape_.n) return;
     const std::uint8_t* codes =
-        &operands_[Operand::kW][(n * shape_.k + first_k) * format.code_bits / 8];
-    for (std::int64_t i = 0; i <= depth * format.code_bits / 8; i += 64)
+        &operands_[Operand::kW][n * row_bytes_ + first_k * row_bytes_ / shape_.k];
+    for (std::int64_t i = 0; i <= depth * row_bytes_ / shape_.k; i += 64)
       __builtin_prefetch(codes + i);
   }
 
   // Band b goes to integers + b * band_pitch.
   void load_weights(std::int64_t n, std::int64_t first_k, std::int64_t depth, double* integers,
                     std::int64_t band_pitch) const {
-    const WeightFormat& format = *operands_.weights;
-    std::array<float, kBlockDepth> all_values;
-    std::array<double, kBlockDepth> all_factors;
-    const auto values = std::span(all_values).first(depth);
-    const auto factors = std::span(all_factors).first(format.group_count(depth));
-    format.decode(operands_, n, first_k, values);
-    std::ranges::fill(factors, 1 / plan_.column_units[n]);
-    if (format.group > 0) {
-      std::int64_t group = first_k / format.group;
-      for (double& factor : factors) factor *= operands_.weight_scale(n, group++);
-    }
-    scale_into(values, factors, integers);
+    operands_.terms(Side::kW, n, first_k, std::span(integers, depth), 1 / plan_.column_units[n]);
     if (plan_.w.count == 1) return;
     for (int band = plan_.w.count - 1; band >= 0; --band) {
       for (std::int64_t k = 0; k < depth; ++k)
@@ -175,9 +153,11 @@ class Reference {
   void store_results(double* sums, std::int64_t first_column, std::int64_t columns) {
     const std::int64_t strip_pitch = round_up(columns, kColumnStep) * kStripRows;
     std::vector<double> factors(columns);
+    std::vector<double> biases(columns);
     for (std::int64_t column = 0; column < columns; ++column) {
       factors[column] =
-          columns_[first_column + column].scale * plan_.column_units[first_column + column];
+          columns_[first_column + column].factor * plan_.column_units[first_column + column];
+      biases[column] = operands_.bias_at(first_column + column);
     }
     std::vector<double> terms(plan_.pairs());
     for (std::int64_t row = 0; row < rows_; ++row) {
@@ -187,22 +167,25 @@ class Reference {
         const double scale = row_factors_[row] * factors[column];  // two f32 significands: exact
         double* sum = &row_sums[column * kStripRows];
         if (terms.size() == 1) {
-          results[column] = canonical(plan_.take_lane(*sum) * scale);
+          const double integer = plan_.take_lane(*sum);
+          results[column] = canonical(
+              biases[column] == 0 ? integer * scale : std::fma(integer, scale, biases[column]));
           continue;
         }
         for (std::size_t pair = 0; pair < terms.size(); ++pair)
           terms[pair] = sum[pair * strips_ * strip_pitch];
-        results[column] = canonical(plan_.combine(terms, scale));
+        results[column] = canonical(plan_.combine(terms, scale, biases[column]));
       }
     }
   }
 
   const Operands& operands_;
-  std::span<const ColumnProfile> columns_;
+  std::span<const LineProfile> columns_;
   const Product product_ = available_products().back();
   const IntegerPlan plan_;
   const Shape shape_;
   const std::int64_t strip_rows_;  // in all lanes
+  const std::int64_t row_bytes_;   // of the weights
 
   // The current panel.
   std::int64_t first_row_ = 0, rows_ = 0, strips_ = 0;
@@ -224,14 +207,14 @@ std::vector<Product> available_products() {
   return products;
 }
 
-void compute_reference(const Operands& operands, std::span<const ColumnProfile> columns,
+void compute_reference(const Operands& operands, std::span<const LineProfile> columns,
                        PanelBuffers& buffers, const RowSink& sink) {
   Reference(operands, columns).run(buffers, sink);
 }
 
 void compute_reference(const Operands& operands, const RowSink& sink) {
   PanelBuffers buffers;
-  compute_reference(operands, profile_columns(operands), buffers, sink);
+  compute_reference(operands, profile_lines(operands, Side::kW), buffers, sink);
 }
 
 std::vector<double> compute_reference(const Operands& operands) {

@@ -11,13 +11,14 @@
 
 namespace gemmgate {
 
-/// Passes expected[m][n], within one float64 ulp of the true value, to `sink` in panels of rows.
-/// The result does not depend on the processor or on the number of threads.
+/// Passes expected[m][n], to `sink` in panels of rows. It is within one float64 ulp of the
+/// true value, and two with a global scale or a bias. The result does not depend on the processor
+/// or on the number of threads.
 void compute_reference(const Operands& operands, const RowSink& sink);
 /// Where the panels lie, for a caller that reads one while the next is computed.
 using PanelBuffers = std::array<UnsetArray, 2>;
 /// The same, for a caller that has the columns' profiles already.
-void compute_reference(const Operands& operands, std::span<const ColumnProfile> columns,
+void compute_reference(const Operands& operands, std::span<const LineProfile> columns,
                        PanelBuffers& buffers, const RowSink& sink);
 
 std::vector<double> compute_reference(const Operands& operands);

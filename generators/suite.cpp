@@ -17,31 +17,33 @@ constexpr BuiltInSuite kBuiltInSuites[] = {
 #include "built_in_suites.inc"
 };
 
-std::vector<const Pattern*> patterns_of(const TomlTable& table, const WeightFormat& format) {
+std::vector<const Pattern*> patterns_of(const TomlTable& table, const Problem& formats) {
   std::vector<const Pattern*> patterns;
   for (const TomlValue& name : table.list("patterns"))
     patterns.push_back(&name.parsed(find_pattern));
-  return patterns.empty() ? default_patterns(format) : patterns;
+  return patterns.empty() ? default_patterns(formats) : patterns;
 }
 
 // One [[vectors]] table stands for every combination of its formats, shapes and patterns.
 void expand(const TomlTable& table, std::uint64_t suite_seed,
             std::vector<VectorRequest>& requests) {
-  table.allow_only({"weights", "shapes", "patterns", "activations", "seed", "repeat_to"});
+  table.allow_only({"weights", "shapes", "patterns", "activations", "bias", "seed", "repeat_to"});
   for (const std::string_view key : {"weights", "shapes"}) {
     if (table.list(key).empty())
       fail("{}: this [[vectors]] table needs the key '{}'", table.place, key);
   }
   const std::optional<TomlValue> seed = table.single("seed");
   const std::optional<TomlValue> activations = table.single("activations");
+  const std::optional<TomlValue> bias = table.single("bias");
   const std::optional<TomlValue> repeat_to = table.single("repeat_to");
   for (const TomlValue& weights : table.list("weights")) {
-    const WeightFormat& format = weights.parsed(find_weight_format);
-    const std::vector<const Pattern*> patterns = patterns_of(table, format);
+    Problem formats{.weights = &weights.parsed(find_weight_format)};
+    if (activations) formats.activations = &activations->parsed(find_activation_format);
+    if (bias) formats.bias = bias->parsed(find_bias_type);
+    const std::vector<const Pattern*> patterns = patterns_of(table, formats);
     for (const TomlValue& shape : table.list("shapes")) {
-      VectorRequest request{{shape.parsed(parse_shape), &format, format.activations}};
+      VectorRequest request{formats.with_shape(shape.parsed(parse_shape))};
       const Shape size = request.problem.shape;
-      if (activations) request.problem.activations = &activations->parsed(find_activation_type);
       request.seed = seed ? seed->integer(0, INT64_MAX) : suite_seed;
       if (repeat_to)
         request.repeat_to =

@@ -27,9 +27,9 @@ void complete_extent(Extent& extent, char letter, std::int64_t format_multiple) 
   }
 }
 
-void check_binades(std::int64_t binades, const WeightFormat& format) {
+void check_binades(std::int64_t binades, const Format& format) {
   if (binades == 0) return;
-  if (&format != &kMxfp4Weights)
+  if (!format.packing->offers_reference || format.packing->folds)
     fail("it declares binades, which are for mxfp4 weights, and it takes {}", format.name);
   if (binades < kLosslessFold || binades > kMostBinades) {
     fail("it keeps {} binades, which must be from {}, as every mxfp4 kernel does, to {}", binades,
@@ -39,22 +39,24 @@ void check_binades(std::int64_t binades, const WeightFormat& format) {
 
 void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
-  const WeightFormat& format = find_weight_format(kernel.weights);
-  const NumberType& activations =
-      kernel.activations.empty() ? *format.activations : find_activation_type(kernel.activations);
+  const Problem formats = kernel.problem({});
+  const Format& format = *formats.weights;
+  const std::int64_t k_multiple = std::lcm(
+      formats.multiples().k,
+      std::lcm(k_multiple_of_standard(kernel.weights), k_multiple_of_standard(kernel.activations)));
   const Layout& layout = kernel.layout.empty() ? kRowLayout : find_layout(kernel.layout);
-  check_activations(format, activations);
   if (!layout.suits(format)) fail("{} weights have no {} layout", format.name, layout.name);
   kernel.weights = format.name;
-  kernel.activations = activations.name;
+  kernel.activations = formats.activations->name;
+  kernel.bias = formats.bias != nullptr ? formats.bias->name : "";
   kernel.layout = layout.name;
-  kernel.output =
-      kernel.output.empty() ? format.output->name : find_output_type(kernel.output).name;
+  kernel.output = kernel.output.empty() ? usual_output(*formats.activations).name
+                                        : find_output_type(kernel.output).name;
   kernel.accumulator =
       find_accumulator(kernel.accumulator.empty() ? "f32" : kernel.accumulator).name;
   complete_extent(kernel.m, 'M', 1);
-  complete_extent(kernel.n, 'N', std::lcm(format.n_multiple, layout.n_multiple));
-  complete_extent(kernel.k, 'K', format.k_multiple);
+  complete_extent(kernel.n, 'N', std::lcm(format.row_multiple(), layout.n_multiple));
+  complete_extent(kernel.k, 'K', k_multiple);
   if (kernel.splits < 1 || kernel.splits > kLargestExtent)
     fail("its split count is {}", kernel.splits);
   if (kernel.stride_multiple < 0 || kernel.stride_multiple > kLargestExtent)
@@ -104,7 +106,7 @@ std::string Configuration::objection(Shape shape) const {
 }
 
 Problem Configuration::problem(Shape shape) const {
-  return {shape, &find_weight_format(weights), &find_activation_type(activations)};
+  return make_problem(shape, weights, activations, bias);
 }
 
 void complete(Configuration& configuration) {

@@ -59,9 +59,7 @@ struct Configuration {
   std::string objection(Shape shape) const;
   /// A GEMM of this shape in its formats.
   Problem problem(Shape shape) const;
-  bool takes_formats(const Problem& problem) const {
-    return weights == problem.weights->name && activations == problem.activations->name;
-  }
+  bool takes_formats(const Problem& other) const { return problem({}).has_formats_of(other); }
 };
 
 /// One of M, N and K.

@@ -19,13 +19,35 @@ namespace gemmgate {
 /// A bit for each operand, in the order of kOperands.
 using OperandSet = std::bitset<kOperands.size()>;
 
+/// The weights are set once for many launches. The activations come with each call, and so does the
+/// bias, because a call whose activations are negated needs it negated too.
+inline bool comes_with_call(Operand operand) {
+  return side_of(operand) == Side::kA || operand == Operand::kBias;
+}
+
+/// The bytes of the operands that come with a call, in the order of kOperands. The rest are empty.
+using CallInputs = std::array<std::span<const std::uint8_t>, kOperands.size()>;
+
+/// Those of `operands`, for its first `m` rows or as many as it has.
+inline CallInputs inputs_of(const Operands& operands, std::int64_t m) {
+  const Problem first_rows =
+      operands.with_shape(with_size(operands.shape, &Shape::m, std::min(m, operands.shape.m)));
+  CallInputs inputs;
+  for (const Operand operand : kOperands) {
+    if (comes_with_call(operand))
+      inputs[static_cast<int>(operand)] =
+          std::span(operands[operand]).first(first_rows.spec(operand).bytes());
+  }
+  return inputs;
+}
+
 /// A second call within one launch. It has the same weights and shape, and other activations.
 enum class SecondCall {
   kNone,
   kReplay,  ///< the first call's graph runs again, with the new activations in the same buffers
   /// It runs in the same buffers too, and its workspace and c hold what the first call left there.
   kOnLeftovers,
-  /// It has its own a, a_scale, c and workspace, and starts when the first call has ended. The
+  /// It has its own inputs, c and workspace, and starts when the first call has ended. The
   /// first call's buffers are read and checked only after both.
   kAfterwards,
   kOverlapping,  ///< it has its own counters too, and runs at the same time on another stream
@@ -89,16 +111,16 @@ struct Placement {
 
 struct Launch {
   const Configuration* kernel = nullptr;
-  std::int64_t m = 0;  ///< if 0, a, a_scale and c have no bytes, but still have guards
+  std::int64_t m = 0;  ///< if 0, the buffers with a row for each m are empty, but still have guards
   std::int64_t lda = 0, ldc = 0;
-  std::span<const std::uint8_t> a, a_scale;  ///< m rows of lda elements, and m scales
+  CallInputs inputs;  ///< `a` has m rows of lda codes
   Conditions conditions;
   /// Which of two places gets the output. It stays there until that place is used again.
   int slot = 0;
   /// If not 0, the subject pads the rows of w to this many bytes, with its guard_word.
   std::int64_t padded_ldw = 0;
   std::array<Placement, kBufferCount> placements;
-  std::span<const std::uint8_t> second_a, second_a_scale;  ///< of conditions.second_call
+  CallInputs second_inputs;  ///< of conditions.second_call
 };
 
 enum class Outcome {
@@ -194,7 +216,7 @@ class Subject {
 
 /// The word whose bytes fill the guards and the padding around an operand: a NaN of its type.
 inline std::uint16_t guard_word(const NumberType* type) {
-  return type == &kE4M3Fnuz ? 0x8080 : 0xFFFF;
+  return type != nullptr && type->specials == Specials::kNegativeZeroIsNan ? 0x8080 : 0xFFFF;
 }
 
 }  // namespace gemmgate

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "vectors/weight_format.hpp"
+#include "vectors/format.hpp"
 
 namespace gemmgate {
 namespace {

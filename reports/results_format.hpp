@@ -24,8 +24,8 @@ struct nlohmann::adl_serializer<Enum> {
 namespace gemmgate {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ErrorMap, cell_rows, cell_columns, rows)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VectorRecord, id, weights, activations, pattern,
-                                                hash, shape, exact_bits, seed, repeat_to,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(VectorRecord, id, weights, activations, bias,
+                                                pattern, hash, shape, exact_bits, seed, repeat_to,
                                                 rows_to_cover_k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(KnownFailure, kernel, vector, m, checks, causes,
                                                 reason, expires)

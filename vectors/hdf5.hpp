@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "vectors/array_spec.hpp"
 #include "vectors/saved_array.hpp"
-#include "vectors/weight_format.hpp"
+#include "vectors/shape.hpp"
 
 namespace gemmgate::hdf5 {
 

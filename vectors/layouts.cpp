@@ -21,13 +21,13 @@ Bytes in_fragment_order(const Operands& operands) {
   return fragments;
 }
 
-constexpr Layout kFragmentLayout{"fragment", 16,
-                                 [](const WeightFormat& format) { return format.codes == &kE2M1; },
-                                 in_fragment_order};
+constexpr Layout kFragmentLayout{
+    "fragment", 16, [](const Format& format) { return format.packing->offers_reference; },
+    in_fragment_order};
 
 }  // namespace
 
-constinit const Layout kRowLayout{"rows", 1, [](const WeightFormat&) { return true; },
+constinit const Layout kRowLayout{"rows", 1, [](const Format&) { return true; },
                                   [](const Operands& operands) { return operands[Operand::kW]; }};
 
 const Layout& find_layout(std::string_view name) {

@@ -8,7 +8,7 @@ namespace gemmgate {
 struct Layout {
   std::string_view name;
   std::int64_t n_multiple;
-  bool (*suits)(const WeightFormat&);
+  bool (*suits)(const Format&);
   Bytes (*arrange)(const Operands&);
 };
 

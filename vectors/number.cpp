@@ -128,10 +128,6 @@ GEMMGATE_VECTORIZED void decode_bytes(const NumberType& type, const std::uint8_t
 
 }  // namespace
 
-const NumberType& find_activation_type(std::string_view name) {
-  return find_named(std::array{&kE4M3, &kE4M3Fnuz, &kF16}, name, "activation type");
-}
-
 const NumberType& find_output_type(std::string_view name) {
   return find_named(std::array{&kBf16, &kF16, &kF32}, name, "output type");
 }

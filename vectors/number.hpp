@@ -40,6 +40,7 @@ struct NumberType {
   bool is_exponent() const { return encoding == Encoding::kExponent; }
   bool has_nan() const { return specials != Specials::kNone; }
   bool has_infinity() const { return specials == Specials::kIeee; }
+  bool has_range_of_f32() const { return largest >= 0x1p127; }
   /// The most significant bits that a value can have.
   int precision() const { return mantissa_bits + 1; }
   /// The most negative value.
@@ -72,7 +73,6 @@ inline constexpr NumberType kU4{"u4", 4, 3, 0, Specials::kNone, 15, Encoding::kU
 /// The codes of the `int4` format, which stand for -8 to 7.
 inline constexpr NumberType kExcess8{"int4", 4, 2, 8, Specials::kNone, 7, Encoding::kUnsigned};
 
-const NumberType& find_activation_type(std::string_view name);
 const NumberType& find_output_type(std::string_view name);
 
 enum class Rounding {

@@ -17,21 +17,17 @@ struct Wanted {
 // Absent, with no dimensions, where the formats have no such operand.
 Wanted wanted_of(const hdf5::Group& group, const Problem& problem, Operand operand) {
   const bool own_reference =
-      operand == Operand::kWRef && problem.weights->codes == &kE2M1 && group.has("w_ref");
+      operand == Operand::kWRef && problem.weights->packing->offers_reference && group.has("w_ref");
   const ArraySpec spec =
       own_reference ? ArraySpec{ElementType::kUint8, {problem.shape.n}} : problem.spec(operand);
+  const Side side = side_of(operand);
   Wanted wanted{.type = SavedType::integer(spec.element_bytes()),
                 .dims = spec.dims,
-                .is_scale = operand != Operand::kA && operand != Operand::kW};
-  if (operand == Operand::kA) {
-    wanted.type = SavedType::of(*problem.activations);
-  } else if (operand == Operand::kW && problem.weights->code_bits >= 8) {
-    wanted.type = SavedType::of(*problem.weights->codes);
-  } else if (spec.type == ElementType::kHalf) {
-    wanted.type = SavedType::of(kF16);
-  } else if (spec.type == ElementType::kFloat) {
-    wanted.type = SavedType::wide_float(4);
-  }
+                .is_scale = operand != operands_of(side).codes};
+  const NumberType* type = problem.type_of(operand);
+  const bool is_packed = !wanted.is_scale && !problem.format(side).has_plain_codes();
+  if (type != nullptr && type->is_float() && !is_packed)
+    wanted.type = type->bytes() == 4 ? SavedType::wide_float(4) : SavedType::of(*type);
   return wanted;
 }
 
@@ -43,7 +39,8 @@ bool has_wanted_bits(const SavedType& saved, const SavedType& wanted) {
 }
 
 bool has_wanted_type(const SavedType& saved, const Wanted& wanted) {
-  const bool convertible = wanted.is_scale && wanted.type.has_values() && saved.has_values();
+  const bool convertible =
+      wanted.is_scale && wanted.type.has_values() && wanted.type.bytes > 1 && saved.has_values();
   return convertible || has_wanted_bits(saved, wanted.type);
 }
 
@@ -66,7 +63,7 @@ std::string conversion_to(const SavedType& type) {
 }
 
 // How to turn a saved array x into the wanted one. It mends one fault at a time.
-std::string advice_for(const SavedArray& saved, const Wanted& wanted, const WeightFormat& format) {
+std::string advice_for(const SavedArray& saved, const Wanted& wanted, const Format& format) {
   const std::vector<std::int64_t>& dims = saved.dims;
   const std::int64_t wanted_row_bytes = wanted.dims.back() * wanted.type.bytes;
   if (!wanted.is_scale && !wanted.type.has_values() && dims.size() == 2 && saved.type.is_raw()) {
@@ -91,7 +88,7 @@ std::string advice_for(const SavedArray& saved, const Wanted& wanted, const Weig
 }
 
 SavedArray checked_array(const hdf5::Group& group, Operand operand, const Wanted& wanted,
-                         const WeightFormat& format) {
+                         const Format& format) {
   SavedArray saved = group.array(std::string(name_of(operand)));
   if (!has_wanted_type(saved.type, wanted) || !has_wanted_dims(saved.dims, wanted)) {
     fail("{}, and should be {} {}; {}", saved.describe(), wanted.type.name, as_dims(wanted.dims),
@@ -102,22 +99,23 @@ SavedArray checked_array(const hdf5::Group& group, Operand operand, const Wanted
 
 }  // namespace
 
-Problem read_problem(const hdf5::Group& group, const WeightFormat& weights,
-                     const NumberType& activations) {
+Problem read_problem(const hdf5::Group& group, const Problem& formats) {
+  const Format& weights = *formats.weights;
   const SavedArray a = group.array("a");
   const SavedArray w = group.array("w");
-  const std::size_t w_rank = weights.w_spec(0, 0).dims.size();
+  const std::size_t w_rank = formats.spec(Operand::kW).dims.size();
   if (a.dims.size() != 2)
     fail("{}, and should have 2 dimensions; save x.reshape(-1, x.shape[-1])", a.describe());
   if (w.dims.size() != w_rank) {
     fail("{}, and should have {} dimensions for {}; docs/formats.md has the layout", w.describe(),
          w_rank, weights.name);
   }
-  const std::int64_t n = w_rank == 2 ? w.dims[0] : w.dims[1] * weights.n_multiple;
-  const Problem problem{{a.dims[0], n, a.dims[1]}, &weights, &activations};
+  const std::int64_t n = w_rank == 2 ? w.dims[0] : w.dims[1] * weights.row_multiple();
+  const std::int64_t step = formats.activations->k_multiple();
+  const std::int64_t step_width = formats.with_shape({1, 1, step}).spec(Operand::kA).dims[1];
+  const Problem problem = formats.with_shape({a.dims[0], n, a.dims[1] * step / step_width});
   try {
-    check_shape(weights, problem.shape);
-    check_activations(weights, activations);
+    check_shape(problem);
   } catch (const Error& error) {
     fail("{}: {}", group.place(), error.what());
   }
@@ -147,7 +145,8 @@ Operands read_operands(const hdf5::Group& group, const Problem& problem) {
     } else if (wanted.type.is_wide_float()) {
       std::memcpy(bytes.data(), read_floats(saved, advice).data(), bytes.size());
     } else {
-      std::memcpy(bytes.data(), read_words(saved, kF16, advice).data(), bytes.size());
+      std::memcpy(bytes.data(), read_words(saved, *wanted.type.narrow_float, advice).data(),
+                  bytes.size());
     }
   }
   return operands;

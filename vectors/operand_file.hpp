@@ -8,8 +8,7 @@ namespace gemmgate {
 
 /// Works out the shape from the datasets, and checks each against the formats. An error says how
 /// to convert the dataset.
-Problem read_problem(const hdf5::Group& group, const WeightFormat& weights,
-                     const NumberType& activations);
+Problem read_problem(const hdf5::Group& group, const Problem& formats);
 /// Codes keep their bits. Scales are converted to the format's type, but never rounded.
 Operands read_operands(const hdf5::Group& group, const Problem& problem);
 

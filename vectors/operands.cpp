@@ -2,198 +2,159 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/parallel.hpp"
 
 namespace gemmgate {
 namespace {
 
-bool holds_infinity(const Bytes& bytes, ElementType type) {
-  if (type == ElementType::kHalf) {
-    for (std::size_t i = 0; i < bytes.size() / 2; ++i) {
-      if ((element<std::uint16_t>(bytes, i) & 0x7FFF) == 0x7C00) return true;
-    }
-  } else if (type == ElementType::kFloat) {
-    for (std::size_t i = 0; i < bytes.size() / 4; ++i) {
-      if (std::isinf(element<float>(bytes, i))) return true;
-    }
+// Terms are decoded in pieces of this many, which is a multiple of every format's k_multiple.
+constexpr std::int64_t kPiece = 256;
+
+GEMMGATE_VECTORIZED void add_to(std::span<float> values, float addend) {
+  for (float& value : values) value += addend;
+}
+
+GEMMGATE_VECTORIZED void scale_codes(const float* codes, std::int64_t count, Scaling scaling,
+                                     double* terms) {
+  for (std::int64_t i = 0; i < count; ++i)
+    terms[i] = (codes[i] - scaling.zero) * scaling.scale + scaling.offset;
+}
+
+// Adding and removing a number whose last place is that of the type makes the processor round.
+GEMMGATE_VECTORIZED void round_terms(const NumberType& type, std::span<double> terms, double unit) {
+  const double last_place = std::ldexp(1.5, 52 - type.mantissa_bits);
+  const double smallest_normal = type.smallest_normal();
+  const double largest = type.largest;
+  for (double& term : terms) {
+    const double binade =
+        __builtin_bit_cast(double, __builtin_bit_cast(std::uint64_t, term) & 0x7FF0000000000000);
+    const double rounder = (binade > smallest_normal ? binade : smallest_normal) * last_place;
+    const double rounded = (term + rounder) - rounder;
+    term = rounded * (__builtin_fabs(rounded) > largest ? INFINITY : unit);
   }
-  return false;
-}
-
-// Zero, which E8M0 does not have, gets the least scale.
-std::uint8_t encode_e8m0(double scale) {
-  if (std::isnan(scale)) return 255;
-  return scale == 0 ? 0 : std::clamp(std::ilogb(scale), -127, 127) + 127;
-}
-
-// Where `origin` lies along the first two dimensions of an operand.
-std::array<std::int64_t, 2> offsets_of(const Problem& problem, Operand operand, Shape origin) {
-  Problem corner = problem;
-  corner.shape = origin;
-  const std::vector<std::int64_t> dims = corner.spec(operand).dims;
-  return {dims[0], dims.size() > 1 ? dims[1] : 0};
 }
 
 }  // namespace
 
-std::string_view name_of(Operand operand) {
-  constexpr std::array<std::string_view, kOperands.size()> kNames{"a", "a_scale", "w", "w_scale",
-                                                                  "w_ref"};
-  return kNames[static_cast<int>(operand)];
+Line::Line(const Format& format, std::int64_t k)
+    : values(k),
+      scales(format.group_count(k), 1),
+      zeros(scales.size(), format.zero),
+      offsets(scales.size()),
+      group_size(format.group_size(k)) {}
+
+std::span<float> Line::group(std::int64_t index) {
+  const std::span<float> rest = std::span(values).subspan(index * group_size);
+  return rest.first(std::min(group_size, std::ssize(rest)));
 }
 
-ArraySpec Problem::spec(Operand operand) const {
-  const auto [m, n, k] = shape;
-  const bool fp8 = activations->bits == 8;
-  switch (operand) {
-    case Operand::kA:
-      return {fp8 ? ElementType::kUint8 : ElementType::kHalf, {m, k}};
-    case Operand::kAScale:
-      return fp8 ? ArraySpec{ElementType::kFloat, {m}} : ArraySpec{};
-    case Operand::kW:
-      return weights->w_spec(n, k);
-    case Operand::kWRef:
-      return weights->stores_w_ref ? ArraySpec{ElementType::kUint8, {n}} : ArraySpec{};
-    case Operand::kWScale:
-      break;
+std::span<const float> Line::group(std::int64_t index) const {
+  const std::span<const float> rest = std::span(values).subspan(index * group_size);
+  return rest.first(std::min(group_size, std::ssize(rest)));
+}
+
+double Operands::number(Operand operand, std::int64_t index) const {
+  const Bytes& bytes = (*this)[operand];
+  const NumberType* type = type_of(operand);
+  if (type == nullptr) return element<std::int32_t>(bytes, index);
+  if (type->bytes() == 4) return element<float>(bytes, index);
+  return decode(*type, type->bytes() == 2 ? element<std::uint16_t>(bytes, index) : bytes[index]);
+}
+
+void Operands::set_number(Operand operand, std::int64_t index, double value) {
+  const NumberType* type = type_of(operand);
+  const std::uint32_t code =
+      type != nullptr ? encode(*type, value) : static_cast<std::int32_t>(value);
+  const int size = type != nullptr ? type->bytes() : sizeof(std::int32_t);
+  std::memcpy(&(*this)[operand][index * size], &code, size);
+}
+
+std::int64_t Operands::block_index(Side side, std::int64_t row, std::int64_t group) const {
+  const Format& owner = format(side);
+  if (owner.packing->scales_by_group) return group * rows(side) + row;
+  return (owner.block.rows > 0 ? row / owner.block.rows : 0) * owner.group_count(shape.k) + group;
+}
+
+Scaling Operands::scaling(Side side, std::int64_t row, std::int64_t group) const {
+  const Format& owner = format(side);
+  if (owner.scales_lie_among_codes()) return owner.packing->read_scaling(*this, side, row, group);
+  const SideOperands parts = operands_of(side);
+  const std::int64_t index = block_index(side, row, group);
+  return {.scale = owner.scale != nullptr ? number(parts.scale, index) : 1,
+          .zero = owner.has_zeros ? number(parts.zero, index) : owner.zero,
+          .offset = owner.offset != nullptr ? number(parts.offset, index) : 0};
+}
+
+double Operands::global(Side side) const {
+  return format(side).has_global ? number(operands_of(side).global, 0) : 1;
+}
+
+Line Operands::load(Side side, std::int64_t row) const {
+  Line line(format(side), shape.k);
+  format(side).packing->decode(*this, side, row, 0, line.values);
+  for (std::size_t group = 0; group < line.scales.size(); ++group) {
+    const auto [scale, zero, offset] = scaling(side, row, group);
+    line.scales[group] = scale;
+    line.zeros[group] = zero;
+    line.offsets[group] = offset;
+    if (zero != 0) add_to(line.group(group), -zero);
   }
-  switch (weights->scales) {
-    case ScaleType::kF32PerColumn:
-      return {ElementType::kFloat, {n}};
-    case ScaleType::kE8M0PerGroup:
-      return {ElementType::kUint8, {k / weights->group, n}};
-    case ScaleType::kF16PerGroup:
-      return {ElementType::kHalf, {k / weights->group, n}};
-    case ScaleType::kNone:
-      break;
+  return line;
+}
+
+void Operands::store(Side side, std::int64_t row, const Line& line) {
+  const Format& owner = format(side);
+  if (owner.has_zero_point()) {
+    Line codes = line;
+    for (std::size_t group = 0; group < line.zeros.size(); ++group)
+      add_to(codes.group(group), line.zeros[group]);
+    owner.packing->encode(*this, side, row, codes.values, line);
+  } else {
+    owner.packing->encode(*this, side, row, line.values, line);
   }
-  return {};
-}
-
-std::int64_t Problem::operand_bytes() const {
-  std::int64_t total = 0;
-  for (const Operand operand : kOperands) total += spec(operand).bytes();
-  return total;
-}
-
-void Operands::decode_activations(std::int64_t m, std::span<float> values) const {
-  decode_row(*activations, &(*this)[Operand::kA][m * shape.k * activations->bytes()], values);
-}
-
-void Operands::encode_activations(std::int64_t m, std::span<const float> values) {
-  encode_row(*activations, values, &(*this)[Operand::kA][m * shape.k * activations->bytes()]);
-}
-
-double Operands::token_scale(std::int64_t m) const {
-  const Bytes& scales = (*this)[Operand::kAScale];
-  return scales.empty() ? 1 : element<float>(scales, m);
-}
-
-void Operands::set_token_scale(std::int64_t m, double scale) {
-  Bytes& scales = (*this)[Operand::kAScale];
-  if (!scales.empty()) set_element<float>(scales, m, scale);
-}
-
-double Operands::weight_scale(std::int64_t n, std::int64_t group) const {
-  const Bytes& scales = (*this)[Operand::kWScale];
-  const std::int64_t index = group * shape.n + n;
-  switch (weights->scales) {
-    case ScaleType::kF32PerColumn:
-      return element<float>(scales, index);
-    case ScaleType::kE8M0PerGroup:
-      return decode_e8m0(scales[index]);
-    case ScaleType::kF16PerGroup:
-      return decode(kF16, element<std::uint16_t>(scales, index));
-    case ScaleType::kNone:
-      break;
+  if (owner.scales_lie_among_codes() || row % owner.block_rows(rows(side)) != 0) return;
+  const SideOperands parts = operands_of(side);
+  for (std::size_t group = 0; group < line.scales.size(); ++group) {
+    const std::int64_t index = block_index(side, row, group);
+    if (owner.scale != nullptr) set_number(parts.scale, index, line.scales[group]);
+    if (owner.has_zeros) set_number(parts.zero, index, line.zeros[group]);
+    if (owner.offset != nullptr) set_number(parts.offset, index, line.offsets[group]);
   }
-  return 1;
 }
 
-void Operands::set_weight_scale(std::int64_t n, std::int64_t group, double scale) {
-  Bytes& scales = (*this)[Operand::kWScale];
-  const std::int64_t index = group * shape.n + n;
-  switch (weights->scales) {
-    case ScaleType::kF32PerColumn:
-      set_element<float>(scales, index, scale);
-      break;
-    case ScaleType::kE8M0PerGroup:
-      scales[index] = encode_e8m0(scale);
-      break;
-    case ScaleType::kF16PerGroup:
-      set_element<std::uint16_t>(scales, index, encode(kF16, scale));
-      break;
-    case ScaleType::kNone:
-      break;
+double Operands::factor(Side side, std::int64_t row) const {
+  return global(side) * (format(side).scales_whole_sum() ? scaling(side, row, 0).scale : 1);
+}
+
+void Operands::terms(Side side, std::int64_t row, std::int64_t first_k, std::span<double> terms,
+                     double unit) const {
+  const Format& owner = format(side);
+  const std::int64_t size = owner.group_size(shape.k);
+  const double early_unit = owner.round != nullptr ? 1 : unit;
+  std::array<float, kPiece> codes;
+  for (std::int64_t start = 0; start < std::ssize(terms); start += kPiece) {
+    const std::int64_t count = std::min(kPiece, std::ssize(terms) - start);
+    owner.packing->decode(*this, side, row, first_k + start, std::span(codes).first(count));
+    for (std::int64_t i = 0, run = 0; i < count; i += run) {
+      const std::int64_t k = first_k + start + i;
+      run = std::min(size - k % size, count - i);
+      Scaling block = scaling(side, row, k / size);
+      block.scale = (owner.scales_whole_sum() ? 1 : block.scale) * early_unit;
+      block.offset *= early_unit;
+      scale_codes(&codes[i], run, block, &terms[start + i]);
+    }
   }
+  if (owner.round != nullptr) round_terms(*owner.round, terms, unit);
 }
 
 Operands allocate_operands(const Problem& problem) {
-  check_shape(*problem.weights, problem.shape);
-  check_activations(*problem.weights, *problem.activations);
+  check_shape(problem);
   require_memory(problem.operand_bytes(), "shape " + to_string(problem.shape));
   Operands operands{problem, {}};
   for (const Operand operand : kOperands)
     resize_on_all_cores(operands[operand], problem.spec(operand).bytes());
   return operands;
-}
-
-Bytes largest_scales(const Operands& operands) {
-  Bytes largest(operands.shape.n);
-  const Bytes& scales = operands[Operand::kWScale];
-  for (std::size_t row = 0; row < scales.size(); row += largest.size()) {
-    for (std::size_t n = 0; n < largest.size(); ++n)
-      largest[n] = std::max(largest[n], scales[row + n]);
-  }
-  return largest;
-}
-
-Bytes fold_references(const Operands& operands) {
-  const bool needs_default = operands.weights->codes == &kE2M1 && operands[Operand::kWRef].empty();
-  return needs_default ? largest_scales(operands) : operands[Operand::kWRef];
-}
-
-void check_values(const Operands& operands) {
-  for (const Operand operand : kOperands) {
-    if (holds_infinity(operands[operand], operands.spec(operand).type)) {
-      fail("{} holds an infinity, so the result would depend on the order of the sum",
-           name_of(operand));
-    }
-  }
-  const Bytes& references = operands[Operand::kWRef];
-  if (references.empty()) return;
-  const Bytes largest = largest_scales(operands);
-  for (std::size_t n = 0; n < largest.size(); ++n) {
-    if (references[n] < largest[n]) {
-      fail("w_ref[{}] is {}, below that column's largest scale byte, {}", n, references[n],
-           largest[n]);
-    }
-    if (references[n] == 255) fail("w_ref[{}] is 255, which is NaN and cannot be folded", n);
-  }
-}
-
-Operands slice(const Operands& operands, Shape origin, Shape size) {
-  Operands part = allocate_operands({size, operands.weights, operands.activations});
-  for (const Operand operand : kOperands) {
-    const ArraySpec from = operands.spec(operand);
-    const ArraySpec to = part.spec(operand);
-    if (!to.present()) continue;
-    const auto [first_row, first_column] = offsets_of(operands, operand, origin);
-    const std::int64_t from_pitch = from.bytes() / from.dims[0];
-    const std::int64_t to_pitch = to.bytes() / to.dims[0];
-    const std::int64_t skipped =
-        from.dims.size() > 1 ? first_column * (from_pitch / from.dims[1]) : 0;
-    for (std::int64_t row = 0; row < to.dims[0]; ++row) {
-      std::copy_n(&operands[operand][(first_row + row) * from_pitch + skipped], to_pitch,
-                  &part[operand][row * to_pitch]);
-    }
-  }
-  if (!operands[Operand::kWRef].empty()) {  // plain mxfp4 may bring its own, too
-    const auto first = operands[Operand::kWRef].begin() + origin.n;
-    part[Operand::kWRef].assign(first, first + size.n);
-  }
-  return part;
 }
 
 }  // namespace gemmgate

@@ -4,11 +4,12 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <vector>
 
-#include "vectors/weight_format.hpp"
+#include "vectors/format.hpp"
 
 namespace gemmgate {
 
@@ -26,23 +27,95 @@ void set_element(Bytes& bytes, std::int64_t index, Element value) {
   std::memcpy(bytes.data() + index * sizeof(Element), &value, sizeof(Element));
 }
 
-enum class Operand { kA, kAScale, kW, kWScale, kWRef };
+/// Every buffer that a problem can have. The numbers are those of the plug-in interface.
+enum class Operand {
+  kA,
+  kAScale,
+  kW,
+  kWScale,
+  kWRef,
+  kAZero,
+  kAOffset,
+  kAGlobal,
+  kWZero,
+  kWOffset,
+  kWGlobal,
+  kBias
+};
 
-inline constexpr std::array kOperands{Operand::kA, Operand::kAScale, Operand::kW, Operand::kWScale,
-                                      Operand::kWRef};
+inline constexpr std::array kOperands{Operand::kA,       Operand::kAScale,  Operand::kW,
+                                      Operand::kWScale,  Operand::kWRef,    Operand::kAZero,
+                                      Operand::kAOffset, Operand::kAGlobal, Operand::kWZero,
+                                      Operand::kWOffset, Operand::kWGlobal, Operand::kBias};
 
-/// "a", "a_scale", "w", "w_scale" or "w_ref".
+/// The name of its dataset, and of its member in a kernel's Call, such as "w_scale".
 std::string_view name_of(Operand operand);
+
+/// The buffers of one side.
+struct SideOperands {
+  Operand codes, scale, zero, offset, global;
+};
+
+constexpr SideOperands operands_of(Side side) {
+  using enum Operand;
+  return side == Side::kA ? SideOperands{kA, kAScale, kAZero, kAOffset, kAGlobal}
+                          : SideOperands{kW, kWScale, kWZero, kWOffset, kWGlobal};
+}
+
+/// The bias counts with the weights, whose columns it has.
+Side side_of(Operand operand);
 
 /// The formats and the size of a GEMM.
 struct Problem {
   Shape shape;
-  const WeightFormat* weights = &kE4M3Weights;
-  const NumberType* activations = &kE4M3;
+  const Format* weights = &find_weight_format("e4m3");
+  const Format* activations = &usual_activations(*weights);
+  const NumberType* bias = nullptr;  ///< null: it has none
 
+  const Format& format(Side side) const { return side == Side::kA ? *activations : *weights; }
+  /// M or N. Row n of the weights makes column n of the output.
+  std::int64_t rows(Side side) const { return side == Side::kA ? shape.m : shape.n; }
   /// Absent for an operand that the formats do not have.
   ArraySpec spec(Operand operand) const;
+  /// The type of an operand's numbers. Null for zero points, which are i32.
+  const NumberType* type_of(Operand operand) const;
   std::int64_t operand_bytes() const;
+
+  /// What M, N and K must be multiples of.
+  Shape multiples() const;
+  /// The same for the origin of a slice, which cannot cut a block.
+  Shape block_multiples() const;
+  Problem with_shape(Shape other) const { return {other, weights, activations, bias}; }
+  bool has_formats_of(const Problem& other) const {
+    return weights == other.weights && activations == other.activations && bias == other.bias;
+  }
+  /// Such as "e4m3 activations, int4 weights and a bias in bf16".
+  std::string describe_formats() const;
+};
+
+/// The formats from their texts. Empty texts give the usual activations, and no bias.
+Problem make_problem(Shape shape, std::string_view weights, std::string_view activations = "",
+                     std::string_view bias = "");
+/// Null for "" and for "none".
+const NumberType* find_bias_type(std::string_view name);
+/// Fails unless the formats can have the problem's shape.
+void check_shape(const Problem& problem);
+/// Fails unless `rows` rows can be made by repeating the problem's own, with their scales.
+void check_repeats(const Problem& problem, std::int64_t rows);
+
+/// One row of either side, as numbers. Its value at k, before `round` and `global`, is
+/// values[k] * scales[group] + offsets[group].
+struct Line {
+  std::vector<float> values;  ///< each code less its zero point
+  /// One for each group. What the format does not have is 1, its `zero`, and 0.
+  std::vector<double> scales, zeros, offsets;
+  std::int64_t group_size = 0;
+
+  /// All values are 0.
+  Line(const Format& format, std::int64_t k);
+  /// The values of one group. The last may have fewer than group_size.
+  std::span<float> group(std::int64_t index);
+  std::span<const float> group(std::int64_t index) const;
 };
 
 struct Operands : Problem {
@@ -51,15 +124,28 @@ struct Operands : Problem {
   Bytes& operator[](Operand operand) { return arrays[static_cast<int>(operand)]; }
   const Bytes& operator[](Operand operand) const { return arrays[static_cast<int>(operand)]; }
 
-  /// The unscaled values of row m.
-  void decode_activations(std::int64_t m, std::span<float> values) const;
-  void encode_activations(std::int64_t m, std::span<const float> values);
+  /// One element of an operand that holds scales, zero points, offsets, a global or the bias.
+  double number(Operand operand, std::int64_t index) const;
+  void set_number(Operand operand, std::int64_t index, double value);
+  /// Where a row's group has its scale, its zero point and its offset in their arrays.
+  std::int64_t block_index(Side side, std::int64_t row, std::int64_t group) const;
 
-  /// A scale that the formats do not have reads as 1, and setting it does nothing.
-  double token_scale(std::int64_t m) const;
-  void set_token_scale(std::int64_t m, double scale);
-  double weight_scale(std::int64_t n, std::int64_t group) const;
-  void set_weight_scale(std::int64_t n, std::int64_t group, double scale);
+  // What the formats do not have reads as 1 or 0.
+  Scaling scaling(Side side, std::int64_t row, std::int64_t group) const;
+  double global(Side side) const;
+  double bias_at(std::int64_t n) const { return bias != nullptr ? number(Operand::kBias, n) : 0; }
+
+  Line load(Side side, std::int64_t row) const;
+  /// Stores the nearest codes. Of rows that share scales, only the first stores those.
+  void store(Side side, std::int64_t row, const Line& line);
+
+  /// A row's values are its factor times its terms. The factor has all that can be applied after
+  /// the sum over k: the global, and the scale if the format's scales_whole_sum().
+  double factor(Side side, std::int64_t row) const;
+  /// The terms from `first_k` on, each times `unit`, which is a power of two. `first_k` and their
+  /// count are multiples of the format's k_multiple.
+  void terms(Side side, std::int64_t row, std::int64_t first_k, std::span<double> terms,
+             double unit = 1) const;
 };
 
 /// Zeroed operands, after checking that the problem is legal.
@@ -67,13 +153,19 @@ Operands allocate_operands(const Problem& problem);
 
 /// The largest E8M0 scale of each column: the default w_ref.
 Bytes largest_scales(const Operands& operands);
-/// The w_ref that a kernel gets: the vector's own, or else the default. Empty but for MXFP4.
+/// The w_ref that a kernel gets: the vector's own, or else the default. Empty if none is offered.
 Bytes fold_references(const Operands& operands);
 
-/// Fails on operands that have no defined product: a w_ref below a scale, or an infinity.
+/// Fails on operands that have no defined product, such as those with an infinity.
 void check_values(const Operands& operands);
 
-/// The part of a problem that starts at `origin`, which lies on the format's multiples.
+/// Gives `to` one side of `from`, with as many rows as `to` has in its shape. Its row r is row
+/// source(r), which must keep together the rows that share scales or a tile. The bias goes with
+/// the weights.
+void copy_rows(const Operands& from, Side side,
+               const std::function<std::int64_t(std::int64_t)>& source, Operands& to);
+
+/// The part of a problem that starts at `origin`, which lies on its block_multiples().
 Operands slice(const Operands& operands, Shape origin, Shape size);
 
 }  // namespace gemmgate

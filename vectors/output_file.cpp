@@ -104,7 +104,7 @@ OutputReader::OutputReader(const Path& path, const std::vector<VectorInfo>& vect
   for (const VectorInfo& vector : vectors) {
     ids.insert(vector.id);
     const SavedArray output = array_of(vector.id);
-    check_type(output, stated != nullptr ? *stated : *vector.problem.weights->output);
+    check_type(output, stated != nullptr ? *stated : usual_output(*vector.problem.activations));
     check_dims(output, vector);
     type_of(output, vector);
     if (output.type.is_wide_float()) load(vector);  // to refuse an inexact one before any verdict
@@ -127,7 +127,7 @@ SavedArray OutputReader::array_of(const std::string& id) const {
 
 const NumberType& OutputReader::type_of(const SavedArray& output, const VectorInfo& vector) const {
   const NumberType* own = output.type.narrow_float;
-  if (stated_ == nullptr) return own != nullptr ? *own : *vector.problem.weights->output;
+  if (stated_ == nullptr) return own != nullptr ? *own : usual_output(*vector.problem.activations);
   // NumPy has no bf16, so in HDF5 its opaque and f16 types may be containers for either type.
   const bool container = group_ && (own == &kF16 || output.type.kind == SavedType::Kind::kOpaque);
   if (own != nullptr && own != stated_ && !container) {

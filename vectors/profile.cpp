@@ -1,6 +1,8 @@
 #include "vectors/profile.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <tuple>
 
 #include "base/parallel.hpp"
 
@@ -8,24 +10,28 @@ namespace gemmgate {
 namespace {
 
 // Magnitudes are compared as integers, which orders them alike and lets the loop vectorize.
-GEMMGATE_VECTORIZED Profile measure(const float* values, std::size_t count) {
-  std::uint32_t below_unit = UINT32_MAX;
-  std::uint32_t largest = 0;
-  std::uint32_t widest = 0;
-  std::uint32_t nonzeros = 0;
+template <class Float, class Bits>
+GEMMGATE_VECTORIZED Profile measure(const Float* values, std::size_t count) {
+  using Limits = std::numeric_limits<Float>;
+  constexpr Bits kMantissa = (Bits{1} << (Limits::digits - 1)) - 1;
+  constexpr Bits kInfinity = __builtin_bit_cast(Bits, Limits::infinity());
+  constexpr Float kNeverZero = Limits::min();
+  Bits below_unit = ~Bits{0};
+  Bits largest = 0;
+  Bits widest = 0;
+  Bits nonzeros = 0;
   double sum = 0;
   double squares = 0;
 #pragma omp simd reduction(min : below_unit) reduction(max : largest, widest) \
     reduction(+ : nonzeros, sum, squares)
   for (std::size_t i = 0; i < count; ++i) {
-    const std::uint32_t absolute = __builtin_bit_cast(std::uint32_t, values[i]) & 0x7FFFFFFF;
-    const std::uint32_t bits = absolute > 0x7F800000 ? 0 : absolute;
-    const float magnitude = __builtin_bit_cast(float, bits);
-    const std::uint32_t without_lowest = (bits & 0x7FFFFF) != 0 ? bits & (bits - 1) : 0;
-    const float lowest = magnitude - __builtin_bit_cast(float, without_lowest);
-    const std::uint32_t below_lowest =
-        __builtin_bit_cast(std::uint32_t, lowest) - 1;  // 0 wraps to the top
-    const std::uint32_t width = __builtin_bit_cast(std::uint32_t, magnitude / (lowest + 0x1p-126F));
+    const Bits absolute = __builtin_bit_cast(Bits, values[i]) & (kInfinity | kMantissa);
+    const Bits bits = absolute > kInfinity ? 0 : absolute;
+    const Float magnitude = __builtin_bit_cast(Float, bits);
+    const Bits without_lowest = (bits & kMantissa) != 0 ? bits & (bits - 1) : 0;
+    const Float lowest = magnitude - __builtin_bit_cast(Float, without_lowest);
+    const Bits below_lowest = __builtin_bit_cast(Bits, lowest) - 1;  // 0 wraps to the top
+    const Bits width = __builtin_bit_cast(Bits, magnitude / (lowest + kNeverZero));
     below_unit = below_lowest < below_unit ? below_lowest : below_unit;
     largest = bits > largest ? bits : largest;
     widest = width > widest ? width : widest;
@@ -34,36 +40,57 @@ GEMMGATE_VECTORIZED Profile measure(const float* values, std::size_t count) {
     squares += static_cast<double>(magnitude) * magnitude;
   }
   if (nonzeros == 0) return {};
-  return {__builtin_bit_cast(float, below_unit + 1),
-          __builtin_bit_cast(float, largest),
-          sum,
-          squares,
-          __builtin_bit_cast(float, widest),
-          nonzeros};
+  return {
+      __builtin_bit_cast(Float, below_unit + 1), __builtin_bit_cast(Float, largest), sum, squares,
+      __builtin_bit_cast(Float, widest),         static_cast<std::int64_t>(nonzeros)};
 }
 
-ColumnProfile profile_column(const Operands& operands, std::int64_t n, std::span<float> values) {
-  const WeightFormat& format = *operands.weights;
-  format.decode(operands, n, 0, values);
-  ColumnProfile column;
-  const std::int64_t size = format.group_size(operands.shape.k);
-  const std::int64_t groups = format.group_count(operands.shape.k);
-  for (std::int64_t first = 0, end = 1; first < groups; first = end++) {
-    const double scale = operands.weight_scale(n, first);
-    while (end < groups && operands.weight_scale(n, end) == scale)
-      ++end;  // longer runs are quicker
-    const Profile codes = profile_of(values.subspan(first * size, (end - first) * size));
-    if (format.group == 0) column.scale = scale;
-    if (codes.nonzeros == 0 || scale == 0 || std::isnan(scale)) continue;
-    const double group_scale = format.group == 0 ? 1 : scale;
-    column.summed.add(codes, group_scale);
-    column.accumulated.add(codes, highest_bit(group_scale));
-    column.least_factor =
-        std::min(column.least_factor, std::min(codes.unit, 1.0) * std::min(lowest_bit(scale), 1.0));
-    column.most_factor =
-        std::max(column.most_factor, std::max(codes.largest, 1.0) * std::max(std::abs(scale), 1.0));
+// Of |code| + |zero| + twice the code offset, given each code less its zero point. The parts are
+// summed apart, so only 1 is sure to divide them all.
+Profile gross_codes(std::span<float> values, float zero, float code_offset) {
+  for (float& value : values) value = std::abs(value + zero) + std::abs(zero) + 2 * code_offset;
+  Profile profile = profile_of(values);
+  profile.unit = 1;
+  profile.widest = profile.largest;
+  return profile;
+}
+
+// Of `count` magnitudes, each with that of `offset` added. The norm obeys the triangle inequality.
+Profile with_offset(Profile profile, double offset, std::int64_t count) {
+  const double size = std::abs(offset);
+  const double norm = profile.norm() + size * std::sqrt(count);
+  const double unit = std::min(profile.unit, lowest_bit(offset));
+  const double largest = profile.largest + size;
+  return {unit, largest, profile.sum + size * count, norm * norm, largest / unit, count};
+}
+
+void cover_factor(LineProfile& line, const Profile& codes, double scale) {
+  line.least_factor =
+      std::min(line.least_factor, std::min(codes.unit, 1.0) * std::min(lowest_bit(scale), 1.0));
+  line.most_factor =
+      std::max(line.most_factor, std::max(codes.largest, 1.0) * std::max(std::abs(scale), 1.0));
+}
+
+// Adds a run of codes that share their scaling.
+void add_run(LineProfile& line, const Format& format, std::span<float> values, Scaling scaling,
+             bool subtracts_late, std::int64_t code_offset) {
+  const double inner_scale = format.scales_whole_sum() ? 1 : scaling.scale;
+  Profile scaled;
+  if (is_number(scaling.scale)) {
+    Profile codes = profile_of(values);
+    if (codes.nonzeros > 0) line.terms.add(codes, inner_scale);
+    if (subtracts_late) codes = gross_codes(values, scaling.zero, code_offset);
+    if (codes.nonzeros > 0) {
+      scaled.add(codes, inner_scale);
+      line.accumulated.add(codes, highest_bit(inner_scale));
+      cover_factor(line, codes, scaling.scale);
+    }
   }
-  return column;
+  if (is_number(scaling.offset)) {
+    scaled = with_offset(scaled, scaling.offset, std::ssize(values));
+    cover_factor(line, scaled, 1);
+  }
+  if (scaled.nonzeros > 0) line.gross.add(scaled, 1);
 }
 
 }  // namespace
@@ -79,27 +106,52 @@ void Profile::add(const Profile& other, double scale) {
   nonzeros += other.nonzeros;
 }
 
-Profile profile_of(std::span<const float> values) { return measure(values.data(), values.size()); }
-
-std::vector<Profile> profile_rows(const Operands& operands) {
-  std::vector<Profile> rows(operands.shape.m);
-  parallel_ranges(operands.shape.m, operands.shape.k, [&](std::int64_t begin, std::int64_t end) {
-    std::vector<float> values(operands.shape.k);
-    for (std::int64_t m = begin; m < end; ++m) {
-      operands.decode_activations(m, values);
-      rows[m] = profile_of(values);
-    }
-  });
-  return rows;
+Profile profile_of(std::span<const float> values) {
+  return measure<float, std::uint32_t>(values.data(), values.size());
 }
 
-std::vector<ColumnProfile> profile_columns(const Operands& operands) {
-  std::vector<ColumnProfile> columns(operands.shape.n);
-  parallel_ranges(operands.shape.n, operands.shape.k, [&](std::int64_t begin, std::int64_t end) {
-    std::vector<float> values(operands.shape.k);
-    for (std::int64_t n = begin; n < end; ++n) columns[n] = profile_column(operands, n, values);
+LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
+                         std::int64_t code_offset) {
+  const Format& format = operands.format(side);
+  LineProfile profile{.factor = operands.factor(side, row)};
+  if (format.round == nullptr) {
+    // The zero points of activations go with integer sums, where subtracting them loses nothing.
+    const bool subtracts_late = side == Side::kW && (format.has_zero_point() || code_offset > 0);
+    Line line = operands.load(side, row);
+    const auto scaling = [&](std::size_t group) {
+      return std::tuple(line.scales[group], line.zeros[group], line.offsets[group]);
+    };
+    for (std::size_t first = 0, end = 1; first < line.scales.size(); first = end++) {
+      while (end < line.scales.size() && scaling(end) == scaling(first))
+        ++end;  // long runs are quick
+      const std::span<float> last = line.group(end - 1);
+      add_run(profile, format, {line.group(first).data(), last.data() + last.size()},
+              std::make_from_tuple<Scaling>(scaling(first)), subtracts_late, code_offset);
+    }
+  }
+  if (format.round != nullptr || format.offset != nullptr) {
+    std::vector<double> terms(operands.shape.k);
+    operands.terms(side, row, 0, terms);
+    profile.terms = measure<double, std::uint64_t>(terms.data(), terms.size());
+    // A rounded term is multiplied as a whole, and one with an offset may be.
+    if (format.round != nullptr) profile.gross = profile.terms;
+    profile.accumulated = profile.gross;
+    if (profile.terms.nonzeros > 0) cover_factor(profile, profile.terms, 1);
+  }
+  if (const double global = operands.global(side); is_number(global)) {
+    profile.least_factor *= std::min(lowest_bit(global), 1.0);
+    profile.most_factor *= std::max(std::abs(global), 1.0);
+  }
+  return profile;
+}
+
+std::vector<LineProfile> profile_lines(const Operands& operands, Side side,
+                                       std::int64_t code_offset) {
+  std::vector<LineProfile> lines(operands.rows(side));
+  parallel_for(operands.rows(side), operands.shape.k, [&](std::int64_t row) {
+    lines[row] = profile_line(operands, side, row, code_offset);
   });
-  return columns;
+  return lines;
 }
 
 }  // namespace gemmgate

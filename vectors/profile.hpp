@@ -23,18 +23,28 @@ struct Profile {
   void add(const Profile& other, double scale);
 };
 
+/// A scale or an offset that is neither zero nor NaN, and so has bits to count.
+inline bool is_number(double scale) { return scale != 0 && !std::isnan(scale); }
+
 Profile profile_of(std::span<const float> values);
 
-struct ColumnProfile {
-  Profile summed;       ///< codes times group scales: what is summed over k
-  Profile accumulated;  ///< the same with only each scale's power of two: what an accumulator holds
-  double scale = 1;     ///< the scale of the whole column, which may be applied afterwards
+/// One row of either side.
+struct LineProfile {
+  Profile terms;  ///< what is summed over k: Operands::terms
+  /// What a kernel may really sum. It may multiply the codes as they are stored, and take the zero
+  /// points and the offsets off afterwards, so here their magnitudes add up.
+  Profile gross;
+  /// The same with only each scale's power of two: what an accumulator holds.
+  Profile accumulated;
+  double factor = 1;  ///< Operands::factor, which may be applied after the sum
   /// The least and the most that codes and scales, in any combination, can multiply a value by.
   double least_factor = 1, most_factor = 1;
 };
 
-/// The unscaled activations of each row.
-std::vector<Profile> profile_rows(const Operands& operands);
-std::vector<ColumnProfile> profile_columns(const Operands& operands);
+/// `code_offset` is what a kernel adds to each code, and to its zero point.
+LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
+                         std::int64_t code_offset = 0);
+std::vector<LineProfile> profile_lines(const Operands& operands, Side side,
+                                       std::int64_t code_offset = 0);
 
 }  // namespace gemmgate

@@ -14,7 +14,8 @@
 namespace gemmgate {
 
 inline constexpr std::string_view kVectorFileFormat = "gemmgate.vectors";
-inline constexpr int kVectorFileVersion = 1;
+/// A file has the lowest version that can hold its vectors, so that older programs still read it.
+inline constexpr int kVectorFileVersion = 2;
 
 /// Takes the next whole rows of `expected`.
 using RowSink = std::function<void(std::span<const double>)>;
@@ -34,6 +35,7 @@ class VectorWriter {
   PendingFile pending_;
   hdf5::Group root_;
   std::int64_t count_ = 0;
+  int version_ = 1;
 };
 
 /// Opening checks the structure and the attributes of every vector; loading checks its data.

@@ -31,8 +31,9 @@ VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
   const std::string weights = group.text("weights");
   const std::string activations = group.text("activations");
   VectorInfo info{.id = id, .pattern = group.text("pattern"), .purpose = group.text("purpose")};
-  info.problem = read_problem(group, *at(group, [&] { return &find_weight_format(weights); }),
-                              *at(group, [&] { return &find_activation_type(activations); }));
+  const std::string bias = group.has_attribute("bias") ? group.text("bias") : "";
+  info.problem =
+      read_problem(group, at(group, [&] { return make_problem({}, weights, activations, bias); }));
   const Shape shape = info.problem.shape;
   expected_array(group, shape);
 
@@ -48,6 +49,7 @@ VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
       fail("{}: repeat_to is {}, which is below M or past the limit of {} elements", group.place(),
            info.repeat_to, kMostRepeatedElements);
     }
+    at(group, [&] { check_repeats(info.problem, info.repeat_to); });
   }
   if (group.has_attribute("checksums")) {
     const std::string checksums = group.text("checksums");

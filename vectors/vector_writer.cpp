@@ -88,8 +88,12 @@ void VectorWriter::add(const VectorInfo& info, const Operands& operands,
   pending_.start_flush();
   const std::uint64_t expected_hash = write_expected(group, info, pending_, produce);
 
-  group.set("activations", std::string(operands.activations->name));
-  group.set("weights", std::string(operands.weights->name));
+  group.set("activations", operands.activations->name);
+  group.set("weights", operands.weights->name);
+  if (operands.bias != nullptr) group.set("bias", std::string(operands.bias->name));
+  if (operands.bias != nullptr ||
+      !fits_first_file_version(*operands.weights, *operands.activations))
+    version_ = kVectorFileVersion;
   group.set("pattern", info.pattern);
   group.set("purpose", info.purpose);
   group.set("exact_bits", info.exact_bits);
@@ -114,7 +118,7 @@ void VectorWriter::commit() {
   throw_if_interrupted();
   // Last of all, so that what a killed process leaves behind is not a vector file.
   root_.set("count", count_);
-  root_.set("version", kVectorFileVersion);
+  root_.set("version", version_);
   root_.set("format", std::string(kVectorFileFormat));
   root_.close_file();
   pending_.commit();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/memory.hpp"
+#include "base/parallel.hpp"
 #include "workflows/patterns_for.hpp"
 
 namespace gemmgate {
@@ -42,8 +43,9 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
     if (!target.at_every_edge_of_m) {
       const bool is_large = target.shape.products() > kLargeProducts;
       request.repeat_to = target.shape.m;
-      request.problem.shape.m =
-          std::min(target.shape.m, is_large ? kStoredRowsIfLarge : kStoredRows);
+      const std::int64_t stored = round_up(is_large ? kStoredRowsIfLarge : kStoredRows,
+                                           request.problem.block_multiples().m);
+      request.problem.shape.m = std::min(target.shape.m, stored);
     }
     for (const Pattern* pattern : patterns_at(kernel, target)) {
       request.pattern = pattern;
@@ -57,7 +59,7 @@ void add_requests_at(const Problem& problem, const std::vector<const Pattern*>& 
                      std::uint64_t seed, std::vector<VectorRequest>& requests) {
   require_memory(problem.operand_bytes() + 12.0 * problem.shape.m * problem.shape.n,
                  "shape " + to_string(problem.shape));
-  for (const Pattern* pattern : patterns.empty() ? default_patterns(*problem.weights) : patterns)
+  for (const Pattern* pattern : patterns.empty() ? default_patterns(problem) : patterns)
     requests.push_back({problem, pattern, seed});
 }
 

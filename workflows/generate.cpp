@@ -22,25 +22,24 @@ ModelShapes read_model(const ModelOptions& model) {
 }
 
 // Empty if the layer's shard fits the format.
-std::string misfit(const LayerShape& layer, const WeightFormat& format) {
-  if (layer.k % format.k_multiple != 0)
+std::string misfit(const LayerShape& layer, const Format& format) {
+  if (layer.k % format.k_multiple() != 0)
     return strfmt("K = {} does not divide into {}'s groups of {}", layer.k, format.name,
-                  format.k_multiple);
-  return layer.n % format.n_multiple != 0 ? strfmt("N = {} is not a multiple of {}, as {} needs",
-                                                   layer.n, format.n_multiple, format.name)
-                                          : "";
+                  format.k_multiple());
+  return layer.n % format.row_multiple() != 0
+             ? strfmt("N = {} is not a multiple of {}, as {} needs", layer.n, format.row_multiple(),
+                      format.name)
+             : "";
 }
 
-void add_shape(const GenerateOptions& options, Shape shape, const WeightFormat& format,
+void add_shape(const GenerateOptions& options, Shape shape, const Format& format,
                const std::string& label, std::vector<VectorRequest>& requests) {
-  const NumberType* activations =
-      options.activations.empty() ? format.activations : &find_activation_type(options.activations);
+  const Problem problem = make_problem(shape, format.name, options.activations, options.bias);
   std::vector<const Pattern*> patterns;
   patterns.reserve(options.patterns.size());
   for (const std::string& name : options.patterns) patterns.push_back(&find_pattern(name));
-  for (const Pattern* pattern : patterns.empty() ? default_patterns(format) : patterns) {
-    requests.push_back(
-        {.problem = {shape, &format, activations}, .pattern = pattern, .label = label});
+  for (const Pattern* pattern : patterns.empty() ? default_patterns(problem) : patterns) {
+    requests.push_back({.problem = problem, .pattern = pattern, .label = label});
   }
 }
 
@@ -61,7 +60,7 @@ std::vector<VectorRequest> requests_for_shapes(const GenerateOptions& options, s
   }
   std::vector<VectorRequest> requests;
   for (const std::string& name : options.weights) {
-    const WeightFormat& format = find_weight_format(name);
+    const Format& format = find_weight_format(name);
     for (const std::string& shape : options.shapes)
       add_shape(options, parse_shape(shape), format, "", requests);
     for (const LayerShape& layer : model.layers) {
@@ -114,8 +113,9 @@ std::string run_generate(const Installation& installation, const GenerateOptions
   std::string notes;
   std::vector<VectorRequest> requests;
   if (sources[0] || sources[1]) {
-    if (!options.activations.empty())
-      fail("--activations goes with --shape or --model; a suite or a plug-in names its own");
+    if (!options.activations.empty() || !options.bias.empty())
+      fail("{} goes with --shape or --model; a suite or a plug-in names its own",
+           options.bias.empty() ? "--activations" : "--bias");
     requests =
         sources[0] ? load_suite(options.suite) : requests_for_plugin(installation, options, notes);
     keep_chosen(options, requests);

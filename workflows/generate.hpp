@@ -26,7 +26,7 @@ struct GenerateOptions {
 
   /// For a suite or a plug-in, these two choose among its vectors.
   std::vector<std::string> weights, patterns;
-  std::string activations;
+  std::string activations, bias;
   std::optional<std::uint64_t> seed;
   Path output;
 };

@@ -34,34 +34,35 @@ std::string add(VectorWriter& writer, const Operands& operands, const std::strin
 }
 
 // The format that the types and shapes of the datasets suggest. Raw fnuz looks just like OCP.
-const WeightFormat& format_of(const hdf5::Group& root) {
+const Format& format_of(const hdf5::Group& root) {
   if (root.has_attribute("weights")) return find_weight_format(root.text("weights"));
   const SavedArray w = root.array("w");
   if (w.dims.size() == 3 && (w.dims[2] == 16 || w.dims[2] == 24))
-    return w.dims[2] == 16 ? kTrellis2Weights : kTrellis3Weights;
-  if (w.type.is_raw() && w.type.bytes == 4) return kInt4Weights;
-  if (w.type.bytes > 1 && !root.has("w_scale")) return kF16Weights;
+    return w.dims[2] == 16 ? find_weight_format("trellis2") : find_weight_format("trellis3");
+  if (w.type.is_raw() && w.type.bytes == 4) return find_weight_format("int4");
+  if (w.type.bytes > 1 && !root.has("w_scale")) return find_weight_format("f16");
   if (root.has("w_ref"))
     fail("{} may hold mxfp4 or mxfp4-folded; say which with --weights", root.place());
-  if (root.array("w_scale").type.bytes == 1) return kMxfp4Weights;
-  return w.type.narrow_float == &kE4M3Fnuz ? kE4M3FnuzWeights : kE4M3Weights;
+  if (root.array("w_scale").type.bytes == 1) return find_weight_format("mxfp4");
+  return w.type.narrow_float == &kE4M3Fnuz ? find_weight_format("e4m3fnuz")
+                                           : find_weight_format("e4m3");
 }
 
-const NumberType& activation_type_of(const hdf5::Group& root, const WeightFormat& format) {
-  if (root.has_attribute("activations")) return find_activation_type(root.text("activations"));
+const Format& activation_type_of(const hdf5::Group& root, const Format& format) {
+  if (root.has_attribute("activations")) return find_activation_format(root.text("activations"));
   const SavedType saved = root.array("a").type;
   const bool says_which_fp8 = saved.has_values() && saved.bytes == 1;
-  return says_which_fp8 ? *saved.narrow_float : *format.activations;
+  return says_which_fp8 ? find_activation_format(saved.narrow_float->name)
+                        : usual_activations(format);
 }
 
 Imported import_operands(const CheckpointRequest& source, VectorWriter& writer) {
   const hdf5::Group root = hdf5::Group::open_file(source.file);
   if (!root.has("a") && root.has("vectors")) fail("{} is a vector file already", root.place());
-  const WeightFormat& format = source.weights != nullptr ? *source.weights : format_of(root);
-  const NumberType& activations = source.activation_type != nullptr
-                                      ? *source.activation_type
-                                      : activation_type_of(root, format);
-  const Operands operands = read_operands(root, read_problem(root, format, activations));
+  const Format& format = source.weights != nullptr ? *source.weights : format_of(root);
+  const Format& activations = source.activation_type != nullptr ? *source.activation_type
+                                                                : activation_type_of(root, format);
+  const Operands operands = read_operands(root, read_problem(root, {{}, &format, &activations}));
   Imported imported{.text = add(writer, operands, "imported",
                                 "operands from " + source.file.filename().string())};
   const auto is_opaque = [&](const char* name) {
@@ -87,7 +88,8 @@ Imported import_layer(const CheckpointRequest& source, const Path& output, Vecto
 
 Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writer) {
   const Path& file = source.file;
-  if (source.activation_type != nullptr && source.activation_type != &kE4M3)
+  if (source.activation_type != nullptr &&
+      source.activation_type != &find_activation_format("e4m3"))
     fail("{} has e4m3 activations, not {}", file.string(), source.activation_type->name);
   Imported imported;
   int number = 0;
@@ -129,7 +131,7 @@ SourceKind kind_of(const Path& file) {
 Imported run_import(const ImportOptions& options) {
   CheckpointRequest source = options.source;
   if (!options.activation_type.empty())
-    source.activation_type = &find_activation_type(options.activation_type);
+    source.activation_type = &find_activation_format(options.activation_type);
   if (options.output.extension() == ".safetensors")
     fail("{} is a checkpoint's name, and the output is a vector file", options.output.string());
   if (source.activations.empty() && !source.activations_tensor.empty())

@@ -14,6 +14,7 @@ namespace {
 std::string describe_fold(const Operands& operands) {
   const Bytes references = fold_references(operands);
   const auto [rows, columns, depth] = operands.shape;
+  const std::int64_t size = operands.weights->block.k;
   std::vector<float> values(depth);
   std::int64_t changed = 0;
   int widest = 0;
@@ -21,12 +22,11 @@ std::string describe_fold(const Operands& operands) {
   double total = 0;
   for (std::int64_t n = 0; n < columns; ++n) {
     if (references[n] == 255) continue;  // NaN, with or without the fold
-    kMxfp4Weights.decode(operands, n, 0, values);
-    for (std::int64_t group = 0; group < depth / kMxfp4Weights.group; ++group) {
-      const double scale = operands.weight_scale(n, group);
+    find_weight_format("mxfp4").packing->decode(operands, Side::kW, n, 0, values);  // not folded
+    for (std::int64_t group = 0; group < depth / size; ++group) {
+      const double scale = operands.scaling(Side::kW, n, group).scale;
       const int distance = references[n] - operands[Operand::kWScale][group * columns + n];
-      for (const float value :
-           std::span(values).subspan(group * kMxfp4Weights.group, kMxfp4Weights.group)) {
+      for (const float value : std::span(values).subspan(group * size, size)) {
         if (value == 0) continue;
         const double error =
             distance <= kLosslessFold ? 0 : (folded_value(value, distance) - value) * scale;
@@ -73,7 +73,8 @@ std::string inspect_checkpoint(const Path& file) {
     if (plain && plain->dims.size() < 2) continue;  // a norm or a bias
     const bool floats = plain && plain->holds_floats();
     try {
-      const Layer layer = find_layer(checkpoint, name, floats ? &kF16Weights : nullptr);
+      const Layer layer =
+          find_layer(checkpoint, name, floats ? &find_weight_format("f16") : nullptr);
       table.rows.push_back({name,
                             floats ? normalized(plain->dtype) : std::string(layer.format->name),
                             strfmt("{}x{}", layer.n, layer.k)});
@@ -87,15 +88,14 @@ std::string inspect_checkpoint(const Path& file) {
 }  // namespace
 
 std::string describe_scales(const Operands& operands) {
-  const WeightFormat& format = *operands.weights;
-  if (format.scales == ScaleType::kNone) return "none";
-  const double smallest_normal =
-      format.scales == ScaleType::kF16PerGroup ? kF16.smallest_normal() : 0x1p-126;
-  const bool e8m0 = format.scales == ScaleType::kE8M0PerGroup;
+  const Format& format = *operands.weights;
+  if (format.scale == nullptr) return "none";
+  const double smallest_normal = format.scale->smallest_normal();
+  const bool e8m0 = format.scale->is_exponent();
   std::array<std::int64_t, 4> counts{};
   for (std::int64_t group = 0; group < format.group_count(operands.shape.k); ++group) {
-    for (std::int64_t n = 0; n < operands.shape.n; ++n) {
-      const double scale = operands.weight_scale(n, group);
+    for (std::int64_t n = 0; n < operands.shape.n; n += format.block_rows(operands.shape.n)) {
+      const double scale = operands.scaling(Side::kW, n, group).scale;
       const bool tiny = std::abs(scale) < smallest_normal;
       counts[0] += scale < 0 ? 1 : 0;
       counts[1] += scale == 0 || (tiny && e8m0) ? 1 : 0;  // many kernels read E8M0 byte 0 as zero
@@ -106,7 +106,7 @@ std::string describe_scales(const Operands& operands) {
   const std::string text = e8m0 ? strfmt("{} zero bytes, {} NaN", counts[1], counts[3])
                                 : strfmt("{} negative, {} zero, {} subnormal, {} NaN", counts[0],
                                          counts[1], counts[2], counts[3]);
-  return e8m0 ? text + "; " + describe_fold(operands) : text;
+  return format.packing->offers_reference ? text + "; " + describe_fold(operands) : text;
 }
 
 std::string inspect_file(const CheckpointRequest& request, bool verbose) {

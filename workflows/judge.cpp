@@ -23,14 +23,18 @@ constexpr Vocabulary kJudgeVocabulary = [] {
 // The outputs of each pair of formats count as one configuration, as long as they have one type.
 Configuration configuration_for(const Problem& problem, const NumberType& output,
                                 const JudgeOptions& options, const SubjectInfo& subject) {
+  const Packing& packing = *problem.weights->packing;
   Configuration kernel{.name = strfmt("outputs/{}", problem.weights->name),
-                       .weights = std::string(problem.weights->name),
-                       .activations = std::string(problem.activations->name),
+                       .weights = problem.weights->name,
+                       .activations = problem.activations->name,
                        .output = std::string(output.name),
                        .accumulator = options.accumulator,
-                       .binades = problem.weights == &kMxfp4Weights ? options.binades : 0,
-                       .special_codes = options.special_codes};
-  if (problem.activations != problem.weights->activations) kernel.name += "+" + kernel.activations;
+                       .binades = packing.offers_reference && !packing.folds ? options.binades : 0,
+                       .special_codes = options.special_codes,
+                       .bias = std::string(problem.bias != nullptr ? problem.bias->name : "")};
+  if (problem.activations != &usual_activations(*problem.weights))
+    kernel.name += "+" + kernel.activations;
+  if (!kernel.bias.empty()) kernel.name += "+bias=" + kernel.bias;
   const Configuration* namesake = subject.find(kernel.name);
   if (namesake != nullptr && namesake->output != kernel.output) kernel.name += "/" + kernel.output;
   complete(kernel);

@@ -18,10 +18,10 @@ int promised_binades(const Configuration& kernel) {
 }  // namespace
 
 std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
-  const WeightFormat& format = find_weight_format(kernel.weights);
-  std::vector<const Pattern*> patterns = default_patterns(format);
+  const Problem formats = kernel.problem({});
+  std::vector<const Pattern*> patterns = default_patterns(formats);
   const auto add = [&](const Pattern& pattern) {
-    if (pattern.allows(format)) patterns.push_back(&pattern);
+    if (pattern.allows(formats)) patterns.push_back(&pattern);
   };
   const bool has_range = has_range_of_bf16(find_output_type(kernel.output));
   if (has_range) add(kLarge);

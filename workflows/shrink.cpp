@@ -25,9 +25,9 @@ class Shrinker {
   void run() {
     shrink_repeats();
     for (bool smaller = true; smaller;) {
-      smaller = shrink(&Shape::m, kernel_.m, 1);
-      smaller = shrink(&Shape::n, kernel_.n, vector_.operands.weights->n_multiple) || smaller;
-      smaller = shrink(&Shape::k, kernel_.k, vector_.operands.weights->k_multiple) || smaller;
+      smaller = shrink(&Shape::m, kernel_.m, vector_.operands.block_multiples().m);
+      smaller = shrink(&Shape::n, kernel_.n, vector_.operands.block_multiples().n) || smaller;
+      smaller = shrink(&Shape::k, kernel_.k, vector_.operands.block_multiples().k) || smaller;
     }
   }
 

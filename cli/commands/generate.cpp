@@ -19,7 +19,7 @@ void add_model_options(Options& options, ModelOptions& model) {
 void add_weight_formats(Options& options, Words& formats, std::string help) {
   options.texts("--weights", "FORMAT", formats, std::move(help))
       .takes(Option::Count::kCommaList)
-      .one_of(names_in(weight_formats()));
+      .one_of(format_names(Side::kW));
 }
 
 class GenerateCommand : public Command {
@@ -36,11 +36,13 @@ class GenerateCommand : public Command {
                "The layers of a Hugging Face config.json")
         .or_folder_with("config.json");
     add_weight_formats(options, generate_.weights,
-                       "e4m3, mxfp4, int4, e4m3fnuz, mxfp4-folded, trellis2, trellis3 or f16");
+                       "A preset such as mxfp4, or ELEMENT[:key=value]...; see docs/formats.md");
     options
-        .text("--activations", "TYPE", generate_.activations,
-              "e4m3 or e4m3fnuz; by default the weight format's")
-        .one_of({"e4m3", "e4m3fnuz"});
+        .text("--activations", "FORMAT", generate_.activations,
+              "The same; by default what those weights are served with")
+        .one_of(format_names(Side::kA));
+    options.text("--bias", "TYPE", generate_.bias, "Add a bias: bf16, f16 or f32")
+        .one_of({"bf16", "f16", "f32"});
     options.texts("--pattern", "NAME", generate_.patterns, "Only this pattern; may be repeated")
         .takes(Option::Count::kCommaList)
         .one_of(names_in(all_patterns()));

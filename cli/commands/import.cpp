@@ -17,7 +17,7 @@ void add_layer_options(Options& options, CheckpointRequest& source) {
   options
       .value("--weights", "FORMAT", set_format,
              "The format of the operands, or the one to quantize plain weights to")
-      .one_of(names_in(weight_formats()));
+      .one_of(format_names(Side::kW));
   options.text("--tensor", "NAME", source.tensor, "A layer of a checkpoint");
 }
 
@@ -31,9 +31,9 @@ class ImportCommand : public Command {
         .required();
     add_layer_options(options, source);
     options
-        .text("--activations", "TYPE", import_.activation_type,
-              "Of HDF5 operands: e4m3 or e4m3fnuz")
-        .one_of({"e4m3", "e4m3fnuz"});
+        .text("--activations", "FORMAT", import_.activation_type,
+              "Their format; by default what the weights are served with")
+        .one_of(format_names(Side::kA));
     options.value("--tp", "COUNT", integer(source.ranks, 1, kMostRanks),
                   "Take one of this many tensor-parallel shards");
     options.value("--rank", "NUMBER", integer(source.rank, 0, kMostRanks),

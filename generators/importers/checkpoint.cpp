@@ -68,7 +68,7 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
         "go in an HDF5 file",
         request.file.string());
   const Layer layer = find_layer(checkpoint, request.tensor, request.weights);
-  const WeightFormat& format = *layer.format;
+  const Format& format = *layer.format;
   Range n{0, layer.n};
   Range k{0, layer.k};
   if (request.ranks > 1 && splits_k(request)) {
@@ -78,17 +78,17 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
   }
   n = sliced(n, request.n_slice, 'N');
   k = sliced(k, request.k_slice, 'K');
-  if (k.first % format.k_multiple != 0 || k.end % format.k_multiple != 0) {
+  if (k.first % format.k_multiple() != 0 || k.end % format.k_multiple() != 0) {
     fail("k = {}..{} does not divide into {}'s groups of {}", k.first, k.end - 1, format.name,
-         format.k_multiple);
+         format.k_multiple());
   }
 
-  const NumberType* activation_type =
-      request.activation_type != nullptr ? request.activation_type : format.activations;
+  const Format* activation_type =
+      request.activation_type != nullptr ? request.activation_type : &usual_activations(format);
   Captured captured;
   std::int64_t rows = request.m > 0 ? request.m : kDefaultRows;
   if (!request.activations.empty()) {
-    captured = read_captured(request, *activation_type);
+    captured = read_captured(request, *activation_type->element);
     const std::int64_t available = captured.values.size() / captured.width;
     if (captured.width != layer.k && captured.width != k.size())
       fail("{} has rows of {}, and the layer has K = {}", request.activations.string(),
@@ -100,7 +100,7 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
 
   Operands operands = allocate_operands({{rows, n.size(), k.size()}, &format, activation_type});
   layer.read(operands, n, k);
-  if (format.stores_w_ref) operands[Operand::kWRef] = largest_scales(operands);
+  if (format.packing->folds) operands[Operand::kWRef] = largest_scales(operands);
   if (captured.values.empty()) draw_activations(operands, *request.pattern, request.seed);
   for (std::int64_t m = 0; m < rows && !captured.values.empty(); ++m) {
     const std::span<float> row =
@@ -108,8 +108,10 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
             .subspan(m * captured.width + (captured.width == layer.k ? k.first : 0), k.size());
     if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
       fail("row {} of {} holds a NaN or an infinity", m, request.activations.string());
-    operands.set_token_scale(m, quantize_row(*operands.activations, row));
-    operands.encode_activations(m, row);
+    Line line(*activation_type, k.size());
+    line.values.assign(row.begin(), row.end());
+    quantize(*activation_type, {&line, 1});
+    operands.store(Side::kA, m, line);
   }
   return {.operands = std::move(operands),
           .origin = strfmt("{}, n = {}..{}, k = {}..{}", request.tensor, n.first, n.end - 1,

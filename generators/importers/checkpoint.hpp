@@ -9,7 +9,7 @@ namespace gemmgate {
 struct CheckpointRequest {
   Path file;
   std::string tensor;
-  const WeightFormat* weights = nullptr;
+  const Format* weights = nullptr;
 
   // Which part: a tensor-parallel shard, and then a slice of that.
   std::int64_t ranks = 1, rank = 0;
@@ -22,7 +22,7 @@ struct CheckpointRequest {
   std::int64_t m = 0;  ///< 0: all captured rows, or a default
   const Pattern* pattern = &kNormal;
   std::uint64_t seed = 0;
-  const NumberType* activation_type = nullptr;  ///< null: the weight format's default
+  const Format* activation_type = nullptr;  ///< null: the weight format's default
 };
 
 struct CheckpointOperands {

@@ -53,7 +53,7 @@ void require_plain_order(const Tensor& groups, std::int64_t k) {
   if (groups.elements() != k) fail("{}, and K is {}", groups.describe(), k);
   const Bytes indices = groups.read();
   for (std::int64_t i = 0; i < k; ++i) {
-    if (element<std::int32_t>(indices, i) != i / kInt4Weights.group)
+    if (element<std::int32_t>(indices, i) != i / find_weight_format("int4").block.k)
       fail("act-order is not supported: {} puts k = {} in another group", groups.name, i);
   }
 }
@@ -68,10 +68,10 @@ void read_part(const Tensor& packed, const Tensor& scales, Operands& operands, R
     }
   }
   if (scales.dtype == "F16") {
-    operands[Operand::kWScale] = scales.read(k / kInt4Weights.group, n);
+    operands[Operand::kWScale] = scales.read(k / find_weight_format("int4").block.k, n);
     return;
   }
-  const std::vector<float> values = scales.read_floats(k / kInt4Weights.group, n);
+  const std::vector<float> values = scales.read_floats(k / find_weight_format("int4").block.k, n);
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (round_to(kF16, values[i]) != values[i])
       fail("{}, and its value {} is not an fp16 number, as int4 scales are", scales.describe(),
@@ -109,16 +109,17 @@ Layer gptq_layer(Checkpoint& checkpoint, const std::string& prefix) {
     fail("only 4-bit weights are supported, and the checkpoint's config has bits = {}",
          bits.dump());
   }
-  if (k != scales.dims[0] * kInt4Weights.group) {
+  if (k != scales.dims[0] * find_weight_format("int4").block.k) {
     fail("group size {} is not supported, only {}: K is {}, and {}",
-         (k + scales.dims[0] - 1) / scales.dims[0], kInt4Weights.group, k, scales.describe());
+         (k + scales.dims[0] - 1) / scales.dims[0], find_weight_format("int4").block.k, k,
+         scales.describe());
   }
   if (const std::optional<Tensor> groups = checkpoint.find(prefix + "g_idx")) {
     require_plain_order(*groups, k);
   } else if (settings.value("desc_act", json()) == true) {
     fail("act-order is not supported, and the checkpoint's config has desc_act = true");
   }
-  return {n, k, &kInt4Weights, [=](Operands& operands, Range columns, Range depth) {
+  return {n, k, &find_weight_format("int4"), [=](Operands& operands, Range columns, Range depth) {
             read_part(packed, scales, operands, columns, depth);
           }};
 }

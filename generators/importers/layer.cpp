@@ -40,16 +40,16 @@ Layer mxfp4_layer(const Tensor& packed, const Tensor& scales) {
   const std::int64_t k = packed.dims[1] * per_element;
   if (scales.dims.size() != 2 || scales.dims[0] != n || scales.dims[1] == 0)
     fail("{}, which does not go with its scales: {}", packed.describe(), scales.describe());
-  if (scales.dims[1] * kMxfp4Weights.group != k) {
+  if (scales.dims[1] * find_weight_format("mxfp4").block.k != k) {
     fail("group size {} is not supported, only MXFP4's {}{}: {}", k / scales.dims[1],
-         kMxfp4Weights.group, scales.dtype == "F8_E4M3" ? ", so NVFP4 is not" : "",
+         find_weight_format("mxfp4").block.k, scales.dtype == "F8_E4M3" ? ", so NVFP4 is not" : "",
          scales.describe());
   }
   if (scales.dtype != "U8" && scales.dtype != "F8_E8M0")
     fail("{}, and MXFP4 scales are E8M0 bytes", scales.describe());
-  return {n, k, &kMxfp4Weights, [=](Operands& operands, Range columns, Range depth) {
+  return {n, k, &find_weight_format("mxfp4"), [=](Operands& operands, Range columns, Range depth) {
             operands[Operand::kW] = packed.read(columns, depth / per_element);
-            const Range groups = depth / kMxfp4Weights.group;
+            const Range groups = depth / find_weight_format("mxfp4").block.k;
             const Bytes by_column = scales.read(columns, groups);
             for (std::int64_t i = 0; i < std::ssize(by_column); ++i) {
               operands[Operand::kWScale][i % groups.size() * columns.size() + i / groups.size()] =
@@ -69,12 +69,13 @@ Layer fp8_layer(const Tensor& codes, const Tensor& scales) {
         "block-wise FP8 scales are not supported, only one per tensor, or one per channel as [N] "
         "or [N][1]: {}",
         scales.describe());
-  return {n, codes.dims[1], codes.dtype == "F8_E4M3" ? &kE4M3Weights : &kE4M3FnuzWeights,
+  return {n, codes.dims[1],
+          codes.dtype == "F8_E4M3" ? &find_weight_format("e4m3") : &find_weight_format("e4m3fnuz"),
           [=](Operands& operands, Range columns, Range depth) {
             operands[Operand::kW] = codes.read(columns, depth);
             const std::vector<float> values = scales.read_floats();
             for (std::int64_t i = 0; i < columns.size(); ++i)
-              operands.set_weight_scale(i, 0, values[per_channel ? columns.first + i : 0]);
+              operands.set_number(Operand::kWScale, i, values[per_channel ? columns.first + i : 0]);
           }};
 }
 
@@ -101,22 +102,20 @@ std::vector<float> read_channels(const Tensor& weights, bool transposed, Range n
   return values;
 }
 
-Layer plain_layer(const Tensor& weights, bool transposed, const WeightFormat* format) {
+Layer plain_layer(const Tensor& weights, bool transposed, const Format* format) {
   if (format == nullptr)
     fail("{}, which is not quantized; choose a format with --weights", weights.describe());
-  if (!format->weights_can_be_chosen())
+  if (!format->codes_can_be_chosen())
     fail("weights cannot be quantized to {} here: that takes a trellis search", format->name);
   return {
       weights.dims[transposed ? 1 : 0], weights.dims[transposed ? 0 : 1], format,
       [=](Operands& operands, Range columns, Range depth) {
         parallel_ranges(columns.size(), depth.size(), [&](std::int64_t begin, std::int64_t end) {
-          std::vector<double> scales(format->group_count(depth.size()));
           for (std::int64_t first = begin; first < end; first += 256) {
             const std::int64_t count = std::min<std::int64_t>(256, end - first);
             std::vector<float> block = read_channels(
                 weights, transposed, {columns.first + first, columns.first + first + count}, depth);
-            const double largest =
-                format->scales == ScaleType::kNone ? format->codes->largest : HUGE_VAL;
+            const double largest = format->scale == nullptr ? format->element->largest : HUGE_VAL;
             if (!std::ranges::all_of(block, [&](float value) {
                   return std::abs(value) <= largest && std::isfinite(value);
                 })) {
@@ -126,17 +125,17 @@ Layer plain_layer(const Tensor& weights, bool transposed, const WeightFormat* fo
             for (std::int64_t i = 0; i < count; ++i) {
               const std::span<float> values =
                   std::span(block).subspan(i * depth.size(), depth.size());
-              quantize_column(*format, values, scales);
-              format->encode(operands, first + i, values);
-              for (std::size_t group = 0; group < scales.size(); ++group)
-                operands.set_weight_scale(first + i, group, scales[group]);
+              Line line(*format, depth.size());
+              line.values.assign(values.begin(), values.end());
+              quantize(*format, {&line, 1});
+              operands.store(Side::kW, first + i, line);
             }
           }
         });
       }};
 }
 
-Layer identify(Checkpoint& checkpoint, const std::string& given, const WeightFormat* wanted) {
+Layer identify(Checkpoint& checkpoint, const std::string& given, const Format* wanted) {
   // A file may hold one layer's tensors without any prefix.
   const bool bare = std::ranges::count(kWeightSuffixes, "." + given) > 0;
   const std::string prefix = bare ? "" : without_suffix(given) + ".";
@@ -173,9 +172,10 @@ Layer identify(Checkpoint& checkpoint, const std::string& given, const WeightFor
 
 }  // namespace
 
-Layer find_layer(Checkpoint& checkpoint, const std::string& name, const WeightFormat* wanted) {
+Layer find_layer(Checkpoint& checkpoint, const std::string& name, const Format* wanted) {
   Layer layer = identify(checkpoint, name, wanted);
-  if (layer.format == &kMxfp4Weights && wanted == &kFoldedMxfp4Weights) layer.format = wanted;
+  if (layer.format == &find_weight_format("mxfp4") && wanted == &find_weight_format("mxfp4-folded"))
+    layer.format = wanted;
   if (wanted != nullptr && wanted != layer.format)
     fail("{} is already quantized to {}, not {}", name, layer.format->name, wanted->name);
   return layer;

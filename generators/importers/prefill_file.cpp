@@ -33,9 +33,10 @@ class Cursor {
 PrefillCase parse_case(Cursor& cursor) {
   const std::int32_t rate = cursor.integer();
   if (rate != 2 && rate != 3) fail("its trellis rate is {}, not 2 or 3", rate);
-  const Problem problem{{cursor.integer(), cursor.integer(), cursor.integer()},
-                        rate == 2 ? &kTrellis2Weights : &kTrellis3Weights};
-  check_shape(*problem.weights, problem.shape);
+  const Problem problem{
+      {cursor.integer(), cursor.integer(), cursor.integer()},
+      rate == 2 ? &find_weight_format("trellis2") : &find_weight_format("trellis3")};
+  check_shape(problem);
   const std::int64_t outputs = problem.shape.m * problem.shape.n;
   cursor.require(problem.operand_bytes() + outputs * sizeof(float));  // before any allocation
   PrefillCase result{allocate_operands(problem), std::vector<float>(outputs)};

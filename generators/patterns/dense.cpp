@@ -1,8 +1,8 @@
 // Small non-zero integers. They are as varied as 14 bits allow at this K, and no larger, so that
-// one product still shows in the 8 bits of a bf16 sum.
+// one product still shows in the 8 bits of a bf16 sum. The other patterns here are the same for
+// kernels that declare a rounding, and keep only as many activations as that leaves exact.
 #include <algorithm>
 
-#include "generators/exactness.hpp"
 #include "generators/pattern.hpp"
 
 namespace gemmgate {
@@ -13,24 +13,53 @@ struct Magnitudes {
 };
 
 Magnitudes largest_magnitudes(const Problem& problem) {
-  if (!problem.weights->weights_can_be_chosen()) return {1, 1, 1};
+  if (!problem.weights->codes_can_be_chosen()) return {1, 1, 1};
   const std::int64_t room = ((1 << kNarrowBits) - 1) / problem.shape.k;
   for (const Magnitudes tier : {Magnitudes{3, 4, 2}, {2, 3, 2}, {1, 3, 2}, {1, 2, 2}, {1, 2, 1}}) {
-    if (tier.activation * tier.weight * tier.group_scale <= room) return tier;
+    const int token_groups = problem.activations->is_grouped() ? tier.group_scale : 1;
+    if (tier.activation * token_groups * tier.weight * tier.group_scale <= room) return tier;
   }
   return {1, 1, 1};
 }
 
-void draw_column(Column& column) {
-  const Magnitudes largest = largest_magnitudes(column.problem);
-  fill_from(column.random, signed_integers(largest.weight), column.values);
-  const double base = power_of_two(column.random, -4, 0);
-  for (double& scale : column.scales) scale = base * column.random.between(1, largest.group_scale);
+// So that as many k as possible fit a sum of few bits.
+Magnitudes small_magnitudes(const Problem& /*problem*/) { return {1, 2, 2}; }
+
+// Blocks of many rows are so few that chance could leave all their scales equal.
+void draw_group_scales(Draft& line, int largest) {
+  for (std::size_t group = 0; group < line.scales.size(); ++group) {
+    line.scales[group] = line.format.scales_span_rows() ? (group % 3 == 1 ? largest : 1)
+                                                        : line.random.between(1, largest);
+  }
 }
 
-void draw_row(Row& row) {
-  fill_from(row.random, signed_integers(largest_magnitudes(row.problem).activation), row.values);
-  row.scale = std::ldexp(1.0, -static_cast<int>(row.m % 5));
+template <auto kMagnitudes>
+void draw_column(Draft& column) {
+  const Magnitudes largest = kMagnitudes(column.problem);
+  fill_from(column.random, signed_integers(largest.weight), column.values);
+  column.scale = column.format.scales_span_rows()
+                     ? std::ldexp(1.0, -static_cast<int>((column.index + 1) % 5))
+                     : power_of_two(column.random, -4, 0);
+  draw_group_scales(column, largest.group_scale);
+}
+
+template <auto kMagnitudes>
+void draw_row(Draft& row) {
+  const Magnitudes largest = kMagnitudes(row.problem);
+  fill_from(row.random, signed_integers(largest.activation), row.values);
+  row.scale = std::ldexp(1.0, -static_cast<int>(row.index % 5));
+  if (row.format.is_grouped()) draw_group_scales(row, largest.group_scale);
+}
+
+constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::string_view purpose) {
+  return {.name = name,
+          .purpose = purpose,
+          .exact_bits = arithmetic.bits,
+          .also_exact_in = arithmetic,
+          .draw_column = draw_column<small_magnitudes>,
+          .draw_row = draw_row<small_magnitudes>,
+          .has_bias = true,
+          .opt_in = true};
 }
 
 }  // namespace
@@ -39,11 +68,26 @@ constinit const Pattern kDense{
     .name = "dense",
     .purpose = "every k reaches every output: a dropped, doubled or misplaced product",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column,
-    .draw_row = draw_row};
+    .draw_column = draw_column<largest_magnitudes>,
+    .draw_row = draw_row<largest_magnitudes>,
+    .has_bias = true};
+
+constinit const Pattern kNarrowSums = exact_in(
+    {.bits = kNarrowBits}, "narrowsums",
+    "sums that 14 bits hold, with the zero points in them: a dropped or misplaced product");
+constinit const Pattern kBf16Sums =
+    exact_in({.partials = &kBf16}, "bf16sums",
+             "sums that bf16 holds: a dropped or misplaced product among 16-bit partial results");
+constinit const Pattern kF16Sums =
+    exact_in({.partials = &kF16}, "f16sums",
+             "sums that f16 holds: a dropped or misplaced product among 16-bit partial results");
+constinit const Pattern kCodeOffset = exact_in(
+    {.code_offset = kLargestCodeOffset}, "codeoffset",
+    "sums that f32 holds with 1024 added to each code: an offset that is taken off wrongly");
 
 bool dense_has_equal_group_scales(const Problem& problem) {
-  return problem.weights->group > 0 && largest_magnitudes(problem).group_scale == 1;
+  return (problem.weights->is_grouped() || problem.activations->is_grouped()) &&
+         largest_magnitudes(problem).group_scale == 1;
 }
 
 }  // namespace gemmgate

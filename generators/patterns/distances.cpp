@@ -7,7 +7,6 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "generators/exactness.hpp"
 #include "generators/pattern.hpp"
 
 namespace gemmgate {
@@ -24,16 +23,16 @@ std::int64_t place_of(std::int64_t block, std::int64_t visit) {
   return block * kBlock + (7 * block + visit) % kBlock;
 }
 
-void draw_column(Column& column, int binades) {
+void draw_column(Draft& column, int binades) {
   const std::int64_t columns = column.problem.shape.n;
   const std::int64_t blocks = std::ssize(column.scales);
   const std::int64_t distances = binades + 1;
   // Every output, and every scaled weight, is exact in f16.
-  const int top = std::min(binades / 2, 12) - static_cast<int>(column.n % 2);
+  const int top = std::min(binades / 2, 12) - static_cast<int>(column.index % 2);
   // In the second half of K, so that it takes no entry from the first rows.
-  const std::int64_t top_block = blocks - 1 - column.n % ceil_div(blocks, 2);
+  const std::int64_t top_block = blocks - 1 - column.index % ceil_div(blocks, 2);
   for (std::int64_t block = 0; block < blocks; ++block) {
-    const std::int64_t entry = block * columns + column.n;
+    const std::int64_t entry = block * columns + column.index;
     const int distance = block == top_block ? 0 : entry % distances;
     column.scales[block] = std::ldexp(1.0, top - distance);
     for (std::int64_t visit = 0; visit < kBlock; ++visit)
@@ -41,10 +40,10 @@ void draw_column(Column& column, int binades) {
   }
 }
 
-void draw_row(Row& row) {
+void draw_row(Draft& row) {
   const std::int64_t blocks = row.problem.shape.k / kBlock;
   std::ranges::fill(row.values, 0.0F);
-  row.values[place_of(row.m % blocks, row.m / blocks)] = row.random.sign();
+  row.values[place_of(row.index % blocks, row.index / blocks)] = row.random.sign();
 }
 
 template <int kBinades>
@@ -55,9 +54,13 @@ const Pattern& pattern_for() {
       .purpose =
           "every MXFP4 code at every distance from its column's largest scale: a fold's gaps",
       .exact_bits = kNarrowBits,
-      .draw_column = [](Column& column) { draw_column(column, kBinades); },
+      .draw_column = [](Draft& column) { draw_column(column, kBinades); },
       .draw_row = draw_row,
-      .allows = [](const WeightFormat& format) { return &format == &kMxfp4Weights; },
+      .allows =
+          [](const Problem& problem) {
+            const Packing& packing = *problem.weights->packing;
+            return packing.offers_reference && !packing.folds;
+          },
       .needs_own_weights = true,
       .opt_in = true};
   return pattern;

@@ -2,30 +2,45 @@
 // can be used. Weight scales have all the bits that an f32 result leaves them. `spread`,
 // `extremes` and `large` are the same beyond the ranges that default vectors keep to.
 #include <algorithm>
+#include <map>
 
-#include "generators/exactness.hpp"
 #include "generators/pattern.hpp"
 
 namespace gemmgate {
 namespace {
 
-std::vector<float> finite_values(const NumberType& type, double largest) {
-  std::vector<float> values;
-  std::ranges::copy_if(code_values(type), std::back_inserter(values),
-                       [&](float value) { return std::abs(value) <= largest; });
+// A 16-bit element may have no scale to bring a product back into range, so it keeps to values of
+// a moderate size.
+std::span<const float> weight_values(const NumberType& type) {
+  thread_local std::map<const NumberType*, std::vector<float>> known;
+  std::vector<float>& values = known[&type];
+  if (!values.empty()) return values;
+  const double largest = type.bits == 16 ? 128 : std::max(type.largest, -type.lowest());
+  std::ranges::copy_if(code_values(type), std::back_inserter(values), [&](float value) {
+    return value == 0 || (std::abs(value) <= largest && std::abs(value) >= 0x1p-40);
+  });
   return values;
 }
 
-// f16 has no scale to bring a product of two large values back into range.
-std::span<const float> weight_values(const WeightFormat& format) {
-  static const std::vector<float> e2m1 = finite_values(kE2M1, INFINITY);
-  static const std::vector<float> e4m3 = finite_values(kE4M3, INFINITY);
-  static const std::vector<float> fnuz = finite_values(kE4M3Fnuz, INFINITY);
-  static const std::vector<float> f16 = finite_values(kF16, 128);
-  if (format.codes == nullptr) return kInt4Values;
-  if (format.codes == &kE2M1) return e2m1;
-  if (format.codes == &kF16) return f16;
-  return format.codes == &kE4M3 ? e4m3 : fnuz;
+// How the 24 bits of an f32 are shared within one product.
+struct ProductBits {
+  int activation, weight_scale;
+};
+
+// The weights' scale comes first. A 16-bit activation gets what is left, and at least 3 bits.
+ProductBits share_bits(const Problem& problem) {
+  const Format& weights = *problem.weights;
+  const NumberType& a = *problem.activations->element;
+  const int least =
+      a.bits == 16 ? 3 : a.precision() + (problem.activations->has_zero_point() ? 1 : 0);
+  const int code = weights.element->precision() + (weights.has_zero_point() ? 1 : 0) +
+                   (weights.offset != nullptr ? 2 : 0);
+  const int scale = std::clamp(kF32Bits - least - code, 1, weights.scale_precision());
+  const int scaled = weights.scale_precision() > 1 ? code + scale : code;
+  const int left =
+      std::min(exact_bits_of(kReadback, problem) - code,
+               kF32Bits - (weights.round != nullptr ? weights.round->precision() : scaled));
+  return {std::clamp(left, 3, std::max(a.precision(), 3)), scale};
 }
 
 // All finite codes, in an order that gives even the first few rows both signs, subnormals and
@@ -34,9 +49,9 @@ std::vector<float> mixed_order(const NumberType& type) {
   std::vector<float> normals;
   std::vector<float> subnormals;
   std::vector<float> order;
-  for (std::uint32_t step = 0; step < 256; ++step) {
-    const float value = decode(type, (0x3F + step * 149) % 256);
-    if (std::isnan(value) || value == 0 || value == type.largest) continue;
+  for (std::uint32_t step = 0; step < 1U << type.bits; ++step) {
+    const float value = decode(type, (0x3F + step * 149) % (1U << type.bits));
+    if (!std::isfinite(value) || value == 0 || value == type.largest) continue;
     (std::abs(value) < type.smallest_normal() ? subnormals : normals).push_back(value);
   }
   normals.insert(normals.begin() + 1, type.largest);
@@ -49,86 +64,90 @@ std::vector<float> mixed_order(const NumberType& type) {
 }
 
 // Most columns stay where an f16 output keeps all its bits.
-double column_magnitude(Column& column, double tiny, double large) {
-  if (column.n % 8 == 3) return tiny;
-  return column.n % 8 == 6 ? large : power_of_two(column.random, -5, -1);
+double column_magnitude(Draft& column, double tiny, double large) {
+  if (column.index % 8 == 3) return tiny;
+  return column.index % 8 == 6 ? large : power_of_two(column.random, -5, -1);
 }
 
-void draw_e8m0_scales(Column& column, int spread) {
+void draw_e8m0_scales(Draft& column, int spread) {
   const double top = column_magnitude(column, 0x1p-50, 0x1p8);
   const std::size_t top_group = column.random.between(0, column.scales.size() - 1);
   for (std::size_t group = 0; group < column.scales.size(); ++group) {
     column.scales[group] = top * (group == top_group ? 1 : power_of_two(column.random, -spread, 0));
-    if (group != top_group && column.random.one_in(16)) {  // padding: zeros under scale byte 0
+    // Padding: zeros under scale byte 0.
+    if (group != top_group && column.random.one_in(16) && !column.format.scales_span_rows()) {
       column.scales[group] = 0;
-      std::ranges::fill(column.values.subspan(group * 32, 32), 0.0F);
+      std::ranges::fill(column.group(group), 0.0F);
     }
   }
 }
 
-void draw_column_with_spread(Column& column, int spread) {
+void draw_column_with_spread(Draft& column, int spread) {
   // Down any one k the codes take turns, so that a row sees all of them once N is large enough.
-  const std::span<const float> codes = weight_values(*column.problem.weights);
+  const std::span<const float> codes = weight_values(column.element());
   Random offsets = column.vector;
   const std::uint32_t turn =
-      (column.n * 101 + column.vector.fork(column.n / codes.size()).between(0, 65535)) %
+      (column.index * 101 + column.vector.fork(column.index / codes.size()).between(0, 65535)) %
       codes.size();
   for (float& value : column.values) {
     const std::uint32_t index = turn + offsets.between(0, codes.size() - 1);
     value = codes[index < codes.size() ? index : index - codes.size()];
-    if (value == 0 && column.n % 4 == 1)
+    if (value == 0 && column.index % 4 == 1)
       value = 0;  // columns without -0 show what it does in the others
   }
+  column.subtract_zeros();
 
+  const Format& format = column.format;
+  if (format.scale == nullptr) return;
+  if (format.scale->is_exponent()) return draw_e8m0_scales(column, spread);
   Random& random = column.random;
-  switch (column.problem.weights->scales) {
-    case ScaleType::kF32PerColumn:
-      column.scales[0] = column_magnitude(column, 0x1p-30, 0x1p2) * significand(random, 16);
-      break;
-    case ScaleType::kE8M0PerGroup:
-      draw_e8m0_scales(column, spread);
-      break;
-    case ScaleType::kF16PerGroup:
-      for (double& scale : column.scales) {  // the tiny ones are subnormal
-        scale = random.sign() * column_magnitude(column, 0x1p-17, 0x1p7) * significand(random, 11);
-        if (random.one_in(32)) scale = 0;
-      }
-      break;
-    case ScaleType::kNone:
-      column.scales[0] = 1;
-      break;
+  const int bits = share_bits(column.problem).weight_scale;
+  if (format.scales_whole_sum() && format.scale->has_range_of_f32()) {
+    column.scale = column_magnitude(column, 0x1p-30, 0x1p2) * significand(random, bits);
+    return;
+  }
+  for (double& scale : column.scales) {  // the tiny ones are subnormal in f16
+    scale = random.sign() * column_magnitude(column, 0x1p-17, 0x1p7) * significand(random, bits);
+    if (random.one_in(32) && !format.scales_span_rows()) scale = 0;
   }
 }
 
 constexpr int kBeyondTheFold = 18;  // a fold clamps its distance at 15
 
-void draw_column(Column& column) {
-  draw_column_with_spread(column,
-                          column.problem.weights->stores_w_ref ? kBeyondTheFold : kLosslessFold);
+void draw_column(Draft& column) {
+  draw_column_with_spread(column, column.format.packing->folds ? kBeyondTheFold : kLosslessFold);
 }
 
-void draw_row(Row& row) {
-  static const std::vector<float> e4m3 = mixed_order(kE4M3);
-  static const std::vector<float> fnuz = mixed_order(kE4M3Fnuz);
-  const std::vector<float>& codes = row.problem.activations == &kE4M3Fnuz ? fnuz : e4m3;
-  double value = codes[row.m % codes.size()];
-  row.scale = power_of_two(row.random, -2, 1) / (value == 0 ? 1 : highest_bit(value));
-  if (row.m % 8 == 7) row.scale *= 0x1p-30;
-  if (row.problem.activations == &kF16) {  // 3 bits beside a weight's 11, and some subnormals
-    value = round_to_bits(value, 3, Rounding::kTowardZero);
-    row.scale = row.m % 8 == 7 ? 0x1p-13 : 1;
-  }
-
+void draw_row(Draft& row) {
+  const bool has_16_bits = row.element().bits == 16;
+  const std::vector<float> codes = mixed_order(has_16_bits ? kE4M3 : row.element());
+  const double size = power_of_two(row.random, -2, 1);
   static constexpr std::array<float, 2> kZeros{0.0F, -0.0F};
-  fill_from(row.random, std::span(kZeros).first(row.m % 2 == 0 ? 2 : 1), row.values);
-  row.values[row.random.between(0, row.problem.shape.k - 1)] = value;
+  fill_from(row.random, std::span(kZeros).first(row.index % 2 == 0 ? 2 : 1), row.values);
+  const std::int64_t k = row.random.between(0, row.problem.shape.k - 1);
+
+  double value = codes[row.index % codes.size()];
+  if (row.format.has_zero_point()) value -= row.zeros[k / row.group_size];
+  const bool is_tiny = row.index % 8 == 7;
+  if (has_16_bits) {  // the tiny ones are subnormal in f16
+    const int bits = share_bits(row.problem).activation;
+    value = bits == 3 ? round_to_bits(value, bits, Rounding::kTowardZero)
+                      : std::copysign(highest_bit(value), value) * significand(row.random, bits);
+    row.scale = is_tiny ? 0x1p-13 : 1;
+  } else {
+    row.scale = size / (value == 0 ? 1 : highest_bit(value)) * (is_tiny ? 0x1p-30 : 1);
+  }
+  row.values[k] = value;
+  if (!row.format.is_grouped()) return;
+  for (double& scale : row.scales) scale = power_of_two(row.random, -1, 1);
 }
 
-void draw_extreme_row(Row& row) {
+void draw_extreme_row(Draft& row) {
   draw_row(row);
   constexpr std::array kShifts{0x1p8, 0x1p-14, 0x1p14, 0x1p-20, 0x1p80, 1.0};
-  const bool scaled = row.problem.activations->bits == 8;
-  if (row.m % 8 != 7) row.scale *= scaled ? kShifts[row.m % kShifts.size()] : 0x1p7;
+  const bool scaled =
+      (row.format.scale != nullptr ? *row.format.scale : row.element()).has_range_of_f32();
+  if (row.index % 8 != 7) row.scale *= scaled ? kShifts[row.index % kShifts.size()] : 0x1p7;
 }
 
 }  // namespace
@@ -144,9 +163,9 @@ constinit const Pattern kSpread{
     .name = "spread",
     .purpose = "MXFP4 scales up to 18 binades apart in one column: what a fold loses",
     .exact_bits = kNarrowBits,
-    .draw_column = [](Column& column) { draw_column_with_spread(column, kBeyondTheFold); },
+    .draw_column = [](Draft& column) { draw_column_with_spread(column, kBeyondTheFold); },
     .draw_row = draw_row,
-    .allows = [](const WeightFormat& format) { return format.codes == &kE2M1; },
+    .allows = [](const Problem& problem) { return problem.weights->packing->offers_reference; },
     .opt_in = true};
 
 constinit const Pattern kExtremes{

@@ -17,38 +17,39 @@ void amplify_channels(Random channels, std::span<float> values, float gain) {
   }
 }
 
+// Codes of few bits that have no scale are drawn at a size that they can hold.
 template <Variant kVariant>
-void fill(Random& random, Random channels, std::span<float> values, double deviation,
-          float outlier_gain) {
-  fill_gaussian(random, values);
-  multiply(values, deviation);
-  if (kVariant == Variant::kWithOutliers) amplify_channels(channels, values, outlier_gain);
+void fill(Draft& line, Random channels, double deviation, float outlier_gain, int widest_spread) {
+  if (line.format.scale == nullptr && line.element().bits < 16)
+    deviation = std::max(1.0, 2 * line.element().step()) * line.global;
+  fill_gaussian(line.random, line.values);
+  multiply(line.values, deviation);
+  if (kVariant == Variant::kWithOutliers) amplify_channels(channels, line.values, outlier_gain);
   if (kVariant == Variant::kAllPositive) {
-    for (float& value : values) value = std::abs(value);
+    for (float& value : line.values) value = std::abs(value);
   }
+  quantize(line.format, {static_cast<Line*>(&line), 1}, line.global, widest_spread);
+}
+
+void plant_nan(Draft& line) {
+  if (line.element().has_nan()) line.values[line.random.between(0, line.values.size() - 1)] = NAN;
 }
 
 template <Variant kVariant>
-void draw_column(Column& column) {
-  const WeightFormat& format = *column.problem.weights;
-  fill<kVariant>(column.random, column.vector.fork(1), column.values,
-                 0.01 + 0.03 * column.random.fraction(), 8);
-  quantize_column(format, column.values, column.scales, kLosslessFold);  // folding kernels pass
-  if (kVariant == Variant::kWithNan && column.n % 16 == 5 && format.code_bits >= 8) {
-    column.values[column.random.between(0, column.values.size() - 1)] = NAN;
-  }
+void draw_column(Draft& column) {
+  const double deviation = 0.01 + 0.03 * column.random.fraction();
+  fill<kVariant>(column, column.vector.fork(1), deviation, 8,
+                 kLosslessFold);  // folding kernels pass
+  if (kVariant == Variant::kWithNan && column.index % 16 == 5) plant_nan(column);
 }
 
 template <Variant kVariant>
-void draw_row(Row& row) {
+void draw_row(Draft& row) {
   constexpr std::array kDeviations{1.0, 0.25, 2.0, 0.5, 4.0};  // neighbours differ severalfold
   const double deviation =
-      kDeviations[row.m % kDeviations.size()] * (0.8 + 0.4 * row.random.fraction());
-  fill<kVariant>(row.random, row.vector.fork(2), row.values, deviation, 40);
-  row.scale = quantize_row(*row.problem.activations, row.values);
-  if (kVariant == Variant::kWithNan && row.m % 4 == 1) {
-    row.values[row.random.between(0, row.values.size() - 1)] = NAN;
-  }
+      kDeviations[row.index % kDeviations.size()] * (0.8 + 0.4 * row.random.fraction());
+  fill<kVariant>(row, row.vector.fork(2), deviation, 40, kMostBinades);
+  if (kVariant == Variant::kWithNan && row.index % 4 == 1) plant_nan(row);
 }
 
 }  // namespace
@@ -57,26 +58,34 @@ constinit const Pattern kNormal{
     .name = "normal",
     .purpose = "what a model looks like: Gaussian values, and token scales that differ severalfold",
     .draw_column = draw_column<Variant::kPlain>,
-    .draw_row = draw_row<Variant::kPlain>};
+    .draw_row = draw_row<Variant::kPlain>,
+    .quantizes = true};
 
 constinit const Pattern kOutliers{
     .name = "outliers",
     .purpose = "a few channels far above the rest: small terms lost beside large ones",
     .draw_column = draw_column<Variant::kWithOutliers>,
-    .draw_row = draw_row<Variant::kWithOutliers>};
+    .draw_row = draw_row<Variant::kWithOutliers>,
+    .quantizes = true};
 
 constinit const Pattern kPositive{
     .name = "positive",
     .purpose = "no cancellation: biased accumulation",
     .draw_column = draw_column<Variant::kAllPositive>,
     .draw_row = draw_row<Variant::kAllPositive>,
-    .allows = [](const WeightFormat& format) { return format.weights_can_be_chosen(); }};
+    .allows = [](const Problem& problem) { return problem.weights->codes_can_be_chosen(); },
+    .quantizes = true};
 
 constinit const Pattern kNan{
     .name = "nan",
     .purpose = "NaN codes in some rows and columns: they reach their own outputs and no others",
     .draw_column = draw_column<Variant::kWithNan>,
     .draw_row = draw_row<Variant::kWithNan>,
+    .allows =
+        [](const Problem& problem) {
+          return problem.activations->element->has_nan() || problem.weights->element->has_nan();
+        },
+    .quantizes = true,
     .opt_in = true};
 
 }  // namespace gemmgate

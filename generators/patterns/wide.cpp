@@ -1,9 +1,9 @@
 // Scales that differ in sign, exponent and significand from each neighbour. Of an f32's 24 bits,
 // each of the two scales takes 3 and the sum has the rest. Every fourth row gives up most of its
-// activations for a token scale of 13 bits, which no 16-bit type holds.
+// activations for a token scale of 13 bits, which no 16-bit type holds. Rows that share their
+// scales must all do that together, in `finescales`.
 #include <algorithm>
 
-#include "generators/exactness.hpp"
 #include "generators/pattern.hpp"
 
 namespace gemmgate {
@@ -14,44 +14,47 @@ double odd_number(Random vector, std::int64_t index) {
   return 2 * ((index + vector.fork(index / 4).between(0, 1)) % 4) + 1;
 }
 
-void draw_column(Column& column) {
-  const WeightFormat& format = *column.problem.weights;
+void draw_column(Draft& column) {
   Random& random = column.random;
-  if (format.codes == &kE2M1) {
-    fill_from(random, code_values(kE2M1), column.values);
-  } else if (format.code_bits == 4) {
-    fill_from(random, kInt4Values, column.values);
+  if (column.element().bits == 4) {
+    fill_from(random, code_values(column.element()), column.values);
+    column.subtract_zeros();
   } else {
-    fill_from(random, signed_integers(15, power_of_two(random, -2, 4)), column.values);
+    fill_from(random, signed_integers(15, column.fitting_step(power_of_two(random, -2, 4))),
+              column.values);
   }
 
-  const double base = power_of_two(random, -4, 4);
+  const bool only_binades = column.format.scale != nullptr && column.format.scale->is_exponent();
+  column.scale = power_of_two(random, -4, 4);
   std::int64_t binade = 0;
   for (std::size_t group = 0; group < column.scales.size(); ++group) {
     binade = (binade + random.between(1, 3)) % 4;
     column.scales[group] =
-        format.scales == ScaleType::kE8M0PerGroup
-            ? base * (1 << binade)
-            : base * random.sign() * odd_number(column.vector.fork(group), column.n + group);
+        only_binades ? 1 << binade
+                     : random.sign() * odd_number(column.vector.fork(group), column.index + group);
   }
 }
 
-void draw_row(Row& row) {
+template <bool kAllRowsSparse>
+void draw_row(Draft& row) {
   const std::int64_t depth = row.problem.shape.k;
   Random& random = row.random;
-  const double step = power_of_two(random, -2, 4);
+  const double step = row.fitting_step(power_of_two(random, -2, 4));
   row.scale = random.sign() * power_of_two(random, -12, -9) / step;
-  if (row.m % 4 == 3) {
-    std::ranges::fill(row.values, 0.0F);
-    for (int term = 0; term < 8; ++term)
-      row.values[random.between(0, depth - 1)] = random.sign() * step;
-    row.scale *= significand(random, 13);
-  } else {
-    const bool trellis = !row.problem.weights->weights_can_be_chosen();
-    const int largest = std::clamp<std::int64_t>((trellis ? 4000 : 40000) / depth, 1, 15);
-    fill_from(random, signed_integers(largest, step), row.values);
-    row.scale *= odd_number(row.vector, row.m);
+  if (kAllRowsSparse || (row.index % 4 == 3 && !row.format.scales_span_rows())) {
+    for (int term = 0; term < 8; ++term) {
+      const double value = random.sign() * step;
+      row.values[random.between(0, depth - 1)] = value;
+    }
+    for (double& scale : row.scales) scale = significand(random, 13);
+    return;
   }
+  const bool trellis = !row.problem.weights->codes_can_be_chosen();
+  const int largest = std::clamp<std::int64_t>((trellis ? 4000 : 40000) / depth, 1, 15);
+  fill_from(random, signed_integers(largest, step), row.values);
+  // E8M0 rounds the odd numbers down to 1, 2 and 4.
+  for (std::size_t group = 0; group < row.scales.size(); ++group)
+    row.scales[group] = odd_number(row.vector, row.index + group) * (group > 0 ? random.sign() : 1);
 }
 
 }  // namespace
@@ -61,6 +64,17 @@ constinit const Pattern kWide{
     .purpose = "distinct and signed scales per row, column and group: a scale from the wrong place",
     .exact_bits = kF32Bits,
     .draw_column = draw_column,
-    .draw_row = draw_row};
+    .draw_row = draw_row<false>};
+
+constinit const Pattern kFineScales{
+    .name = "finescales",
+    .purpose = "13 bits in a scale that rows of activations share: a scale narrowed to 16 bits",
+    .exact_bits = kF32Bits,
+    .draw_column = draw_column,
+    .draw_row = draw_row<true>,
+    .allows = [](const Problem& problem) {
+      return problem.activations->scales_span_rows() &&
+             problem.activations->scale_precision() >= 13;
+    }};
 
 }  // namespace gemmgate

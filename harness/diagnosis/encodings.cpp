@@ -22,8 +22,10 @@ void add_weight_fault(Hypotheses& hypotheses, Cause cause, Read read) {
 // `misread` changes a value of an 8-bit type. It may befall either operand, or both.
 void add_fp8_fault(const Evidence& evidence, Hypotheses& hypotheses, CauseId id,
                    const std::string& text, double (*misread)(const NumberType&, double)) {
-  const NumberType* a_type = evidence.operands().activations;
-  const NumberType* w_type = evidence.operands().weights->codes;
+  const NumberType* a_type = evidence.operands().activations->element;
+  const NumberType* w_type = evidence.operands().weights->codes_can_be_chosen()
+                                 ? evidence.operands().weights->element
+                                 : nullptr;
   const bool wide_weights = w_type != nullptr && w_type->bits == a_type->bits;
   for (const auto& [in_a, in_w] : {std::pair{true, false}, {false, true}, {true, true}}) {
     if (in_w && !wide_weights) continue;
@@ -46,7 +48,7 @@ bool is_negative_zero(double value) { return value == 0 && std::signbit(value); 
 // The other kind of e4m3 halves or doubles each value. That alone is a mere gain, which on fnuz
 // data is nearly always this mistake. OCP data must also show the NaN that fnuz has in place of -0.
 void propose_fnuz(const Evidence& evidence, Hypotheses& hypotheses) {
-  if (evidence.operands().activations == &kE4M3Fnuz) {
+  if (evidence.operands().activations->element == &kE4M3Fnuz) {
     const std::string text = "are fnuz read as OCP e4m3, which doubles each value";
     add_fp8_fault(evidence, hypotheses, CauseId::kFnuz, text,
                   [](const NumberType& type, double value) -> double {
@@ -69,7 +71,8 @@ void propose_fnuz(const Evidence& evidence, Hypotheses& hypotheses) {
   };
   if (std::ranges::none_of(evidence.wrong, is_halved) || !std::ranges::all_of(evidence.wrong, fits))
     return;
-  const bool has_fp8_weights = evidence.operands().weights->codes == &kE4M3;
+  const bool has_fp8_weights = evidence.operands().weights->has_plain_codes() &&
+                               evidence.operands().weights->element == &kE4M3;
   if (std::ranges::none_of(evidence.wrong, is_nan) &&
       !evidence.probes.byte_gives_nan(Operand::kA, 0x80) &&
       !(has_fp8_weights && evidence.probes.byte_gives_nan(Operand::kW, 0x80)))
@@ -86,7 +89,7 @@ void propose_fp8(const Evidence& evidence, Hypotheses& hypotheses) {
                 "have their subnormals flushed to zero", [](const NumberType& type, double value) {
                   return std::abs(value) < type.smallest_normal() ? 0 : value;
                 });
-  if (evidence.operands().activations->bits != 8) return;
+  if (evidence.operands().activations->element->bits != 8) return;
   propose_fnuz(evidence, hypotheses);
   // NaN has many sources. This one is believed only if some outputs escaped it.
   const std::size_t first = hypotheses.size();
@@ -193,11 +196,11 @@ void propose_folds(const Evidence& evidence, Hypotheses& hypotheses) {
 }  // namespace
 
 void propose_encodings(const Evidence& evidence, Hypotheses& hypotheses) {
-  const WeightFormat& format = *evidence.operands().weights;
+  const Format& format = *evidence.operands().weights;
   propose_fp8(evidence, hypotheses);
   propose_signs(hypotheses);
-  if (&format == &kInt4Weights) propose_zero_point(evidence, hypotheses);
-  if (format.codes == &kE2M1) propose_folds(evidence, hypotheses);
+  if (format.element->is_integer()) propose_zero_point(evidence, hypotheses);
+  if (format.packing->offers_reference) propose_folds(evidence, hypotheses);
 }
 
 }  // namespace gemmgate

@@ -162,7 +162,7 @@ Cause describe_counts(const Counts& counts) {
 void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hypotheses) {
   const Operands& operands = evidence.operands();
   const std::int64_t extra = round_up(operands.shape.k, slab) - operands.shape.k;
-  if (extra == 0 || extra > operands.shape.k || !operands.weights->weights_can_be_chosen()) return;
+  if (extra == 0 || extra > operands.shape.k || !operands.weights->codes_can_be_chosen()) return;
   const auto predict = [&evidence, &operands, extra](const Sample& sample) -> double {
     if (sample.m + 1 >= evidence.rows) return NAN;
     // What lies past W or its scales depends on the format, so such an output proves nothing.

@@ -40,12 +40,7 @@ Operands Lab::operands() const {
   const Operands& stored = context_.judge.vector().operands;
   Operands operands = stored;
   operands.shape.m = context_.m;
-  for (const Operand operand : {Operand::kA, Operand::kAScale}) {
-    Bytes& bytes = operands[operand];
-    bytes.resize(bytes.size() / stored.shape.m * context_.m);
-    for (std::size_t i = stored[operand].size(); i < bytes.size(); ++i)  // the rows repeat
-      bytes[i] = bytes[i - stored[operand].size()];
-  }
+  copy_rows(stored, Side::kA, [&](std::int64_t m) { return m % stored.shape.m; }, operands);
   return operands;
 }
 
@@ -58,8 +53,7 @@ OutputView Lab::launch_with(const Operands& operands, const Conditions& conditio
                                                   .m = operands.shape.m,
                                                   .lda = operands.shape.k,
                                                   .ldc = operands.shape.n,
-                                                  .a = operands[Operand::kA],
-                                                  .a_scale = operands[Operand::kAScale],
+                                                  .inputs = inputs_of(operands, operands.shape.m),
                                                   .conditions = conditions,
                                                   .slot = kLaterOutput});
   if (has_weights) subject.use_weights(context_.judge.vector().operands);

@@ -99,7 +99,7 @@ void propose_pairings(const Evidence& evidence, Hypotheses& hypotheses) {
     for (std::int64_t k = 0; k < 8; ++k) {
       if (const std::int64_t from = slip.index(k); from >= 0 && from < 8) places.set(from);
     }
-    const bool reorders_words = evidence.operands().weights->code_bits == 4 && places.all() &&
+    const bool reorders_words = evidence.operands().weights->element->bits == 4 && places.all() &&
                                 slip.index(0) != 0 && slip.index(depth - 8) / 8 == depth / 8 - 1;
     const auto add = [&](const std::string& text, auto product) {
       const Cause cause = reorders_words ? Cause{CauseId::kSwappedNibbles,

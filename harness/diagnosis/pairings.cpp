@@ -128,7 +128,7 @@ class Tracer {
           });
       if (moves.size() < kFewestRowsTraced) continue;
       const bool within_words =
-          output_.operands().weights->code_bits == 4 &&
+          output_.operands().weights->element->bits == 4 &&
           std::ranges::all_of(moves, [](Move move) { return move.to / 8 == move.from / 8; });
       const std::string list = "the activation at k = " + list_moves(moves, "meets weight");
       if (within_words)

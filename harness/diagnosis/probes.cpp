@@ -8,6 +8,11 @@
 namespace gemmgate {
 namespace {
 
+void set_token_scale(Operands& probe, std::int64_t m, double scale) {
+  if (!probe[Operand::kAScale].empty())
+    probe.set_number(Operand::kAScale, probe.block_index(Side::kA, m, 0), scale);
+}
+
 constexpr std::int64_t kLargestProbe = std::int64_t{1} << 28;  // activations
 constexpr std::int64_t kMostShuffled = 1 << 20;                // weights
 constexpr std::int64_t kRowsToRead = 128;
@@ -33,7 +38,7 @@ void shuffle(std::vector<Item>& items, Random& random) {
 // Some patterns lay their codes out so regularly that a wrong index looks like a wrong decoder.
 std::optional<Operands> shuffle_weights(const Operands& operands, Random& random) {
   const std::int64_t count = operands.shape.n * operands.shape.k;
-  if (!operands.weights->weights_can_be_chosen() || count > kMostShuffled) return std::nullopt;
+  if (!operands.weights->codes_can_be_chosen() || count > kMostShuffled) return std::nullopt;
   Operands shuffled = operands;
   Bytes& bytes = shuffled[Operand::kW];
   const auto swap_nibbles = [&](std::int64_t one, std::int64_t other) {
@@ -41,7 +46,7 @@ std::optional<Operands> shuffle_weights(const Operands& operands, Random& random
     bytes[one / 2] ^= difference << one % 2 * 4;
     bytes[other / 2] ^= difference << other % 2 * 4;
   };
-  const std::int64_t nibbles = operands.weights->code_bits / 4;
+  const std::int64_t nibbles = operands.weights->element->bits / 4;
   for (std::int64_t code = 1; code < count; ++code) {
     const std::int64_t other = random.between(0, code);
     for (std::int64_t i = 0; i < nibbles; ++i)
@@ -88,17 +93,19 @@ Probes::Probes(const WrongOutput& output, Sampler& sampler)
 Operands Probes::zero_activations(TokenScales scales) {
   Operands probe{static_cast<const Problem&>(output_.operands()), {}};
   probe.shape.m = output_.rows();
-  for (const Operand operand : {Operand::kA, Operand::kAScale})
+  for (const Operand operand : {Operand::kA, Operand::kAScale, Operand::kAZero, Operand::kAOffset,
+                                Operand::kAGlobal, Operand::kBias})
     probe[operand].resize(probe.spec(operand).bytes());
   // Random scales bring a dense sum near 1, so that it fits any type of output.
   const Sample example = decoded_.sample(0, sampler_.wrong().front().second, 0);
   const double norm = std::sqrt(sum_of_squares(example, [&](auto k) { return example.w[k]; }));
   const double middle = norm > 0 ? std::clamp(1 / highest_bit(norm), 0x1p-20, 0x1p20) : 1;
   for (std::int64_t m = 0; m < probe.shape.m; ++m) {
-    probe.set_token_scale(m, scales == TokenScales::kOfVector
-                                 ? decoded_.token_scale(m)
-                                 : middle * std::ldexp(random_.between(8, 15) / 8.0,
-                                                       static_cast<int>(random_.between(-3, 4))));
+    set_token_scale(probe, m,
+                    scales == TokenScales::kOfVector
+                        ? decoded_.token_scale(m)
+                        : middle * std::ldexp(random_.between(8, 15) / 8.0,
+                                              static_cast<int>(random_.between(-3, 4))));
   }
   return probe;
 }
@@ -118,8 +125,8 @@ void Probes::launch_dense() {
     Random random = rows.fork(m);
     std::vector<float> row(shape.k);
     for (float& value : row) value = random.sign() * random.between(2, 4) / 2;
-    encode_row(*probe.activations, row,
-               &probe[Operand::kA][m * shape.k * probe.activations->bytes()]);
+    encode_row(*probe.activations->element, row,
+               &probe[Operand::kA][m * shape.k * probe.activations->element->bits / 8]);
   });
   const OutputView words = launch(probe);
   if (words.empty()) return;
@@ -181,15 +188,16 @@ Readout Probes::read(std::span<const float> values, TokenScales scales) {
     Operands probe = zero_activations(scales);
     std::vector<RowInput>& inputs = readout.inputs.emplace_back();
     for (std::int64_t m = 0; m < probe.shape.m; ++m)
-      inputs.push_back({random_.between(0, depth - 1), 1, probe.token_scale(m)});
+      inputs.push_back({random_.between(0, depth - 1), 1, probe.factor(Side::kA, m)});
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const std::size_t turn = index * rows_.size() + i;
       inputs[rows_[i]].k = chosen[turn];
       inputs[rows_[i]].a = values[turn % values.size()];
     }
     for (std::int64_t m = 0; m < probe.shape.m; ++m) {
-      encode_row(*probe.activations, {&inputs[m].a, 1},
-                 &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->bytes()]);
+      encode_row(
+          *probe.activations->element, {&inputs[m].a, 1},
+          &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->element->bits / 8]);
     }
 
     const OutputView words = launch(probe);
@@ -252,7 +260,7 @@ bool Probes::byte_gives_nan(Operand operand, std::uint8_t byte) {
 bool Probes::token_scale_reaches_output() {
   if (!possible_ || output_.operands()[Operand::kAScale].empty()) return false;
   Operands probe = zero_activations(TokenScales::kOfVector);
-  for (std::int64_t m = 0; m < probe.shape.m; ++m) probe.set_token_scale(m, NAN);
+  for (std::int64_t m = 0; m < probe.shape.m; ++m) set_token_scale(probe, m, NAN);
   return gives_nan(probe);
 }
 

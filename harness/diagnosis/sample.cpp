@@ -5,22 +5,20 @@ namespace gemmgate {
 const std::vector<float>& DecodedOperands::row(std::int64_t m) {
   m %= activations_.shape.m;
   const auto [place, is_new] = rows_.try_emplace(m, activations_.shape.k);
-  if (is_new) activations_.decode_activations(m, place->second);
+  if (is_new) place->second = activations_.load(Side::kA, m).values;
   return place->second;
 }
 
 const DecodedOperands::Column& DecodedOperands::column(std::int64_t n) {
   Column& decoded = columns_[n];
   if (!decoded.values.empty()) return decoded;
-  decoded.values.resize(weights_.shape.k);
-  weights_.weights->decode(weights_, n, 0, decoded.values);
-  for (std::int64_t group = 0; group < weights_.weights->group_count(weights_.shape.k); ++group)
-    decoded.scales.push_back(weights_.weight_scale(n, group));
+  const Line line = weights_.load(Side::kW, n);
+  decoded = {line.values, line.scales};
   return decoded;
 }
 
 Sample DecodedOperands::sample(std::int64_t m, std::int64_t n, double got) {
-  const WeightFormat& format = *weights_.weights;
+  const Format& format = *weights_.weights;
   const Column& weights = column(n);
   Sample result{.launch = this,
                 .m = m,
@@ -31,7 +29,7 @@ Sample DecodedOperands::sample(std::int64_t m, std::int64_t n, double got) {
                 .w = weights.values,
                 .scales = weights.scales,
                 .group_size = format.group_size(weights_.shape.k),
-                .column_scale = format.group == 0 ? weights.scales[0] : 1};
+                .column_scale = format.block.k == 0 ? weights.scales[0] : 1};
   result.prefix_sums.reserve(weights_.shape.k + 1);
   result.prefix_sums.push_back(0);
   for (std::size_t group = 0; group < weights.scales.size(); ++group) {

@@ -70,7 +70,7 @@ class DecodedOperands {
   /// m may lie past the stored rows, which then repeat.
   const std::vector<float>& row(std::int64_t m);
   double token_scale(std::int64_t m) const {
-    return activations_.token_scale(m % activations_.shape.m);
+    return activations_.factor(Side::kA, m % activations_.shape.m);
   }
   const Column& column(std::int64_t n);
   /// It has no slack.

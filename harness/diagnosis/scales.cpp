@@ -59,7 +59,7 @@ void propose_wrong_columns(const Evidence& evidence, Hypotheses& hypotheses) {
   const std::int64_t groups = operands.weights->group_count(operands.shape.k);
   const auto flat = [&operands, columns, groups](std::int64_t index) {
     return index >= 0 && index < groups * columns
-               ? operands.weight_scale(index % columns, index / columns)
+               ? operands.scaling(Side::kW, index % columns, index / columns).scale
                : NAN;
   };
   for (const Slip& slip : slips_of('n', columns)) {
@@ -116,7 +116,7 @@ const std::array kLosses{
 };
 
 void propose_losses(const Evidence& evidence, Hypotheses& hypotheses) {
-  const bool per_column = evidence.operands().weights->group == 0;
+  const bool per_column = evidence.operands().weights->block.k == 0;
   for (const Loss& loss : kLosses) {
     const auto apply = loss.apply;
     hypotheses.push_back({{loss.id, "the token scale " + loss.text}, [=](const Sample& sample) {

@@ -156,15 +156,18 @@ Cause infer_stray_signs(const Readout& ones) {
   return {CauseId::kSignMask, "each weight has its own size, but some have another's sign"};
 }
 
-Cause infer_weight_codes(Readout ones, const WeightFormat& format) {
+Cause infer_weight_codes(Readout ones, const Format& format) {
   // A trellis weight has no code of its own. In few columns, a code stands for the k that it is at.
-  if (!format.weights_can_be_chosen() || ones.rows[0].readings.size() < kFewestColumns) return {};
-  if (Cause cause = infer_codes(ones, &Reading::w, format.codes, "the weights"); cause.is_named())
+  if (!format.codes_can_be_chosen() || ones.rows[0].readings.size() < kFewestColumns) return {};
+  if (Cause cause = infer_codes(
+          ones, &Reading::w, format.element->is_float() ? format.element : nullptr, "the weights");
+      cause.is_named())
     return cause;
   if (Cause cause = infer_stray_signs(ones); cause.is_named()) return cause;
   // One part of the loop over K, such as its tail, may have a decoder of its own.
   std::erase_if(ones.rows, [](const ProbeRow& row) { return !row.is_wrong(); });
-  return infer_codes(ones, &Reading::w, format.codes, "the weights at some k");
+  return infer_codes(ones, &Reading::w, format.element->is_float() ? format.element : nullptr,
+                     "the weights at some k");
 }
 
 // ---- Scales
@@ -252,14 +255,14 @@ Cause infer_weight_scales(const Readout& readout, const Operands& operands) {
   if (depends_on_place(table)) {
     const std::string other_groups =
         find_owners(table, groups, group_of, [&](const Reading& reading, std::int64_t group) {
-          return operands.weight_scale(reading.n, group);
+          return operands.scaling(Side::kW, reading.n, group).scale;
         });
     if (!other_groups.empty())
       return {CauseId::kScaleGroup, "groups take the scales of others: group " + other_groups};
     // With one scale in a column, a chance match is easy, and with a few it is ruled out.
     const std::string other_columns = find_owners(
         table, operands.shape.n, column_of, [&](const Reading& reading, std::int64_t n) {
-          return operands.weight_scale(n, group_of(reading));
+          return operands.scaling(Side::kW, n, group_of(reading)).scale;
         });
     if (!other_columns.empty())
       return {CauseId::kScaleColumn, "columns take the scales of others: column " + other_columns};
@@ -280,7 +283,8 @@ Cause infer_values(const Readout& ones, const WrongOutput& output, Probes& probe
 }
 
 Cause infer_activation_values(const Readout& activations, const WrongOutput& output) {
-  return infer_codes(activations, &Reading::a, output.operands().activations, "the activations");
+  return infer_codes(activations, &Reading::a, output.operands().activations->element,
+                     "the activations");
 }
 
 }  // namespace gemmgate

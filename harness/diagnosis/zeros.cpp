@@ -31,7 +31,7 @@ Cause find_zero_outputs(const Evidence& evidence, std::span<const Sample> nearby
 
   // NaN survives a product with zero, so it shows how far the kernel gets.
   if (evidence.probes.byte_gives_nan(Operand::kA,
-                                     guard_word(evidence.operands().activations) & 0xFF)) {
+                                     guard_word(evidence.operands().activations->element) & 0xFF)) {
     return {CauseId::kZeroOutput,
             "the wrong outputs are zero; a NaN in a reaches them, so the weights or a scale are "
             "read as zero"};

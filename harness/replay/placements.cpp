@@ -23,7 +23,10 @@ constexpr auto kWBuffer = static_cast<std::size_t>(Operand::kW);
 struct StridedRows {
   std::int64_t count = 0, width = 0;
   std::int64_t step = 0;  // every stride is a multiple of this; 0: the rows must be dense
-  std::int64_t unit = 1;  // what the kernel's lda, ldc or ldw counts
+  // The kernel's lda, ldc or ldw counts `per_unit` in each `unit`. Packed codes have several.
+  std::int64_t unit = 1, per_unit = 1;
+
+  std::int64_t stride_of(std::int64_t bytes) const { return bytes / unit * per_unit; }
 };
 
 std::int64_t element_bytes_of(const CaseContext& context, std::size_t buffer) {
@@ -37,12 +40,17 @@ StridedRows strided_rows_of(const CaseContext& context, std::size_t buffer) {
   const Configuration& kernel = context.kernel;
   const Operands& operands = context.judge.vector().operands;
   const auto [m, n, k] = operands.shape;
-  if (buffer == kOutputBuffer || (buffer == kABuffer && !kernel.repacks(Operand::kA))) {
-    const std::int64_t unit = element_bytes_of(context, buffer);
-    return {.count = context.m,
-            .width = (buffer == kABuffer ? k : n) * unit,
-            .step = kernel.stride_multiple * unit,
-            .unit = unit};
+  const auto rows_of = [&](std::int64_t count, std::int64_t unit, std::int64_t per_unit) {
+    return StridedRows{.count = context.m,
+                       .width = count / per_unit * unit,
+                       .step = std::lcm(kernel.stride_multiple, per_unit) / per_unit * unit,
+                       .unit = unit,
+                       .per_unit = per_unit};
+  };
+  if (buffer == kOutputBuffer) return rows_of(n, element_bytes_of(context, buffer), 1);
+  if (buffer == kABuffer && !kernel.repacks(Operand::kA)) {
+    const Format& format = *operands.activations;
+    return rows_of(k, format.row_bytes(format.k_multiple()), format.k_multiple());
   }
   if (buffer != kWBuffer || kernel.repacks(Operand::kW) || kernel.layout != kRowLayout.name)
     return {};
@@ -67,8 +75,10 @@ std::int64_t far_stride(const CaseContext& context, std::size_t buffer) {
   if (rows.step == 0 || rows.count < 2 || rows.count > (on_gpu ? kMostFarRowsOnGpu : kMostFarRows))
     return 0;
   const std::int64_t step = std::lcm(rows.step, kUsualAlignment);
-  const std::int64_t wanted = kFarthestElement * rows.unit / (rows.count - 1);
-  const std::int64_t stride = std::min(wanted, kLongestStride) / step * step;
+  const std::int64_t wanted =
+      kFarthestElement * ceil_div(rows.unit, rows.per_unit) / (rows.count - 1);
+  const std::int64_t longest = std::min(kLongestStride, kLongestStride / rows.per_unit * rows.unit);
+  const std::int64_t stride = std::min(wanted, longest) / step * step;
   return stride > 2 * rows.width ? stride : 0;
 }
 
@@ -115,13 +125,13 @@ bool can_pad_rows(const CaseContext& context) {
 void pad_rows(const CaseContext& context, Launch& launch) {
   const auto pad = [&](std::size_t buffer, std::int64_t& stride) {
     const StridedRows rows = strided_rows_of(context, buffer);
-    if (rows.step > 0) stride = round_up(rows.width + 1, rows.step) / rows.unit;
+    if (rows.step > 0) stride = rows.stride_of(round_up(rows.width + 1, rows.step));
   };
   pad(kABuffer, launch.lda);
   pad(kOutputBuffer, launch.ldc);
   pad(kWBuffer, launch.padded_ldw);
   // Equal strides would hide a kernel that takes one for the other.
-  if (launch.padded_ldw == launch.lda * element_bytes_of(context, kABuffer))
+  if (launch.padded_ldw == context.judge.vector().operands.activations->row_bytes(launch.lda))
     launch.padded_ldw += strided_rows_of(context, kWBuffer).step;
 }
 

@@ -1,6 +1,7 @@
 #include "harness/replay/rearrangements.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
@@ -8,14 +9,52 @@
 namespace gemmgate {
 namespace {
 
-GEMMGATE_VECTORIZED void negate_codes(const NumberType& type, std::uint8_t* codes,
-                                      std::int64_t count) {
-  if (type.bits == 16) {
-    for (std::int64_t i = 0; i < count; ++i) codes[2 * i + 1] ^= 0x80;
+GEMMGATE_VECTORIZED void flip_signs(const NumberType& type, std::span<std::uint8_t> bytes) {
+  if (type.bits == 8) {
+    const int keep = type.specials == Specials::kNegativeZeroIsNan ? 0 : -1;  // fnuz has no -0
+    for (std::uint8_t& code : bytes) code ^= (code & 0x7F) == keep ? 0 : 0x80;
     return;
   }
-  const int keep = type.specials == Specials::kNegativeZeroIsNan ? 0 : -1;  // fnuz has no -0
-  for (std::int64_t i = 0; i < count; ++i) codes[i] ^= (codes[i] & 0x7F) == keep ? 0 : 0x80;
+  for (std::size_t bit = type.bits - 1; bit < 8 * bytes.size(); bit += type.bits)
+    bytes.data()[bit / 8] ^= 1 << (bit % 8);
+}
+
+void negate_floats(Operands& operands, Operand operand) {
+  if (!operands[operand].empty()) flip_signs(*operands.type_of(operand), operands[operand]);
+}
+
+// A zero point of a block's own is mirrored with its codes, which then always fit. Around a fixed
+// one, a code may have no opposite. Nothing is changed then.
+bool negate_integers(Operands& operands) {
+  const Format& format = *operands.activations;
+  const double ends = format.element->lowest() + format.element->largest;
+  Operands negated = operands;
+  std::atomic<bool> fits = true;
+  parallel_for(operands.shape.m, 4 * operands.shape.k, [&](std::int64_t m) {
+    Line row = operands.load(Side::kA, m);
+    for (float& value : row.values) value = -value;
+    for (double& zero : row.zeros) zero = format.has_zeros ? ends - zero : zero;
+    const auto [least, most] = std::ranges::minmax(row.values);
+    if (!format.has_zeros && (least + format.zero < format.element->lowest() ||
+                              most + format.zero > format.element->largest))
+      fits = false;
+    negated.store(Side::kA, m, row);
+  });
+  if (fits) operands = std::move(negated);
+  return fits;
+}
+
+bool negate(Operands& operands) {
+  const Format& format = *operands.activations;
+  if (format.element->is_float()) {
+    negate_floats(operands, Operand::kA);
+  } else if (!negate_integers(operands)) {
+    if (!format.has_signed_scales() || format.scales_lie_among_codes()) return false;
+    negate_floats(operands, Operand::kAScale);
+  }
+  negate_floats(operands, Operand::kAOffset);
+  negate_floats(operands, Operand::kBias);
+  return true;
 }
 
 template <class Word>
@@ -29,62 +68,69 @@ GEMMGATE_VECTORIZED void swap_negated(Word* left, Word* right, std::int64_t coun
   }
 }
 
-// `items` is a series of lines, each of `count` pieces of `size` items. Reverses each line's
-// pieces.
-template <class Item>
-void reverse_pieces(std::span<Item> items, std::int64_t count, std::int64_t size) {
-  parallel_for(std::ssize(items) / (count * size), count * size / 4, [&](std::int64_t line) {
-    Item* first = &items[line * count * size];
-    for (Item* last = first + (count - 1) * size; first < last; first += size, last -= size)
-      std::swap_ranges(first, first + size, last);
-  });
-}
-
 }  // namespace
 
-std::pair<Bytes, Bytes> arrange_activations(const Operands& operands, const Launch& launch,
-                                            bool mirrored) {
-  const NumberType& type = *operands.activations;
-  const std::int64_t width = operands.shape.k * type.bytes();
-  const std::int64_t pitch = launch.lda * type.bytes();
-  Bytes a(launch.m * pitch, static_cast<std::uint8_t>(guard_word(&type)));
-  Bytes scales(operands[Operand::kAScale].empty() ? 0 : launch.m * sizeof(float));
-  parallel_for(launch.m, width / 4, [&](std::int64_t row) {
-    const std::int64_t source = (mirrored ? launch.m - 1 - row : row) % operands.shape.m;
-    std::copy_n(&operands[Operand::kA][source * width], width, &a[row * pitch]);
-    if (mirrored) negate_codes(type, &a[row * pitch], operands.shape.k);
-    if (!scales.empty()) set_element<float>(scales, row, operands.token_scale(source));
-  });
-  return {std::move(a), std::move(scales)};
+std::int64_t reversed_row(const Format& format, std::int64_t rows, std::int64_t row) {
+  const std::int64_t tile = format.row_multiple();
+  if (tile > 1) return rows - tile - row / tile * tile + row % tile;
+  const std::int64_t whole = rows / format.block_rows(rows) * format.block_rows(rows);
+  return row < whole ? whole - 1 - row : whole + rows - 1 - row;
 }
 
-void mirror_output(MutableOutputView output, std::int64_t rows) {
-  const std::int64_t columns = output.size() / rows;
-  parallel_for((rows + 1) / 2, columns / 4, [&](std::int64_t row) {
+CallOperands arrange_call(const Operands& stored, std::int64_t m, bool mirrored) {
+  CallOperands call{{stored.with_shape(with_size(stored.shape, &Shape::m, m))}};
+  const auto source = [&](std::int64_t row) {
+    return (mirrored ? reversed_row(*stored.activations, m, row) : row) % stored.shape.m;
+  };
+  copy_rows(stored, Side::kA, source, call.operands);
+  call.operands[Operand::kBias] = stored[Operand::kBias];
+  call.negated = mirrored && negate(call.operands);
+  return call;
+}
+
+Bytes padded_activations(const Operands& operands, std::int64_t lda) {
+  const Format& format = *operands.activations;
+  const std::int64_t width = format.row_bytes(operands.shape.k);
+  const std::int64_t pitch = format.row_bytes(lda);
+  Bytes padded(operands.shape.m * pitch, static_cast<std::uint8_t>(guard_word(format.element)));
+  parallel_for(operands.shape.m, width / 4, [&](std::int64_t m) {
+    std::copy_n(&operands[Operand::kA][m * width], width, &padded[m * pitch]);
+  });
+  return padded;
+}
+
+void mirror_output(MutableOutputView output, const CallOperands& call) {
+  const Shape shape = call.operands.shape;
+  const std::uint32_t sign = call.negated ? output.type().sign_bit() : 0;
+  parallel_for(shape.m, shape.n / 8, [&](std::int64_t row) {
+    const std::int64_t other = reversed_row(*call.operands.activations, shape.m, row);
+    if (other < row) return;
     output.visit([&]<class Word>(Word* words) {
-      swap_negated<Word>(words + row * columns, words + (rows - 1 - row) * columns, columns,
-                         output.type().sign_bit(), poison_word(output.type()));
+      swap_negated<Word>(words + row * shape.n, words + other * shape.n, shape.n, sign,
+                         poison_word(output.type()));
     });
   });
 }
 
-Operands with_reversed_columns(Operands operands) {
-  const std::int64_t block = operands.weights->n_multiple;
-  const std::int64_t blocks = operands.shape.n / block;
-  // In every format, the last axis of w lies within one block of columns.
-  const ArraySpec codes = operands.spec(Operand::kW);
-  reverse_pieces(std::span(operands[Operand::kW]), blocks,
-                 codes.dims.back() * codes.element_bytes());
-  reverse_pieces(std::span(operands[Operand::kWScale]), blocks,
-                 block * operands.spec(Operand::kWScale).element_bytes());
-  reverse_pieces(std::span(operands[Operand::kWRef]), blocks, block);
-  return operands;
+Operands with_reversed_columns(const Operands& operands) {
+  Operands reversed = operands;
+  const auto source = [&](std::int64_t n) {
+    return reversed_row(*operands.weights, operands.shape.n, n);
+  };
+  copy_rows(operands, Side::kW, source, reversed);
+  return reversed;
 }
 
 void reverse_columns(MutableOutputView output, const Problem& problem) {
-  const std::int64_t block = problem.weights->n_multiple;
-  output.visit([&](auto* words) {
-    reverse_pieces(std::span(words, output.size()), problem.shape.n / block, block);
+  const std::int64_t columns = problem.shape.n;
+  std::vector<std::int64_t> others(columns);
+  for (std::int64_t n = 0; n < columns; ++n) others[n] = reversed_row(*problem.weights, columns, n);
+  parallel_for(output.size() / columns, columns / 2, [&](std::int64_t m) {
+    output.subspan(m * columns, columns).visit([&](auto* words) {
+      for (std::int64_t n = 0; n < columns; ++n) {
+        if (n < others[n]) std::swap(words[n], words[others[n]]);
+      }
+    });
   });
 }
 

@@ -28,27 +28,42 @@ void remove_padding(MutableOutputView output, const Launch& launch, std::int64_t
   }
 }
 
-// Brings one call's output back to what a plain launch gives.
-OutputView restore_output(const CaseContext& context, const Launch& launch,
-                          const Variation& variation, MutableOutputView words,
-                          LaunchReport& report) {
-  const Operands& operands = context.judge.vector().operands;
-  const std::int64_t columns = operands.shape.n;
-  if (launch.ldc > columns) remove_padding(words, launch, columns, report);
-  const MutableOutputView output = words.subspan(0, launch.m * columns);
-  if (variation.mirrored) mirror_output(output, launch.m);
-  if (variation.reversed_columns) reverse_columns(output, operands);
-  return output;
-}
+// One call of a trial. It owns its inputs, unless they are the stored rows as they are.
+class ArrangedCall {
+ public:
+  ArrangedCall(const Operands& stored, const Launch& launch, bool mirrored) : mirrored_(mirrored) {
+    const bool padded = launch.lda > stored.shape.k;
+    if (!mirrored && !padded && launch.m <= stored.shape.m) {
+      inputs_ = inputs_of(stored, launch.m);
+      return;
+    }
+    call_ = arrange_call(stored, launch.m, mirrored);
+    inputs_ = inputs_of(call_.operands, launch.m);
+    if (!padded) return;
+    padded_rows_ = padded_activations(call_.operands, launch.lda);
+    inputs_[static_cast<int>(Operand::kA)] = padded_rows_;
+  }
+  ArrangedCall(const ArrangedCall&) = delete;
 
-Observation launch_with_reversed_columns(Subject& subject, const Launch& launch,
-                                         const Operands& usual) {
-  const Operands reversed = with_reversed_columns(usual);
-  subject.use_weights(reversed);
-  Observation observation = subject.launch(launch);
-  subject.use_weights(usual);
-  return observation;
-}
+  const CallInputs& inputs() const { return inputs_; }
+
+  // Brings the call's output back to what a plain launch gives.
+  OutputView restore(MutableOutputView words, const Launch& launch, const Problem& problem,
+                     Trial& trial) const {
+    const std::int64_t columns = problem.shape.n;
+    if (launch.ldc > columns) remove_padding(words, launch, columns, trial.report);
+    const MutableOutputView output = words.subspan(0, launch.m * columns);
+    if (mirrored_) mirror_output(output, call_);
+    if (trial.variation.reversed_columns) reverse_columns(output, problem);
+    return output;
+  }
+
+ private:
+  bool mirrored_;
+  CallOperands call_;
+  Bytes padded_rows_;
+  CallInputs inputs_;
+};
 
 }  // namespace
 
@@ -66,21 +81,16 @@ Trial Trial::second_call() const {
 
 Launch CaseContext::plain_launch() const {
   const Operands& operands = judge.vector().operands;
-  const auto first_rows = [&](Operand operand) {
-    const std::span<const std::uint8_t> all = operands[operand];
-    return all.first(all.size() / operands.shape.m * std::min(m, operands.shape.m));
-  };
   return {.kernel = &kernel,
           .m = m,
           .lda = operands.shape.k,
           .ldc = operands.shape.n,
-          .a = first_rows(Operand::kA),
-          .a_scale = first_rows(Operand::kAScale),
+          .inputs = inputs_of(operands, m),
           .placements = place_buffers(*this, Placement::Kind::kUsual)};
 }
 
 Trial CaseContext::run(const Variation& variation, int slot) const {
-  const Operands& operands = judge.vector().operands;
+  const Operands& stored = judge.vector().operands;
   Launch launch = plain_launch();
   launch.conditions = variation.conditions;
   launch.slot = slot;
@@ -88,44 +98,40 @@ Trial CaseContext::run(const Variation& variation, int slot) const {
   if (variation.padded) pad_rows(*this, launch);
   if (variation.empty_batch) launch.m = 0;
 
-  std::pair<Bytes, Bytes> first_rows;
-  std::pair<Bytes, Bytes> second_rows;
-  if (variation.mirrored || variation.padded || variation.empty_batch || m > operands.shape.m) {
-    first_rows = arrange_activations(operands, launch, variation.mirrored);
-    std::tie(launch.a, launch.a_scale) = first_rows;
-  }
-  const bool has_second_call = variation.conditions.second_call != SecondCall::kNone;
-  Variation second = variation;
-  second.mirrored = !variation.mirrored;
-  if (has_second_call) {
-    second_rows = arrange_activations(operands, launch, second.mirrored);
-    std::tie(launch.second_a, launch.second_a_scale) = second_rows;
-  }
+  std::optional<Operands> reversed;
+  if (variation.reversed_columns) reversed = with_reversed_columns(stored);
+  const Operands& operands = reversed ? *reversed : stored;
+  const ArrangedCall first(operands, launch, variation.mirrored);
+  launch.inputs = first.inputs();
+  std::optional<ArrangedCall> second;
+  if (variation.conditions.second_call != SecondCall::kNone)
+    launch.second_inputs = second.emplace(operands, launch, !variation.mirrored).inputs();
 
-  const Observation seen = variation.reversed_columns
-                               ? launch_with_reversed_columns(subject, launch, operands)
-                               : subject.launch(launch);
+  if (reversed) subject.use_weights(*reversed);
+  const Observation seen = subject.launch(launch);
+  if (reversed) subject.use_weights(stored);
   Trial trial{variation, seen};
   if (!trial.ran() || variation.empty_batch) return trial;
-  trial.output = restore_output(*this, launch, variation, seen.output, trial.report);
-  if (has_second_call)
-    trial.second_output = restore_output(*this, launch, second, seen.second_output, trial.report);
+  trial.output = first.restore(seen.output, launch, stored, trial);
+  if (second) trial.second_output = second->restore(seen.second_output, launch, stored, trial);
   return trial;
 }
 
 MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {
   const Vector& stored = judge.vector();
-  MirroredLaunch launched{{stored.info, stored.operands}, OutputWords(mirrored.output)};
-  Operands& operands = launched.vector.operands;
-  operands.shape.m = m;
+  const CallOperands call = arrange_call(stored.operands, m, /*mirrored=*/true);
+  MirroredLaunch launched{{stored.info, call.operands}, OutputWords(mirrored.output)};
   launched.vector.info.problem.shape.m = m;
-  std::tie(operands[Operand::kA], operands[Operand::kAScale]) =
-      arrange_activations(stored.operands, plain_launch(), true);
-  for (std::int64_t row = m - 1; row >= 0; --row) {
-    for (std::int64_t n = 0; n < operands.shape.n; ++n)
-      launched.vector.expected.doubles.push_back(-stored.expected_at(row, n));
+  for (const Operand operand : kOperands) {
+    if (!comes_with_call(operand)) launched.vector.operands[operand] = stored.operands[operand];
   }
-  mirror_output(launched.output.view(), m);
+  for (std::int64_t row = 0; row < m; ++row) {
+    const std::int64_t source = reversed_row(*stored.operands.activations, m, row);
+    for (std::int64_t n = 0; n < stored.operands.shape.n; ++n)
+      launched.vector.expected.doubles.push_back((call.negated ? -1 : 1) *
+                                                 stored.expected_at(source, n));
+  }
+  mirror_output(launched.output.view(), call);
   return launched;
 }
 

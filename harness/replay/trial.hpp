@@ -11,7 +11,8 @@ namespace gemmgate {
 /// How a trial differs from the plain launch of its case.
 struct Variation {
   Conditions conditions;
-  /// The rows in reverse order and negated: other inputs, whose answer is known all the same.
+  /// The rows reversed, and negated with the bias: other inputs, whose answer is known all the
+  /// same.
   bool mirrored = false;
   bool padded = false;  ///< every row stride that the kernel honours is longer than its rows
   /// The columns of the weights in reverse order: other weights, with a known answer too.

@@ -6,11 +6,11 @@ namespace gemmgate {
 namespace {
 
 std::int64_t count_rows_to_cover_k(const Operands& operands) {
-  std::vector<float> values(operands.shape.k);
+  std::vector<double> values(operands.shape.k);
   std::vector<bool> covered(operands.shape.k);
   std::int64_t missing = operands.shape.k;
   for (std::int64_t m = 0; m < operands.shape.m; ++m) {
-    operands.decode_activations(m, values);
+    operands.terms(Side::kA, m, 0, values);
     for (std::size_t k = 0; k < values.size(); ++k) {
       if (values[k] == 0 || covered[k]) continue;
       covered[k] = true;
@@ -27,8 +27,9 @@ VectorRecord record_of(const Vector& vector) {
   const VectorInfo& info = vector.info;
   const Operands& operands = vector.operands;
   return {.id = info.id,
-          .weights = std::string(operands.weights->name),
-          .activations = std::string(operands.activations->name),
+          .weights = operands.weights->name,
+          .activations = operands.activations->name,
+          .bias = std::string(operands.bias != nullptr ? operands.bias->name : ""),
           .pattern = info.pattern,
           .hash = info.hash,
           .shape = operands.shape,

@@ -136,7 +136,7 @@ struct CaseResult {
 
 /// What results keep of a vector.
 struct VectorRecord {
-  std::string id, weights, activations, pattern, hash;
+  std::string id, weights, activations, bias, pattern, hash;
   Shape shape;
   int exact_bits = 0;
   std::uint64_t seed = 0;

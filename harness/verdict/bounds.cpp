@@ -25,7 +25,8 @@ const Accumulator& find_accumulator(std::string_view name) {
 // on average half the run's: up to 2^-8 of the result in 14 bits. Products of fp8 values have only
 // 8 bits, so that many lose nothing, and half of that is enough. Products of f16 values have 22.
 double excess_allowed(const Accumulator& accumulator, const Problem& problem) {
-  const bool every_product_loses = accumulator.narrow_run > 0 && problem.activations->bits > 8;
+  const bool every_product_loses =
+      accumulator.narrow_run > 0 && problem.activations->element->bits > 8;
   return problem.shape.k * 0x1p-25 + accumulator.typical_error * (every_product_loses ? 2 : 1);
 }
 

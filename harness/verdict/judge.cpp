@@ -68,12 +68,10 @@ Judge::Judge(const Vector& vector) : vector_(vector) {
   const auto scaled = [](double norm, double scale) {
     return std::isnan(scale) ? 0 : norm * std::abs(scale);
   };
-  for (const Profile& row : profile_rows(vector.operands)) {
-    row_norms_.push_back(scaled(row.norm(), vector.operands.token_scale(row_norms_.size())));
-  }
-  for (const ColumnProfile& column : profile_columns(vector.operands)) {
-    column_norms_.push_back(scaled(column.summed.norm(), column.scale));
-  }
+  for (const LineProfile& row : profile_lines(vector.operands, Side::kA))
+    row_norms_.push_back(scaled(row.terms.norm(), row.factor));
+  for (const LineProfile& column : profile_lines(vector.operands, Side::kW))
+    column_norms_.push_back(scaled(column.terms.norm(), column.factor));
 }
 
 bool Judge::fits_accumulator(const Claim& claim) const {

@@ -13,7 +13,7 @@ constexpr std::uint64_t kLargestKeptBuffer = 64 << 20;
 constexpr std::uint64_t kFreshShifts = 1021, kFreshStep = 1024;
 
 bool is_input(std::size_t index) { return index < kOperands.size(); }
-bool is_weights(std::size_t index) { return is_input(index) && !is_activation(index); }
+bool is_weights(std::size_t index) { return is_input(index) && !comes_with_call(index); }
 
 // The usual buffers are needed for every launch. A lack of room for others costs only a condition.
 template <class Place>
@@ -29,8 +29,8 @@ void set_addresses(PlacedCall& call) {
   const auto address = [&](std::size_t index) {
     return call.far_rows[index] ? call.far_rows[index]->data() : call.buffers[index]->data();
   };
-  for (int operand = 0; operand < GEMMGATE_OPERAND_COUNT; ++operand)
-    call.arguments.operands[operand] = address(operand);
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand)
+    address_of(call.arguments, operand) = address(operand);
   call.arguments.c = address(kOutputBuffer);
   call.arguments.workspace = address(kWorkspaceBuffer);
   call.arguments.counters = call.buffers[kCountersBuffer]->data();
@@ -54,7 +54,7 @@ BufferLayout BufferPool::layout_of(const Request& request, const gemmgate_call& 
   BufferLayout layout{.guard = kNanWord, .placement = usual};
   if (is_input(index)) {
     const OperandPlace& place = request.operands[index];
-    layout.exists_if_empty = place.present && is_activation(index) && request.shape.m == 0;
+    layout.exists_if_empty = place.present && comes_with_call(index) && request.shape.m == 0;
     layout.pitch = place.pitch;
     layout.guard = request.conditions.zeroed_guards[index] ? 0 : place.guard;
   } else if (index == kOutputBuffer) {
@@ -86,7 +86,8 @@ void BufferPool::load_weights(const Request& request, const gemmgate_call& call)
                      std::tuple(request.conditions.zeroed_guards,
                                 layout_of(request, call, GEMMGATE_OPERAND_W).placement.alignment));
   if (std::exchange(loaded_weights_, std::nullopt) != key) {
-    for (int operand = GEMMGATE_OPERAND_W; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
+    for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+      if (!is_weights(operand)) continue;
       const std::span<const std::uint8_t> contents = host_.operand(request, operand);
       BufferLayout layout = layout_of(request, call, operand);
       layout.bytes = contents.size();
@@ -134,7 +135,7 @@ void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCa
     call.arguments.ldw = stride;
     rows.spread(plugin_.stream());
   } else if (index == GEMMGATE_OPERAND_A) {
-    call.arguments.lda = stride / (layout.pitch / request.shape.k);
+    call.arguments.lda = stride * request.shape.k / layout.pitch;
   } else {
     call.arguments.ldc = stride / request.output_word_bytes;
   }
@@ -165,7 +166,10 @@ PlacedCall BufferPool::place_second(const Request& request, const PlacedCall& fi
       .arguments = first.arguments, .buffers = first.buffers, .host_output = host_.output(request)};
   const bool overlaps = request.conditions.second_call == SecondCall::kOverlapping;
   if (overlaps) call.arguments.stream = plugin_.second_stream();
-  std::vector<std::size_t> own{GEMMGATE_OPERAND_A, GEMMGATE_OPERAND_A_SCALE, kOutputBuffer};
+  std::vector<std::size_t> own{kOutputBuffer};
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+    if (comes_with_call(operand)) own.push_back(operand);
+  }
   if (plugin_.kernel(request.kernel).has_scratch == 0) {
     own.push_back(kWorkspaceBuffer);
     if (overlaps) own.push_back(kCountersBuffer);

@@ -73,9 +73,9 @@ class DryRunner {
              .stream = kernel.default_stream ? nullptr : plugin.stream()};
     for (const Operand operand : kOperands) {
       const bool is_folded =
-          operand == Operand::kWRef && problem_.weights->scales == ScaleType::kE8M0PerGroup;
+          operand == Operand::kWRef && problem_.weights->packing->offers_reference;
       if (problem_.spec(operand).present() || is_folded)
-        call_.operands[static_cast<int>(operand)] = stand_in();
+        address_of(call_, static_cast<int>(operand)) = stand_in();
     }
     call_.c = stand_in();
     if (kernel.has_scratch) plugin.size_buffers(index, call_);

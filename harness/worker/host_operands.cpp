@@ -25,21 +25,25 @@ std::uint8_t* HostOperands::shared(const Request& request, int index) {
   const OperandPlace& place = request.operands[index];
   if (place.bytes == 0) return nullptr;
   // Mapping grows to the whole area at once, so operands in the same area do not move each other.
-  const OperandPlace& last =
-      request.operands[is_activation(index) ? GEMMGATE_OPERAND_A_SCALE : GEMMGATE_OPERAND_W_REF];
-  return area(is_activation(index) ? kActivationArea : kWeightArea, last.offset + last.bytes) +
-         place.offset;
+  std::uint64_t end = 0;
+  for (int each = 0; each < GEMMGATE_OPERAND_END; ++each) {
+    const OperandPlace& other = request.operands[each];
+    if (comes_with_call(each) == comes_with_call(index))
+      end = std::max(end, other.offset + other.bytes);
+  }
+  return area(comes_with_call(index) ? kActivationArea : kWeightArea, end) + place.offset;
 }
 
 std::span<const std::uint8_t> HostOperands::operand(const Request& request, int index) {
-  const bool has_no_rows = request.shape.m == 0 && is_activation(index);
+  const bool has_no_rows =
+      request.shape.m == 0 && comes_with_call(index) && request.operands[index].bytes == 0;
   if (has_no_rows || (plugin_.kernel(request.kernel).repacked >> index & 1) == 0) {
     return {shared(request, index), request.operands[index].bytes};
   }
   plugin_.check(plugin_.device().synchronize());
   gemmgate_call host = sized_call(request);
-  for (int each = 0; each < GEMMGATE_OPERAND_COUNT; ++each)
-    host.operands[each] = shared(request, each);
+  for (int each = 0; each < GEMMGATE_OPERAND_END; ++each)
+    address_of(host, each) = shared(request, each);
   return plugin_.repack(request.kernel, index, host);
 }
 
@@ -48,7 +52,10 @@ std::uint8_t* HostOperands::output(const Request& request) {
 }
 
 std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request& request) const {
-  const bool own_order = plugin_.kernel(request.kernel).repacked >> GEMMGATE_OPERAND_W != 0;
+  const std::uint64_t repacked = plugin_.kernel(request.kernel).repacked;
+  bool own_order = false;
+  for (int index = 0; index < GEMMGATE_OPERAND_END; ++index)
+    own_order = own_order || (!comes_with_call(index) && (repacked >> index & 1) != 0);
   return {request.weights_version, own_order ? request.kernel : UINT64_MAX};
 }
 

@@ -32,6 +32,6 @@ class HostOperands {
   std::array<bool, kAreaCount> pinned_{};
 };
 
-inline bool is_activation(int operand) { return operand <= GEMMGATE_OPERAND_A_SCALE; }
+inline bool comes_with_call(int operand) { return comes_with_call(kOperands[operand]); }
 
 }  // namespace gemmgate::worker

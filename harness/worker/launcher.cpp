@@ -134,8 +134,9 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
 void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::size_t which) {
   const PlacedCall& call = calls[which];
   void* stream = call.arguments.stream;
-  call.buffers[GEMMGATE_OPERAND_A]->deliver(stream);
-  call.buffers[GEMMGATE_OPERAND_A_SCALE]->deliver(stream);
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+    if (comes_with_call(operand)) call.buffers[operand]->deliver(stream);
+  }
   if (const auto& rows = call.far_rows[GEMMGATE_OPERAND_A]) rows->spread(stream);
   GuardedBuffer& counters = *call.buffers[kCountersBuffer];
   if (which == 0) {

@@ -17,6 +17,12 @@ struct KernelStopped {
   std::string message;
 };
 
+/// Where a call has the address of an operand. The interface has them in two arrays.
+inline void*& address_of(gemmgate_call& call, int operand) {
+  return operand < GEMMGATE_OPERAND_COUNT ? call.operands[operand]
+                                          : call.more_operands[operand - GEMMGATE_OPERAND_COUNT];
+}
+
 class Plugin {
  public:
   explicit Plugin(const Path& path);

@@ -219,19 +219,21 @@ void PluginSubject::publish_weights(const Configuration& kernel) {
   const Layout& layout = find_layout(kernel.layout);
   const Bytes arranged = &layout == &kRowLayout ? Bytes{} : layout.arrange(operands);
   const Bytes references = fold_references(operands);
-  publish(areas_[worker::kWeightArea],
-          {{place_in(published_, Operand::kW), arranged.empty() ? operands[Operand::kW] : arranged},
-           {place_in(published_, Operand::kWScale), operands[Operand::kWScale]},
-           {place_in(published_, Operand::kWRef), references}});
+  std::vector<Published> weights;
+  for (const Operand operand : kOperands) {
+    std::span<const std::uint8_t> bytes = operands[operand];
+    if (operand == Operand::kW && !arranged.empty()) bytes = arranged;
+    if (operand == Operand::kWRef) bytes = references;
+    if (!comes_with_call(operand)) weights.push_back({place_in(published_, operand), bytes});
+  }
+  publish(areas_[worker::kWeightArea], weights);
   published_.ldw = operands.spec(Operand::kW).bytes() / operands.shape.n;
   for (const Operand operand : kOperands) {
     const ArraySpec spec = operands.spec(operand);
     worker::OperandPlace& place = place_in(published_, operand);
     place.present = spec.present();
     place.pitch = spec.present() ? spec.bytes() / spec.dims[0] : 1;
-    place.guard = guard_word(operand == Operand::kA
-                                 ? operands.activations
-                                 : (operand == Operand::kW ? operands.weights->codes : nullptr));
+    place.guard = guard_word(operands.type_of(operand));
   }
   ++published_.weights_version;
   published_layout_ = kernel.layout;
@@ -251,13 +253,17 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   request.slot = launch.slot;
   request.padded_ldw = launch.padded_ldw;
   request.placements = launch.placements;
-  worker::OperandPlace second_a;
-  worker::OperandPlace second_a_scale;
-  publish(areas_[worker::kActivationArea], {{place_in(request, Operand::kA), launch.a},
-                                            {place_in(request, Operand::kAScale), launch.a_scale},
-                                            {second_a, launch.second_a},
-                                            {second_a_scale, launch.second_a_scale}});
-  request.second_call_offset = second_a.offset;
+  std::array<worker::OperandPlace, kOperands.size()> second_places;
+  std::vector<Published> inputs;
+  const auto add = [&](auto& places, const CallInputs& bytes) {
+    for (std::size_t i = 0; i < kOperands.size(); ++i) {
+      if (comes_with_call(kOperands[i])) inputs.push_back({places[i], bytes[i]});
+    }
+  };
+  add(request.operands, launch.inputs);
+  add(second_places, launch.second_inputs);
+  publish(areas_[worker::kActivationArea], inputs);
+  request.second_call_offset = second_places.front().offset;
   return request;
 }
 

@@ -58,8 +58,10 @@ Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_poi
 
 Request Request::second_call() const {
   Request second = *this;
-  for (const Operand operand : {Operand::kA, Operand::kAScale})
-    second.operands[static_cast<int>(operand)].offset += second_call_offset;
+  for (const Operand operand : kOperands) {
+    if (comes_with_call(operand))
+      second.operands[static_cast<int>(operand)].offset += second_call_offset;
+  }
   second.slot = kSecondCallSlot;
   return second;
 }

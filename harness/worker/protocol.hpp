@@ -65,7 +65,7 @@ struct Request {
   std::int64_t lda = 0, ldc = 0, ldw = 0;  ///< of the rows in shared memory
   std::int64_t padded_ldw = 0;
   std::array<OperandPlace, kOperands.size()> operands{};
-  std::uint64_t second_call_offset = 0;  ///< from the first call's activations to the second's
+  std::uint64_t second_call_offset = 0;  ///< from the first call's inputs to the second's
   std::array<Placement, kBufferCount> placements;
   std::uint64_t weights_version = 0;  ///< changes whenever the weight area does
   int output_word_bytes = 0;
@@ -76,7 +76,7 @@ struct Request {
   int iterations = 0;
 
   std::int64_t output_pitch() const { return ldc * output_word_bytes; }
-  /// The same with the activations and the output area of conditions.second_call.
+  /// The same with the inputs and the output area of conditions.second_call.
   Request second_call() const;
 };
 

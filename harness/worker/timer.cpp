@@ -17,7 +17,8 @@ constexpr std::uint64_t kQueueingMicroseconds = 20;  // per launch
 Timer::Weights Timer::upload_weights(const Request& request) {
   Weights weights;
   Bytes image;
-  for (int operand = GEMMGATE_OPERAND_W; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+    if (comes_with_call(operand)) continue;
     const std::span<const std::uint8_t> bytes = host_.operand(request, operand);
     if (bytes.empty()) continue;
     weights.offsets[operand] = image.size();
@@ -52,12 +53,13 @@ void Timer::prepare(const Request& request) {
     plugin_.check(device.fill(memory.data(), 0, memory.size(), plugin_.stream()));
     return memory.data();
   };
-  for (const int operand : {GEMMGATE_OPERAND_A, GEMMGATE_OPERAND_A_SCALE}) {
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+    if (!comes_with_call(operand)) continue;
     const std::span<const std::uint8_t> bytes = host_.operand(request, operand);
-    entry.call.operands[operand] = allocate(bytes.size());
+    address_of(entry.call, operand) = allocate(bytes.size());
     if (!bytes.empty())
-      plugin_.check(
-          device.copy(entry.call.operands[operand], bytes.data(), bytes.size(), plugin_.stream()));
+      plugin_.check(device.copy(address_of(entry.call, operand), bytes.data(), bytes.size(),
+                                plugin_.stream()));
   }
   entry.call.workspace = allocate(entry.call.workspace_bytes);
   entry.call.counters = allocate(entry.call.counters_bytes);
@@ -79,8 +81,9 @@ double Timer::microseconds(const Request& request) {
   plugin_.check(device.record_event(events_[0], entry.call.stream));
   for (int iteration = 0; iteration < request.iterations; ++iteration) {
     std::uint8_t* copy = weights.copies.data() + weights.next++ % weights.count * weights.stride;
-    for (int operand = GEMMGATE_OPERAND_W; operand < GEMMGATE_OPERAND_COUNT; ++operand) {
-      if (weights.offsets[operand]) entry.call.operands[operand] = copy + *weights.offsets[operand];
+    for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+      if (weights.offsets[operand])
+        address_of(entry.call, operand) = copy + *weights.offsets[operand];
     }
     plugin_.check_user(plugin_.launch(request.kernel, entry.call));
   }

@@ -21,7 +21,7 @@ class Timer {
  private:
   struct Weights {
     DeviceMemory copies;
-    std::array<std::optional<std::uint64_t>, GEMMGATE_OPERAND_COUNT> offsets;
+    std::array<std::optional<std::uint64_t>, GEMMGATE_OPERAND_END> offsets;
     std::uint64_t stride = 0, count = 0, next = 0;
   };
   struct Entry {

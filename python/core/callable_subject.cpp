@@ -46,12 +46,15 @@ Buffer placed(Buffer buffer, const Placement& placement, std::int64_t element_by
 Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand operand,
                       nb::bytes content) {
   const auto index = static_cast<std::size_t>(operand);
-  const ArraySpec spec = operand == Operand::kWRef ? ArraySpec{ElementType::kUint8, {problem.shape.n}}
-                                                   : problem.spec(operand);
-  const NumberType* codes = nullptr;
-  if (operand == Operand::kA) codes = problem.activations;
-  if (operand == Operand::kW) codes = problem.weights->codes;
-  std::int64_t stride = operand == Operand::kA ? launch.lda : 0;
+  const ArraySpec spec = operand == Operand::kWRef
+                             ? ArraySpec{ElementType::kUint8, {problem.shape.n}}
+                             : problem.spec(operand);
+  const Format& format = problem.format(side_of(operand));
+  const bool holds_codes =
+      operand == operands_of(side_of(operand)).codes && format.codes_can_be_chosen();
+  const NumberType* codes = holds_codes && format.element->is_float() ? format.element : nullptr;
+  std::int64_t stride =
+      operand == Operand::kA ? format.row_bytes(launch.lda) / spec.element_bytes() : 0;
   if (operand == Operand::kW && launch.padded_ldw != 0) {
     stride = ceil_div(launch.padded_ldw, spec.element_bytes());
     content =
@@ -64,11 +67,13 @@ Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand oper
 }
 
 std::vector<Buffer> buffers_of_call(const Launch& launch, const Problem& problem,
-                                    std::span<const std::uint8_t> a,
-                                    std::span<const std::uint8_t> a_scale) {
-  std::vector<Buffer> buffers{operand_buffer(launch, problem, Operand::kA, bytes_of(a))};
-  if (problem.spec(Operand::kAScale).present())
-    buffers.push_back(operand_buffer(launch, problem, Operand::kAScale, bytes_of(a_scale)));
+                                    const CallInputs& inputs) {
+  std::vector<Buffer> buffers;
+  for (const Operand operand : kOperands) {
+    if (comes_with_call(operand) && problem.spec(operand).present())
+      buffers.push_back(
+          operand_buffer(launch, problem, operand, bytes_of(inputs[static_cast<int>(operand)])));
+  }
   const NumberType& type = find_output_type(launch.kernel->output);
   OutputWords words(type, launch.m * launch.ldc);
   if (launch.conditions.poisoned_output) words.view().fill(poison_word(type));
@@ -155,8 +160,9 @@ void CallableSubject::use_weights(const Operands& operands) {
   const auto keep = [&](Operand operand, const Bytes& content) {
     weights_[static_cast<std::size_t>(operand)] = bytes_of(content);
   };
+  for (const Operand operand : kOperands)
+    keep(operand, comes_with_call(operand) ? Bytes() : operands[operand]);
   keep(Operand::kW, find_layout(info_.configurations.front().layout).arrange(operands));
-  keep(Operand::kWScale, operands[Operand::kWScale]);
   keep(Operand::kWRef, fold_references(operands));
 }
 
@@ -168,15 +174,14 @@ Request CallableSubject::request_for(const Launch& launch) const {
   // strict run keeps the rest out of it.
   const bool is_risky = conditions.in_spare_process || (on_cpu_ && goes_beyond_promises(launch));
   Request request{
-      .calls = {buffers_of_call(launch, problem, launch.a, launch.a_scale)},
+      .calls = {buffers_of_call(launch, problem, launch.inputs)},
       .overlapping = conditions.second_call == SecondCall::kOverlapping,
       .late_inputs = conditions.late_inputs,
       .fresh_addresses = conditions.fresh_addresses,
       .in_spare_process = is_risky || has_placement(launch, Placement::Kind::kBeforeUnmapped)};
   if (conditions.second_call != SecondCall::kNone)
-    request.calls.push_back(
-        buffers_of_call(launch, problem, launch.second_a, launch.second_a_scale));
-  for (const Operand operand : {Operand::kW, Operand::kWScale, Operand::kWRef}) {
+    request.calls.push_back(buffers_of_call(launch, problem, launch.second_inputs));
+  for (const Operand operand : kOperands) {
     const nb::bytes& content = weights_[static_cast<std::size_t>(operand)];
     if (content.size() > 0)
       request.weights.push_back(operand_buffer(launch, problem, operand, content));

@@ -28,29 +28,25 @@ void fill(Operands& operands, Operand operand, const RawArray& given) {
 std::pair<Shape, std::vector<double>> decode_weights(const std::string& format_name,
                                                      const RawArray& w, const RawArray& w_scale,
                                                      const RawArray& w_ref) {
-  const WeightFormat& format = find_weight_format(format_name);
+  const Format& format = find_weight_format(format_name);
   if (w.shape.size() < 2 || w.content.empty()) fail("w is not a matrix");
   const bool tiled = w.shape.size() > 2;
-  const std::int64_t columns = tiled ? w.shape[1] * format.n_multiple : w.shape[0];
-  const std::int64_t depth = 8 * std::ssize(w.content) / format.code_bits / columns;
-  Operands operands = allocate_operands({{1, columns, depth}, &format, format.activations});
+  const std::int64_t columns = tiled ? w.shape[1] * format.row_multiple() : w.shape[0];
+  const std::int64_t step = format.k_multiple();
+  const std::int64_t depth = std::ssize(w.content) / columns * step / format.row_bytes(step);
+  Operands operands = allocate_operands({{1, columns, depth}, &format});
   fill(operands, Operand::kW, w);
   fill(operands, Operand::kWScale, w_scale);
-  if (format.stores_w_ref) {
+  if (format.packing->folds) {
     operands[Operand::kWRef] = largest_scales(operands);
     if (!w_ref.shape.empty()) fill(operands, Operand::kWRef, w_ref);
   }
 
   std::vector<double> weights(columns * depth);
-  std::vector<float> codes(depth);
-  const std::int64_t group_size = format.group_size(depth);
   for (std::int64_t n = 0; n < columns; ++n) {
-    format.decode(operands, n, 0, codes);
-    for (std::int64_t first = 0; first < depth; first += group_size) {
-      const double scale = operands.weight_scale(n, first / group_size);
-      for (std::int64_t k = first; k < first + group_size; ++k)
-        weights[n * depth + k] = codes[k] * scale;
-    }
+    const std::span<double> column = std::span(weights).subspan(n * depth, depth);
+    operands.terms(Side::kW, n, 0, column);
+    for (double& weight : column) weight *= operands.factor(Side::kW, n);
   }
   return {operands.shape, std::move(weights)};
 }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr Shape kUsualShape{65, 72, 640};
 
-Configuration configuration_of(const WeightFormat& format, std::int64_t binades = 0) {
+Configuration configuration_of(const Format& format, std::int64_t binades = 0) {
   Configuration kernel{.name = "kernel", .weights = std::string(format.name), .binades = binades};
   complete(kernel);
   return kernel;
@@ -41,7 +41,8 @@ int scale_byte(const Operands& operands, std::int64_t n, std::int64_t k) {
 }
 
 TEST_CASE("one row of `codes` shows a fault in any code of the activations") {
-  for (const WeightFormat* format : {&kE4M3Weights, &kE4M3FnuzWeights, &kMxfp4Weights}) {
+  for (const Format* format : {&find_weight_format("e4m3"), &find_weight_format("e4m3fnuz"),
+                               &find_weight_format("mxfp4")}) {
     const Vector vector = make(*format, kCodesInRow, {1, 64, 640});
     const Judge judge(vector);
     int missed = 0;
@@ -54,7 +55,7 @@ TEST_CASE("one row of `codes` shows a fault in any code of the activations") {
     CHECK(missed == 0);
   }
   std::set<float> values;
-  for_each_product(make(kInt4Weights, kCodesInRow, {2, 64, 640}).operands,
+  for_each_product(make(find_weight_format("int4"), kCodesInRow, {2, 64, 640}).operands,
                    [&](auto, auto, auto, float a, float) { values.insert(a); });
   CHECK(values.size() == 252);  // all but two zeros and two NaNs
 }
@@ -62,7 +63,7 @@ TEST_CASE("one row of `codes` shows a fault in any code of the activations") {
 TEST_CASE("every E8M0 byte and every binade of f16 scales a product that is not zero") {
   std::set<int> bytes;
   for (const Pattern* pattern : {&kScales, &kMinScale, &kMaxScale}) {
-    const Operands operands = make(kMxfp4Weights, *pattern, {3, 72, 640}).operands;
+    const Operands operands = make(find_weight_format("mxfp4"), *pattern, {3, 72, 640}).operands;
     for_each_product(operands, [&](auto, std::int64_t n, std::int64_t k, float, float) {
       bytes.insert(scale_byte(operands, n, k));
     });
@@ -70,9 +71,9 @@ TEST_CASE("every E8M0 byte and every binade of f16 scales a product that is not 
   CHECK(bytes.size() == 256);
 
   std::set<int> binades;
-  const Operands operands = make(kInt4Weights, kScales, {3, 72, 640}).operands;
+  const Operands operands = make(find_weight_format("int4"), kScales, {3, 72, 640}).operands;
   for_each_product(operands, [&](auto, std::int64_t n, std::int64_t k, float, float) {
-    binades.insert(std::ilogb(operands.weight_scale(n, k / 128)));
+    binades.insert(std::ilogb(operands.scaling(Side::kW, n, k / 128).scale));
   });
   CHECK(binades.size() == 40);
 }
@@ -80,7 +81,7 @@ TEST_CASE("every E8M0 byte and every binade of f16 scales a product that is not 
 TEST_CASE("at the ends of E8M0, every order of scaling stays within the normal range of f32") {
   for (const Pattern* pattern : {&kScales, &kMinScale, &kMaxScale}) {
     for (const std::int64_t depth : {32, 640, 32768}) {
-      const Vector vector = make(kMxfp4Weights, *pattern, {3, 72, depth});
+      const Vector vector = make(find_weight_format("mxfp4"), *pattern, {3, 72, depth});
       const Operands& operands = vector.operands;
       INFO(vector.info.id);
       int outside = 0;
@@ -90,8 +91,8 @@ TEST_CASE("at the ends of E8M0, every order of scaling stays within the normal r
       std::vector<double> unscaled(3 * 72);
       for_each_product(operands,
                        [&](std::int64_t m, std::int64_t n, std::int64_t k, double a, double w) {
-                         const double token = operands.token_scale(m);
-                         const double scale = operands.weight_scale(n, k / 32);
+                         const double token = operands.factor(Side::kA, m);
+                         const double scale = operands.scaling(Side::kW, n, k / 32).scale;
                          for (const double codes : {a, w, a * w}) {
                            for (const double scales : {token, scale, token * scale})
                              check(codes * scales);
@@ -109,18 +110,19 @@ TEST_CASE("at the ends of E8M0, every order of scaling stays within the normal r
 }
 
 TEST_CASE("under E8M0 255, a kernel that reads infinity gets no NaN by accident") {
-  const Operands operands = make(kMxfp4Weights, kMaxScale, {1, 72, 640}).operands;
+  const Operands operands = make(find_weight_format("mxfp4"), kMaxScale, {1, 72, 640}).operands;
   int positive = 0;
   for_each_product(operands, [&](auto, std::int64_t n, std::int64_t k, float a, float w) {
     positive += scale_byte(operands, n, k) == 255 && a * w > 0 ? 1 : 0;
   });
   CHECK(positive == 32 * std::ranges::count(operands[Operand::kWScale], 255));
   CHECK(positive > 0);
-  CHECK_NOTHROW(check_values(make(kFoldedMxfp4Weights, kMaxScale, {1, 720, 64}).operands));
+  CHECK_NOTHROW(
+      check_values(make(find_weight_format("mxfp4-folded"), kMaxScale, {1, 720, 64}).operands));
 }
 
 TEST_CASE("NaNs start in the first row or column, and leave two thirds of the outputs finite") {
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : {&kNanRows, &kNanColumns}) {
       if (!pattern->allows(*format)) continue;
       const Vector vector = make(*format, *pattern, {24, 48, 256});
@@ -136,16 +138,19 @@ TEST_CASE("NaNs start in the first row or column, and leave two thirds of the ou
     }
   }
   for (const int code : {0x7F, 0xFF}) {
-    CHECK(std::ranges::count(make(kE4M3Weights, kNanRows, {4, 1, 64}).operands[Operand::kA],
-                             code) == 1);
-    CHECK(std::ranges::count(make(kE4M3Weights, kNanColumns, {1, 4, 64}).operands[Operand::kW],
-                             code) == 1);
+    CHECK(std::ranges::count(
+              make(find_weight_format("e4m3"), kNanRows, {4, 1, 64}).operands[Operand::kA], code) ==
+          1);
+    CHECK(std::ranges::count(
+              make(find_weight_format("e4m3"), kNanColumns, {1, 4, 64}).operands[Operand::kW],
+              code) == 1);
   }
 }
 
 TEST_CASE("a spread has every code at every distance, and every distance in one row") {
   const auto entries = [](int binades, Shape shape) {
-    const Operands operands = make(kMxfp4Weights, spread_over(binades), shape).operands;
+    const Operands operands =
+        make(find_weight_format("mxfp4"), spread_over(binades), shape).operands;
     const Bytes references = fold_references(operands);
     std::set<std::pair<int, float>> found;
     for_each_product(operands, [&](auto, std::int64_t n, std::int64_t k, float, float w) {
@@ -164,19 +169,20 @@ TEST_CASE("a spread has every code at every distance, and every distance in one 
 
 TEST_CASE("a declaration of binades is checked, and names its vectors") {
   const Pattern& spread = find_pattern("Spread14");
-  CHECK(std::ranges::count(patterns_for(configuration_of(kMxfp4Weights, 14)), &spread) == 1);
+  CHECK(std::ranges::count(patterns_for(configuration_of(find_weight_format("mxfp4"), 14)),
+                           &spread) == 1);
   const VectorRequest request = request_with_id("mxfp4-spread14-5x72x640").value();
   CHECK(describe(request).traits().tries_binades == 14);
   CHECK(traits_of_pattern("spread").tries_binades == 0);
   CHECK_FALSE(request_with_id("mxfp4-spread014-5x72x640"));
   CHECK_THROWS(find_pattern("spread33"));
-  CHECK_THROWS(configuration_of(kMxfp4Weights, 7));
-  CHECK_THROWS(configuration_of(kMxfp4Weights, 33));
-  CHECK_THROWS(configuration_of(kFoldedMxfp4Weights, 14));
+  CHECK_THROWS(configuration_of(find_weight_format("mxfp4"), 7));
+  CHECK_THROWS(configuration_of(find_weight_format("mxfp4"), 33));
+  CHECK_THROWS(configuration_of(find_weight_format("mxfp4-folded"), 14));
 }
 
 TEST_CASE("each pattern of a configuration has something to show at the smallest shape") {
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : patterns_for(configuration_of(*format))) {
       if (!pattern->needs_own_weights) continue;
       const Vector vector = make(*format, *pattern, {2, format->n_multiple, format->k_multiple});
@@ -198,7 +204,7 @@ TEST_CASE("no built-in suite has a vector that needs a promise") {
 
 TEST_CASE("the patterns beyond the default ones keep their data") {
   std::string hashes;
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : {&kCodesInRow, &kScales, &kNanRows, &kNanColumns, &kMinScale,
                                    &kMaxScale, &spread_over(14)}) {
       if (pattern->allows(*format)) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;

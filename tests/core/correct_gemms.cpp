@@ -79,19 +79,19 @@ struct Arithmetic {
   // Power-of-two group scales go into the products, and others onto each group's sum.
   double output(const Operands& operands, std::int64_t m, std::int64_t n,
                 std::span<double> products) const {
-    const WeightFormat& format = *operands.weights;
-    const double token = operands.token_scale(m);
-    const double column = format.group == 0 ? operands.weight_scale(n, 0) : 1;
+    const Format& format = *operands.weights;
+    const double token = operands.factor(Side::kA, m);
+    const double column = format.block.k == 0 ? operands.scaling(Side::kW, n, 0).scale : 1;
     const double early = gemm.scaling == Scaling::kEachPartial ? token : 1;
     double total = 0;
     if (format.scales == ScaleType::kF16PerGroup) {
       for (std::int64_t group = 0; group < format.group_count(operands.shape.k); ++group) {
         total = f32(total + f32(sum(products.subspan(group * format.group, format.group)) *
-                                f32(operands.weight_scale(n, group) * early)));
+                                f32(operands.scaling(Side::kW, n, group).scale * early)));
       }
     } else {
       for (std::size_t k = 0; k < products.size() && format.group > 0; ++k)
-        products[k] *= operands.weight_scale(n, k / format.group);
+        products[k] *= operands.scaling(Side::kW, n, k / format.group).scale;
       total = in_runs(products, early == 1 ? products.size() : 256,
                       [&](Terms run) { return f32(sum(run) * early); });
     }

@@ -28,7 +28,7 @@ Failure diagnose_counts(const Vector& vector, Count count) {
 }
 
 TEST_CASE("missing and doubled k are found wherever they lie") {
-  const Vector vector = make(kInt4Weights, kDense, {20, 24, 1280});
+  const Vector vector = make(find_weight_format("int4"), kDense, {20, 24, 1280});
   CHECK_THAT(diagnose_counts(vector, [](int, int, int k) { return k < 1152; }).cause.text,
              ContainsSubstring("k = 1152..1279 is missing from the sum (explains all"));
   CHECK_THAT(diagnose_counts(vector, [](int, int, int k) { return k != 77; }).cause.text,
@@ -47,14 +47,14 @@ TEST_CASE("missing and doubled k are found wherever they lie") {
 }
 
 TEST_CASE("a missing range is found on inexact data too") {
-  CHECK_THAT(diagnose_counts(make(kMxfp4Weights, kNormal, {16, 64, 1024}),
+  CHECK_THAT(diagnose_counts(make(find_weight_format("mxfp4"), kNormal, {16, 64, 1024}),
                              [](int, int, int k) { return k / 256 != 1; })
                  .cause.text,
              ContainsSubstring("k = 256..511 is missing"));
 }
 
 TEST_CASE("a misplaced operand is told from a misplaced output by its scales") {
-  const Vector vector = make(kE4M3Weights, kWide, {16, 32, 256});
+  const Vector vector = make(find_weight_format("e4m3"), kWide, {16, 32, 256});
   const Operands& operands = vector.operands;
   const auto cause_of = [&](const std::function<double(std::int64_t, std::int64_t)>& value) {
     return diagnose(vector, output_of(vector, value)).cause.id;
@@ -62,24 +62,24 @@ TEST_CASE("a misplaced operand is told from a misplaced output by its scales") {
   CHECK(cause_of([&](int m, int n) { return vector.expected_at(m ^ 4, n); }) ==
         CauseId::kMisplacedOutput);
   CHECK(cause_of([&](int m, int n) {
-          return vector.expected_at(m ^ 4, n) / operands.token_scale(m ^ 4) *
-                 operands.token_scale(m);
+          return vector.expected_at(m ^ 4, n) / operands.factor(Side::kA, m ^ 4) *
+                 operands.factor(Side::kA, m);
         }) == CauseId::kMisplacedActivations);
   CHECK(cause_of([&](int m, int n) {
-          return vector.expected_at(m, n % 8) / operands.weight_scale(n % 8, 0) *
-                 operands.weight_scale(n, 0);
+          return vector.expected_at(m, n % 8) / operands.scaling(Side::kW, n % 8, 0).scale *
+                 operands.scaling(Side::kW, n, 0).scale;
         }) == CauseId::kMisplacedWeights);
 }
 
 TEST_CASE("halved outputs are a gain, and not fnuz, while no NaN shows") {
-  const Vector vector = make(kE4M3Weights, kWide, {16, 32, 256});
+  const Vector vector = make(find_weight_format("e4m3"), kWide, {16, 32, 256});
   const auto halved = [&](std::int64_t m, std::int64_t n) { return vector.expected_at(m, n) / 2; };
   CHECK(diagnose(vector, output_of(vector, halved)).cause.id == CauseId::kGain);
 }
 
 TEST_CASE("zeros are named only where every product counts") {
   const auto cause_on = [](const Pattern& pattern) {
-    const Vector vector = make(kE4M3Weights, pattern, {16, 32, 256});
+    const Vector vector = make(find_weight_format("e4m3"), pattern, {16, 32, 256});
     return diagnose_counts(vector, [](int, int, int) { return 0; }).cause.id;
   };
   CHECK(cause_on(kDense) == CauseId::kZeroOutput);
@@ -88,8 +88,8 @@ TEST_CASE("zeros are named only where every product counts") {
 }
 
 TEST_CASE("noise gets no cause, on any pattern") {
-  for (const Pattern* pattern : default_patterns(kInt4Weights)) {
-    const Vector vector = make(kInt4Weights, *pattern, {8, 24, 256});
+  for (const Pattern* pattern : default_patterns(find_weight_format("int4"))) {
+    const Vector vector = make(find_weight_format("int4"), *pattern, {8, 24, 256});
     for (const int one_in : {1, 20}) {
       Random random(one_in);
       const Judge judge(vector);
@@ -104,14 +104,14 @@ TEST_CASE("noise gets no cause, on any pattern") {
 }
 
 TEST_CASE("a cause that explains only some wrong outputs is not named") {
-  const Vector vector = make(kE4M3Weights, kDense, {16, 32, 256});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {16, 32, 256});
   CHECK(diagnose_counts(vector, [](int m, int n, int k) {
           return m == 9 && n == 9 ? 3 : (k >= 64);
         }).cause.id == CauseId::kNone);
 }
 
 TEST_CASE("a single wrong output shows its bits, and no guess") {
-  const Vector vector = make(kE4M3Weights, kDense, {4, 8, 256});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {4, 8, 256});
   OutputWords output = perfect_output(vector);
   output.view().set_word(10, 0x4190);
   const Failure failure = diagnose(vector, output);

@@ -15,7 +15,7 @@ using namespace gemmgate;
 
 // Formats and patterns take turns. A third of the shapes have enough outputs for the floor test.
 VectorRequest draw_request(std::int64_t index, Random& random) {
-  const WeightFormat& format = *weight_formats()[index % weight_formats().size()];
+  const Format& format = *weight_formats()[index % weight_formats().size()];
   std::vector<const Pattern*> patterns = default_patterns(format);
   for (const Pattern* pattern : {&kCodesInRow, &kScales, &kNanRows, &kNanColumns, &kMinScale,
                                  &kMaxScale, &spread_over(14)}) {
@@ -27,9 +27,9 @@ VectorRequest draw_request(std::int64_t index, Random& random) {
   Shape shape = random.one_in(3) ? Shape{random.between(16, 24), random.between(64, 72), extent(11)}
                                  : Shape{extent(4), extent(5), extent(15)};
   if (random.one_in(100)) shape = {32, 32, random.between(4096, 17472)};
-  shape.n = round_up(shape.n, format.n_multiple);
-  shape.k = round_up(shape.k, format.k_multiple);
-  const bool fnuz = format.code_bits <= 4 && random.one_in(8);
+  shape.n = round_up(shape.n, format.row_multiple());
+  shape.k = round_up(shape.k, format.k_multiple());
+  const bool fnuz = format.element->bits <= 4 && random.one_in(8);
   return {{shape, &format, fnuz ? &kE4M3Fnuz : format.activations},
           patterns[index / weight_formats().size() % patterns.size()],
           random.bits() >> 1};

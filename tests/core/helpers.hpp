@@ -8,7 +8,7 @@
 
 namespace gemmgate::test {
 
-inline Vector make(const WeightFormat& format, const Pattern& pattern, Shape shape,
+inline Vector make(const Format& format, const Pattern& pattern, Shape shape,
                    std::uint64_t seed = 0) {
   return generate_vector({{shape, &format, format.activations}, &pattern, seed});
 }
@@ -41,13 +41,14 @@ inline std::vector<double> products_of(const Operands& operands, std::int64_t m,
   std::vector<double> products(a.size());
   const std::int64_t group = operands.weights->group;
   for (std::size_t k = 0; k < a.size(); ++k)
-    products[k] =
-        static_cast<double>(a[k]) * w[k] * (group > 0 ? operands.weight_scale(n, k / group) : 1);
+    products[k] = static_cast<double>(a[k]) * w[k] *
+                  (group > 0 ? operands.scaling(Side::kW, n, k / group).scale : 1);
   return products;
 }
 
 inline double outer_scale(const Operands& operands, std::int64_t m, std::int64_t n) {
-  return operands.token_scale(m) * (operands.weights->group > 0 ? 1 : operands.weight_scale(n, 0));
+  return operands.factor(Side::kA, m) *
+         (operands.weights->group > 0 ? 1 : operands.scaling(Side::kW, n, 0).scale);
 }
 
 }  // namespace gemmgate::test

@@ -4,7 +4,7 @@ namespace gemmgate::test {
 namespace {
 
 TEST_CASE("on an exact vector, one ulp in any one output fails") {
-  const Vector vector = make(kInt4Weights, kTies, {3, 261, 128});
+  const Vector vector = make(find_weight_format("int4"), kTies, {3, 261, 128});
   const Judge judge(vector);
   for (const NumberType* type : {&kBf16, &kF16, &kF32}) {
     OutputWords output = perfect_output(vector, *type);
@@ -22,7 +22,7 @@ TEST_CASE("on an exact vector, one ulp in any one output fails") {
 }
 
 TEST_CASE("NaN, infinity and poison never pass for a number, whatever is claimed") {
-  const Vector vector = make(kE4M3Weights, kNormal, {2, 9, 8704});
+  const Vector vector = make(find_weight_format("e4m3"), kNormal, {2, 9, 8704});
   const Judge judge(vector);
   for (const Claim& claim : {Claim{}, Claim{&kNarrowAccumulator}, Claim{.tolerance = 0.9}}) {
     for (const std::uint16_t word : {0x7FFF, 0xFFC0, 0x7F80, 0xFF80, 0x7FA5}) {
@@ -36,7 +36,7 @@ TEST_CASE("NaN, infinity and poison never pass for a number, whatever is claimed
 }
 
 TEST_CASE("an expected NaN matches any NaN but the poison word") {
-  const Vector vector = make(kE4M3Weights, kNan, {2, 4, 64});
+  const Vector vector = make(find_weight_format("e4m3"), kNan, {2, 4, 64});
   OutputWords output = perfect_output(vector);
   const auto passes_with = [&](std::uint16_t word) {
     output.view().set_word(4, word);
@@ -49,7 +49,7 @@ TEST_CASE("an expected NaN matches any NaN but the poison word") {
 }
 
 TEST_CASE("each type's poison is a signalling NaN, and counts as never written") {
-  const Vector vector = make(kE4M3Weights, kNan, {2, 4, 64});
+  const Vector vector = make(find_weight_format("e4m3"), kNan, {2, 4, 64});
   for (const NumberType* type : {&kBf16, &kF16, &kF32}) {
     const std::uint32_t poison = poison_word(*type);
     CHECK(std::isnan(decode(*type, poison)));
@@ -62,7 +62,7 @@ TEST_CASE("each type's poison is a signalling NaN, and counts as never written")
 }
 
 TEST_CASE("f32 has next to no floor, so that a detour through bf16 shows on any vector") {
-  const Vector vector = make(kE4M3Weights, kNormal, {32, 64, 8704});
+  const Vector vector = make(find_weight_format("e4m3"), kNormal, {32, 64, 8704});
   const auto judged = [&](const NumberType& detour) {
     const auto value = [&](std::int64_t m, std::int64_t n) {
       return round_to(detour, vector.expected_at(m, n));
@@ -75,7 +75,7 @@ TEST_CASE("f32 has next to no floor, so that a detour through bf16 shows on any 
 }
 
 TEST_CASE("words of another type than the one claimed are an error") {
-  const Vector vector = make(kE4M3Weights, kDense, {2, 4, 8});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {2, 4, 8});
   CHECK_THROWS_WITH(Judge(vector)(perfect_output(vector, kF32), {}),
                     ContainsSubstring("cannot be judged as bf16"));
 }
@@ -87,7 +87,7 @@ TEST_CASE("ulps are counted across zero, and over all of f32's range") {
 }
 
 TEST_CASE("f16 must overflow where the exact result does, and keep its subnormals") {
-  const Vector vector = make(kE4M3Weights, kExtremes, {12, 40, 16});
+  const Vector vector = make(find_weight_format("e4m3"), kExtremes, {12, 40, 16});
   const OutputWords perfect = perfect_output(vector, kF16);
   CHECK(Judge(vector)(perfect, {.output = &kF16}).passed());
   for (const auto change : {+[](double value) { return std::clamp(value, -65504.0, 65504.0); },
@@ -100,7 +100,7 @@ TEST_CASE("f16 must overflow where the exact result does, and keep its subnormal
 }
 
 TEST_CASE("the two zeros are equal") {
-  const Vector vector = make(kE4M3Weights, kDense, {16, 16, 4});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {16, 16, 4});
   OutputWords output = perfect_output(vector);
   const std::span words(output.view().data<std::uint16_t>(), output.view().size());
   REQUIRE(std::ranges::count(words, 0) > 0);
@@ -109,7 +109,7 @@ TEST_CASE("the two zeros are equal") {
 }
 
 TEST_CASE("a small bias inside the bound is caught by the floor") {
-  const Vector vector = make(kE4M3Weights, kNormal, {32, 64, 8704});
+  const Vector vector = make(find_weight_format("e4m3"), kNormal, {32, 64, 8704});
   const auto output = output_of(vector, [&](std::int64_t m, std::int64_t n) {
     return vector.expected_at(m, n) * (1 + 0x1p-9);
   });
@@ -120,8 +120,8 @@ TEST_CASE("a small bias inside the bound is caught by the floor") {
 }
 
 TEST_CASE("exactness is demanded only of accumulators that can give it") {
-  const Vector wide = make(kE4M3Weights, kWide, {1, 1, 64});
-  const Vector dense = make(kE4M3Weights, kDense, {1, 1, 64});
+  const Vector wide = make(find_weight_format("e4m3"), kWide, {1, 1, 64});
+  const Vector dense = make(find_weight_format("e4m3"), kDense, {1, 1, 64});
   CHECK(Judge(wide).demands_exact({}));
   CHECK_FALSE(Judge(wide).demands_exact({&kPromotedAccumulator}));
   CHECK_FALSE(Judge(wide).demands_exact({.exact_bits = 20}));
@@ -129,7 +129,7 @@ TEST_CASE("exactness is demanded only of accumulators that can give it") {
 }
 
 TEST_CASE("an output that does not fit its vector is an error, not a pass") {
-  const Vector vector = make(kE4M3Weights, kDense, {2, 4, 8});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {2, 4, 8});
   for (const std::size_t words : {0, 5, 12})
     CHECK_THROWS_WITH(Judge(vector)(OutputWords(kBf16, words), {}),
                       ContainsSubstring("does not fit"));

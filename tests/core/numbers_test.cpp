@@ -66,8 +66,9 @@ TEST_CASE("trellis tiles decode to their known answers") {
   REQUIRE(tiles.size() == 4);
   for (const nlohmann::json& tile : tiles) {
     // The last of four tiles, so that the order of tiles counts too.
-    Operands operands =
-        allocate_operands({{1, 32, 32}, tile["K"] == 2 ? &kTrellis2Weights : &kTrellis3Weights});
+    Operands operands = allocate_operands(
+        {{1, 32, 32},
+         tile["K"] == 2 ? &find_weight_format("trellis2") : &find_weight_format("trellis3")});
     const auto words = tile["words_u32"].get<std::vector<std::uint32_t>>();
     for (std::size_t i = 0; i < words.size(); ++i)
       set_element(operands[Operand::kW], 3 * words.size() + i, words[i]);
@@ -92,7 +93,7 @@ TEST_CASE("the fold is lossless to 8 binades, rounds ties toward zero, and is ze
 }
 
 TEST_CASE("fragment order puts each byte where its formula says") {
-  const Vector vector = make(kMxfp4Weights, kWide, {1, 32, 64});
+  const Vector vector = make(find_weight_format("mxfp4"), kWide, {1, 32, 64});
   const Bytes arranged = find_layout("fragment").arrange(vector.operands);
   for (int n = 0; n < 32; ++n) {
     for (int k = 0; k < 64; k += 2) {

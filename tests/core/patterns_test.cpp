@@ -2,9 +2,9 @@
 
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
-#include "generators/exactness.hpp"
 #include "harness/replay/replay.hpp"
 #include "tests/core/helpers.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate::test {
 namespace {
@@ -24,8 +24,9 @@ bool exact_by_definition(const Vector& vector, std::int64_t m, std::int64_t n) {
     return sum / unit < limit && unit >= 0x1p-126;
   };
   const auto accumulated = [&](std::size_t k) {
-    const double scale =
-        operands.weights->group > 0 ? operands.weight_scale(n, k / operands.weights->group) : 1;
+    const double scale = operands.weights->group > 0
+                             ? operands.scaling(Side::kW, n, k / operands.weights->group).scale
+                             : 1;
     return products[k] / scale * highest_bit(scale);
   };
   const double scale = outer_scale(operands, m, n);
@@ -34,7 +35,7 @@ bool exact_by_definition(const Vector& vector, std::int64_t m, std::int64_t n) {
 }
 
 TEST_CASE("every pattern keeps its promises in every format, at short and at long K") {
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : default_patterns(*format)) {
       for (const std::int64_t k : {1, 200, 17472}) {
         const Vector vector =
@@ -74,7 +75,7 @@ TEST_CASE("the proof refuses a sum that needs one bit more") {
 }
 
 TEST_CASE("dense reaches every k: in one row, or in few with a full companion") {
-  CHECK(record_of(make(kInt4Weights, kDense, {2, 8, 8704})).rows_to_cover_k == 1);
+  CHECK(record_of(make(find_weight_format("int4"), kDense, {2, 8, 8704})).rows_to_cover_k == 1);
   const std::vector<VectorRequest> requests = complete_requests({{{{4, 8, 17472}}, &kDense}});
   REQUIRE(requests.size() == 2);
   CHECK(record_of(generate_vector(requests[0])).rows_to_cover_k == 2);
@@ -83,14 +84,14 @@ TEST_CASE("dense reaches every k: in one row, or in few with a full companion") 
 }
 
 TEST_CASE("readback uses every finite code of both operands") {
-  const Operands operands = make(kE4M3Weights, kReadback, {256, 300, 4}).operands;
+  const Operands operands = make(find_weight_format("e4m3"), kReadback, {256, 300, 4}).operands;
   for (const Operand operand : {Operand::kA, Operand::kW}) {
     CHECK(std::set(operands[operand].begin(), operands[operand].end()).size() == 254);
   }
 }
 
 TEST_CASE("a fold changes no default mxfp4 vector, and folded vectors pass its clamp") {
-  const auto distances = [](const WeightFormat& format, const Pattern& pattern) {
+  const auto distances = [](const Format& format, const Pattern& pattern) {
     const Operands operands = make(format, pattern, {1, 32, 1024}).operands;
     const Bytes references = fold_references(operands);
     std::set<int> found;
@@ -100,15 +101,15 @@ TEST_CASE("a fold changes no default mxfp4 vector, and folded vectors pass its c
     }
     return found;
   };
-  for (const Pattern* pattern : default_patterns(kMxfp4Weights))
-    CHECK(*distances(kMxfp4Weights, *pattern).rbegin() <= 8);
-  CHECK(distances(kMxfp4Weights, kReadback).size() == 9);
-  CHECK(distances(kFoldedMxfp4Weights, kReadback).size() > 17);
+  for (const Pattern* pattern : default_patterns(find_weight_format("mxfp4")))
+    CHECK(*distances(find_weight_format("mxfp4"), *pattern).rbegin() <= 8);
+  CHECK(distances(find_weight_format("mxfp4"), kReadback).size() == 9);
+  CHECK(distances(find_weight_format("mxfp4-folded"), kReadback).size() > 17);
 }
 
 TEST_CASE("an id is enough to make its vector again") {
   VectorRequest request{
-      {{3, 16, 128}, &kFoldedMxfp4Weights, &kE4M3Fnuz}, &kDense, 12, 99, "", true};
+      {{3, 16, 128}, &find_weight_format("mxfp4-folded"), &kE4M3Fnuz}, &kDense, 12, 99, "", true};
   const std::optional<VectorRequest> parsed = request_with_id(id_of(request));
   REQUIRE(parsed);
   CHECK(generate_vector(*parsed).info.hash == generate_vector(request).info.hash);
@@ -118,14 +119,14 @@ TEST_CASE("an id is enough to make its vector again") {
 // Baselines in users' repositories name vectors by id, so the data behind an id must never change.
 TEST_CASE("generated data is the same on every machine and in every release") {
   std::string hashes;
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : default_patterns(*format))
       hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
   }
   CHECK(as_hex(hash_text(hashes)) == "18c07a7445cd0dc4");
 
   hashes.clear();
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : {&kSpread, &kExtremes, &kLarge, &kNan}) {
       if (pattern->allows(*format)) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
     }

@@ -36,7 +36,7 @@ int count_beyond_one_ulp(const Operands& operands, std::int64_t step = 1) {
 }
 
 TEST_CASE("the reference is within one ulp of a sum in wide integers") {
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     for (const Pattern* pattern : default_patterns(*format)) {
       INFO(format->name << " " << pattern->name);
       CHECK(count_beyond_one_ulp(
@@ -48,7 +48,7 @@ TEST_CASE("the reference is within one ulp of a sum in wide integers") {
 TEST_CASE("the reference is right across its panels, tiles, blocks and lanes") {
   std::set<int> lanes;
   for (const Pattern* pattern : {&kNormal, &kCancel, &kDense}) {
-    const Operands operands = make(kInt4Weights, *pattern, {1200, 501, 384}).operands;
+    const Operands operands = make(find_weight_format("int4"), *pattern, {1200, 501, 384}).operands;
     lanes.insert(plan_integers(operands, profile_columns(operands)).lanes);
     CHECK(count_beyond_one_ulp(operands, 997) == 0);
   }
@@ -104,7 +104,7 @@ TEST_CASE("every vector width gives the plain sum") {
 
 TEST_CASE("sums that float64 cannot hold are cut into bands") {
   // Huge blocks at both ends cancel exactly, and what is left lies 80 binades below them.
-  Operands operands = make(kMxfp4Weights, kNormal, {3, 5, 128}).operands;
+  Operands operands = make(find_weight_format("mxfp4"), kNormal, {3, 5, 128}).operands;
   for (std::int64_t m = 0; m < 3; ++m) {
     std::uint8_t* row = &operands[Operand::kA][m * 128];
     for (int k = 0; k < 32; ++k) row[96 + k] = row[k] ^ 0x80;
@@ -119,14 +119,14 @@ TEST_CASE("sums that float64 cannot hold are cut into bands") {
 }
 
 TEST_CASE("a NaN reaches its own row and column only") {
-  const Vector vector = make(kE4M3Weights, kNan, {4, 8, 64});
+  const Vector vector = make(find_weight_format("e4m3"), kNan, {4, 8, 64});
   for (int m = 0; m < 4; ++m) {
     for (int n = 0; n < 8; ++n) CHECK(std::isnan(vector.expected_at(m, n)) == (m == 1 || n == 5));
   }
 }
 
 TEST_CASE("a NaN stays out of the rows that share its numbers") {
-  Vector vector = make(kE4M3Weights, kDense, {100, 8, 64});
+  Vector vector = make(find_weight_format("e4m3"), kDense, {100, 8, 64});
   vector.operands[Operand::kA][30 * 64 + 9] = encode(kE4M3, NAN);
   const std::vector<double> expected = compute_reference(vector.operands);
   for (std::size_t i = 0; i < expected.size(); ++i)
@@ -134,7 +134,7 @@ TEST_CASE("a NaN stays out of the rows that share its numbers") {
 }
 
 TEST_CASE("a value that float32 cannot hold is not written as an exact one") {
-  const Vector vector = make(kE4M3Weights, kDense, {4, 64, 64});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {4, 64, 64});
   for (const int index : {0, 101, 255}) {
     VectorWriter writer(std::filesystem::temp_directory_path() / "never-committed.h5");
     std::vector<double> values(4 * 64, 1);
@@ -150,12 +150,12 @@ TEST_CASE("the same seed gives the same vector on any number of threads") {
     std::vector<std::string> hashes;
     for (const int threads : {1, 2, 5}) {
       set_thread_count(threads);
-      hashes.push_back(make(kInt4Weights, *pattern, {150, 700, 1024}, 7).info.hash);
+      hashes.push_back(make(find_weight_format("int4"), *pattern, {150, 700, 1024}, 7).info.hash);
     }
     set_thread_count(0);
     CHECK(hashes == std::vector(3, hashes[0]));
-    CHECK(make(kInt4Weights, *pattern, {150, 700, 1024}, 8).expected[0] !=
-          make(kInt4Weights, *pattern, {150, 700, 1024}, 7).expected[0]);
+    CHECK(make(find_weight_format("int4"), *pattern, {150, 700, 1024}, 8).expected[0] !=
+          make(find_weight_format("int4"), *pattern, {150, 700, 1024}, 7).expected[0]);
   }
 }
 

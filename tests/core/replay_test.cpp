@@ -41,9 +41,9 @@ class Meddled : public Subject {
   }
 
   Run gate(const Pattern& pattern, const GateOptions& options = {}) {
-    const GatePlan plan =
-        plan_gate_on(this, info_.configurations, single_vector(make(kE4M3Weights, pattern, kShape)),
-                     options.selection.m);
+    const GatePlan plan = plan_gate_on(
+        this, info_.configurations,
+        single_vector(make(find_weight_format("e4m3"), pattern, kShape)), options.selection.m);
     return run_gate(*this, plan, options);
   }
 
@@ -163,7 +163,7 @@ TEST_CASE("bits that happen to change in a replay are not blamed on the graph") 
 }
 
 TEST_CASE("reversed columns give the reversed product, in every format") {
-  for (const WeightFormat* format : weight_formats()) {
+  for (const Format* format : weight_formats()) {
     CAPTURE(format->name);
     const Operands operands = make(*format, kNormal, {3, 48, 256}).operands;
     const auto product = [](const Operands& of) {

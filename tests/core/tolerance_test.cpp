@@ -13,7 +13,7 @@ OutputWords with_gain(const Vector& vector, double gain) {
 TEST_CASE("a gain passes within the tolerance and fails beyond it, at any K") {
   for (const std::int64_t k : {32, 1024, 16000}) {
     for (const Pattern* pattern : {&kDense, &kNormal}) {
-      const Vector vector = make(kE4M3Weights, *pattern, {32, 64, k});
+      const Vector vector = make(find_weight_format("e4m3"), *pattern, {32, 64, k});
       const Judge judge(vector);
       INFO(vector.info.id);
       CHECK(judge(with_gain(vector, 1.0499), {.tolerance = 0.05}).passed());
@@ -23,7 +23,7 @@ TEST_CASE("a gain passes within the tolerance and fails beyond it, at any K") {
 }
 
 TEST_CASE("few outputs, or a narrow accumulator, do not widen a tolerance by sqrt(K)") {
-  const Vector vector = make(kE4M3Weights, kDense, {4, 16, 4096});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {4, 16, 4096});
   for (const Accumulator* accumulator : {&kF32Accumulator, &kNarrowAccumulator}) {
     const Claim claim{.accumulator = accumulator, .tolerance = 0.02};
     CHECK(Judge(vector)(with_gain(vector, 1.02), claim).passed());
@@ -32,7 +32,7 @@ TEST_CASE("few outputs, or a narrow accumulator, do not widen a tolerance by sqr
 }
 
 TEST_CASE("one output that is far off fails, although the error as a whole is small") {
-  const Vector vector = make(kE4M3Weights, kDense, {64, 128, 4096});
+  const Vector vector = make(find_weight_format("e4m3"), kDense, {64, 128, 4096});
   const Judge judge(vector);
   OutputWords output = perfect_output(vector);
   output.view().set_word(0, encode(kBf16, vector.expected[0] + judge.typical(0, 0)));
@@ -42,7 +42,7 @@ TEST_CASE("one output that is far off fails, although the error as a whole is sm
 }
 
 TEST_CASE("large activations that meet small weights do not widen a tolerance") {
-  Operands operands = make(kE4M3Weights, kNormal, {32, 64, 1024}).operands;
+  Operands operands = make(find_weight_format("e4m3"), kNormal, {32, 64, 1024}).operands;
   for (std::int64_t k = 0; k < 1024; ++k) {
     const bool is_outlier = k % 128 == 0;
     for (std::int64_t m = 0; m < 32; ++m)
@@ -59,7 +59,8 @@ TEST_CASE("a kernel that loses a share of each product passes on every pattern a
   constexpr double kError = 0.02;  // the root mean square
   Random random(1);
   for (int round = 0; round < 6; ++round) {
-    for (const WeightFormat* format : {&kE4M3Weights, &kInt4Weights, &kMxfp4Weights}) {
+    for (const Format* format :
+         {&find_weight_format("e4m3"), &find_weight_format("int4"), &find_weight_format("mxfp4")}) {
       for (const Pattern* pattern : default_patterns(*format)) {
         const Shape shape{random.between(1, 4 << round), random.between(1, 2 << round),
                           format->k_multiple * random.between(1, 1024 / format->k_multiple)};

@@ -11,10 +11,10 @@ TEST_CASE("a pass is evidence about values exactly where zeros would fail") {
   Random random(0);
   std::array<int, 2> seen{};
   for (int round = 0; round < 4; ++round) {
-    for (const Pattern* pattern : default_patterns(kE4M3Weights)) {
+    for (const Pattern* pattern : default_patterns(find_weight_format("e4m3"))) {
       const Shape shape{random.between(1, 1 + 12 * round), random.between(1, 1 + 24 * round),
                         std::int64_t{1} << random.between(0, 14)};
-      const Vector vector = make(kE4M3Weights, *pattern, shape);
+      const Vector vector = make(find_weight_format("e4m3"), *pattern, shape);
       const Judge judge(vector);
       const OutputWords zeros(kBf16, shape.m * shape.n);
       for (const Claim& claim : {Claim{}, Claim{&kPromotedAccumulator}, Claim{&kNarrowAccumulator},

@@ -39,8 +39,8 @@ void read_safetensors(std::string_view input) {
   Checkpoint checkpoint(file_with(input));
   for (const std::string& name : layer_names(checkpoint)) {
     const std::optional<Tensor> plain = checkpoint.find(name + ".weight");
-    const Layer layer =
-        find_layer(checkpoint, name, plain && plain->holds_floats() ? &kMxfp4Weights : nullptr);
+    const Layer layer = find_layer(
+        checkpoint, name, plain && plain->holds_floats() ? &find_weight_format("mxfp4") : nullptr);
     expect(layer.n * layer.k <= 2 * std::ssize(input), "a layer is no larger than its file");
     Operands operands = allocate_operands({{1, layer.n, layer.k}, layer.format});
     layer.read(operands, {0, layer.n}, {0, layer.k});

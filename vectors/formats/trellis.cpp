@@ -1,6 +1,6 @@
 // Trellis-coded weights (EXL3 with the MCG codebook): each 16 x 16 tile is a ring of bits, and a
 // 16-bit window on that ring selects each weight.
-#include "vectors/operands.hpp"
+#include "vectors/formats/packings.hpp"
 
 namespace gemmgate {
 namespace {
@@ -22,7 +22,7 @@ const std::vector<float>& codebook() {
 }
 
 template <int kRate>
-void decode_trellis(const Operands& operands, std::int64_t n, std::int64_t first_k,
+void decode_trellis(const Operands& operands, Side /*side*/, std::int64_t n, std::int64_t first_k,
                     std::span<float> values) {
   constexpr int kWords = 8 * kRate;
   const float* table = codebook().data();
@@ -42,13 +42,11 @@ void decode_trellis(const Operands& operands, std::int64_t n, std::int64_t first
 }
 
 template <int kRate>
-constexpr WeightFormat trellis_weights(std::string_view name) {
-  return {.name = name,
-          .code_bits = kRate,
-          .n_multiple = kTile,
+constexpr Packing trellis_packing() {
+  return {.row_multiple = kTile,
           .k_multiple = kTile,
-          .w_spec =
-              [](std::int64_t n, std::int64_t k) {
+          .codes_spec =
+              [](const Format&, std::int64_t n, std::int64_t k) {
                 return ArraySpec{ElementType::kUint32, {k / kTile, n / kTile, 8 * kRate}};
               },
           .decode = decode_trellis<kRate>};
@@ -56,7 +54,7 @@ constexpr WeightFormat trellis_weights(std::string_view name) {
 
 }  // namespace
 
-constinit const WeightFormat kTrellis2Weights = trellis_weights<2>("trellis2");
-constinit const WeightFormat kTrellis3Weights = trellis_weights<3>("trellis3");
+constinit const Packing kTrellis2Packing = trellis_packing<2>();
+constinit const Packing kTrellis3Packing = trellis_packing<3>();
 
 }  // namespace gemmgate

@@ -88,6 +88,10 @@ Handle type_of(ElementType type) {
   switch (type) {
     case ElementType::kUint8:
       return Handle(H5Tcopy(H5T_STD_U8LE));
+    case ElementType::kInt8:
+      return Handle(H5Tcopy(H5T_STD_I8LE));
+    case ElementType::kInt32:
+      return Handle(H5Tcopy(H5T_STD_I32LE));
     case ElementType::kUint16:
       return Handle(H5Tcopy(H5T_STD_U16LE));
     case ElementType::kUint32:

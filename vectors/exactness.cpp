@@ -1,0 +1,130 @@
+#include "vectors/exactness.hpp"
+
+#include <algorithm>
+
+namespace gemmgate {
+namespace {
+
+// Covers the rounding of the bound's own arithmetic.
+constexpr double kMargin = 1 + 0x1p-30;
+
+// The odd integer that a scale multiplies a significand by.
+double odd_part(double scale) { return is_number(scale) ? std::abs(scale) / lowest_bit(scale) : 1; }
+
+Envelope in_own_unit(const Profile& profile) {
+  Envelope envelope;
+  envelope.cover(profile, profile.unit);
+  return envelope;
+}
+
+// How many units any partial sum of a row can reach. With one product in each sum, each output may
+// count in a unit of its own.
+double span_of(const Profile& row, const Envelope& columns) {
+  const Envelope units = in_own_unit(row);
+  return row.nonzeros == 1 ? units.widest * columns.widest : units.dot_bound(columns);
+}
+
+class Proof {
+ public:
+  Proof(const Operands& operands, std::int64_t code_offset)
+      : limits_(operands, profile_lines(operands, Side::kW, code_offset)),
+        rows_(profile_lines(operands, Side::kA)) {}
+
+  bool holds_in(const Arithmetic& arithmetic) const {
+    return std::ranges::all_of(
+        rows_, [&](const LineProfile& row) { return limits_.proves_exact(row, arithmetic); });
+  }
+
+ private:
+  ColumnLimits limits_;
+  std::vector<LineProfile> rows_;
+};
+
+}  // namespace
+
+void Envelope::cover(const Profile& profile, double unit, double factor) {
+  if (profile.nonzeros == 0) return;
+  largest = std::max(largest, profile.largest / unit);
+  sum = std::max(sum, profile.sum / unit);
+  norm = std::max(norm, profile.norm() / unit);
+  widest = std::max(widest, profile.widest * factor);
+}
+
+double Envelope::dot_bound(const Envelope& other) const {
+  return kMargin * std::min({norm * other.norm, sum * other.largest, largest * other.sum});
+}
+
+double unit_of(const LineProfile& line) {
+  return line.gross.nonzeros > 0 && is_number(line.factor)
+             ? line.gross.unit * lowest_bit(line.factor)
+             : 0;
+}
+
+ColumnLimits::ColumnLimits(const Operands& operands, std::span<const LineProfile> columns) {
+  std::vector<float> biases;
+  for (const LineProfile& column : columns) {
+    const double odd = odd_part(column.factor);
+    accumulated_.cover(column.accumulated, column.accumulated.unit);
+    gross_.cover(column.gross, column.gross.unit / odd, odd);
+    terms_.cover(column.terms, column.gross.unit / odd, odd);
+    if (is_number(column.factor)) absolute_.cover(column.terms, 1 / std::abs(column.factor));
+    least_factor_ = std::min(least_factor_, column.least_factor);
+    most_factor_ = std::max(most_factor_, column.most_factor);
+
+    const double bias = biases.emplace_back(operands.bias_at(std::ssize(biases)));
+    if (!is_number(bias) || unit_of(column) == 0) continue;
+    largest_bias_ = std::max(largest_bias_, std::abs(bias) / unit_of(column));
+    finest_bias_ = std::min(finest_bias_, lowest_bit(bias) / unit_of(column));
+  }
+  bias_ = profile_of(biases);
+}
+
+double ColumnLimits::span_with_bias(const LineProfile& row, const Profile& values,
+                                    const Envelope& columns) const {
+  if (largest_bias_ == 0) return span_of(values, columns) * odd_part(row.factor);
+  const double unit = values.unit * lowest_bit(row.factor);
+  const double sum = in_own_unit(values).dot_bound(columns) * values.unit * std::abs(row.factor);
+  return (sum + largest_bias_) / std::min(unit, finest_bias_);
+}
+
+bool ColumnLimits::proves_exact(const LineProfile& row, const Arithmetic& arithmetic) const {
+  const NumberType& partials = *arithmetic.partials;
+  const double room = std::ldexp(1.0, partials.precision());
+  if (bias_.widest >= room || bias_.unit < partials.smallest_normal()) return false;
+  if (unit_of(row) == 0) return true;
+  const double least = row.least_factor * least_factor_;
+  const double most = row.most_factor * row.gross.nonzeros * most_factor_ + bias_.largest;
+  if (span_of(row.accumulated, accumulated_) >= std::ldexp(1.0, arithmetic.bits) ||
+      span_with_bias(row, row.gross, gross_) >= std::ldexp(1.0, kF32Bits) ||
+      least < partials.smallest_normal() || most >= 0x1p127)
+    return false;
+  if (partials.precision() == kF32Bits) return true;
+  // No kernel leaves a zero point in a partial result of 16 bits, so only the terms count here.
+  return span_with_bias(row, row.gross, terms_) < room && most <= partials.largest;
+}
+
+double ColumnLimits::largest_output(const LineProfile& row) const {
+  Envelope absolute;
+  absolute.cover(row.terms, 1);
+  return absolute.dot_bound(absolute_) * std::abs(row.factor);
+}
+
+double ColumnLimits::largest_in_column_units(const LineProfile& row,
+                                             const Arithmetic& arithmetic) const {
+  Envelope absolute;
+  absolute.cover(row.gross, 1);
+  const bool is_narrow = arithmetic.partials->precision() < kF32Bits;
+  return absolute.dot_bound(is_narrow ? terms_ : gross_) * std::abs(row.factor);
+}
+
+bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic) {
+  return Proof(operands, arithmetic.code_offset).holds_in(arithmetic);
+}
+
+int prove_exact_bits(const Operands& operands) {
+  const Proof proof(operands, 0);
+  if (!proof.holds_in({.bits = kF32Bits})) return 0;
+  return proof.holds_in({.bits = kNarrowBits}) ? kNarrowBits : kF32Bits;
+}
+
+}  // namespace gemmgate
