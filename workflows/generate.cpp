@@ -16,9 +16,14 @@ namespace gemmgate {
 namespace {
 
 ModelShapes read_model(const ModelOptions& model) {
-  const Path file =
-      std::filesystem::is_directory(model.config) ? model.config / "config.json" : model.config;
-  return parse_model_shapes(read_file(file, 1 << 24), file.string(), model.ranks, model.treat_as);
+  return read_model_shapes(model.config, model.ranks, model.treat_as);
+}
+
+std::string caveats(const ModelShapes& model) {
+  std::string text;
+  for (const std::string& warning : model.warnings) text += "warning: " + warning + "\n";
+  if (!model.not_covered.empty()) text += "not covered: " + join(model.not_covered, "; ") + "\n";
+  return text;
 }
 
 // Empty if the layer's shard fits the format.
@@ -48,7 +53,7 @@ std::vector<VectorRequest> requests_for_shapes(const GenerateOptions& options, s
   ModelShapes model;
   if (!options.model.config.empty()) {
     model = read_model(options.model);
-    notes = "not covered: " + join(model.not_covered, "; ") + "\n";
+    notes = caveats(model);
     std::erase_if(model.layers, [&](const LayerShape& layer) {
       return !options.layers.empty() &&
              std::ranges::none_of(options.layers, [&](const std::string& glob) {
@@ -167,8 +172,8 @@ std::string run_shapes(const ModelOptions& options, const std::vector<std::strin
     std::erase(misfits, "");
     table.rows.push_back({layer.name, strfmt("{}x{}", layer.n, layer.k), join(misfits, "; ")});
   }
-  return strfmt("{}, one of {}\n{}not covered: {}\n", model.architecture,
-                counted(options.ranks, "rank"), table.text(), join(model.not_covered, "; "));
+  return strfmt("{}, one of {}\n{}{}", model.title, counted(options.ranks, "rank"), table.text(),
+                caveats(model));
 }
 
 }  // namespace gemmgate

@@ -32,8 +32,8 @@ class GenerateCommand : public Command {
                   "Shapes at the edges of a plug-in's configurations");
     options.texts("--shape", "MxNxK", generate_.shapes, "A shape; may be repeated");
     options
-        .input("--model", "CONFIG", generate_.model.config,
-               "The layers of a Hugging Face config.json")
+        .input("--model", "MODEL", generate_.model.config,
+               "The layers of a checkpoint or a config.json")
         .or_folder_with("config.json");
     add_weight_formats(options, generate_.weights,
                        "A preset such as mxfp4, or ELEMENT[:key=value]...; see docs/formats.md");
@@ -73,7 +73,8 @@ class GenerateCommand : public Command {
 class ShapesCommand : public Command {
  public:
   ShapesCommand() {
-    options.input("config", "FILE", model_.config, "A Hugging Face config.json").required();
+    options.input("model", "MODEL", model_.config, "A checkpoint, a config.json, or their folder")
+        .required();
     add_model_options(options, model_);
     add_weight_formats(options, weights_,
                        "Flag shards that do not fit this format (mxfp4 and int4)");

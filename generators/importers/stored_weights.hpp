@@ -1,0 +1,34 @@
+// Finds the weight matrices among a checkpoint's tensors, and their N and K before packing.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gemmgate {
+
+/// What a file says of a tensor without its data being read.
+struct TensorHeader {
+  std::string name;
+  /// As safetensors names it. Only U8, I8, I32 and the like are taken for packed codes, so the
+  /// `dims` of any other type, such as GGUF's Q4_K, must count weights.
+  std::string dtype;
+  std::vector<std::int64_t> dims;      ///< outermost first
+  std::vector<std::int64_t> contents;  ///< only of a `weight_shape`
+};
+
+/// A matrix, or one of a stack of equal matrices.
+struct StoredWeight {
+  std::string path;           ///< such as "model.layers.0.mlp.up_proj"
+  std::int64_t n = 0, k = 0;  ///< both 0 if the tensors do not tell
+  bool is_stacked = false;
+  /// A stack of plain numbers may be [E][K][N] as well as [E][N][K]. The latter was assumed.
+  bool may_be_transposed = false;
+};
+
+/// `weight_bits` is the width of packed integers, for the packings that do not show it, or 0.
+std::vector<StoredWeight> find_stored_weights(std::span<const TensorHeader> tensors,
+                                              std::int64_t weight_bits);
+
+}  // namespace gemmgate
