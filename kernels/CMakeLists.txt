@@ -59,5 +59,5 @@ function(_gemmgate_shipped_plugins name)
 endfunction()
 
 _gemmgate_shipped_plugins(bundled VARIANTS cpu cpu-sanitize cuda hip
-  SOURCES main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip)
+  SOURCES main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip block_formats.hip)
 _gemmgate_shipped_plugins(faults VARIANTS cpu cpu-sanitize cuda SOURCES faults/faults.hip)
