@@ -1,6 +1,7 @@
 """The planted faults, through the ordinary gate."""
 
 import re
+from pathlib import Path
 from collections import Counter
 
 from program import BUILD, FAULTS, ROOT, run
@@ -45,8 +46,14 @@ def test_a_weak_vector_file_is_shown_to_miss_faults():
 
 
 def test_the_bundled_kernels_are_clean_under_the_sanitizer():
-    formats = "e4m3,mxfp4,int4,mxfp4-folded,trellis2,trellis3,f16"
-    run("generate", "--shape", "17x48x384", "--weights", formats, "--pattern", "wide", "-o", "v.h5")
+    formats = [
+        'weights = ["e4m3", "mxfp4", "int4", "mxfp4-folded", "trellis2", "trellis3", "f16"]',
+        'weights = "e4m3:block=128x128"\nactivations = "e4m3:block=1x128"',
+        'weights = "u4:scale=f16:block=1x128:zero=block"\nactivations = "f16"\nbias = "f16"',
+    ]
+    table = '[[vectors]]\nshapes = "17x48x384"\npatterns = "wide"\n{}\n'
+    Path("suite.toml").write_text("".join(map(table.format, formats)))
+    run("generate", "--suite", "suite.toml", "-o", "v.h5")
     text = run("gate", "v.h5", "--sanitize", "--m", 17)
     assert "sanitized" in text and "not exercised" not in text
     assert "gemmgate's own kernels" in text
