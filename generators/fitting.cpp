@@ -12,6 +12,13 @@ bool holds_own_scale(const Format& format) {
   return format.scale == nullptr && format.element->bits == 16;
 }
 
+// Patterns ask for activation scales as small as f32 has them. They know how far the scales of
+// weights reach in f16, and choose subnormal ones on purpose.
+bool keeps_scales_normal(const Format& format, Side side) {
+  return format.scale != nullptr && !format.scale->has_range_of_f32() &&
+         (side == Side::kA || format.scale->bits == 8);
+}
+
 double least_magnitude(std::span<const double> numbers) {
   double least = INFINITY;
   for (const double number : numbers)
@@ -51,8 +58,9 @@ void draw_offsets(Draft& draft, bool mirrored, Random random) {
     if (i == 0 || !mirrored) steps = (random.between(0, 3) + 0.5) * (negative ? -1 : random.sign());
     const std::span<const float> values = draft.group(i);
     const bool is_sparse = 2 * std::ranges::count(values, 0.0F) > std::ssize(values);
-    draft.offsets[i] =
-        is_sparse || std::isnan(draft.scales[i]) ? 0 : steps * std::abs(draft.scales[i]);
+    const double offset =
+        round_to_bits(steps * std::abs(draft.scales[i]), draft.format.packing->scale_precision);
+    draft.offsets[i] = is_sparse || std::isnan(draft.scales[i]) ? 0 : offset;
   }
 }
 
@@ -77,10 +85,8 @@ void fit_scales(Draft& draft, Side side, const Pattern& pattern, Random random) 
   if (holds_own_scale(format)) multiply(draft.values, highest_bit(draft.scales[0]));
   if (format.scale == nullptr || pattern.quantizes) return;
 
-  // Patterns know how far the scales of weights reach in f16, and choose subnormal ones on purpose.
-  const bool asks_too_little =
-      side == Side::kA || (format.scale->bits == 8 && !pattern.may_overflow_f16);
-  shift_into_range(draft, asks_too_little && !format.scale->has_range_of_f32());
+  const bool tries_every_binade = side == Side::kW && pattern.may_overflow_f16;
+  shift_into_range(draft, keeps_scales_normal(format, side) && !tries_every_binade);
   // Thinning may have to drop the offsets of activations, which it cannot do for a shared one.
   const bool takes_offsets = side == Side::kW || !(format.scales_span_rows() || pattern.mirrored);
   if (format.offset != nullptr && takes_offsets) draw_offsets(draft, pattern.mirrored, random);
@@ -112,7 +118,7 @@ double shrink_side(Operands& operands, Side side, double factor) {
   const std::int64_t step = format.block_rows(operands.rows(side));
   const std::int64_t blocks = ceil_div(operands.rows(side), step);
   double applied = factor;
-  if (format.scale != nullptr && !format.scale->has_range_of_f32()) {
+  if (keeps_scales_normal(format, side)) {
     for (std::int64_t block = 0; block < blocks; ++block) {
       const double least = least_magnitude(operands.load(side, block * step).scales);
       applied =

@@ -17,7 +17,7 @@ std::span<const float> weight_values(const NumberType& type) {
   if (!values.empty()) return values;
   const double largest = type.bits == 16 ? 128 : std::max(type.largest, -type.lowest());
   std::ranges::copy_if(code_values(type), std::back_inserter(values), [&](float value) {
-    return value == 0 || (std::abs(value) <= largest && std::abs(value) >= 0x1p-40);
+    return value == 0 || (std::abs(value) <= largest && std::abs(value) >= kF16.step());
   });
   return values;
 }
@@ -147,7 +147,9 @@ void draw_extreme_row(Draft& row) {
   constexpr std::array kShifts{0x1p8, 0x1p-14, 0x1p14, 0x1p-20, 0x1p80, 1.0};
   const bool scaled =
       (row.format.scale != nullptr ? *row.format.scale : row.element()).has_range_of_f32();
-  if (row.index % 8 != 7) row.scale *= scaled ? kShifts[row.index % kShifts.size()] : 0x1p7;
+  // The first scale that rows share may be the only one, so it is a large one.
+  const std::int64_t turn = row.index + (row.format.scales_span_rows() ? 1 : 0);
+  if (row.index % 8 != 7) row.scale *= scaled ? kShifts[turn % kShifts.size()] : 0x1p7;
 }
 
 }  // namespace

@@ -34,12 +34,16 @@ double launches_for(const Target& target) {
 }
 
 // Shapes that are ragged in every size, from the most telling to the cheapest. The first has
-// several slabs for each split, so that `order` tells split counts apart.
+// several slabs for each split, so that `order` tells split counts apart, and more than one block
+// of scales along each axis.
 std::vector<Shape> ragged_shapes(const Configuration& kernel) {
-  const std::int64_t m = std::max<std::int64_t>(kernel.m.tile > 0 ? kernel.m.tile : 64, 32) + 1;
-  const std::int64_t n = std::max<std::int64_t>(kernel.n.tile, 64) + 8;
+  const Shape block = kernel.problem({}).block_multiples();
+  const std::int64_t m =
+      std::max<std::int64_t>({kernel.m.tile > 0 ? kernel.m.tile : 64, 32, block.m}) + 1;
+  const std::int64_t n = std::max<std::int64_t>({kernel.n.tile, 64, block.n}) + 8;
   const std::int64_t slab = kernel.k.tile > 0 ? kernel.k.tile : 64;
-  const std::int64_t k = std::clamp<std::int64_t>((kernel.splits + 1) * slab, 640, 4096);
+  const std::int64_t k =
+      std::clamp<std::int64_t>(std::max((kernel.splits + 1) * slab, 3 * block.k), 640, 4096);
   return {{m, n, k},         {std::min<std::int64_t>(m, 65), n, k},
           {33, n, k},        {m, n, 2 * slab},
           {33, n, 2 * slab}, {17, 24, 2 * slab},

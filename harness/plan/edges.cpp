@@ -66,6 +66,18 @@ class EdgeList {
     add_alignments();
   }
 
+  /// For the sizes that share a scale. Two blocks cannot tell the next block from the last.
+  void add_blocks(std::int64_t block) {
+    if (block <= 1) return;
+    add(strfmt("in three or more whole blocks of {}", block), 3 * block,
+        [=](std::int64_t size) { return size >= 3 * block && size % block == 0; });
+    add(strfmt("in two or more blocks of {} and a part", block), 2 * block + 1,
+        [=](std::int64_t size) { return size > 2 * block && size % block != 0; });
+    add(
+        strfmt("below one block of {}", block), block - 1,
+        [=](std::int64_t size) { return size < block; }, /*is_major=*/false);
+  }
+
  private:
   // Vector widths, slabs and fast paths all test a size against a power of two.
   void add_alignments() {
@@ -93,6 +105,11 @@ std::vector<Edge> edges_of(const Configuration& kernel) {
   for (const Axis axis : kAxes) EdgeList(edges, kernel, axis).add_common();
 
   EdgeList depths(edges, kernel, &Shape::k);
+  const Problem formats = kernel.problem({});
+  EdgeList(edges, kernel, &Shape::m).add_blocks(formats.activations->block.rows);
+  EdgeList(edges, kernel, &Shape::n).add_blocks(formats.weights->block.rows);
+  for (const std::int64_t group : std::set{formats.activations->block.k, formats.weights->block.k})
+    depths.add_blocks(group);
   const std::int64_t slab = depths.tile();
   for (std::int64_t count = 1; count <= kMostStages; ++count) {
     depths.add_size(count * slab, counted(count, "tile"), /*is_major=*/false);

@@ -1,7 +1,7 @@
 gemmgate_unit_test(core
   SOURCES
-    codes_test.cpp diagnosis_test.cpp failure_pattern_test.cpp judge_test.cpp numbers_test.cpp
-    patterns_test.cpp reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
+    codes_test.cpp diagnosis_test.cpp failure_pattern_test.cpp formats_test.cpp judge_test.cpp
+    numbers_test.cpp patterns_test.cpp reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
     verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
 gemmgate_unit_test(planning SOURCES paths_test.cpp plan_test.cpp LIBRARIES gemmgate_workflows)

@@ -26,9 +26,9 @@ void for_each_product(const Operands& operands, Visit visit) {
   std::vector<float> a(depth);
   std::vector<float> w(depth);
   for (std::int64_t m = 0; m < rows; ++m) {
-    operands.decode_activations(m, a);
+    a = operands.load(Side::kA, m).values;
     for (std::int64_t n = 0; n < columns; ++n) {
-      operands.weights->decode(operands, n, 0, w);
+      operands.weights->packing->decode(operands, Side::kW, n, 0, w);
       for (std::int64_t k = 0; k < depth; ++k) {
         if (a[k] != 0 && w[k] != 0) visit(m, n, k, a[k], w[k]);
       }
@@ -47,7 +47,7 @@ TEST_CASE("one row of `codes` shows a fault in any code of the activations") {
     const Judge judge(vector);
     int missed = 0;
     for (std::int64_t k = 0; k < 256; ++k) {
-      if (std::isnan(decode(*format->activations, k))) continue;
+      if (std::isnan(decode(*usual_activations(*format).element, k))) continue;
       Operands misread = vector.operands;
       misread[Operand::kA][k] ^= 1;
       missed += judge(perfect_output(vector_of(vector.info, misread)), {}).passed() ? 1 : 0;
@@ -122,9 +122,9 @@ TEST_CASE("under E8M0 255, a kernel that reads infinity gets no NaN by accident"
 }
 
 TEST_CASE("NaNs start in the first row or column, and leave two thirds of the outputs finite") {
-  for (const Format* format : weight_formats()) {
+  for (const Format* format : first_formats()) {
     for (const Pattern* pattern : {&kNanRows, &kNanColumns}) {
-      if (!pattern->allows(*format)) continue;
+      if (!pattern->allows(problem_of(*format))) continue;
       const Vector vector = make(*format, *pattern, {24, 48, 256});
       INFO(vector.info.id);
       CHECK(vector.info.traits().tries_special_codes);
@@ -182,10 +182,11 @@ TEST_CASE("a declaration of binades is checked, and names its vectors") {
 }
 
 TEST_CASE("each pattern of a configuration has something to show at the smallest shape") {
-  for (const Format* format : weight_formats()) {
+  for (const Format* format : first_formats()) {
     for (const Pattern* pattern : patterns_for(configuration_of(*format))) {
       if (!pattern->needs_own_weights) continue;
-      const Vector vector = make(*format, *pattern, {2, format->n_multiple, format->k_multiple});
+      const Vector vector =
+          make(*format, *pattern, {2, format->row_multiple(), format->k_multiple()});
       INFO(vector.info.id);
       CHECK_FALSE(Judge(vector)(perfect_output(vector), {}).zeros_would_pass);
     }
@@ -204,10 +205,11 @@ TEST_CASE("no built-in suite has a vector that needs a promise") {
 
 TEST_CASE("the patterns beyond the default ones keep their data") {
   std::string hashes;
-  for (const Format* format : weight_formats()) {
+  for (const Format* format : first_formats()) {
     for (const Pattern* pattern : {&kCodesInRow, &kScales, &kNanRows, &kNanColumns, &kMinScale,
                                    &kMaxScale, &spread_over(14)}) {
-      if (pattern->allows(*format)) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
+      if (pattern->allows(problem_of(*format)))
+        hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
     }
   }
   CHECK(as_hex(hash_text(hashes)) == "a93a35b472cf6986");

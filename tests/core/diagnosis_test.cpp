@@ -88,7 +88,7 @@ TEST_CASE("zeros are named only where every product counts") {
 }
 
 TEST_CASE("noise gets no cause, on any pattern") {
-  for (const Pattern* pattern : default_patterns(find_weight_format("int4"))) {
+  for (const Pattern* pattern : default_patterns(problem_of(find_weight_format("int4")))) {
     const Vector vector = make(find_weight_format("int4"), *pattern, {8, 24, 256});
     for (const int one_in : {1, 20}) {
       Random random(one_in);

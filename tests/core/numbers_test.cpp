@@ -74,7 +74,7 @@ TEST_CASE("trellis tiles decode to their known answers") {
       set_element(operands[Operand::kW], 3 * words.size() + i, words[i]);
     std::vector<float> values(16);
     for (int n = 0; n < 16; ++n) {
-      operands.weights->decode(operands, 16 + n, 16, values);
+      operands.weights->packing->decode(operands, Side::kW, 16 + n, 16, values);
       for (int k = 0; k < 16; ++k)
         CHECK(encode(kE4M3, values[k]) == tile["e4m3_codes"][k][n].get<std::uint32_t>());
     }

@@ -24,8 +24,8 @@ bool exact_by_definition(const Vector& vector, std::int64_t m, std::int64_t n) {
     return sum / unit < limit && unit >= 0x1p-126;
   };
   const auto accumulated = [&](std::size_t k) {
-    const double scale = operands.weights->group > 0
-                             ? operands.scaling(Side::kW, n, k / operands.weights->group).scale
+    const double scale = operands.weights->block.k > 0
+                             ? operands.scaling(Side::kW, n, k / operands.weights->block.k).scale
                              : 1;
     return products[k] / scale * highest_bit(scale);
   };
@@ -35,11 +35,11 @@ bool exact_by_definition(const Vector& vector, std::int64_t m, std::int64_t n) {
 }
 
 TEST_CASE("every pattern keeps its promises in every format, at short and at long K") {
-  for (const Format* format : weight_formats()) {
-    for (const Pattern* pattern : default_patterns(*format)) {
+  for (const Format* format : first_formats()) {
+    for (const Pattern* pattern : default_patterns(problem_of(*format))) {
       for (const std::int64_t k : {1, 200, 17472}) {
         const Vector vector =
-            make(*format, *pattern, {k > 1000 ? 4 : 9, 16, round_up(k, format->k_multiple)});
+            make(*format, *pattern, {k > 1000 ? 4 : 9, 16, round_up(k, format->k_multiple())});
         INFO(vector.info.id);
         int inexact = 0;
         int nonzero = 0;
@@ -63,14 +63,14 @@ TEST_CASE("the proof refuses a sum that needs one bit more") {
   Operands operands = allocate_operands({{1, 1, 1 << 14}});
   std::ranges::fill(operands[Operand::kA], encode(kE4M3, 1));
   std::ranges::fill(operands[Operand::kW], encode(kE4M3, 1));
-  operands.set_token_scale(0, 1);
-  operands.set_weight_scale(0, 0, 1);
+  operands.set_number(Operand::kAScale, 0, 1);
+  operands.set_number(Operand::kWScale, operands.block_index(Side::kW, 0, 0), 1);
   CHECK(prove_exact_bits(operands) == 24);
   operands[Operand::kA][0] = 0;
   CHECK(prove_exact_bits(operands) == 14);
-  operands.set_token_scale(0, 1025);
+  operands.set_number(Operand::kAScale, 0, 1025);
   CHECK(prove_exact_bits(operands) == 0);
-  operands.set_token_scale(0, 0x1p-127);
+  operands.set_number(Operand::kAScale, 0, 0x1p-127);
   CHECK(prove_exact_bits(operands) == 0);
 }
 
@@ -101,7 +101,7 @@ TEST_CASE("a fold changes no default mxfp4 vector, and folded vectors pass its c
     }
     return found;
   };
-  for (const Pattern* pattern : default_patterns(find_weight_format("mxfp4")))
+  for (const Pattern* pattern : default_patterns(problem_of(find_weight_format("mxfp4"))))
     CHECK(*distances(find_weight_format("mxfp4"), *pattern).rbegin() <= 8);
   CHECK(distances(find_weight_format("mxfp4"), kReadback).size() == 9);
   CHECK(distances(find_weight_format("mxfp4-folded"), kReadback).size() > 17);
@@ -109,7 +109,12 @@ TEST_CASE("a fold changes no default mxfp4 vector, and folded vectors pass its c
 
 TEST_CASE("an id is enough to make its vector again") {
   VectorRequest request{
-      {{3, 16, 128}, &find_weight_format("mxfp4-folded"), &kE4M3Fnuz}, &kDense, 12, 99, "", true};
+      {{3, 16, 128}, &find_weight_format("mxfp4-folded"), &find_activation_format("e4m3fnuz")},
+      &kDense,
+      12,
+      99,
+      "",
+      true};
   const std::optional<VectorRequest> parsed = request_with_id(id_of(request));
   REQUIRE(parsed);
   CHECK(generate_vector(*parsed).info.hash == generate_vector(request).info.hash);
@@ -119,16 +124,17 @@ TEST_CASE("an id is enough to make its vector again") {
 // Baselines in users' repositories name vectors by id, so the data behind an id must never change.
 TEST_CASE("generated data is the same on every machine and in every release") {
   std::string hashes;
-  for (const Format* format : weight_formats()) {
-    for (const Pattern* pattern : default_patterns(*format))
+  for (const Format* format : first_formats()) {
+    for (const Pattern* pattern : default_patterns(problem_of(*format)))
       hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
   }
   CHECK(as_hex(hash_text(hashes)) == "18c07a7445cd0dc4");
 
   hashes.clear();
-  for (const Format* format : weight_formats()) {
+  for (const Format* format : first_formats()) {
     for (const Pattern* pattern : {&kSpread, &kExtremes, &kLarge, &kNan}) {
-      if (pattern->allows(*format)) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
+      if (pattern->allows(problem_of(*format)))
+        hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
     }
   }
   CHECK(as_hex(hash_text(hashes)) == "096ec983aeb5342a");

@@ -36,11 +36,12 @@ int count_beyond_one_ulp(const Operands& operands, std::int64_t step = 1) {
 }
 
 TEST_CASE("the reference is within one ulp of a sum in wide integers") {
-  for (const Format* format : weight_formats()) {
-    for (const Pattern* pattern : default_patterns(*format)) {
+  for (const Format* format : first_formats()) {
+    for (const Pattern* pattern : default_patterns(problem_of(*format))) {
       INFO(format->name << " " << pattern->name);
       CHECK(count_beyond_one_ulp(
-                make(*format, *pattern, {5, 16, round_up(300, format->k_multiple)}).operands) == 0);
+                make(*format, *pattern, {5, 16, round_up(300, format->k_multiple())}).operands) ==
+            0);
     }
   }
 }
@@ -49,7 +50,7 @@ TEST_CASE("the reference is right across its panels, tiles, blocks and lanes") {
   std::set<int> lanes;
   for (const Pattern* pattern : {&kNormal, &kCancel, &kDense}) {
     const Operands operands = make(find_weight_format("int4"), *pattern, {1200, 501, 384}).operands;
-    lanes.insert(plan_integers(operands, profile_columns(operands)).lanes);
+    lanes.insert(plan_integers(operands, profile_lines(operands, Side::kW)).lanes);
     CHECK(count_beyond_one_ulp(operands, 997) == 0);
   }
   CHECK(lanes.size() == 3);
@@ -63,11 +64,11 @@ TEST_CASE("lanes stay apart when every sum is as large as it can be") {
     const auto sign = [](std::int64_t m) { return m % 7 < 3 ? -1.0F : 1.0F; };
     for (std::int64_t m = 0; m < 100; ++m) {
       std::fill_n(&operands[Operand::kA][m * depth], depth, encode(kE4M3, sign(m)));
-      operands.set_token_scale(m, 1);
+      operands.set_number(Operand::kAScale, m, 1);
     }
     std::ranges::fill(operands[Operand::kW], encode(kE4M3, 1));
-    operands.set_weight_scale(0, 0, 1);
-    operands.set_weight_scale(1, 0, -1);
+    operands.set_number(Operand::kWScale, operands.block_index(Side::kW, 0, 0), 1);
+    operands.set_number(Operand::kWScale, operands.block_index(Side::kW, 1, 0), -1);
     std::vector<double> wanted;
     for (std::int64_t m = 0; m < 100; ++m)
       wanted.insert(wanted.end(), {sign(m) * depth, -sign(m) * depth});
@@ -111,7 +112,8 @@ TEST_CASE("sums that float64 cannot hold are cut into bands") {
   }
   for (std::int64_t n = 0; n < 5; ++n) {
     std::copy_n(&operands[Operand::kW][n * 64], 16, &operands[Operand::kW][n * 64 + 48]);
-    for (const int group : {0, 3}) operands.set_weight_scale(n, group, 0x1p72);
+    for (const int group : {0, 3})
+      operands.set_number(Operand::kWScale, operands.block_index(Side::kW, n, group), 0x1p72);
   }
   CHECK(count_beyond_one_ulp(operands) == 0);
   CHECK(compute_reference(operands)[0] != 0);

@@ -32,9 +32,9 @@ class Meddled : public Subject {
 
   Observation launch(const Launch& launch) override {
     operands_.shape.m = launch.m;
-    Observation observation{{}, multiply(launch.a, launch.a_scale, launch.slot)};
+    Observation observation{{}, multiply(launch.inputs, launch.slot)};
     if (launch.conditions.second_call != SecondCall::kNone)
-      observation.second_output = multiply(launch.second_a, launch.second_a_scale, 2);
+      observation.second_output = multiply(launch.second_inputs, 2);
     if (!launch.conditions.replays_graph) observation.outcome = Outcome::kNoGraph;
     meddle_(launch, observation);
     return observation;
@@ -51,10 +51,11 @@ class Meddled : public Subject {
   int restarts = 0;
 
  private:
-  MutableOutputView multiply(std::span<const std::uint8_t> a, std::span<const std::uint8_t> a_scale,
-                             int slot) {
-    operands_[Operand::kA].assign(a.begin(), a.end());
-    operands_[Operand::kAScale].assign(a_scale.begin(), a_scale.end());
+  MutableOutputView multiply(const CallInputs& inputs, int slot) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (comes_with_call(kOperands[i]))
+        operands_.arrays[i].assign(inputs[i].begin(), inputs[i].end());
+    }
     outputs_[slot] = round_to_words(kBf16, compute_reference(operands_));
     return outputs_[slot].view();
   }
@@ -160,20 +161,6 @@ TEST_CASE("bits that happen to change in a replay are not blamed on the graph") 
   const Failure failure = case_at(subject.gate(kOrder, {{.m = {1}}}), 1).failure;
   CHECK(failure.check == Check::kRepeat);
   CHECK(failure.cause.id == CauseId::kNotRepeatable);
-}
-
-TEST_CASE("reversed columns give the reversed product, in every format") {
-  for (const Format* format : weight_formats()) {
-    CAPTURE(format->name);
-    const Operands operands = make(*format, kNormal, {3, 48, 256}).operands;
-    const auto product = [](const Operands& of) {
-      return round_to_words(kBf16, compute_reference(of));
-    };
-    OutputWords reversed = product(with_reversed_columns(operands));
-    CHECK(reversed != product(operands));
-    reverse_columns(reversed.view(), operands);
-    CHECK(reversed == product(operands));
-  }
 }
 
 TEST_CASE("a stray write is no hazard, whatever codes the vector has") {

@@ -61,9 +61,9 @@ TEST_CASE("a kernel that loses a share of each product passes on every pattern a
   for (int round = 0; round < 6; ++round) {
     for (const Format* format :
          {&find_weight_format("e4m3"), &find_weight_format("int4"), &find_weight_format("mxfp4")}) {
-      for (const Pattern* pattern : default_patterns(*format)) {
+      for (const Pattern* pattern : default_patterns(problem_of(*format))) {
         const Shape shape{random.between(1, 4 << round), random.between(1, 2 << round),
-                          format->k_multiple * random.between(1, 1024 / format->k_multiple)};
+                          format->k_multiple() * random.between(1, 1024 / format->k_multiple())};
         const Vector vector = make(*format, *pattern, shape, round);
         const auto lossy = [&](std::int64_t m, std::int64_t n) {
           double sum = 0;

@@ -11,7 +11,7 @@ TEST_CASE("a pass is evidence about values exactly where zeros would fail") {
   Random random(0);
   std::array<int, 2> seen{};
   for (int round = 0; round < 4; ++round) {
-    for (const Pattern* pattern : default_patterns(find_weight_format("e4m3"))) {
+    for (const Pattern* pattern : default_patterns(problem_of(find_weight_format("e4m3")))) {
       const Shape shape{random.between(1, 1 + 12 * round), random.between(1, 1 + 24 * round),
                         std::int64_t{1} << random.between(0, 14)};
       const Vector vector = make(find_weight_format("e4m3"), *pattern, shape);
