@@ -1,8 +1,8 @@
 """The planted faults, through the ordinary gate."""
 
 import re
-from pathlib import Path
 from collections import Counter
+from pathlib import Path
 
 from program import BUILD, FAULTS, ROOT, run
 
