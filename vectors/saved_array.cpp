@@ -1,5 +1,7 @@
 #include "vectors/saved_array.hpp"
 
+#include <cstring>
+
 #include "base/error.hpp"
 #include "base/memory.hpp"
 
@@ -22,11 +24,31 @@ std::vector<Element> read_elements(const SavedArray& array) {
        position.empty() ? "" : " at " + as_dims(position), advice);
 }
 
+std::vector<double> integer_values(const SavedArray& array) {
+  const int size = array.type.bytes;
+  std::vector<std::uint8_t> bytes(array.elements() * size);
+  array.read(bytes.data());
+  std::vector<double> values(array.elements());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const bool is_negative = array.type.is_signed && bytes[(i + 1) * size - 1] >= 0x80;
+    std::uint64_t word = is_negative ? UINT64_MAX : 0;
+    std::memcpy(&word, &bytes[i * size], size);
+    values[i] = is_negative ? -static_cast<double>(-word) : static_cast<double>(word);
+  }
+  return values;
+}
+
+template <class Element>
+std::vector<std::uint8_t> bytes_of(const std::vector<Element>& elements) {
+  const auto* first = reinterpret_cast<const std::uint8_t*>(elements.data());
+  return {first, first + elements.size() * sizeof(Element)};
+}
+
 // Every type that is wanted in the end fits in f32, and `wanted` is its name for the error.
 std::vector<float> read_as_f32(const SavedArray& array, std::string_view wanted,
                                std::string_view advice) {
   require_memory((array.type.bytes + 4.0) * array.elements(), array.place);
-  if (array.type.bytes == 4) return read_elements<float>(array);
+  if (array.type.is_wide_float() && array.type.bytes == 4) return read_elements<float>(array);
   std::vector<float> values(array.elements());
   if (array.type.narrow_float != nullptr) {
     std::vector<std::uint8_t> codes(values.size() * array.type.bytes);
@@ -34,7 +56,8 @@ std::vector<float> read_as_f32(const SavedArray& array, std::string_view wanted,
     decode_row(*array.type.narrow_float, codes.data(), values);
     return values;
   }
-  const std::vector<double> doubles = read_elements<double>(array);
+  const std::vector<double> doubles =
+      array.type.is_integer() ? integer_values(array) : read_elements<double>(array);
   for (std::size_t i = 0; i < values.size(); ++i) {
     values[i] = static_cast<float>(doubles[i]);
     if (values[i] != doubles[i] && !std::isnan(doubles[i]))
@@ -52,8 +75,11 @@ std::uint16_t nan_word(const NumberType& type, float nan) {
 
 }  // namespace
 
-SavedType SavedType::integer(int bytes) {
-  return {.kind = Kind::kInteger, .bytes = bytes, .name = strfmt("u{}", 8 * bytes)};
+SavedType SavedType::integer(int bytes, bool is_signed) {
+  return {.kind = Kind::kInteger,
+          .bytes = bytes,
+          .is_signed = is_signed,
+          .name = strfmt("{}{}", is_signed ? 'i' : 'u', 8 * bytes)};
 }
 
 SavedType SavedType::opaque(int bytes) {
@@ -91,10 +117,23 @@ std::string as_dims(std::span<const std::int64_t> dims) {
 }
 
 std::string_view numpy_name(const NumberType& type) {
-  if (&type == &kE4M3) return "ml_dtypes.float8_e4m3fn";
-  if (&type == &kE4M3Fnuz) return "ml_dtypes.float8_e4m3fnuz";
-  if (&type == &kE2M1) return "ml_dtypes.float4_e2m1fn";
-  return &type == &kBf16 ? "ml_dtypes.bfloat16" : "np.float16";
+  constexpr std::pair<const NumberType*, std::string_view> kNames[] = {
+      {&kE2M1, "ml_dtypes.float4_e2m1fn"},
+      {&kE2M3, "ml_dtypes.float6_e2m3fn"},
+      {&kE3M2, "ml_dtypes.float6_e3m2fn"},
+      {&kE4M3, "ml_dtypes.float8_e4m3fn"},
+      {&kE4M3Fnuz, "ml_dtypes.float8_e4m3fnuz"},
+      {&kE5M2, "ml_dtypes.float8_e5m2"},
+      {&kE5M2Fnuz, "ml_dtypes.float8_e5m2fnuz"},
+      {&kE8M0, "ml_dtypes.float8_e8m0fnu"},
+      {&kBf16, "ml_dtypes.bfloat16"},
+      {&kF16, "np.float16"},
+      {&kF32, "np.float32"},
+      {&kI8, "np.int8"}};
+  for (const auto& [known, name] : kNames) {
+    if (known == &type) return name;
+  }
+  return "np.uint8";
 }
 
 std::vector<float> read_floats(const SavedArray& array, std::string_view advice) {
@@ -117,6 +156,52 @@ std::vector<std::uint16_t> read_words(const SavedArray& array, const NumberType&
     }
   }
   return words;
+}
+
+std::vector<std::uint8_t> read_codes(const SavedArray& array, const NumberType& type,
+                                     std::string_view advice) {
+  if (type.bytes() == 4) return bytes_of(read_floats(array, advice));
+  if (type.bytes() == 2) return bytes_of(read_words(array, type, advice));
+  const std::vector<float> values = read_as_f32(array, type.name, advice);
+  const std::span<const float> value_of = code_values(type);
+  std::vector<std::uint8_t> codes(values.size());
+  encode_row(type, values, codes.data());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const float stored = value_of[codes[i]];
+    if (stored != values[i] && !(std::isnan(stored) && std::isnan(values[i])))
+      refuse_to_round(array, i, values[i], type.name, advice);
+  }
+  return codes;
+}
+
+std::vector<std::int32_t> read_integers(const SavedArray& array, std::string_view advice) {
+  const std::vector<float> values = read_as_f32(array, "a zero point", advice);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::trunc(values[i]) != values[i] || std::abs(values[i]) >= 0x1p31)
+      refuse_to_round(array, i, values[i], "i32", advice);
+  }
+  return {values.begin(), values.end()};
+}
+
+std::vector<std::uint8_t> pack_codes(std::span<const std::uint8_t> codes, int bits) {
+  std::vector<std::uint8_t> bytes((codes.size() * bits + 7) / 8);
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    const std::size_t first = i * bits / 8;
+    const unsigned placed = codes[i] << (i * bits % 8);
+    bytes[first] |= placed;
+    if (first + 1 < bytes.size()) bytes[first + 1] |= placed >> 8;
+  }
+  return bytes;
+}
+
+std::vector<std::uint8_t> unpack_codes(std::span<const std::uint8_t> bytes, int bits) {
+  std::vector<std::uint8_t> codes(bytes.size() * 8 / bits);
+  for (std::size_t i = 0; i < codes.size(); ++i) {
+    const std::size_t first = i * bits / 8;
+    const unsigned pair = bytes[first] | (first + 1 < bytes.size() ? bytes[first + 1] << 8 : 0);
+    codes[i] = pair >> (i * bits % 8) & ((1U << bits) - 1);
+  }
+  return codes;
 }
 
 }  // namespace gemmgate

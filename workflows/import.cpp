@@ -5,9 +5,9 @@
 
 #include "base/error.hpp"
 #include "generators/generate.hpp"
+#include "generators/importers/own_operands.hpp"
 #include "generators/importers/prefill_file.hpp"
 #include "generators/reference.hpp"
-#include "vectors/operand_file.hpp"
 
 namespace gemmgate {
 namespace {
@@ -33,48 +33,16 @@ std::string add(VectorWriter& writer, const Operands& operands, const std::strin
   return line_for(info);
 }
 
-// The format that the types and shapes of the datasets suggest. Raw fnuz looks just like OCP.
-const Format& format_of(const hdf5::Group& root) {
-  if (root.has_attribute("weights")) return find_weight_format(root.text("weights"));
-  const SavedArray w = root.array("w");
-  if (w.dims.size() == 3 && (w.dims[2] == 16 || w.dims[2] == 24))
-    return w.dims[2] == 16 ? find_weight_format("trellis2") : find_weight_format("trellis3");
-  if (w.type.is_raw() && w.type.bytes == 4) return find_weight_format("int4");
-  if (w.type.bytes > 1 && !root.has("w_scale")) return find_weight_format("f16");
-  if (root.has("w_ref"))
-    fail("{} may hold mxfp4 or mxfp4-folded; say which with --weights", root.place());
-  if (root.array("w_scale").type.bytes == 1) return find_weight_format("mxfp4");
-  return w.type.narrow_float == &kE4M3Fnuz ? find_weight_format("e4m3fnuz")
-                                           : find_weight_format("e4m3");
-}
-
-const Format& activation_type_of(const hdf5::Group& root, const Format& format) {
-  if (root.has_attribute("activations")) return find_activation_format(root.text("activations"));
-  const SavedType saved = root.array("a").type;
-  const bool says_which_fp8 = saved.has_values() && saved.bytes == 1;
-  return says_which_fp8 ? find_activation_format(saved.narrow_float->name)
-                        : usual_activations(format);
+std::string as_notes(const std::vector<std::string>& notes) {
+  std::string text;
+  for (const std::string& note : notes) text += strfmt("note: {}\n", note);
+  return text;
 }
 
 Imported import_operands(const CheckpointRequest& source, VectorWriter& writer) {
-  const hdf5::Group root = hdf5::Group::open_file(source.file);
-  if (!root.has("a") && root.has("vectors")) fail("{} is a vector file already", root.place());
-  const Format& format = source.weights != nullptr ? *source.weights : format_of(root);
-  const Format& activations = source.activation_type != nullptr ? *source.activation_type
-                                                                : activation_type_of(root, format);
-  const Operands operands = read_operands(root, read_problem(root, {{}, &format, &activations}));
-  Imported imported{.text = add(writer, operands, "imported",
-                                "operands from " + source.file.filename().string())};
-  const auto is_opaque = [&](const char* name) {
-    return root.array(name).type.kind == SavedType::Kind::kOpaque;
-  };
-  if (is_opaque("a") || is_opaque("w")) {
-    imported.text += strfmt(
-        "note: h5py does not record an array's ml_dtypes type, so check that you have {} weights "
-        "and {} activations; --weights and --activations name others\n",
-        format.name, activations.name);
-  }
-  return imported;
+  const OwnOperands own = read_own_operands(source);
+  const std::string purpose = "operands from " + source.file.filename().string();
+  return {.text = add(writer, own.operands, "imported", purpose) + as_notes(own.notes)};
 }
 
 Imported import_layer(const CheckpointRequest& source, const Path& output, VectorWriter& writer) {
@@ -91,6 +59,7 @@ Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writ
   if (source.activation_type != nullptr &&
       source.activation_type != &find_activation_format("e4m3"))
     fail("{} has e4m3 activations, not {}", file.string(), source.activation_type->name);
+  if (source.bias != nullptr) fail("{} has no bias; drop --bias", file.string());
   Imported imported;
   int number = 0;
   for (PrefillCase& each :

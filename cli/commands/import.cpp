@@ -34,6 +34,9 @@ class ImportCommand : public Command {
         .text("--activations", "FORMAT", import_.activation_type,
               "Their format; by default what the weights are served with")
         .one_of(format_names(Side::kA));
+    const auto set_bias = [&](const std::string& name) { source.bias = find_bias_type(name); };
+    options.value("--bias", "TYPE", set_bias, "Take the bias too, as bf16, f16 or f32")
+        .one_of({"bf16", "f16", "f32"});
     options.value("--tp", "COUNT", integer(source.ranks, 1, kMostRanks),
                   "Take one of this many tensor-parallel shards");
     options.value("--rank", "NUMBER", integer(source.rank, 0, kMostRanks),

@@ -10,6 +10,7 @@ struct CheckpointRequest {
   Path file;
   std::string tensor;
   const Format* weights = nullptr;
+  const NumberType* bias = nullptr;  ///< null: none is read
 
   // Which part: a tensor-parallel shard, and then a slice of that.
   std::int64_t ranks = 1, rank = 0;

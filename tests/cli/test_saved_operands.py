@@ -94,27 +94,20 @@ def test_scales(weights, convert):
         ("e4m3", "w", lambda x: x.T, "x.T"),
         ("int4", "w", lambda x: x.T, "x.T"),
         ("mxfp4", "w_scale", lambda x: x.T, "x.T"),
-        ("e4m3", "a", lambda x: x[None], "x.reshape(-1, x.shape[-1])"),
         ("int4", "w", lambda x: x.view("u1"), "x.view(np.uint32)"),
-        (
-            "int4",
-            "w",
-            lambda x: nibbles(x).astype("u1"),
-            "(x[:, ::2] | x[:, 1::2] << 4).view(np.uint32)",
-        ),
-        (
-            "mxfp4",
-            "w",
-            lambda x: nibbles(x).astype("u1"),
-            "(x[:, ::2] | x[:, 1::2] << 4).view(np.uint8)",
-        ),
+        ("int4", "w", lambda x: nibbles(x).astype("i4"), "x.astype(np.uint8)"),
         (
             "e4m3",
             "a",
             lambda x: x.view(TYPES["e4m3"]).astype("f4"),
             "x.astype(ml_dtypes.float8_e4m3fn)",
         ),
-        ("mxfp4", "w_scale", lambda x: 2.0 ** (x - 127.0), "x.astype(ml_dtypes.float8_e8m0fnu)"),
+        (
+            "mxfp4",
+            "w_scale",
+            lambda x: 1.01 * 2.0 ** (x - 127.0),
+            "x.astype(ml_dtypes.float8_e8m0fnu)",
+        ),
         ("e4m3", "a_scale", lambda x: x.astype("f8") * (1 + 2.0**-40), "x.astype(np.float32)"),
         ("int4", "w_scale", lambda x: x.astype("f4") * (1 + 2.0**-20), "x.astype(np.float16)"),
     ],
@@ -128,6 +121,12 @@ def test_advice_converts_other_forms(weights, key, spoil, advice):
     assert imported(write(operands | {key: mended}), "--weights", weights) == clean
 
 
+def test_batches_of_activations():
+    operands = operands_of("e4m3")
+    batches = np.stack([operands["a"]] * 2)
+    assert "x.reshape(-1, x.shape[-1])" in refusal(operands | {"a": batches}, "e4m3")
+
+
 def test_one_scale_for_the_tensor():
     assert "np.full(16, x)" in refusal(operands_of("e4m3") | {"w_scale": 0.5}, "e4m3")
 
@@ -135,7 +134,8 @@ def test_one_scale_for_the_tensor():
 def test_types_that_contradict_the_format():
     operands = operands_of("e4m3")
     e5m2 = operands["a"].view(h5py.opaque_dtype(ml_dtypes.float8_e5m2))
-    assert "is e5m2 [5][256], and should be e4m3" in refusal(operands | {"a": e5m2}, "e4m3")
+    line = refused("import", write(operands | {"a": e5m2}), "--activations=e4m3", "-o", "out.h5")
+    assert "is e5m2 [5][256], and should be e4m3" in line
     halves = operands_of("f16")
     line = refusal(halves | {"a": halves["a"].astype(BF16)}, "f16")
     assert "bf16 [5][256], and should be f16" in line

@@ -26,9 +26,11 @@ SavedType opaque_type(hid_t type) {
   H5free_memory(stored);
   const int bytes = H5Tget_size(type);
   if (tag.empty() || matches_glob("NUMPY:[<|]V*", tag)) return SavedType::opaque(bytes);
-  if (matches_glob("NUMPY:[<|][ui]*", tag)) return SavedType::integer(bytes);
+  if (matches_glob("NUMPY:[<|][ui]*", tag) && bytes <= 8)
+    return SavedType::integer(bytes, tag[7] == 'i');
   if (tag == "NUMPY:<f2" && bytes == 2) return SavedType::of(kF16);
-  return unsupported(type, tag == "NUMPY:<f1" ? "e5m2" : strfmt("opaque '{}'", printable(tag)));
+  if (tag == "NUMPY:<f1" && bytes == 1) return SavedType::of(kE5M2);
+  return unsupported(type, strfmt("opaque '{}'", printable(tag)));
 }
 
 SavedType saved_type(hid_t stored) {
@@ -38,12 +40,13 @@ SavedType saved_type(hid_t stored) {
   H5Tset_order(plain, H5T_ORDER_LE);
   const int bytes = H5Tget_size(plain);
   for (const hid_t integer : {H5T_STD_U8LE, H5T_STD_U16LE, H5T_STD_U32LE, H5T_STD_U64LE}) {
-    if (H5Tequal(plain, integer) > 0) return SavedType::integer(bytes);
+    if (H5Tequal(plain, integer) > 0)
+      return SavedType::integer(bytes, H5Tget_sign(stored) == H5T_SGN_2);
   }
   for (const hid_t wide : {H5T_IEEE_F32LE, H5T_IEEE_F64LE}) {
     if (H5Tequal(plain, wide) > 0) return SavedType::wide_float(bytes);
   }
-  for (const NumberType* narrow : {&kF16, &kBf16, &kE4M3, &kE4M3Fnuz}) {
+  for (const NumberType* narrow : {&kF16, &kBf16, &kE4M3, &kE4M3Fnuz, &kE5M2, &kE5M2Fnuz}) {
     if (H5Tequal(plain, type_of(*narrow)) > 0) return SavedType::of(*narrow);
   }
   return unsupported(stored, strfmt("an unknown {}-byte type", bytes));
