@@ -65,9 +65,6 @@ extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutlier
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
     kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset;
 
-/// The largest that a kernel can declare. A vector that is exact with it is so with any less.
-inline constexpr std::int64_t kLargestCodeOffset = 1024;
-
 /// The bits at which a pattern is exact in these formats. It keeps to kNarrowBits only for operands
 /// that narrow accumulators multiply as they are stored.
 int exact_bits_of(const Pattern& pattern, const Problem& problem);

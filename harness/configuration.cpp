@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/bounds.hpp"
+#include "vectors/exactness.hpp"
 #include "vectors/layouts.hpp"
 
 namespace gemmgate {
@@ -37,6 +38,47 @@ void check_binades(std::int64_t binades, const Format& format) {
   }
 }
 
+void check_integer_sums(const Problem& formats) {
+  for (const Side side : {Side::kA, Side::kW}) {
+    const Format& format = formats.format(side);
+    if (format.element->is_integer() && format.round == nullptr) continue;
+    fail(
+        "an i32 accumulator sums integer codes, and its {} {} are multiplied as floats; declare "
+        "f32",
+        format.name, side == Side::kA ? "activations" : "weights");
+  }
+}
+
+void check_code_offset(std::int64_t offset, const Format& weights, const Accumulator& accumulator) {
+  if (offset == 0) return;
+  if (offset < 0 || offset > kLargestCodeOffset) {
+    fail("its code offset is {}, and must be from 0 to {}, such as 128 for bf16 or 1024 for f16",
+         offset, kLargestCodeOffset);
+  }
+  if (!weights.element->is_integer()) {
+    fail("a code offset is for integer weights such as u4, and it takes {}; leave the offset out",
+         weights.name);
+  }
+  if (weights.round != nullptr) {
+    fail(
+        "a code offset is for codes that are multiplied as they are, and {} weights are scaled "
+        "and rounded first; leave out the offset, or round=",
+        weights.name);
+  }
+  if (accumulator.bits < kF32Bits) {
+    fail("a code offset leaves no room for a sum in the {} bits of a {} accumulator; declare f32",
+         accumulator.bits, accumulator.name);
+  }
+}
+
+void check_roundings(const Configuration& kernel, const Problem& formats) {
+  const Accumulator& accumulator = find_accumulator(kernel.accumulator);
+  if (accumulator.sums_integers) check_integer_sums(formats);
+  check_code_offset(kernel.code_offset, *formats.weights, accumulator);
+  if (kernel.rounds_before_bias && formats.bias == nullptr)
+    fail("it rounds before the bias, and has no bias; give it one, or leave that rounding out");
+}
+
 void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
   const Problem formats = kernel.problem({});
@@ -54,6 +96,7 @@ void complete_fields(Configuration& kernel) {
                                         : find_output_type(kernel.output).name;
   kernel.accumulator =
       find_accumulator(kernel.accumulator.empty() ? "f32" : kernel.accumulator).name;
+  check_roundings(kernel, formats);
   complete_extent(kernel.m, 'M', 1);
   complete_extent(kernel.n, 'N', std::lcm(format.row_multiple(), layout.n_multiple));
   complete_extent(kernel.k, 'K', k_multiple);
@@ -107,6 +150,13 @@ std::string Configuration::objection(Shape shape) const {
 
 Problem Configuration::problem(Shape shape) const {
   return make_problem(shape, weights, activations, bias);
+}
+
+std::vector<std::string> Configuration::roundings() const {
+  std::vector<std::string> words;
+  if (rounds_before_bias) words.emplace_back("rounds-before-bias");
+  if (code_offset > 0) words.push_back(strfmt("code-offset={}", code_offset));
+  return words;
 }
 
 void complete(Configuration& configuration) {

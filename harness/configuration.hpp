@@ -57,6 +57,8 @@ struct Configuration {
   }
   /// Why it does not accept this shape; empty if it does.
   std::string objection(Shape shape) const;
+  /// For reports: those that it declares beside its accumulator, such as "code-offset=1024".
+  std::vector<std::string> roundings() const;
   /// A GEMM of this shape in its formats.
   Problem problem(Shape shape) const;
   bool takes_formats(const Problem& other) const { return problem({}).has_formats_of(other); }

@@ -1,6 +1,7 @@
 // The words in which reports advise. They differ between a plug-in and a Python function.
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace gemmgate {
@@ -16,7 +17,16 @@ struct Vocabulary {
   std::string_view remedy_for_no_stream, remedy_for_race, remedy_for_untested;
   // The promises that turn a hazard into a failure, and the option that turns them all.
   std::string_view special_codes, binades, large_offsets, concurrent, empty_batch, strict;
+  // The declarations of roundings. spell_declaration() puts a value in place of the {}.
+  std::string_view weights, accumulator, rounds_before_bias, code_offset;
 };
+
+/// Such as accumulator("bf16"), from Vocabulary::accumulator and bf16.
+inline std::string spell_declaration(std::string_view word, std::string_view value) {
+  std::string text(word);
+  const std::size_t place = text.find("{}");
+  return place == std::string::npos ? text : text.replace(place, 2, value);
+}
 
 inline constexpr Vocabulary kPluginVocabulary{
     .not_repeatable = "repeatable(false)",
@@ -34,6 +44,10 @@ inline constexpr Vocabulary kPluginVocabulary{
     .large_offsets = "large_offsets()",
     .concurrent = "concurrent()",
     .empty_batch = "m_range(0, ...)",
-    .strict = "--strict"};
+    .strict = "--strict",
+    .weights = "weights(\"{}\")",
+    .accumulator = "accumulator(\"{}\")",
+    .rounds_before_bias = "rounds_before_bias()",
+    .code_offset = "code_offset({})"};
 
 }  // namespace gemmgate

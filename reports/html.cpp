@@ -145,10 +145,14 @@ std::string accuracy(const Summary& summary) {
   for (const KernelSummary& entry : summary.kernels) {
     if (entry.typical == nullptr) continue;
     const Metrics& metrics = entry.typical->metrics;
+    std::vector<std::string> arithmetic = entry.kernel->roundings();
+    if (!entry.kernel->bias.empty())
+      arithmetic.insert(arithmetic.begin(), "bias=" + entry.kernel->bias);
+    arithmetic.insert(arithmetic.begin(), entry.kernel->accumulator);
     rows += strfmt(
         "<tr data-name=\"{0}\"><td>{0}<td>{1}<td class=number>{2}<td "
         "class=number>{3}<td>{4}<td>{5}<td class=number>{6}\n",
-        escape_xml(entry.kernel->name), escape_xml(entry.kernel->accumulator),
+        escape_xml(entry.kernel->name), escape_xml(join(arithmetic)),
         as_error(metrics.relative_error), as_error(metrics.floor), error_bar(metrics),
         ulp_histogram(entry.totals),
         as_share(entry.totals.correctly_rounded(), entry.totals.outputs));

@@ -11,6 +11,9 @@ namespace gemmgate {
 inline constexpr int kNarrowBits = 14;
 inline constexpr int kF32Bits = 24;
 
+/// The largest that a kernel can declare. A vector that is exact with it is so with any less.
+inline constexpr std::int64_t kLargestCodeOffset = 1024;
+
 /// The worst case over a set of lists, each counted in a unit of its own.
 struct Envelope {
   double largest = 0, sum = 0, norm = 0, widest = 0;

@@ -21,6 +21,8 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
     case Target::Purpose::kEveryCode:
       return {&kReadback};
     case Target::Purpose::kAligned:
+      if (kFineScales.allows(kernel.problem(target.shape)))
+        return {&kDense, &kWide, &kTies, &kFineScales};
       return {&kDense, &kWide, &kTies};
     case Target::Purpose::kBranch:
       return {&kDense, &kWide, &kOrder};
@@ -47,7 +49,10 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
                                            request.problem.block_multiples().m);
       request.problem.shape.m = std::min(target.shape.m, stored);
     }
-    for (const Pattern* pattern : patterns_at(kernel, target)) {
+    std::vector<const Pattern*> patterns = patterns_at(kernel, target);
+    if (std::ranges::count(patterns, &kDense) > 0)
+      std::ranges::copy(exact_sums_for(kernel), std::back_inserter(patterns));
+    for (const Pattern* pattern : patterns) {
       request.pattern = pattern;
       requests.push_back(request);
     }

@@ -1,5 +1,6 @@
 #include "workflows/judge.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -17,8 +18,30 @@ constexpr Vocabulary kJudgeVocabulary = [] {
   Vocabulary words = kPluginVocabulary;
   words.special_codes = "--special-codes";
   words.binades = "--binades";
+  words.weights = "import --weights {}";
+  words.accumulator = "--accumulator {}";
+  words.rounds_before_bias = "--rounds-before-bias";
+  words.code_offset = "--code-offset {}";
   return words;
 }();
+
+bool has_bias(const Problem& problem) { return problem.bias != nullptr; }
+
+bool takes_code_offset(const Problem& problem) {
+  return problem.weights->element->is_integer() && problem.weights->round == nullptr;
+}
+
+// A file may mix formats, and a rounding then holds for those that can have it. If none can, it
+// stays, so that complete() says why.
+JudgeOptions options_for(const Problem& problem, JudgeOptions options,
+                         const std::vector<VectorInfo>& vectors) {
+  const auto is_for_others = [&](auto suits) {
+    return !suits(problem) && std::ranges::any_of(vectors, suits, &VectorInfo::problem);
+  };
+  if (options.rounds_before_bias && is_for_others(has_bias)) options.rounds_before_bias = false;
+  if (options.code_offset > 0 && is_for_others(takes_code_offset)) options.code_offset = 0;
+  return options;
+}
 
 // The outputs of each pair of formats count as one configuration, as long as they have one type.
 Configuration configuration_for(const Problem& problem, const NumberType& output,
@@ -31,7 +54,9 @@ Configuration configuration_for(const Problem& problem, const NumberType& output
                        .accumulator = options.accumulator,
                        .binades = packing.offers_reference && !packing.folds ? options.binades : 0,
                        .special_codes = options.special_codes,
-                       .bias = std::string(problem.bias != nullptr ? problem.bias->name : "")};
+                       .bias = std::string(problem.bias != nullptr ? problem.bias->name : ""),
+                       .rounds_before_bias = options.rounds_before_bias,
+                       .code_offset = options.code_offset};
   if (problem.activations != &usual_activations(*problem.weights))
     kernel.name += "+" + kernel.activations;
   if (!kernel.bias.empty()) kernel.name += "+bias=" + kernel.bias;
@@ -75,8 +100,10 @@ void excuse_if_not_promised(const VectorInfo& vector, const Configuration& kerne
 std::string repeat_command(const JudgeOptions& options, const Configuration& kernel,
                            const Run& run) {
   return strfmt(
-      "gemmgate judge {} {} --accumulator {}{}{}{}{}", shell_quoted(options.vector_file.string()),
-      shell_quoted(options.output_file.string()), kernel.accumulator,
+      "gemmgate judge {} {} --accumulator {}{}{}{}{}{}{}",
+      shell_quoted(options.vector_file.string()), shell_quoted(options.output_file.string()),
+      kernel.accumulator, options.rounds_before_bias ? " --rounds-before-bias" : "",
+      options.code_offset > 0 ? strfmt(" --code-offset {}", options.code_offset) : "",
       options.output.empty() ? "" : " --output " + kernel.output,
       kernel.special_codes ? " --special-codes" : "",
       kernel.binades > 0 ? strfmt(" --binades {}", kernel.binades) : "", demand_arguments(run));
@@ -90,10 +117,11 @@ Run run_judge(const JudgeOptions& options) {
   const VectorSource source = vectors_in(options.vector_file);
   const OutputReader outputs(options.output_file, source.vectors, stated);
   const GateOptions gate{.selection = {.demands = options.demands}};
-  RunRecorder recorder(
-      "judge",
-      {.path = options.output_file.string(), .hash = as_hex(hash_file(options.output_file))}, {},
-      source, gate);
+  RunRecorder recorder("judge",
+                       {.path = options.output_file.string(),
+                        .hash = as_hex(hash_file(options.output_file)),
+                        .words = &kJudgeVocabulary},
+                       {}, source, gate);
   Run& run = recorder.run();
   run.planned = source.vectors.size();
   Progress progress("judge", run.planned);
@@ -103,7 +131,8 @@ Run run_judge(const JudgeOptions& options) {
       throw_if_interrupted();
       const SavedOutput output = outputs.load(info);
       Configuration kernel =
-          configuration_for(info.problem, output.words.view().type(), options, run.subject);
+          configuration_for(info.problem, output.words.view().type(),
+                            options_for(info.problem, options, source.vectors), run.subject);
       if (run.subject.find(kernel.name) == nullptr) run.subject.configurations.push_back(kernel);
 
       const Vector vector = source.load(info);

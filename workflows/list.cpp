@@ -16,6 +16,8 @@ void add_limits(const Extent& extent, char letter, std::vector<std::string>& lim
 
 std::vector<std::string> traits_of(const Configuration& kernel) {
   std::vector<std::string> traits = kernel.environment;
+  if (!kernel.bias.empty()) traits.push_back("bias=" + kernel.bias);
+  for (const std::string& rounding : kernel.roundings()) traits.push_back(rounding);
   if (kernel.splits > 1) traits.push_back(strfmt("splits={}", kernel.splits));
   if (kernel.layout != "rows") traits.push_back(kernel.layout + "-order");
   if (kernel.repacked != 0) traits.emplace_back("repacks");

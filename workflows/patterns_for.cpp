@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/verdict/bounds.hpp"
 #include "vectors/output_words.hpp"
 #include "vectors/traits.hpp"
 
@@ -17,13 +18,26 @@ int promised_binades(const Configuration& kernel) {
 
 }  // namespace
 
+std::vector<const Pattern*> exact_sums_for(const Configuration& kernel) {
+  const Accumulator& accumulator = find_accumulator(kernel.accumulator);
+  // Sums that 16 bits hold are so short that they leave room for any code offset too.
+  for (const Pattern* pattern : {&kBf16Sums, &kF16Sums}) {
+    if (pattern->also_exact_in.partials == accumulator.partials) return {pattern};
+  }
+  if (kernel.code_offset > 0) return {&kCodeOffset};
+  if (accumulator.bits < exact_bits_of(kDense, kernel.problem({}))) return {&kNarrowSums};
+  return {};
+}
+
 std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
   const Problem formats = kernel.problem({});
   std::vector<const Pattern*> patterns = default_patterns(formats);
   const auto add = [&](const Pattern& pattern) {
     if (pattern.allows(formats)) patterns.push_back(&pattern);
   };
-  const bool has_range = has_range_of_bf16(find_output_type(kernel.output));
+  for (const Pattern* sums : exact_sums_for(kernel)) add(*sums);
+  const bool has_range = has_range_of_bf16(find_output_type(kernel.output)) &&
+                         has_range_of_bf16(*find_accumulator(kernel.accumulator).partials);
   if (has_range) add(kLarge);
   // A kernel that is lossy on purpose may hold its operands in a type with less range.
   if (kernel.tolerance == 0) {
@@ -38,11 +52,12 @@ std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
 
 std::vector<const Pattern*> patterns_at_chosen_shape(const Configuration& kernel, bool strict) {
   std::vector<const Pattern*> patterns = patterns_for(kernel);
+  const std::vector<const Pattern*> sums = exact_sums_for(kernel);
   std::erase_if(patterns, [&](const Pattern* pattern) {
     const VectorTraits traits = traits_of_pattern(pattern->name);
     if (traits.tries_special_codes) return !strict && !kernel.special_codes;
     if (traits.tries_binades > 0) return !strict && traits.tries_binades > promised_binades(kernel);
-    return pattern->opt_in;
+    return pattern->opt_in && std::ranges::count(sums, pattern) == 0;
   });
   return patterns;
 }

@@ -3,6 +3,7 @@
 
 #include "cli/reporting_command.hpp"
 #include "cli/shared_options.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate::cli {
 namespace {
@@ -15,8 +16,14 @@ class JudgeCommand : public ReportingCommand {
         .input("outputs", "FILE", judge_.output_file,
                "The outputs for its vectors, in HDF5 or safetensors")
         .required();
-    options.text("--accumulator", "KIND", judge_.accumulator, "f32, promoted or narrow")
-        .one_of({"f32", "promoted", "narrow"});
+    options
+        .text("--accumulator", "KIND", judge_.accumulator,
+              "f32, promoted, narrow, i32, bf16 or f16")
+        .one_of({"f32", "promoted", "narrow", "i32", "bf16", "f16"});
+    options.flag("--rounds-before-bias", judge_.rounds_before_bias,
+                 "The kernel may round the sum to the output type before it adds the bias");
+    options.value("--code-offset", "0..1024", integer(judge_.code_offset, 0, kLargestCodeOffset),
+                  "The kernel may add this to each code of the weights, and take it off later");
     options
         .text("--output", "TYPE", judge_.output,
               "bf16, f16 or f32; by default the file's 16-bit type, or else the format's")

@@ -1,7 +1,6 @@
 #include "harness/verdict/bounds.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/error.hpp"
@@ -17,8 +16,7 @@ double lost_places(std::int64_t products) { return 1.25 * products + 8; }
 }  // namespace
 
 const Accumulator& find_accumulator(std::string_view name) {
-  return find_named(std::array{&kF32Accumulator, &kPromotedAccumulator, &kNarrowAccumulator}, name,
-                    "accumulator");
+  return find_named(kAllAccumulators, name, "accumulator");
 }
 
 // In a run of 128 products of one sign, each loses on average half a last place of a sum that is

@@ -1,6 +1,7 @@
 // How far a correct kernel can be from the exact result. docs/verdict.md derives these.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -10,16 +11,31 @@ namespace gemmgate {
 
 struct Accumulator {
   std::string_view name;
-  int bits;  ///< of its narrowest part
+  int bits = 24;  ///< of the narrowest part that sums products
   /// The most products that the narrow part sums before they move into f32.
-  std::int64_t narrow_run;
+  std::int64_t narrow_run = 0;
   /// What it may add to the root mean square error, beside K * 2^-25. 0: no limit is known.
-  double typical_error;
+  double typical_error = 0x1p-12;
+  /// The type in which it adds up partial results.
+  const NumberType* partials = &kF32;
+  /// It sums the codes that share their scales as integers, which loses nothing.
+  bool sums_integers = false;
+
+  bool has_16_bit_partials() const { return partials->bits == 16; }
 };
 
-inline constexpr Accumulator kF32Accumulator{"f32", 24, 0, 0x1p-12};
-inline constexpr Accumulator kPromotedAccumulator{"promoted", 14, 128, 0x1p-9};
-inline constexpr Accumulator kNarrowAccumulator{"narrow", 14, INT64_MAX, 0};
+inline constexpr Accumulator kF32Accumulator{.name = "f32"};
+inline constexpr Accumulator kPromotedAccumulator{
+    .name = "promoted", .bits = 14, .narrow_run = 128, .typical_error = 0x1p-9};
+inline constexpr Accumulator kNarrowAccumulator{
+    .name = "narrow", .bits = 14, .narrow_run = INT64_MAX, .typical_error = 0};
+inline constexpr Accumulator kI32Accumulator{.name = "i32", .sums_integers = true};
+inline constexpr Accumulator kBf16Accumulator{.name = "bf16", .partials = &kBf16};
+inline constexpr Accumulator kF16Accumulator{.name = "f16", .partials = &kF16};
+
+inline constexpr std::array kAllAccumulators{&kF32Accumulator,    &kPromotedAccumulator,
+                                             &kNarrowAccumulator, &kI32Accumulator,
+                                             &kBf16Accumulator,   &kF16Accumulator};
 
 const Accumulator& find_accumulator(std::string_view name);
 

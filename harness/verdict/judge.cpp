@@ -46,7 +46,9 @@ Claim claim_of(const Configuration& configuration, const Demands& demands) {
   return {.accumulator = &find_accumulator(configuration.accumulator),
           .output = &find_output_type(configuration.output),
           .tolerance = configuration.tolerance > 0 ? configuration.tolerance : demands.tolerance,
-          .exact_bits = demands.exact_bits};
+          .exact_bits = demands.exact_bits,
+          .rounds_before_bias = configuration.rounds_before_bias,
+          .code_offset = configuration.code_offset};
 }
 
 bool rounds_from(double got, double value, double slack, const NumberType& output) {

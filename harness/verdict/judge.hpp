@@ -33,6 +33,10 @@ struct Claim {
   const NumberType* output = &kBf16;
   double tolerance = 0;
   int exact_bits = 24;  ///< vectors that need more are judged by the bound
+  /// It may round the sum to the output type before it adds the bias.
+  bool rounds_before_bias = false;
+  /// It may add this to each code of the weights, and take it off after the sum.
+  std::int64_t code_offset = 0;
 };
 
 /// How the user has changed the demands on all configurations of a run.

@@ -44,7 +44,11 @@ constexpr Vocabulary kPythonVocabulary{.not_repeatable = "repeatable=False",
                                        .large_offsets = "large_offsets=True",
                                        .concurrent = "concurrent=True",
                                        .empty_batch = "m_range=(0, ...)",
-                                       .strict = "strict=True"};
+                                       .strict = "strict=True",
+                                       .weights = "weights=\"{}\"",
+                                       .accumulator = "accumulator=\"{}\"",
+                                       .rounds_before_bias = "rounds_before_bias=True",
+                                       .code_offset = "code_offset={}"};
 
 // Returns the exit status that the program would have, its cause if that is 2, the terminal report
 // and results.json.
