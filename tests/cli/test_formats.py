@@ -30,6 +30,43 @@ def test_expected_values_and_checksums(weights):
         assert vector["checksums"] == checksums(name, vector)
 
 
+@pytest.mark.parametrize(
+    "weights, activations, bias",
+    [
+        ("e4m3fnuz:scale=e8m0:block=3x96", "e5m2fnuz:block=4x64", "f32"),
+        ("u4:scale=bf16:block=1x48:zero=block:offset=bf16:round=bf16", "bf16", "bf16"),
+        ("u8:scale=f16:zero=128", "u4:scale=f16:block=1x32:zero=8:offset=f16", "f16"),
+        ("i8:block=tensor:global", "u8:block=tensor:zero=block", "none"),
+        ("mxfp6", "mxfp6-e3m2", "none"),
+        ("mxfp8-e5m2", "mxfp8", "none"),
+        ("e2m1:scale=none", "e5m2", "none"),
+        ("int4:round=f16", "f16", "none"),
+    ],
+)
+def test_descriptions_with_partial_blocks(weights, activations, bias):
+    shape = "5x8x256" if weights.startswith("int4") else "5x8x200"
+    vectors = generate(weights, "--activations", activations, "--bias", bias, shape=shape)
+    for name, vector in vectors.items():
+        assert (vector["weights"], vector["activations"]) == (weights, activations)
+        assert_expected_is_right(vector)
+        assert vector["checksums"] == checksums(name, vector)
+
+
+@pytest.mark.parametrize(
+    "options, version",
+    [
+        ([], 1),
+        (["--activations", "e4m3fnuz"], 1),
+        (["--bias", "f16"], 2),
+        (["--activations", "f16"], 2),
+    ],
+)
+def test_a_file_has_the_lowest_version_that_holds_it(options, version):
+    generate("int4", "--pattern", "dense", *options)
+    with h5py.File("v.h5") as file:
+        assert file.attrs["version"] == version
+
+
 @pytest.mark.parametrize("weights", ["e4m3", "e4m3fnuz", "mxfp4", "mxfp4-folded", "int4", "f16"])
 def test_extremes_and_nan(weights):
     vectors = generate(weights, "--pattern", "extremes", "--pattern", "nan")
