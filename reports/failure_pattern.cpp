@@ -132,8 +132,8 @@ std::string describe_failure_pattern(const Configuration& kernel, Cases cases) {
   if (!points_at_glue(cases)) return "";
   return strfmt(
       "{} fails nearly every case, so check its glue: the order of the arguments, its workspace "
-      "and counters, and that it takes {} activations and {} weights and writes {}",
-      kernel.name, kernel.activations, kernel.weights, kernel.output);
+      "and counters, and that it takes {} and writes {}",
+      kernel.name, kernel.problem({}).describe_formats(), kernel.output);
 }
 
 }  // namespace gemmgate

@@ -120,8 +120,7 @@ std::string describe_untested(const Summary& summary, const KernelSummary& entry
   if (!entry.shortfall.empty()) return "it " + entry.shortfall;
   const Configuration& kernel = *entry.kernel;
   if (std::ranges::count(summary.not_exercised, kernel.name) > 0)
-    return strfmt("it ran no case; it takes {} activations and {} weights", kernel.activations,
-                  kernel.weights);
+    return "it ran no case; it takes " + kernel.problem({}).describe_formats();
   return entry.tally.describe_untested();
 }
 

@@ -11,6 +11,21 @@ namespace {
 // Terms are decoded in pieces of this many, which is a multiple of every format's k_multiple.
 constexpr std::int64_t kPiece = 256;
 
+// Without a type, it is an i32.
+double read_number(const Bytes& bytes, const NumberType* type, std::int64_t index) {
+  if (type == nullptr) return element<std::int32_t>(bytes, index);
+  if (type->bytes() == 4) return element<float>(bytes, index);
+  if (type->is_exponent()) return decode_e8m0(bytes[index]);
+  return decode(*type, type->bytes() == 2 ? element<std::uint16_t>(bytes, index) : bytes[index]);
+}
+
+void write_number(Bytes& bytes, const NumberType* type, std::int64_t index, double value) {
+  const std::uint32_t code =
+      type != nullptr ? encode(*type, value) : static_cast<std::int32_t>(value);
+  const int size = type != nullptr ? type->bytes() : sizeof(std::int32_t);
+  std::memcpy(&bytes[index * size], &code, size);
+}
+
 GEMMGATE_VECTORIZED void add_to(std::span<float> values, float addend) {
   for (float& value : values) value += addend;
 }
@@ -55,19 +70,11 @@ std::span<const float> Line::group(std::int64_t index) const {
 }
 
 double Operands::number(Operand operand, std::int64_t index) const {
-  const Bytes& bytes = (*this)[operand];
-  const NumberType* type = type_of(operand);
-  if (type == nullptr) return element<std::int32_t>(bytes, index);
-  if (type->bytes() == 4) return element<float>(bytes, index);
-  return decode(*type, type->bytes() == 2 ? element<std::uint16_t>(bytes, index) : bytes[index]);
+  return read_number((*this)[operand], type_of(operand), index);
 }
 
 void Operands::set_number(Operand operand, std::int64_t index, double value) {
-  const NumberType* type = type_of(operand);
-  const std::uint32_t code =
-      type != nullptr ? encode(*type, value) : static_cast<std::int32_t>(value);
-  const int size = type != nullptr ? type->bytes() : sizeof(std::int32_t);
-  std::memcpy(&(*this)[operand][index * size], &code, size);
+  write_number((*this)[operand], type_of(operand), index, value);
 }
 
 std::int64_t Operands::block_index(Side side, std::int64_t row, std::int64_t group) const {
@@ -81,9 +88,11 @@ Scaling Operands::scaling(Side side, std::int64_t row, std::int64_t group) const
   if (owner.scales_lie_among_codes()) return owner.packing->read_scaling(*this, side, row, group);
   const SideOperands parts = operands_of(side);
   const std::int64_t index = block_index(side, row, group);
-  return {.scale = owner.scale != nullptr ? number(parts.scale, index) : 1,
-          .zero = owner.has_zeros ? number(parts.zero, index) : owner.zero,
-          .offset = owner.offset != nullptr ? number(parts.offset, index) : 0};
+  return {
+      .scale = owner.scale != nullptr ? read_number((*this)[parts.scale], owner.scale, index) : 1,
+      .zero = owner.has_zeros ? number(parts.zero, index) : owner.zero,
+      .offset =
+          owner.offset != nullptr ? read_number((*this)[parts.offset], owner.offset, index) : 0};
 }
 
 double Operands::global(Side side) const {
@@ -117,9 +126,11 @@ void Operands::store(Side side, std::int64_t row, const Line& line) {
   const SideOperands parts = operands_of(side);
   for (std::size_t group = 0; group < line.scales.size(); ++group) {
     const std::int64_t index = block_index(side, row, group);
-    if (owner.scale != nullptr) set_number(parts.scale, index, line.scales[group]);
+    if (owner.scale != nullptr)
+      write_number((*this)[parts.scale], owner.scale, index, line.scales[group]);
     if (owner.has_zeros) set_number(parts.zero, index, line.zeros[group]);
-    if (owner.offset != nullptr) set_number(parts.offset, index, line.offsets[group]);
+    if (owner.offset != nullptr)
+      write_number((*this)[parts.offset], owner.offset, index, line.offsets[group]);
   }
 }
 

@@ -41,12 +41,13 @@ class BranchTargets {
       const Purpose purpose =
           row.rank <= TableRow::Rank::kPrimary ? Purpose::kBranch : Purpose::kMinorEdge;
       const bool runs = coverage_.has(visit.path, purpose, in_row) || add(shape, purpose);
-      // A lookup that matches a row's N and then not its K is nothing that an author would list.
+      // A lookup that matches a row's N and then not its K is nothing that an author would list,
+      // unless it went untested.
       const auto extends_it = [&](const TableRow& other) {
         return other.pinned != row.pinned && other.pinned.n != 0 && other.pinned.k != 0 &&
                (row.pinned.n == 0 || row.pinned.k == 0) && matches_pinned(other.pinned, row.pinned);
       };
-      if (std::ranges::any_of(rows, extends_it)) continue;
+      if (runs && std::ranges::any_of(rows, extends_it)) continue;
       paths_[visit.path].branches.push_back(
           {.pinned = row.pinned, .example = shape, .too_costly = !runs});
     }
