@@ -83,22 +83,23 @@ void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
   const Problem formats = kernel.problem({});
   const Format& format = *formats.weights;
+  const Layout layout(kernel.layout);
+  layout.check_formats(formats);
+  const Shape multiples = layout.multiples(formats);
   const std::int64_t k_multiple = std::lcm(
-      formats.multiples().k,
+      multiples.k,
       std::lcm(k_multiple_of_standard(kernel.weights), k_multiple_of_standard(kernel.activations)));
-  const Layout& layout = kernel.layout.empty() ? kRowLayout : find_layout(kernel.layout);
-  if (!layout.suits(format)) fail("{} weights have no {} layout", format.name, layout.name);
   kernel.weights = format.name;
   kernel.activations = formats.activations->name;
   kernel.bias = formats.bias != nullptr ? formats.bias->name : "";
-  kernel.layout = layout.name;
+  kernel.layout = layout.name();
   kernel.output = kernel.output.empty() ? usual_output(*formats.activations).name
                                         : find_output_type(kernel.output).name;
   kernel.accumulator =
       find_accumulator(kernel.accumulator.empty() ? "f32" : kernel.accumulator).name;
   check_roundings(kernel, formats);
   complete_extent(kernel.m, 'M', 1);
-  complete_extent(kernel.n, 'N', std::lcm(format.row_multiple(), layout.n_multiple));
+  complete_extent(kernel.n, 'N', multiples.n);
   complete_extent(kernel.k, 'K', k_multiple);
   if (kernel.splits < 1 || kernel.splits > kLargestExtent)
     fail("its split count is {}", kernel.splits);

@@ -1,10 +1,11 @@
 gemmgate_library(vectors
   SOURCES
-    array_spec.cpp check_values.cpp checksums.cpp exactness.cpp format.cpp layouts.cpp number.cpp
+    array_spec.cpp check_values.cpp checksums.cpp exactness.cpp format.cpp number.cpp
     operand_file.cpp operands.cpp output_file.cpp parts.cpp problem.cpp profile.cpp safetensors.cpp
     saved_array.cpp saved_operand.cpp shape.cpp traits.cpp vector_reader.cpp vector_writer.cpp
     formats/fold.cpp formats/gguf.cpp formats/presets.cpp formats/rows.cpp formats/text.cpp
     formats/trellis.cpp
+    layouts/scales.cpp layouts/table.cpp layouts/tiles.cpp layouts/words.cpp
     hdf5/array.cpp hdf5/dataset.cpp hdf5/group.cpp hdf5/library.cpp hdf5/probe.cpp
   PUBLIC gemmgate_base
   PRIVATE gemmgate::hdf5 gemmgate::json)

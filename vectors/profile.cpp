@@ -47,7 +47,12 @@ GEMMGATE_VECTORIZED Profile measure(const Float* values, std::size_t count) {
 
 // Of |code| + |zero| + twice the code offset, given each code less its zero point. The parts are
 // summed apart, so only 1 is sure to divide them all.
-Profile gross_codes(std::span<float> values, float zero, float code_offset) {
+Profile gross_codes(const Format& format, std::span<float> values, float zero, float code_offset) {
+  // GPTQ v1 cannot store a zero point of 0, so a kernel may get these codes mirrored about the top.
+  if (format.has_zeros && zero == 0 && format.element->encoding == Encoding::kUnsigned) {
+    zero = format.element->largest;
+    for (float& value : values) value = -value;
+  }
   for (float& value : values) value = std::abs(value + zero) + std::abs(zero) + 2 * code_offset;
   Profile profile = profile_of(values);
   profile.unit = 1;
@@ -79,7 +84,7 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
   if (is_number(scaling.scale)) {
     Profile codes = profile_of(values);
     if (codes.nonzeros > 0) line.terms.add(codes, inner_scale);
-    if (subtracts_late) codes = gross_codes(values, scaling.zero, code_offset);
+    if (subtracts_late) codes = gross_codes(format, values, scaling.zero, code_offset);
     if (codes.nonzeros > 0) {
       scaled.add(codes, inner_scale);
       line.accumulated.add(codes, highest_bit(inner_scale));

@@ -19,7 +19,7 @@ std::vector<std::string> traits_of(const Configuration& kernel) {
   if (!kernel.bias.empty()) traits.push_back("bias=" + kernel.bias);
   for (const std::string& rounding : kernel.roundings()) traits.push_back(rounding);
   if (kernel.splits > 1) traits.push_back(strfmt("splits={}", kernel.splits));
-  if (kernel.layout != "rows") traits.push_back(kernel.layout + "-order");
+  if (kernel.layout != "rows") traits.push_back("layout=" + kernel.layout);
   if (kernel.repacked != 0) traits.emplace_back("repacks");
   if (kernel.stride_multiple > 0) traits.emplace_back("strides");
   if (kernel.weight_stride_multiple > 0) traits.emplace_back("weight-strides");

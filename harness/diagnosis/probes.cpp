@@ -56,7 +56,9 @@ std::optional<Operands> shuffle_weights(const Operands& operands, Random& random
 }
 
 void copy_weights(const Operands& from, Operands& to) {
-  for (const Operand each : {Operand::kW, Operand::kWScale, Operand::kWRef}) to[each] = from[each];
+  for (const Operand each : kOperands) {
+    if (!comes_with_call(each)) to[each] = from[each];
+  }
 }
 
 // Up to `most` of the rows or columns that have wrong outputs, and a few others to compare with.

@@ -32,7 +32,8 @@ struct StridedRows {
 std::int64_t element_bytes_of(const CaseContext& context, std::size_t buffer) {
   if (buffer == kOutputBuffer) return context.claim.output->bytes();
   if (buffer == kWorkspaceBuffer) return sizeof(float);
-  return context.judge.vector().operands.spec(kOperands[buffer]).element_bytes();
+  const Layout layout(context.kernel.layout);
+  return layout.spec(context.judge.vector().operands, kOperands[buffer]).element_bytes();
 }
 
 // A kernel that repacks an operand chooses its own layout for it.
@@ -52,7 +53,7 @@ StridedRows strided_rows_of(const CaseContext& context, std::size_t buffer) {
     const Format& format = *operands.activations;
     return rows_of(k, format.row_bytes(format.k_multiple()), format.k_multiple());
   }
-  if (buffer != kWBuffer || kernel.repacks(Operand::kW) || kernel.layout != kRowLayout.name)
+  if (buffer != kWBuffer || kernel.repacks(Operand::kW) || Layout(kernel.layout).moves(Operand::kW))
     return {};
   const ArraySpec codes = operands.spec(Operand::kW);
   if (codes.dims.size() != 2 || !context.subject.abilities().padded_weights) return {};

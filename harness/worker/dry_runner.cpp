@@ -13,6 +13,7 @@
 #include "harness/worker/dry_run_messages.hpp"
 #include "harness/worker/lifetime.hpp"
 #include "harness/worker/memory_scan.hpp"
+#include "vectors/layouts.hpp"
 
 namespace gemmgate::worker {
 namespace {
@@ -64,6 +65,7 @@ class DryRunner {
       : plugin_(plugin),
         index_(index),
         problem_(kernel.problem(nearest_shape(kernel, {1, 1, 1}))),
+        layout_(kernel.layout),
         send_reply_(send_reply) {
     plugin.start_device();
     call_ = {.struct_size = sizeof call_,
@@ -72,9 +74,7 @@ class DryRunner {
              .k = problem_.shape.k,
              .stream = kernel.default_stream ? nullptr : plugin.stream()};
     for (const Operand operand : kOperands) {
-      const bool is_folded =
-          operand == Operand::kWRef && problem_.weights->packing->offers_reference;
-      if (problem_.spec(operand).present() || is_folded)
+      if (layout_.spec(problem_, operand).present())
         address_of(call_, static_cast<int>(operand)) = stand_in();
     }
     call_.c = stand_in();
@@ -89,7 +89,7 @@ class DryRunner {
     std::tie(call.m, call.n, call.k, call.lda, call.ldc) =
         std::tuple(shape.m, shape.n, shape.k, shape.k, shape.n);
     problem_.shape = shape;
-    call.ldw = problem_.spec(Operand::kW).bytes() / shape.n;
+    call.ldw = layout_.ldw(problem_);
     const gemmgate_tracer tracer{sizeof tracer, &trace, add_work, add_branch, add_comparison};
     note_dry_run(shape);
     const Clock::time_point start = Clock::now();
@@ -122,6 +122,7 @@ class DryRunner {
   const Plugin& plugin_;
   std::uint64_t index_;
   Problem problem_;
+  Layout layout_;
   void (*send_reply_)(const Bytes&);
   std::vector<DeviceMemory> buffers_;
   gemmgate_call call_{};

@@ -9,9 +9,9 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
+#include "harness/worker/arranged_operands.hpp"
 #include "harness/worker/dry_run_process.hpp"
 #include "harness/worker/silent_worker.hpp"
-#include "vectors/layouts.hpp"
 
 namespace gemmgate {
 namespace {
@@ -46,6 +46,24 @@ struct Published {
   std::span<const std::uint8_t> bytes;
 };
 
+using OperandPlaces = std::array<worker::OperandPlace, kOperands.size()>;
+
+// Describes each of the `arranged` operands in `places`, and lists its bytes for publishing.
+void describe(const ArrangedOperands& arranged, const Problem& problem, OperandPlaces& places,
+              std::vector<Published>& list) {
+  for (const Operand operand : kOperands) {
+    const ArraySpec& spec = arranged.spec(operand);
+    if (!spec.present()) continue;
+    worker::OperandPlace& place = places[static_cast<int>(operand)];
+    ArraySpec one_row = spec;
+    one_row.dims[0] = 1;
+    place.present = true;
+    place.pitch = one_row.bytes();
+    place.guard = guard_word(problem.type_of(operand));
+    list.push_back({place, arranged.bytes(operand)});
+  }
+}
+
 // Lays operands out one after the other in an area, and records where they are.
 void publish(worker::SharedMemory& area, const std::vector<Published>& operands) {
   std::uint64_t end = 0;
@@ -64,10 +82,6 @@ void publish(worker::SharedMemory& area, const std::vector<Published>& operands)
       std::ranges::copy(piece, target + first * 64);
     });
   }
-}
-
-worker::OperandPlace& place_in(worker::Request& request, Operand operand) {
-  return request.operands[static_cast<int>(operand)];
 }
 
 }  // namespace
@@ -215,26 +229,13 @@ void PluginSubject::use_weights(const Operands& operands) {
 
 void PluginSubject::publish_weights(const Configuration& kernel) {
   if (published_layout_ == kernel.layout) return;
-  const Operands& operands = *operands_;
-  const Layout& layout = find_layout(kernel.layout);
-  const Bytes arranged = &layout == &kRowLayout ? Bytes{} : layout.arrange(operands);
-  const Bytes references = fold_references(operands);
-  std::vector<Published> weights;
-  for (const Operand operand : kOperands) {
-    std::span<const std::uint8_t> bytes = operands[operand];
-    if (operand == Operand::kW && !arranged.empty()) bytes = arranged;
-    if (operand == Operand::kWRef) bytes = references;
-    if (!comes_with_call(operand)) weights.push_back({place_in(published_, operand), bytes});
-  }
-  publish(areas_[worker::kWeightArea], weights);
-  published_.ldw = operands.spec(Operand::kW).bytes() / operands.shape.n;
-  for (const Operand operand : kOperands) {
-    const ArraySpec spec = operands.spec(operand);
-    worker::OperandPlace& place = place_in(published_, operand);
-    place.present = spec.present();
-    place.pitch = spec.present() ? spec.bytes() / spec.dims[0] : 1;
-    place.guard = guard_word(operands.type_of(operand));
-  }
+  const Layout layout(kernel.layout);
+  const ArrangedOperands weights(layout, *operands_);
+  std::vector<Published> list;
+  published_.operands = {};
+  describe(weights, *operands_, published_.operands, list);
+  publish(areas_[worker::kWeightArea], list);
+  published_.ldw = layout.ldw(*operands_);
   ++published_.weights_version;
   published_layout_ = kernel.layout;
 }
@@ -253,16 +254,17 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   request.slot = launch.slot;
   request.padded_ldw = launch.padded_ldw;
   request.placements = launch.placements;
-  std::array<worker::OperandPlace, kOperands.size()> second_places;
-  std::vector<Published> inputs;
-  const auto add = [&](auto& places, const CallInputs& bytes) {
-    for (std::size_t i = 0; i < kOperands.size(); ++i) {
-      if (comes_with_call(kOperands[i])) inputs.push_back({places[i], bytes[i]});
-    }
-  };
-  add(request.operands, launch.inputs);
-  add(second_places, launch.second_inputs);
-  publish(areas_[worker::kActivationArea], inputs);
+
+  const Layout layout(launch.kernel->layout);
+  const Problem problem = operands_->with_shape(request.shape);
+  const ArrangedOperands first(layout, problem, launch.inputs);
+  std::optional<ArrangedOperands> second;
+  OperandPlaces second_places;
+  std::vector<Published> list;
+  describe(first, problem, request.operands, list);
+  if (launch.conditions.second_call != SecondCall::kNone)
+    describe(second.emplace(layout, problem, launch.second_inputs), problem, second_places, list);
+  publish(areas_[worker::kActivationArea], list);
   request.second_call_offset = second_places.front().offset;
   return request;
 }

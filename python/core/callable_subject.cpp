@@ -7,18 +7,18 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
-#include "vectors/layouts.hpp"
+#include "harness/worker/arranged_operands.hpp"
 
 namespace nb = nanobind;
 
 namespace gemmgate::python {
 namespace {
 
-// `codes` is the operand's floating-point type, if it has one.
-std::string element_name(ElementType stored, const NumberType* codes) {
-  if (codes != nullptr && codes->bits >= 8) return std::string(codes->name);
-  if (stored == ElementType::kHalf) return "f16";
-  if (stored == ElementType::kFloat) return "f32";
+// Numbers that fill their elements come in their own type. Packed codes and E8M0 come as raw words.
+std::string element_name(ElementType stored, const NumberType* type) {
+  if (type != nullptr && type->bits >= 8 && !type->is_exponent() && storage_of(*type) == stored)
+    return std::string(type->name);
+  if (stored == ElementType::kInt32) return "i32";
   return stored == ElementType::kUint32 ? "u32" : "u8";
 }
 
@@ -44,35 +44,31 @@ Buffer placed(Buffer buffer, const Placement& placement, std::int64_t element_by
 }
 
 Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand operand,
-                      nb::bytes content) {
+                      const ArraySpec& spec, nb::bytes content) {
   const auto index = static_cast<std::size_t>(operand);
-  const ArraySpec spec = operand == Operand::kWRef
-                             ? ArraySpec{ElementType::kUint8, {problem.shape.n}}
-                             : problem.spec(operand);
-  const Format& format = problem.format(side_of(operand));
-  const bool holds_codes =
-      operand == operands_of(side_of(operand)).codes && format.codes_can_be_chosen();
-  const NumberType* codes = holds_codes && format.element->is_float() ? format.element : nullptr;
-  std::int64_t stride =
-      operand == Operand::kA ? format.row_bytes(launch.lda) / spec.element_bytes() : 0;
+  const NumberType* type = problem.type_of(operand);
+  std::int64_t stride = operand == Operand::kA
+                            ? problem.activations->row_bytes(launch.lda) / spec.element_bytes()
+                            : 0;
   if (operand == Operand::kW && launch.padded_ldw != 0) {
     stride = ceil_div(launch.padded_ldw, spec.element_bytes());
     content =
-        with_padded_rows(content, spec.dims[0], stride * spec.element_bytes(), guard_word(codes));
+        with_padded_rows(content, spec.dims[0], stride * spec.element_bytes(), guard_word(type));
   }
-  const std::uint16_t guard = launch.conditions.zeroed_guards[index] ? 0 : guard_word(codes);
-  return placed({std::string(name_of(operand)), element_name(spec.type, codes), spec.dims, stride,
+  const std::uint16_t guard = launch.conditions.zeroed_guards[index] ? 0 : guard_word(type);
+  return placed({std::string(name_of(operand)), element_name(spec.type, type), spec.dims, stride,
                  guard, std::move(content)},
                 launch.placements[index], spec.element_bytes());
 }
 
-std::vector<Buffer> buffers_of_call(const Launch& launch, const Problem& problem,
-                                    const CallInputs& inputs) {
+std::vector<Buffer> buffers_of_call(const Launch& launch, const Layout& layout,
+                                    const Problem& problem, const CallInputs& inputs) {
+  const ArrangedOperands arranged(layout, problem, inputs);
   std::vector<Buffer> buffers;
   for (const Operand operand : kOperands) {
-    if (comes_with_call(operand) && problem.spec(operand).present())
+    if (const ArraySpec& spec = arranged.spec(operand); spec.present())
       buffers.push_back(
-          operand_buffer(launch, problem, operand, bytes_of(inputs[static_cast<int>(operand)])));
+          operand_buffer(launch, problem, operand, spec, bytes_of(arranged.bytes(operand))));
   }
   const NumberType& type = find_output_type(launch.kernel->output);
   OutputWords words(type, launch.m * launch.ldc);
@@ -115,6 +111,7 @@ Request Request::plain() const {
 
 CallableSubject::CallableSubject(SubjectInfo info, nb::object launcher)
     : info_(std::move(info)),
+      layout_(info_.configurations.front().layout),
       launcher_(std::move(launcher)),
       on_cpu_(nb::cast<bool>(launcher_.attr("on_cpu"))) {
   std::fegetenv(&callers_arithmetic_);
@@ -157,13 +154,9 @@ Abilities CallableSubject::abilities() const {
 
 void CallableSubject::use_weights(const Operands& operands) {
   operands_ = &operands;
-  const auto keep = [&](Operand operand, const Bytes& content) {
-    weights_[static_cast<std::size_t>(operand)] = bytes_of(content);
-  };
+  const ArrangedOperands arranged(layout_, operands);
   for (const Operand operand : kOperands)
-    keep(operand, comes_with_call(operand) ? Bytes() : operands[operand]);
-  keep(Operand::kW, find_layout(info_.configurations.front().layout).arrange(operands));
-  keep(Operand::kWRef, fold_references(operands));
+    weights_[static_cast<std::size_t>(operand)] = bytes_of(arranged.bytes(operand));
 }
 
 Request CallableSubject::request_for(const Launch& launch) const {
@@ -174,17 +167,18 @@ Request CallableSubject::request_for(const Launch& launch) const {
   // strict run keeps the rest out of it.
   const bool is_risky = conditions.in_spare_process || (on_cpu_ && goes_beyond_promises(launch));
   Request request{
-      .calls = {buffers_of_call(launch, problem, launch.inputs)},
+      .calls = {buffers_of_call(launch, layout_, problem, launch.inputs)},
       .overlapping = conditions.second_call == SecondCall::kOverlapping,
       .late_inputs = conditions.late_inputs,
       .fresh_addresses = conditions.fresh_addresses,
       .in_spare_process = is_risky || has_placement(launch, Placement::Kind::kBeforeUnmapped)};
   if (conditions.second_call != SecondCall::kNone)
-    request.calls.push_back(buffers_of_call(launch, problem, launch.second_inputs));
+    request.calls.push_back(buffers_of_call(launch, layout_, problem, launch.second_inputs));
   for (const Operand operand : kOperands) {
     const nb::bytes& content = weights_[static_cast<std::size_t>(operand)];
     if (content.size() > 0)
-      request.weights.push_back(operand_buffer(launch, problem, operand, content));
+      request.weights.push_back(
+          operand_buffer(launch, problem, operand, layout_.spec(problem, operand), content));
   }
   return request;
 }

@@ -9,13 +9,14 @@
 #include <exception>
 
 #include "harness/subject.hpp"
+#include "vectors/layouts.hpp"
 
 namespace gemmgate::python {
 
 /// A buffer as the launcher is to present it.
 struct Buffer {
   std::string name;
-  std::string element;  ///< the name of a NumberType, or "u8", "u32" or "f32"
+  std::string element;  ///< the name of a NumberType, or "u32" or "i32"
   std::vector<std::int64_t> shape;
   std::int64_t stride = 0;  ///< elements from one row to the next; 0: dense
   std::uint16_t guard = 0;
@@ -59,6 +60,7 @@ class CallableSubject : public Subject {
   nanobind::object call_launcher(Request request);
 
   SubjectInfo info_;
+  Layout layout_;
   nanobind::object launcher_;
   bool on_cpu_;
   const Operands* operands_ = nullptr;

@@ -91,8 +91,7 @@ Campaign::Campaign(Configuration kernel, const VectorChoice& choice) : kernel_(s
 std::vector<CaseKey> Campaign::cases() const {
   const GatePlan whole = plan_gate_on(nullptr, {kernel_}, source_, options_.selection.m);
   std::vector<CaseKey> keys;
-  std::string reason =
-      strfmt("no vector has {} weights and {} activations", kernel_.weights, kernel_.activations);
+  std::string reason = "no vector has " + kernel_.problem({}).describe_formats();
   for (const VectorPlan& plan : whole.by_vector()) {
     const std::ptrdiff_t first = std::ssize(keys);
     for (const Case& each : plan.cases) {

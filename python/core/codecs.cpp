@@ -16,39 +16,53 @@ std::string described(const std::vector<std::int64_t>& shape, std::int64_t bytes
 void fill(Operands& operands, Operand operand, const RawArray& given) {
   const ArraySpec spec = operands.spec(operand);
   const std::int64_t bytes = std::ssize(given.content);
-  if (given.shape != spec.dims || (spec.present() && bytes != spec.bytes())) {
-    fail("{} does not fit {} weights: expected {}, got {}", name_of(operand),
-         operands.weights->name, described(spec.dims, spec.bytes()), described(given.shape, bytes));
+  if (given.shape != spec.dims || bytes != spec.bytes()) {
+    const Side side = side_of(operand);
+    fail("{} does not fit {} {}: expected {}, got {}", name_of(operand), operands.format(side).name,
+         side == Side::kA ? "activations" : "weights", described(spec.dims, spec.bytes()),
+         described(given.shape, bytes));
   }
   operands[operand].assign(given.content.begin(), given.content.end());
 }
 
+// The side's rows and K, as far as its codes tell. They may have no rows.
+Shape shape_of(const Format& format, Operand operand, const RawArray& codes) {
+  const bool tiled = codes.shape.size() > 2;
+  if (codes.shape.size() < 2 || codes.shape[1] == 0) fail("{} is not a matrix", name_of(operand));
+  const std::int64_t rows = tiled ? codes.shape[1] * format.row_multiple() : codes.shape[0];
+  const std::int64_t row_bytes =
+      tiled ? std::ssize(codes.content) / rows : codes.shape[1] * codes.element_bytes;
+  const std::int64_t step = format.k_multiple();
+  return {rows, rows, std::max<std::int64_t>(row_bytes / format.row_bytes(step), 1) * step};
+}
+
 }  // namespace
 
-std::pair<Shape, std::vector<double>> decode_weights(const std::string& format_name,
-                                                     const RawArray& w, const RawArray& w_scale,
-                                                     const RawArray& w_ref) {
-  const Format& format = find_weight_format(format_name);
-  if (w.shape.size() < 2 || w.content.empty()) fail("w is not a matrix");
-  const bool tiled = w.shape.size() > 2;
-  const std::int64_t columns = tiled ? w.shape[1] * format.row_multiple() : w.shape[0];
-  const std::int64_t step = format.k_multiple();
-  const std::int64_t depth = std::ssize(w.content) / columns * step / format.row_bytes(step);
-  Operands operands = allocate_operands({{1, columns, depth}, &format});
-  fill(operands, Operand::kW, w);
-  fill(operands, Operand::kWScale, w_scale);
+Decoded decode_side(Side side, const std::string& format_name,
+                    const std::map<std::string, RawArray>& arrays) {
+  const Format& format = find_format(format_name, side);
+  const auto given = [&](Operand operand) {
+    const auto found = arrays.find(std::string(name_of(operand)));
+    return found != arrays.end() ? found->second : RawArray{};
+  };
+  const SideOperands parts = operands_of(side);
+  Operands operands{{shape_of(format, parts.codes, given(parts.codes)), &format, &format}, {}};
+  for (const Operand operand : {parts.codes, parts.scale, parts.zero, parts.offset, parts.global})
+    fill(operands, operand, given(operand));
   if (format.packing->folds) {
     operands[Operand::kWRef] = largest_scales(operands);
-    if (!w_ref.shape.empty()) fill(operands, Operand::kWRef, w_ref);
+    if (!given(Operand::kWRef).shape.empty()) fill(operands, Operand::kWRef, given(Operand::kWRef));
   }
 
-  std::vector<double> weights(columns * depth);
-  for (std::int64_t n = 0; n < columns; ++n) {
-    const std::span<double> column = std::span(weights).subspan(n * depth, depth);
-    operands.terms(Side::kW, n, 0, column);
-    for (double& weight : column) weight *= operands.factor(Side::kW, n);
+  const std::int64_t k = operands.shape.k;
+  Decoded decoded{operands.rows(side), k, std::vector<double>(operands.rows(side) * k)};
+  for (std::int64_t row = 0; row < decoded.rows; ++row) {
+    const std::span<double> values = std::span(decoded.values).subspan(row * k, k);
+    operands.terms(side, row, 0, values);
+    const double factor = operands.factor(side, row);
+    for (double& value : values) value *= factor;
   }
-  return {operands.shape, std::move(weights)};
+  return decoded;
 }
 
 }  // namespace gemmgate::python

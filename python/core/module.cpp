@@ -1,9 +1,11 @@
 // gemmgate._core. gemmgate/_core.pyi has its types.
 #include <dlfcn.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/error.hpp"
@@ -21,11 +23,12 @@ namespace nb = nanobind;
 namespace gemmgate::python {
 namespace {
 
-using ShapedBytes = std::pair<std::vector<std::int64_t>, nb::bytes>;
+// An array's shape, the size of its elements, and its bytes.
+using ShapedBytes = std::tuple<std::vector<std::int64_t>, std::int64_t, nb::bytes>;
 
 RawArray raw(const ShapedBytes& array) {
-  return {array.first,
-          {static_cast<const std::uint8_t*>(array.second.data()), array.second.size()}};
+  const auto& [shape, element_bytes, content] = array;
+  return {shape, element_bytes, {static_cast<const std::uint8_t*>(content.data()), content.size()}};
 }
 
 template <class Element>
@@ -81,6 +84,20 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                         terminal_report(report, {.verbose = verbose}), json_report(report));
 }
 
+// Those without which no function can know the product. A kernel may work out w_ref for itself.
+// Functions for the formats of the first release have always been free to leave scales out.
+std::vector<std::string> needed_operands(const Campaign& campaign) {
+  const Problem problem = campaign.kernel().problem({});
+  if (problem.bias == nullptr && fits_first_file_version(*problem.weights, *problem.activations))
+    return {};
+  std::vector<std::string> names;
+  for (const Operand operand : kOperands) {
+    if (operand != Operand::kWRef && problem.spec(operand).present())
+      names.emplace_back(name_of(operand));
+  }
+  return names;
+}
+
 void bind_campaign(nb::module_& module) {
   nb::class_<Extent>(module, "Extent")
       .def(nb::init<std::int64_t, std::int64_t, std::int64_t, std::int64_t,
@@ -90,6 +107,9 @@ void bind_campaign(nb::module_& module) {
       .def_rw("name", &Configuration::name)
       .def_rw("weights", &Configuration::weights)
       .def_rw("activations", &Configuration::activations)
+      .def_rw("bias", &Configuration::bias)
+      .def_rw("rounds_before_bias", &Configuration::rounds_before_bias)
+      .def_rw("code_offset", &Configuration::code_offset)
       .def_rw("layout", &Configuration::layout)
       .def_rw("output", &Configuration::output)
       .def_rw("accumulator", &Configuration::accumulator)
@@ -114,6 +134,9 @@ void bind_campaign(nb::module_& module) {
                     bool, bool>());
   nb::class_<Campaign>(module, "Campaign")
       .def(nb::init<Configuration, const VectorChoice&>())
+      .def("formats",
+           [](const Campaign& self) { return self.kernel().problem({}).describe_formats(); })
+      .def("needed_operands", &needed_operands)
       .def("cases", &Campaign::cases)
       .def("gate", &gate, nb::arg("launcher"), nb::arg("name"), nb::arg("backend"),
            nb::arg("device"), nb::arg("only").none(), nb::arg("folder").none(), nb::arg("verbose"));
@@ -169,10 +192,12 @@ void bind_launches(nb::module_& module) {
 }
 
 void bind_codecs(nb::module_& module) {
-  module.def("decode_weights", [](const std::string& format, const ShapedBytes& w,
-                                  const ShapedBytes& w_scale, const ShapedBytes& w_ref) {
-    const auto [shape, weights] = decode_weights(format, raw(w), raw(w_scale), raw(w_ref));
-    return nb::make_tuple(shape.n, as_bytes(weights));
+  module.def("decode", [](bool is_weights, const std::string& format,
+                          const std::map<std::string, ShapedBytes>& given) {
+    std::map<std::string, RawArray> arrays;
+    for (const auto& [name, array] : given) arrays[name] = raw(array);
+    const Decoded decoded = decode_side(is_weights ? Side::kW : Side::kA, format, arrays);
+    return nb::make_tuple(decoded.rows, decoded.k, as_bytes(decoded.values));
   });
   module.def("round_output", [](const std::string& type, const nb::bytes& values) {
     const OutputWords words =

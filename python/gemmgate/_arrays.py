@@ -20,9 +20,13 @@ _UNMAPPED_BYTES = 1 << 24
 NUMPY_TYPES: Mapping[str, np.dtype[Any]] = {
     "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
     "e4m3fnuz": np.dtype(ml_dtypes.float8_e4m3fnuz),
+    "e5m2": np.dtype(ml_dtypes.float8_e5m2),
+    "e5m2fnuz": np.dtype(ml_dtypes.float8_e5m2fnuz),
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "f16": np.dtype(np.float16),
     "f32": np.dtype(np.float32),
+    "i8": np.dtype(np.int8),
+    "i32": np.dtype(np.int32),
     "u8": np.dtype(np.uint8),
     "u16": np.dtype(np.uint16),
     "u32": np.dtype(np.uint32),

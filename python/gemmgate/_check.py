@@ -109,7 +109,8 @@ def check(
     """Gates `function(a, w, a_scale, w_scale)`, which returns the [M][N] output.
 
     It gets NumPy arrays, or PyTorch tensors with `arrays="torch"` or a `device` other than the
-    CPU. A function that names `out` writes its output there, and one that names `w_ref` gets it.
+    CPU. A function that names `out` writes its output there. Further buffers of the formats, such
+    as `w_zero`, `w_global` and `bias`, go to parameters of those names.
     With `case`, one of `cases(...)`, only that case runs. `report` is a folder for the reports;
     a case's go into a folder inside it, named by its id.
 
@@ -127,6 +128,7 @@ def check(
         library = _open_arrays(arrays, device)
         launcher = Launcher(signature, library)
         campaign = make_campaign(options, name) if case is None else case._campaign
+        signature.check_takes(campaign.needed_operands(), campaign.formats())
         status, problem, text, results_json = campaign.gate(
             launcher,
             name,

@@ -11,30 +11,61 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._arrays import NUMPY_TYPES
 
-
-def _shaped_bytes(array: NDArray[Any] | None) -> tuple[tuple[int, ...], bytes]:
-    return ((), b"") if array is None else (array.shape, array.tobytes())
+Array = NDArray[Any]
 
 
-def decode_activations(a: NDArray[Any], a_scale: NDArray[Any] | None = None) -> NDArray[np.float64]:
-    """The exact [M][K] activations, with their token scales applied."""
+def _decode(is_weights: bool, text: str, **arrays: Array | None) -> NDArray[np.float64]:
+    given = {name: np.atleast_1d(array) for name, array in arrays.items() if array is not None}
+    rows, k, values = _core.decode(
+        is_weights,
+        text,
+        {name: (array.shape, array.itemsize, array.tobytes()) for name, array in given.items()},
+    )
+    return np.frombuffer(values, np.float64).reshape(rows, k)
+
+
+def decode_activations(
+    a: Array,
+    a_scale: Array | None = None,
+    activations: str | None = None,
+    *,
+    a_zero: Array | None = None,
+    a_offset: Array | None = None,
+    a_global: Array | None = None,
+) -> NDArray[np.float64]:
+    """The exact [M][K] values of activations in the format `activations`.
+
+    Without a format, `a` holds floats, and `a_scale` has one scale for each token.
+    """
+    further = {"a_zero": a_zero, "a_offset": a_offset, "a_global": a_global}
+    if activations is not None:
+        return _decode(False, activations, a=a, a_scale=a_scale, **further)
     if a.dtype.kind in "iu":
-        raise _core.Error(f"a holds {a.dtype} codes; view them as their floating-point type first")
+        raise _core.Error(
+            f"a holds {a.dtype} codes; give their format, or view them as their floating-point type"
+        )
+    has_token_scales = a_scale is None or a_scale.size == len(a)
+    if not has_token_scales or any(each is not None for each in further.values()):
+        raise _core.Error(
+            "these activations have more than a scale for each token; give the format"
+        )
     values = a.astype(np.float64)
     return values if a_scale is None else values * a_scale.astype(np.float64).reshape(len(a), 1)
 
 
 def decode_weights(
-    w: NDArray[Any],
-    w_scale: NDArray[Any] | None,
+    w: Array,
+    w_scale: Array | None,
     weights: str,
-    w_ref: NDArray[Any] | None = None,
+    w_ref: Array | None = None,
+    *,
+    w_zero: Array | None = None,
+    w_offset: Array | None = None,
+    w_global: Array | None = None,
 ) -> NDArray[np.float64]:
-    """The exact [N][K] weights of the format `weights`, in rows, with their scales applied."""
-    columns, values = _core.decode_weights(
-        weights, _shaped_bytes(w), _shaped_bytes(w_scale), _shaped_bytes(w_ref)
-    )
-    return np.frombuffer(values, np.float64).reshape(columns, -1)
+    """The exact [N][K] values of weights in the format `weights`, and in the layout `rows`."""
+    further = {"w_zero": w_zero, "w_offset": w_offset, "w_global": w_global}
+    return _decode(True, weights, w=w, w_scale=w_scale, w_ref=w_ref, **further)
 
 
 def round_output(values: ArrayLike, output: str = "bf16") -> NDArray[Any]:

@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 version: str
 
@@ -14,6 +14,9 @@ class Configuration:
     name: str
     weights: str
     activations: str
+    bias: str
+    rounds_before_bias: bool
+    code_offset: int
     layout: str
     output: str
     accumulator: str
@@ -55,6 +58,8 @@ class ReportFolder:
 
 class Campaign:
     def __init__(self, kernel: Configuration, choice: VectorChoice, /) -> None: ...
+    def formats(self) -> str: ...
+    def needed_operands(self) -> list[str]: ...
     def cases(self) -> list[tuple[str, int]]: ...
     def gate(
         self,
@@ -107,11 +112,7 @@ class Place(enum.Enum):
     AFTER = ...
 
 def use_one_thread() -> None: ...
-def decode_weights(
-    weights: str,
-    w: tuple[Sequence[int], bytes],
-    w_scale: tuple[Sequence[int], bytes],
-    w_ref: tuple[Sequence[int], bytes],
-    /,
-) -> tuple[int, bytearray]: ...
+def decode(
+    is_weights: bool, text: str, arrays: Mapping[str, tuple[Sequence[int], int, bytes]], /
+) -> tuple[int, int, bytearray]: ...
 def round_output(output: str, values: bytes, /) -> bytearray: ...

@@ -17,9 +17,12 @@ class Options(TypedDict, total=False):
 
     weights: str
     activations: str
+    bias: str | None
     layout: str
     output: str
     accumulator: str
+    rounds_before_bias: bool
+    code_offset: int
     tile: tuple[int, int, int]
     m_multiple: int
     n_multiple: int
@@ -118,9 +121,10 @@ def _path(value: Any) -> str:
 
 _DECLARATIONS: Mapping[str, Callable[[Any], object]] = {
     **dict.fromkeys(["weights", "activations", "layout", "output", "accumulator"], _text),
-    **dict.fromkeys(["splits", "stride_multiple", "alignment", "binades"], _count),
-    **dict.fromkeys(["repeatable", "batch_invariant"], _flag),
+    **dict.fromkeys(["splits", "stride_multiple", "alignment", "binades", "code_offset"], _count),
+    **dict.fromkeys(["repeatable", "batch_invariant", "rounds_before_bias"], _flag),
     **dict.fromkeys(["special_codes", "large_offsets", "concurrent"], _flag),
+    "bias": lambda value: "" if value is None else _text(value),
     "tolerance": float,
 }
 

@@ -17,9 +17,13 @@ class TorchArrays:
     types: Mapping[str, Any] = {
         "e4m3": torch.float8_e4m3fn,
         "e4m3fnuz": torch.float8_e4m3fnuz,
+        "e5m2": torch.float8_e5m2,
+        "e5m2fnuz": torch.float8_e5m2fnuz,
         "bf16": torch.bfloat16,
         "f16": torch.float16,
         "f32": torch.float32,
+        "i8": torch.int8,
+        "i32": torch.int32,
         "u8": torch.uint8,
         "u16": torch.uint16,
         "u32": torch.int32,  # PyTorch has few operations on uint32, and checkpoints use int32

@@ -29,6 +29,8 @@ gemmgate_add_plugin(cli_causes BACKEND cpu SOURCES causes.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/causes.so)
 gemmgate_add_plugin(cli_f32_output BACKEND cpu SOURCES f32_output.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/f32-output.so)
+gemmgate_add_plugin(cli_layouts BACKEND cpu SOURCES layouts.hip
+  OUTPUT ${PROJECT_BINARY_DIR}/tests/layouts.so)
 gemmgate_add_plugin(cli_conditions BACKEND cpu SOURCES conditions.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/conditions.so)
 gemmgate_add_plugin(cli_conditions_sanitized BACKEND cpu SOURCES conditions.hip SANITIZE

@@ -94,7 +94,7 @@ TEST_CASE("the fold is lossless to 8 binades, rounds ties toward zero, and is ze
 
 TEST_CASE("fragment order puts each byte where its formula says") {
   const Vector vector = make(find_weight_format("mxfp4"), kWide, {1, 32, 64});
-  const Bytes arranged = find_layout("fragment").arrange(vector.operands);
+  const Bytes arranged = Layout("fragment").arrange(vector.operands, Operand::kW);
   for (int n = 0; n < 32; ++n) {
     for (int k = 0; k < 64; k += 2) {
       REQUIRE(arranged[(n / 16 * 4 + k / 16) * 128 + k / 8 % 2 * 64 + n % 16 * 4 + k % 8 / 2] ==

@@ -1,4 +1,5 @@
 // Declarations, launches and findings, through the C interface.
+#include "plugin/builder/tools.hpp"
 #include "tests/plugin/loaded_plugin.hpp"
 
 TEST_CASE("declarations cross the C interface") {
@@ -34,6 +35,25 @@ TEST_CASE("declarations cross the C interface") {
     loaded.ok(plugin.repack(index, GEMMGATE_OPERAND_W, &call, &data, &size));
     CHECK(std::string(static_cast<const char*>(data), size) == "ba");
     CHECK(plugin.repack(index, GEMMGATE_OPERAND_A, &call, &data, &size) == GEMMGATE_FAILED);
+  }
+}
+
+TEST_CASE("a plug-in reports version 2 only if an older program would overlook a declaration") {
+  const gemmgate::building::ScratchFolder folder(std::filesystem::temp_directory_path());
+  for (const auto& [declaration, version] : {std::pair{"format", 1U},
+                                             {"repack_w_ref", 1U},
+                                             {"repack_a_zero", 2U},
+                                             {"bias", 2U},
+                                             {"rounds_before_bias", 2U},
+                                             {"code_offset", 2U}}) {
+    INFO(declaration);
+    // A file is loaded only once, so each declaration needs its own copy.
+    std::filesystem::copy_file(std::vector{GEMMGATE_SAMPLES}.front(), folder / declaration);
+    setenv("SAMPLE_DECLARES", declaration, 1);
+    const LoadedPlugin loaded(folder / declaration);
+    unsetenv("SAMPLE_DECLARES");
+    CHECK(loaded.index_of("chosen") == loaded.plugin->kernel_count - 1);
+    CHECK(loaded.plugin->abi_version == version);
   }
 }
 

@@ -1,4 +1,5 @@
 // A plug-in whose configurations use every part of the C interface. None of them is a GEMM.
+#include <cstdlib>
 #include <gemmgate/kernel.hpp>
 
 namespace {
@@ -48,4 +49,19 @@ GEMMGATE_KERNELS {
         const std::uint8_t* bytes = call.w;
         return std::vector<std::uint8_t>{bytes[1], bytes[0]};
       });
+}
+
+// One more configuration, with the declaration that SAMPLE_DECLARES names.
+GEMMGATE_KERNELS {
+  const char* variable = std::getenv("SAMPLE_DECLARES");
+  if (variable == nullptr) return;
+  const std::string what = variable;
+  const auto unchanged = [](const gemmgate::Call&) { return std::vector<std::uint8_t>{}; };
+  gemmgate::Kernel& kernel = gemmgate::kernel("chosen", [](const gemmgate::Call&) {});
+  if (what == "format") kernel.weights("u4:zero=block").layout("awq").output("f32");
+  if (what == "repack_w_ref") kernel.repack_w_ref(unchanged);
+  if (what == "repack_a_zero") kernel.repack_a_zero(unchanged);
+  if (what == "bias") kernel.bias("bf16");
+  if (what == "rounds_before_bias") kernel.rounds_before_bias();
+  if (what == "code_offset") kernel.code_offset(1024);
 }

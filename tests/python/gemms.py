@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import gemmgate
@@ -17,6 +18,18 @@ def product(a, w, a_scale, w_scale, weights="e4m3", w_ref=None):
 
 def correct(a, w, a_scale, w_scale):
     return gemmgate.round_output(product(a, w, a_scale, w_scale))
+
+
+def reference(weights, activations, output):
+    """A correct GEMM for any formats, from the gate's own decoders."""
+
+    def gemm(a, w, a_scale, w_scale, bias=0, **further):
+        own = {side: {k: v for k, v in further.items() if k[0] == side} for side in "aw"}
+        left = gemmgate.decode_activations(a, a_scale, activations, **own["a"])
+        right = gemmgate.decode_weights(w, w_scale, weights, **own["w"])
+        return gemmgate.round_output(left @ right.T + np.float64(bias), output)
+
+    return gemm
 
 
 def failure_of(function, **options):

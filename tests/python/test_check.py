@@ -224,8 +224,8 @@ def test_bad_options(options, message):
 def test_bad_calls():
     with pytest.raises(TypeError, match="unknown keyword 'weight'"):
         gemmgate.check(correct, weight="int4")
-    with pytest.raises(gemmgate.Error, match="parameter 'bias'"):
-        gemmgate.check(lambda a, w, a_scale, w_scale, bias: None)
+    with pytest.raises(gemmgate.Error, match="parameter 'alpha'"):
+        gemmgate.check(lambda a, w, a_scale, w_scale, alpha: None)
     with pytest.raises(gemmgate.Error, match="cannot be called"):
         gemmgate.check("gemm")
 
