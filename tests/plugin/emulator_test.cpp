@@ -119,7 +119,7 @@ TEST_CASE("a kernel that runs off the mapped pages fails with its line") {
   loaded.ok(loaded.plugin->launch(loaded.index_of("times2"), &call));
   CHECK(device.synchronize() == GEMMGATE_FAILED);
   CHECK_THAT(loaded.plugin->last_message(),
-             ContainsSubstring("sample.hip:9: an access to an unmapped page") &&
+             ContainsSubstring("sample.hip:10: an access to an unmapped page") &&
                  ContainsSubstring("scale<2, int>"));
   loaded.ok(device.take_findings([](void*, const gemmgate_finding*) {}, nullptr));
   loaded.ok(device.unreserve(range));

@@ -101,7 +101,7 @@ TEST_CASE("the sanitized plug-in names its launches, and honours marks") {
     REQUIRE(seen.size() == 2);
     CHECK(seen[0] == "scale<3, int>");
     CHECK_THAT(seen[1], ContainsSubstring("out-of-bounds 1 6 ") &&
-                            ContainsSubstring("sample.hip:9: ") &&
+                            ContainsSubstring("sample.hip:10: ") &&
                             ContainsSubstring("just past the end of a "));
   }
 }
