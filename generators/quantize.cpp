@@ -80,7 +80,66 @@ Scaling scaling_for(const Format& format, std::span<const Line> lines, std::int6
                        : Scaling{symmetric_scale(format, block.farthest), zero};
 }
 
+constexpr std::int64_t kRowsAtOnce = 256;
+
+// As for NVFP4: the largest value takes the largest code, and the largest of narrow scales.
+double global_for(const Format& format, const RowSource& source, std::int64_t rows) {
+  float largest = 0;
+  for (std::int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    const std::vector<float> values = source(first, std::min(kRowsAtOnce, rows - first));
+    largest = std::max(largest, std::abs(extreme_of(values)));
+  }
+  const bool has_narrow_scales = format.scale != nullptr && format.scale->largest <= kE4M3.largest;
+  const double reach = std::clamp(format.element->largest - format.zero, 1.0, kE5M2.largest) *
+                       (has_narrow_scales ? format.scale->largest : 1);
+  return largest > 0 ? std::max(round_to(kF32, largest / reach), kF32.smallest_normal()) : 1;
+}
+
+// A packing may store other scales than it was given, as Q4_K does. The codes must suit those.
+void refit_codes(Operands& operands, Side side, std::int64_t row, const Line& given,
+                 std::span<const float> values) {
+  Line line = operands.load(side, row);
+  if (line.scales == given.scales && line.offsets == given.offsets) return;
+  line.values.assign(values.begin(), values.end());
+  for (std::size_t group = 0; group < line.scales.size(); ++group)
+    unscale(line.group(group), line.scales[group], line.offsets[group]);
+  operands.store(side, row, line);
+}
+
+// The values of the rows that share scales, from row `first` on.
+void store_block(Operands& operands, Side side, std::int64_t first, std::span<const float> values) {
+  const Format& format = operands.format(side);
+  const std::int64_t k = operands.shape.k;
+  std::vector<Line> lines(values.size() / k, Line(format, k));
+  for (std::size_t i = 0; i < lines.size(); ++i)
+    std::ranges::copy(values.subspan(i * k, k), lines[i].values.begin());
+  quantize(format, lines, operands.global(side));
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    operands.store(side, first + i, lines[i]);
+    if (format.scales_lie_among_codes())
+      refit_codes(operands, side, first + i, lines[i], values.subspan(i * k, k));
+  }
+}
+
 }  // namespace
+
+void quantize_side(Operands& operands, Side side, const RowSource& rows) {
+  const Format& format = operands.format(side);
+  const std::int64_t count = operands.rows(side);
+  const std::int64_t k = operands.shape.k;
+  if (format.has_global)
+    operands.set_number(operands_of(side).global, 0, global_for(format, rows, count));
+  const std::int64_t block = format.block_rows(count);
+  const std::int64_t piece = round_up(kRowsAtOnce, block);
+  parallel_for(ceil_div(count, piece), piece * k, [&](std::int64_t index) {
+    const std::int64_t size = std::min(piece, count - index * piece);
+    const std::vector<float> values = rows(index * piece, size);
+    for (std::int64_t row = 0; row < size; row += block) {
+      store_block(operands, side, index * piece + row,
+                  std::span(values).subspan(row * k, std::min(block, size - row) * k));
+    }
+  });
+}
 
 void quantize(const Format& format, std::span<Line> lines, double global, int widest_spread) {
   std::vector<Scaling> blocks(lines.front().scales.size(),

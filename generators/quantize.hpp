@@ -2,6 +2,7 @@
 // The values are left unrounded: encoding them does that.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "vectors/operands.hpp"
@@ -13,5 +14,11 @@ namespace gemmgate {
 /// more than `widest_spread` binades below the largest.
 void quantize(const Format& format, std::span<Line> lines, double global = 1,
               int widest_spread = 254);
+
+/// Gives the finite values of `count` rows, one after the other. Several threads may call it.
+using RowSource = std::function<std::vector<float>(std::int64_t first, std::int64_t count)>;
+
+/// Stores all of one side, with a global that suits its values if the format has one.
+void quantize_side(Operands& operands, Side side, const RowSource& rows);
 
 }  // namespace gemmgate

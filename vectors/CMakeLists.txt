@@ -1,6 +1,7 @@
 gemmgate_library(vectors
   SOURCES
-    array_spec.cpp check_values.cpp checksums.cpp exactness.cpp format.cpp number.cpp
+    array_spec.cpp check_values.cpp checksums.cpp exactness.cpp format.cpp
+    gguf_file.cpp number.cpp
     operand_file.cpp operands.cpp output_file.cpp parts.cpp problem.cpp profile.cpp safetensors.cpp
     saved_array.cpp saved_operand.cpp shape.cpp traits.cpp vector_reader.cpp vector_writer.cpp
     formats/fold.cpp formats/gguf.cpp formats/presets.cpp formats/rows.cpp formats/text.cpp

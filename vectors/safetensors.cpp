@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/memory.hpp"
+#include "vectors/gguf_file.hpp"
 
 namespace gemmgate {
 namespace {
@@ -29,15 +30,13 @@ int bits_of(std::string_view dtype) {
   return 0;
 }
 
-SavedType saved_type(const std::string& dtype) {
+SavedType saved_type(const Tensor& tensor) {
+  const std::string& dtype = tensor.dtype;
   const int bytes = bits_of(dtype) / 8;
-  if (dtype == "F8_E4M3") return SavedType::of(kE4M3);
-  if (dtype == "F8_E4M3FNUZ") return SavedType::of(kE4M3Fnuz);
-  if (dtype == "F16") return SavedType::of(kF16);
-  if (dtype == "BF16") return SavedType::of(kBf16);
   if (dtype == "F32" || dtype == "F64") return SavedType::wide_float(bytes);
+  if (const NumberType* type = tensor.float_type()) return SavedType::of(*type);
   if (bytes > 0 && (dtype.starts_with('U') || dtype.starts_with('I')))
-    return SavedType::integer(bytes);
+    return SavedType::integer(bytes, dtype.starts_with('I'));
   return {.kind = SavedType::Kind::kUnsupported, .bytes = bytes, .name = printable(dtype)};
 }
 
@@ -88,6 +87,28 @@ std::int64_t Tensor::elements() const {
 
 bool Tensor::holds_floats() const { return dtype == "F32" || dtype == "F16" || dtype == "BF16"; }
 
+const NumberType* Tensor::float_type() const {
+  constexpr std::pair<std::string_view, const NumberType*> kTypes[] = {{"F32", &kF32},
+                                                                       {"F16", &kF16},
+                                                                       {"BF16", &kBf16},
+                                                                       {"F8_E4M3", &kE4M3},
+                                                                       {"F8_E4M3FNUZ", &kE4M3Fnuz},
+                                                                       {"F8_E5M2", &kE5M2},
+                                                                       {"F8_E5M2FNUZ", &kE5M2Fnuz},
+                                                                       {"F8_E8M0", &kE8M0}};
+  for (const auto& [known, type] : kTypes) {
+    if (known == dtype) return type;
+  }
+  return nullptr;
+}
+
+Tensor Tensor::as_bytes() const {
+  Tensor rows = *this;
+  rows.dtype = "U8";
+  rows.dims = {dims.at(0), static_cast<std::int64_t>(bytes) / std::max<std::int64_t>(dims[0], 1)};
+  return rows;
+}
+
 Bytes Tensor::read(Range rows, Range columns) const {
   const int bits = bits_of(dtype);
   const std::int64_t width = dims.empty() ? 1 : dims.back();
@@ -117,11 +138,7 @@ std::vector<float> Tensor::read_floats(Range rows, Range columns) const {
   if (!holds_floats()) fail("{}, and should be F32, F16 or BF16", describe());
   const Bytes data = read(rows, columns);
   std::vector<float> values(rows.size() * columns.size());
-  if (dtype == "F32") {
-    std::memcpy(values.data(), data.data(), data.size());
-  } else {
-    decode_row(dtype == "F16" ? kF16 : kBf16, data.data(), values);
-  }
+  decode_row(*float_type(), data.data(), values);
   return values;
 }
 
@@ -132,7 +149,7 @@ std::vector<float> Tensor::read_floats() const {
 
 SavedArray Tensor::array() const {
   return {.place = strfmt("{}: {}", file.string(), name),
-          .type = saved_type(dtype),
+          .type = saved_type(*this),
           .dims = dims,
           .read = [tensor = *this](void* data) {
             std::ranges::copy(tensor.read(), static_cast<std::uint8_t*>(data));
@@ -198,7 +215,8 @@ Checkpoint::Checkpoint(const Path& path) : path_(choose_file(path)) {
 
 const std::map<std::string, Tensor>& Checkpoint::tensors_in(const Path& file) {
   if (const auto known = headers_.find(file); known != headers_.end()) return known->second;
-  if (!is_safetensors_file(file)) fail("{} is not a safetensors file", file.string());
+  if (is_gguf_file(file)) return headers_[file] = read_gguf_header(file).tensors;
+  if (!is_safetensors_file(file)) fail("{} is not a safetensors or GGUF file", file.string());
   const std::uint64_t size = require_readable(file);
   std::ifstream stream(file, std::ios::binary);
   std::uint64_t length = 0;

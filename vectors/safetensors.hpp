@@ -1,4 +1,5 @@
-// Reads parts of tensors from a safetensors file, or from a checkpoint that is sharded over many.
+// Reads parts of tensors from a safetensors or GGUF file, or from a checkpoint that is sharded over
+// many.
 #pragma once
 
 #include <map>
@@ -17,7 +18,10 @@ struct Range {
   std::int64_t first = 0, end = 0;
 
   std::int64_t size() const { return end - first; }
-  Range operator/(std::int64_t divisor) const { return {first / divisor, end / divisor}; }
+  /// The runs of `length` that it touches, such as the words or the blocks that hold it.
+  Range in_runs_of(std::int64_t length) const {
+    return {first / length, (end + length - 1) / length};
+  }
 };
 
 struct Tensor {
@@ -29,7 +33,12 @@ struct Tensor {
   /// "weight is F16 [4096][4096]".
   std::string describe() const;
   std::int64_t elements() const;
+  /// Whether it is F32, F16 or BF16, as weights are before they are quantized.
   bool holds_floats() const;
+  /// Null unless its elements are floats of 8 to 32 bits.
+  const NumberType* float_type() const;
+  /// The same data as U8, with a row for each index of its first dimension.
+  Tensor as_bytes() const;
 
   /// A block of the tensor, seen as rows of its last dimension.
   Bytes read(Range rows, Range columns) const;
@@ -50,7 +59,7 @@ std::map<std::string, Tensor> parse_safetensors_header(std::string_view header,
 
 class Checkpoint {
  public:
-  /// A .safetensors file, a .safetensors.index.json, or a folder with either.
+  /// A .safetensors file, a .safetensors.index.json, or a folder with either; or a GGUF file.
   explicit Checkpoint(const Path& path);
 
   const Path& path() const { return path_; }

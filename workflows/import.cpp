@@ -8,6 +8,7 @@
 #include "generators/importers/own_operands.hpp"
 #include "generators/importers/prefill_file.hpp"
 #include "generators/reference.hpp"
+#include "vectors/gguf_file.hpp"
 
 namespace gemmgate {
 namespace {
@@ -51,7 +52,8 @@ Imported import_layer(const CheckpointRequest& source, const Path& output, Vecto
   const std::string_view activations =
       source.activations.empty() ? source.pattern->name : "captured";
   return {.text = add(writer, layer.operands, source.tensor,
-                      strfmt("real weights, {}, with {} activations", layer.origin, activations))};
+                      strfmt("real weights, {}, with {} activations", layer.origin, activations)) +
+                  as_notes(layer.notes)};
 }
 
 Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writer) {
@@ -88,9 +90,10 @@ SourceKind kind_of(const Path& file) {
   std::string start(16, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), start.size());
   if (is_prefill_file(start)) return SourceKind::kPrefillFile;
-  if (is_safetensors_file(file) || file.extension() == ".json") return SourceKind::kCheckpoint;
+  if (is_gguf_file(file) || is_safetensors_file(file) || file.extension() == ".json")
+    return SourceKind::kCheckpoint;
   fail(
-      "{} is not an HDF5, safetensors or prefill vector file; save operands with h5py, as "
+      "{} is not an HDF5, safetensors, GGUF or prefill vector file; save operands with h5py, as "
       "file[\"a\"] = a and so on, or a checkpoint with safetensors",
       file.string());
 }

@@ -6,6 +6,7 @@
 #include "base/interrupt.hpp"
 #include "reports/table.hpp"
 #include "reports/tables.hpp"
+#include "vectors/gguf_file.hpp"
 #include "workflows/vector_source.hpp"
 
 namespace gemmgate {
@@ -66,20 +67,21 @@ std::string inspect_vectors(const Path& file, bool verbose) {
 
 std::string inspect_checkpoint(const Path& file) {
   Checkpoint checkpoint(file);
-  Table table{{"layer", "format", "NxK"}};
+  LayerFinder finder(checkpoint);
+  Table table{{"layer", "format", "NxK", "activations"}};
   for (const std::string& name : layer_names(checkpoint)) {
+    throw_if_interrupted();
     const std::optional<Tensor> plain =
         checkpoint.find(checkpoint.find(name) ? name : name + ".weight");
     if (plain && plain->dims.size() < 2) continue;  // a norm or a bias
     const bool floats = plain && plain->holds_floats();
     try {
-      const Layer layer =
-          find_layer(checkpoint, name, floats ? &find_weight_format("f16") : nullptr);
-      table.rows.push_back({name,
-                            floats ? normalized(plain->dtype) : std::string(layer.format->name),
-                            strfmt("{}x{}", layer.n, layer.k)});
+      const Layer layer = finder.find(name, floats ? &find_weight_format("f16") : nullptr);
+      table.rows.push_back({name, floats ? normalized(plain->dtype) : layer.format->name,
+                            strfmt("{}x{}", layer.n, layer.k),
+                            floats ? "-" : layer.activations->name});
     } catch (const Error& error) {
-      table.rows.push_back({name, "-", error.what()});
+      table.rows.push_back({name, "-", "-", error.what()});
     }
   }
   return table.text();
@@ -112,8 +114,8 @@ std::string describe_scales(const Operands& operands) {
 std::string inspect_file(const CheckpointRequest& request, bool verbose) {
   const Path& file = request.file;
   const bool is_checkpoint = std::filesystem::is_directory(file) ||
-                             file.extension() == ".safetensors" ||
-                             file.string().ends_with(".index.json");
+                             file.extension() == ".safetensors" || file.extension() == ".gguf" ||
+                             is_gguf_file(file) || file.string().ends_with(".index.json");
   if (!is_checkpoint) return inspect_vectors(file, verbose);
   if (request.tensor.empty()) return inspect_checkpoint(file);
   const CheckpointOperands layer = read_checkpoint(request);

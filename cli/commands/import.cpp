@@ -27,7 +27,7 @@ class ImportCommand : public Command {
     CheckpointRequest& source = import_.source;
     options
         .input("file", "FILE", source.file,
-               "HDF5 operands, a safetensors file, index or folder, or prefill_vectors.bin")
+               "HDF5 operands, a safetensors or GGUF checkpoint, or prefill_vectors.bin")
         .required();
     add_layer_options(options, source);
     options

@@ -22,9 +22,10 @@ bool splits_k(const CheckpointRequest& request) {
   const auto named = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find_first_of(parts, names) != parts.end();
   };
-  if (named({"o_proj", "out_proj", "down_proj", "w2", "fc2", "c_proj"})) return true;
+  if (named({"o_proj", "out_proj", "down_proj", "w2", "fc2", "c_proj", "attn_output", "ffn_down"}))
+    return true;
   if (named({"q_proj", "k_proj", "v_proj", "gate_proj", "up_proj", "w1", "w3", "fc1", "c_fc",
-             "lm_head"}))
+             "lm_head", "attn_q", "attn_k", "attn_v", "ffn_gate", "ffn_up"}))
     return false;
   fail("the name {} does not tell how tensor parallelism splits it; add --split n or --split k",
        request.tensor);
@@ -58,6 +59,37 @@ std::vector<Path> input_files(const Checkpoint& checkpoint, const Captured& capt
   return files;
 }
 
+void read_bias(const Layer& layer, Range n, Operands& operands) {
+  if (!layer.bias) fail("the layer has no bias; drop --bias");
+  Tensor bias = *layer.bias;
+  if (bias.elements() != layer.n || !bias.holds_floats())
+    fail("{}, and should be {} floats", bias.describe(), layer.n);
+  bias.dims = {layer.n};
+  const std::vector<float> values = bias.read_floats({0, 1}, n);
+  for (std::int64_t i = 0; i < n.size(); ++i) {
+    if (round_to(*operands.bias, values[i]) != values[i] && !std::isnan(values[i])) {
+      fail("{}, and {} cannot hold its value {} exactly; use --bias {}", bias.describe(),
+           operands.bias->name, values[i], bias.float_type()->name);
+    }
+    operands.set_number(Operand::kBias, i, values[i]);
+  }
+}
+
+// Rows as wide as the layer are cut like it.
+void store_captured(const Captured& captured, const Path& file, Range k, Operands& operands) {
+  const std::int64_t skipped = captured.width == k.size() ? 0 : k.first;
+  quantize_side(operands, Side::kA, [&](std::int64_t first, std::int64_t count) {
+    std::vector<float> values;
+    for (std::int64_t m = first; m < first + count; ++m) {
+      const auto row = std::span(captured.values).subspan(m * captured.width + skipped, k.size());
+      if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
+        fail("row {} of {} holds a NaN or an infinity", m, file.string());
+      values.insert(values.end(), row.begin(), row.end());
+    }
+    return values;
+  });
+}
+
 }  // namespace
 
 CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
@@ -67,8 +99,8 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
         "choose a layer of {} with --tensor; `gemmgate inspect` lists them. Operands of your own "
         "go in an HDF5 file",
         request.file.string());
-  const Layer layer = find_layer(checkpoint, request.tensor, request.weights);
-  const Format& format = *layer.format;
+  const Layer layer =
+      LayerFinder(checkpoint).find(request.tensor, request.weights, request.activation_type);
   Range n{0, layer.n};
   Range k{0, layer.k};
   if (request.ranks > 1 && splits_k(request)) {
@@ -78,17 +110,12 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
   }
   n = sliced(n, request.n_slice, 'N');
   k = sliced(k, request.k_slice, 'K');
-  if (k.first % format.k_multiple() != 0 || k.end % format.k_multiple() != 0) {
-    fail("k = {}..{} does not divide into {}'s groups of {}", k.first, k.end - 1, format.name,
-         format.k_multiple());
-  }
+  require_whole_blocks(layer, n, k);
 
-  const Format* activation_type =
-      request.activation_type != nullptr ? request.activation_type : &usual_activations(format);
   Captured captured;
   std::int64_t rows = request.m > 0 ? request.m : kDefaultRows;
   if (!request.activations.empty()) {
-    captured = read_captured(request, *activation_type->element);
+    captured = read_captured(request, *layer.activations->element);
     const std::int64_t available = captured.values.size() / captured.width;
     if (captured.width != layer.k && captured.width != k.size())
       fail("{} has rows of {}, and the layer has K = {}", request.activations.string(),
@@ -98,25 +125,27 @@ CheckpointOperands read_checkpoint(const CheckpointRequest& request) {
     if (request.m == 0) rows = available;
   }
 
-  Operands operands = allocate_operands({{rows, n.size(), k.size()}, &format, activation_type});
+  Operands operands = allocate_operands(
+      {{rows, n.size(), k.size()}, layer.format, layer.activations, request.bias});
   layer.read(operands, n, k);
-  if (format.packing->folds) operands[Operand::kWRef] = largest_scales(operands);
-  if (captured.values.empty()) draw_activations(operands, *request.pattern, request.seed);
-  for (std::int64_t m = 0; m < rows && !captured.values.empty(); ++m) {
-    const std::span<float> row =
-        std::span(captured.values)
-            .subspan(m * captured.width + (captured.width == layer.k ? k.first : 0), k.size());
-    if (!std::ranges::all_of(row, [](float value) { return std::isfinite(value); }))
-      fail("row {} of {} holds a NaN or an infinity", m, request.activations.string());
-    Line line(*activation_type, k.size());
-    line.values.assign(row.begin(), row.end());
-    quantize(*activation_type, {&line, 1});
-    operands.store(Side::kA, m, line);
+  if (layer.format->packing->folds) operands[Operand::kWRef] = largest_scales(operands);
+  std::vector<std::string> notes = layer.notes;
+  if (request.bias != nullptr) {
+    read_bias(layer, n, operands);
+  } else if (layer.bias && layer.bias->holds_floats()) {
+    notes.push_back(
+        strfmt("the layer's bias is left out; --bias {} takes it", layer.bias->float_type()->name));
+  }
+  if (captured.values.empty()) {
+    draw_activations(operands, *request.pattern, request.seed);
+  } else {
+    store_captured(captured, request.activations, k, operands);
   }
   return {.operands = std::move(operands),
           .origin = strfmt("{}, n = {}..{}, k = {}..{}", request.tensor, n.first, n.end - 1,
                            k.first, k.end - 1),
-          .input_files = input_files(checkpoint, captured)};
+          .input_files = input_files(checkpoint, captured),
+          .notes = std::move(notes)};
 }
 
 }  // namespace gemmgate

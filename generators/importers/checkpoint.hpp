@@ -23,7 +23,7 @@ struct CheckpointRequest {
   std::int64_t m = 0;  ///< 0: all captured rows, or a default
   const Pattern* pattern = &kNormal;
   std::uint64_t seed = 0;
-  const Format* activation_type = nullptr;  ///< null: the weight format's default
+  const Format* activation_type = nullptr;  ///< null: what the weights are served with
 };
 
 struct CheckpointOperands {
@@ -31,6 +31,7 @@ struct CheckpointOperands {
   std::string origin;  ///< which part of which tensor
   /// All files of the checkpoint and of the captured activations, whether this layer needed them.
   std::vector<Path> input_files;
+  std::vector<std::string> notes;
 };
 
 CheckpointOperands read_checkpoint(const CheckpointRequest& request);

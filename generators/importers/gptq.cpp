@@ -1,127 +1,115 @@
-// GPTQ and AutoRound: qweight [K/8][N], scales [K/128][N], and zero points that must all be 8.
+// GPTQ and AutoRound: qweight [K/8][N], scales [groups][N] and qzeros [groups][N/8], for 4 bits.
+#include <algorithm>
+
 #include "base/error.hpp"
-#include "generators/importers/config_file.hpp"
-#include "generators/importers/layer.hpp"
+#include "base/parallel.hpp"
+#include "generators/importers/unpacking.hpp"
 
 namespace gemmgate {
 namespace {
 
-using nlohmann::json;
-
-json quantization_settings(const Checkpoint& checkpoint) {
-  const Path folder = checkpoint.path().parent_path();
-  for (const char* name : kConfigNames) {
-    if (!std::filesystem::is_regular_file(folder / name)) continue;
-    const json root = read_config(folder / name);
-    const json& settings =
-        root.contains("quantization_config") ? root["quantization_config"] : root;
-    if (settings.is_object() && (settings.contains("bits") || settings.contains("quant_method")))
-      return settings;
+// The zero points are as wide as the weights, and N is known.
+int bits_of(const LayerSource& source, std::int64_t n) {
+  std::int64_t bits = source.config.bits > 0 ? source.config.bits : 4;
+  std::string evidence = strfmt("the checkpoint's config has bits = {}", bits);
+  if (source.find("qzeros")) {
+    const Tensor zeros = source.matrix("qzeros");
+    if (zeros.dims[1] != ceil_div(n * bits, 32))
+      bits = zeros.dims[1] == ceil_div(n, 8) ? 4 : zeros.dims[1] * 32 / n;
+    evidence = zeros.describe();
   }
-  return json::object();
+  require_4_or_8(bits, evidence);
+  return static_cast<int>(bits);
 }
 
-Tensor required(Checkpoint& checkpoint, const std::string& name) {
-  const std::optional<Tensor> tensor = checkpoint.find(name);
-  if (!tensor) fail("{} has no tensor {}", checkpoint.path().string(), name);
-  if (tensor->dims.size() != 2 || tensor->elements() == 0)
-    fail("{}, and should have two dimensions", tensor->describe());
-  return *tensor;
-}
-
-void require_words(const Tensor& tensor) {
-  if (tensor.dtype != "I32" && tensor.dtype != "U32")
-    fail("{}, and should be I32", tensor.describe());
-}
-
-// The original format stores each zero point less one, and its second version the value itself.
-void require_symmetric(const Tensor& zeros, const json& settings) {
-  const bool second_version =
-      settings.value("checkpoint_format", settings.value("format", json())) == "gptq_v2";
-  const std::uint32_t symmetric = second_version ? 0x88888888 : 0x77777777;
-  const Bytes words = zeros.read();
-  for (std::size_t i = 0; i < words.size() / 4; ++i) {
-    if (const auto word = element<std::uint32_t>(words, i); word != symmetric) {
-      fail("asymmetric zero points are not supported: word {} of {} is 0x{:08x}, not 0x{:08x}", i,
-           zeros.name, word, symmetric);
-    }
-  }
-}
-
-void require_plain_order(const Tensor& groups, std::int64_t k) {
+// The length of the first group, or 0 if there is only one.
+std::int64_t first_run_in(const Tensor& groups) {
   require_words(groups);
-  if (groups.elements() != k) fail("{}, and K is {}", groups.describe(), k);
   const Bytes indices = groups.read();
-  for (std::int64_t i = 0; i < k; ++i) {
-    if (element<std::int32_t>(indices, i) != i / find_weight_format("int4").block.k)
-      fail("act-order is not supported: {} puts k = {} in another group", groups.name, i);
+  for (std::int64_t k = 0; k < groups.elements(); ++k) {
+    if (element<std::int32_t>(indices, k) != 0) return k;
   }
+  return 0;
 }
 
-void read_part(const Tensor& packed, const Tensor& scales, Operands& operands, Range n, Range k) {
-  const Bytes words = packed.read(k / 8, n);
-  const std::int64_t words_per_column = k.size() / 8;
-  for (std::int64_t column = 0; column < n.size(); ++column) {
-    for (std::int64_t word = 0; word < words_per_column; ++word) {
-      set_element(operands[Operand::kW], column * words_per_column + word,
-                  element<std::uint32_t>(words, word * n.size() + column));
-    }
+// [N][groups]. The first version of the format stores a zero point of 0 as the largest code.
+Bytes zero_points(const LayerSource& source, int bits, Layer& layer, std::int64_t groups) {
+  const int middle = 1 << (bits - 1);
+  if (!source.find("qzeros")) {
+    if (source.config.symmetric == false)
+      fail("the checkpoint's config has sym = false, and there is no {}qzeros", source.prefix);
+    return Bytes(layer.n * groups, middle);
   }
-  if (scales.dtype == "F16") {
-    operands[Operand::kWScale] = scales.read(k / find_weight_format("int4").block.k, n);
-    return;
+  const Tensor words = source.matrix("qzeros");
+  require_words(words);
+  require_dims(words, {groups, ceil_div(layer.n * bits, 32)}, source.codes);
+  Bytes zeros = read_codes_along_n(words, Order::kKFirst, bits, {0, layer.n}, {0, groups});
+  const bool less_one = source.config.stores_zero_less_one;
+  for (std::uint8_t& zero : zeros) zero = (zero + (less_one ? 1 : 0)) % (2 * middle);
+  const int misread = less_one ? middle + 1 : middle - 1;
+  if (source.config.symmetric != false && std::ranges::count(zeros, misread) == std::ssize(zeros)) {
+    fail(
+        "every zero point in {} reads as {}, not {}, so it seems to be of GPTQ's other version; "
+        "set "
+        "checkpoint_format to {} in the checkpoint's config",
+        words.name, misread, middle, less_one ? "gptq_v2" : "gptq");
   }
-  const std::vector<float> values = scales.read_floats(k / find_weight_format("int4").block.k, n);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (round_to(kF16, values[i]) != values[i])
-      fail("{}, and its value {} is not an fp16 number, as int4 scales are", scales.describe(),
-           values[i]);
-    set_element<std::uint16_t>(operands[Operand::kWScale], i, encode(kF16, values[i]));
+  if (less_one && std::ranges::count(zeros, 0) > 0) {
+    layer.notes.push_back(
+        strfmt("a stored zero point of {} is read as 0, as AutoGPTQ reads it; some "
+               "kernels make it {}",
+               2 * middle - 1, 2 * middle));
   }
+  return zeros;
+}
+
+bool fits_f16(const Tensor& scales) {
+  return scales.dtype == "F16" || std::ranges::all_of(scales.read_floats(), [](float scale) {
+           return round_to(kF16, scale) == scale;
+         });
 }
 
 }  // namespace
 
-Layer gptq_layer(Checkpoint& checkpoint, const std::string& prefix) {
-  const Tensor packed = required(checkpoint, prefix + "qweight");
-  const Tensor scales = required(checkpoint, prefix + "scales");
-  const json settings = quantization_settings(checkpoint);
-  require_words(packed);
-  const std::int64_t n = scales.dims[1];
-  const std::int64_t k = packed.dims[0] * 8;
-  if (packed.dims[1] == n / 8 && n % 8 == 0)
-    fail("AWQ packing is not supported: {}, packed along N", packed.describe());
-  if (packed.dims[1] != n)
-    fail("{}, which does not go with its scales: {}", packed.describe(), scales.describe());
+Layer gptq_layer(const LayerSource& source) {
+  const Tensor& words = source.codes;
+  const Tensor scales = source.matrix("scales");
+  require_words(words);
+  const std::int64_t groups = scales.dims[0];
+  Layer layer{.n = words.dims[1]};
+  require_dims(scales, {groups, layer.n}, words);
+  const int bits = bits_of(source, layer.n);
+  layer.k = words.dims[0] * 32 / bits;
 
-  if (checkpoint.find(prefix + "qzeros")) {
-    const Tensor zeros = required(checkpoint, prefix + "qzeros");
-    require_words(zeros);
-    if (zeros.dims[1] != (n + 7) / 8)
-      fail("only 4-bit weights are supported: {}, which means {} bits", zeros.describe(),
-           zeros.dims[1] * 32 / n);
-    require_symmetric(zeros, settings);
-  } else if (settings.value("sym", json()) == false) {
-    fail("asymmetric zero points are not supported, and the checkpoint's config has sym = false");
-  }
-  if (const json bits = settings.value("bits", json(4));
-      bits != 4 && !checkpoint.find(prefix + "qzeros")) {
-    fail("only 4-bit weights are supported, and the checkpoint's config has bits = {}",
-         bits.dump());
-  }
-  if (k != scales.dims[0] * find_weight_format("int4").block.k) {
-    fail("group size {} is not supported, only {}: K is {}, and {}",
-         (k + scales.dims[0] - 1) / scales.dims[0], find_weight_format("int4").block.k, k,
-         scales.describe());
-  }
-  if (const std::optional<Tensor> groups = checkpoint.find(prefix + "g_idx")) {
-    require_plain_order(*groups, k);
-  } else if (settings.value("desc_act", json()) == true) {
+  const std::optional<Tensor> order = source.find("g_idx");
+  const std::int64_t run = order ? first_run_in(*order) : 0;
+  const bool run_fits = run > 0 && ceil_div(layer.k, run) == groups;
+  const std::int64_t group =
+      block_size(layer.k, groups, run_fits ? run : source.config.block.k, scales);
+  const Bytes zeros = zero_points(source, bits, layer, groups);
+  const bool is_symmetric = std::ranges::count(zeros, 1 << (bits - 1)) == std::ssize(zeros);
+  layer.format = &integer_format(bits, scales, group, !is_symmetric);
+  if (order) {
+    require_plain_order(*order, *layer.format, layer.k);
+  } else if (source.config.act_order && groups > 1) {
     fail("act-order is not supported, and the checkpoint's config has desc_act = true");
   }
-  return {n, k, &find_weight_format("int4"), [=](Operands& operands, Range columns, Range depth) {
-            read_part(packed, scales, operands, columns, depth);
-          }};
+
+  const Format& int4 = find_weight_format("int4");
+  if (bits == 4 && is_symmetric && layer.format->group_size(layer.k) == int4.block.k &&
+      layer.k % int4.k_multiple() == 0 && fits_f16(scales))
+    layer.first_format = &int4;
+  layer.read = [=](Operands& operands, Range n, Range k) {
+    operands[Operand::kW] = read_codes_along_k(words, Order::kKFirst, bits, n, k);
+    read_scales(scales, Order::kKFirst, operands, n, k);
+    if (is_symmetric) return;
+    const Range part = blocks_along_k(*operands.weights, k);
+    Bytes own;
+    for (std::int64_t row = n.first; row < n.end; ++row)
+      std::copy_n(&zeros[row * groups + part.first], part.size(), std::back_inserter(own));
+    set_zeros(operands, own);
+  };
+  return layer;
 }
 
 }  // namespace gemmgate

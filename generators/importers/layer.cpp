@@ -1,12 +1,12 @@
 #include "generators/importers/layer.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/parallel.hpp"
-#include "generators/importers/config_file.hpp"
-#include "generators/quantize.hpp"
+#include "generators/importers/families.hpp"
+#include "vectors/gguf_file.hpp"
 
 namespace gemmgate {
 namespace {
@@ -34,151 +34,138 @@ std::string without_suffix(const std::string& name) {
            : "; the nearest layer is " + *nearest + ", and `gemmgate inspect` lists all");
 }
 
-Layer mxfp4_layer(const Tensor& packed, const Tensor& scales) {
-  const std::int64_t per_element = packed.dtype == "F4" ? 1 : 2;
-  const std::int64_t n = packed.dims[0];
-  const std::int64_t k = packed.dims[1] * per_element;
-  if (scales.dims.size() != 2 || scales.dims[0] != n || scales.dims[1] == 0)
-    fail("{}, which does not go with its scales: {}", packed.describe(), scales.describe());
-  if (scales.dims[1] * find_weight_format("mxfp4").block.k != k) {
-    fail("group size {} is not supported, only MXFP4's {}{}: {}", k / scales.dims[1],
-         find_weight_format("mxfp4").block.k, scales.dtype == "F8_E4M3" ? ", so NVFP4 is not" : "",
-         scales.describe());
-  }
-  if (scales.dtype != "U8" && scales.dtype != "F8_E8M0")
-    fail("{}, and MXFP4 scales are E8M0 bytes", scales.describe());
-  return {n, k, &find_weight_format("mxfp4"), [=](Operands& operands, Range columns, Range depth) {
-            operands[Operand::kW] = packed.read(columns, depth / per_element);
-            const Range groups = depth / find_weight_format("mxfp4").block.k;
-            const Bytes by_column = scales.read(columns, groups);
-            for (std::int64_t i = 0; i < std::ssize(by_column); ++i) {
-              operands[Operand::kWScale][i % groups.size() * columns.size() + i / groups.size()] =
-                  by_column[i];
-            }
-          }};
+void require_matrix(const Tensor& tensor) {
+  if (tensor.dims.size() != 2 || tensor.elements() == 0)
+    fail("{}, and should have two dimensions", tensor.describe());
 }
 
-Layer fp8_layer(const Tensor& codes, const Tensor& scales) {
-  const std::int64_t n = codes.dims[0];
-  // Beside square weights, a row of scales could as well hold one for each k.
-  const bool plain_row = scales.dims == std::vector<std::int64_t>{1, n} && n != codes.dims[1];
-  const bool per_channel =
-      scales.elements() == n && !scales.dims.empty() && (scales.dims[0] == n || plain_row);
-  if (scales.elements() != 1 && !per_channel)
-    fail(
-        "block-wise FP8 scales are not supported, only one per tensor, or one per channel as [N] "
-        "or [N][1]: {}",
-        scales.describe());
-  return {n, codes.dims[1],
-          codes.dtype == "F8_E4M3" ? &find_weight_format("e4m3") : &find_weight_format("e4m3fnuz"),
-          [=](Operands& operands, Range columns, Range depth) {
-            operands[Operand::kW] = codes.read(columns, depth);
-            const std::vector<float> values = scales.read_floats();
-            for (std::int64_t i = 0; i < columns.size(); ++i)
-              operands.set_number(Operand::kWScale, i, values[per_channel ? columns.first + i : 0]);
-          }};
-}
-
-// GPT-2 stores its weights as [K][N], under names that other models use for [N][K].
-bool is_transposed(const Checkpoint& checkpoint, const std::string& name) {
-  const std::string last = split(without_suffix(name), '.').back();
-  if (last != "c_attn" && last != "c_fc" && last != "c_proj") return false;
-  const Path config = checkpoint.path().parent_path() / "config.json";
-  if (!std::filesystem::exists(config))
-    fail("{} is [K][N] in GPT-2 and [N][K] in other models, and there is no {} to tell which", name,
-         config.string());
-  const nlohmann::json root = read_config(config);
-  return root.contains("model_type") &&
-         (root["model_type"] == "gpt2" || root["model_type"] == "openai-gpt");
-}
-
-// The weights of these output channels, one after the other.
-std::vector<float> read_channels(const Tensor& weights, bool transposed, Range n, Range k) {
-  if (!transposed) return weights.read_floats(n, k);
-  const std::vector<float> stored = weights.read_floats(k, n);
-  std::vector<float> values(stored.size());
-  for (std::int64_t i = 0; i < std::ssize(stored); ++i)
-    values[i % n.size() * k.size() + i / n.size()] = stored[i];
-  return values;
-}
-
-Layer plain_layer(const Tensor& weights, bool transposed, const Format* format) {
-  if (format == nullptr)
-    fail("{}, which is not quantized; choose a format with --weights", weights.describe());
-  if (!format->codes_can_be_chosen())
-    fail("weights cannot be quantized to {} here: that takes a trellis search", format->name);
-  return {
-      weights.dims[transposed ? 1 : 0], weights.dims[transposed ? 0 : 1], format,
-      [=](Operands& operands, Range columns, Range depth) {
-        parallel_ranges(columns.size(), depth.size(), [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t first = begin; first < end; first += 256) {
-            const std::int64_t count = std::min<std::int64_t>(256, end - first);
-            std::vector<float> block = read_channels(
-                weights, transposed, {columns.first + first, columns.first + first + count}, depth);
-            const double largest = format->scale == nullptr ? format->element->largest : HUGE_VAL;
-            if (!std::ranges::all_of(block, [&](float value) {
-                  return std::abs(value) <= largest && std::isfinite(value);
-                })) {
-              fail("{} holds a NaN, an infinity, or a value too large for {}", weights.name,
-                   format->name);
-            }
-            for (std::int64_t i = 0; i < count; ++i) {
-              const std::span<float> values =
-                  std::span(block).subspan(i * depth.size(), depth.size());
-              Line line(*format, depth.size());
-              line.values.assign(values.begin(), values.end());
-              quantize(*format, {&line, 1});
-              operands.store(Side::kW, first + i, line);
-            }
-          }
-        });
-      }};
-}
-
-Layer identify(Checkpoint& checkpoint, const std::string& given, const Format* wanted) {
+LayerSource source_of(Checkpoint& checkpoint, const std::string& name) {
   // A file may hold one layer's tensors without any prefix.
-  const bool bare = std::ranges::count(kWeightSuffixes, "." + given) > 0;
-  const std::string prefix = bare ? "" : without_suffix(given) + ".";
-  if (checkpoint.find(prefix + "qweight")) return gptq_layer(checkpoint, prefix);
-  std::optional<Tensor> weights = checkpoint.find(prefix + "weight_packed");
-  if (!weights) weights = checkpoint.find(prefix + "weight");
-  if (!weights) weights = checkpoint.find(given);
-  if (!weights) fail_to_find(checkpoint, given);
-  if (weights->dims.size() != 2 || weights->elements() == 0)
-    fail("{}, and a linear layer's weights have two dimensions", weights->describe());
-
-  const std::array<std::pair<const char*, const char*>, 5> unsupported{
-      {{"weight_zero_point", "asymmetric zero points are"},
-       {"weight_g_idx", "act-order is"},
-       {"weight_scale_inv", "block-wise FP8 scales are"},
-       {"weight_global_scale", "NVFP4, with its group size of 16, is"},
-       {"weight_scale_2", "NVFP4, with its group size of 16, is"}}};
-  for (const auto& [suffix, what] : unsupported) {
-    if (checkpoint.find(prefix + suffix))
-      fail("{} not supported, and there is a tensor {}{}", what, prefix, suffix);
+  const bool bare = std::ranges::count(kWeightSuffixes, "." + name) > 0;
+  const std::string prefix = bare ? "" : without_suffix(name) + ".";
+  for (const std::string& each :
+       {prefix + "qweight", prefix + "weight_packed", prefix + "weight", name}) {
+    if (const std::optional<Tensor> codes = checkpoint.find(each)) {
+      require_matrix(*codes);
+      return {.checkpoint = checkpoint, .prefix = prefix, .codes = *codes};
+    }
   }
-  const std::optional<Tensor> scales = checkpoint.find(prefix + "weight_scale");
-  if (weights->holds_floats())
-    return plain_layer(*weights, is_transposed(checkpoint, weights->name), wanted);
-  const bool fp4 = weights->dtype == "U8" || weights->dtype == "F4";
-  if (!fp4 && weights->dtype != "F8_E4M3" && weights->dtype != "F8_E4M3FNUZ")
-    fail(
-        "{}, which no weight format holds; save its values as x.astype(np.float32), for --weights "
-        "to quantize",
-        weights->describe());
-  if (!scales) fail("{}, and there is no {}weight_scale", weights->describe(), prefix);
-  return fp4 ? mxfp4_layer(*weights, *scales) : fp8_layer(*weights, *scales);
+  fail_to_find(checkpoint, name);
+}
+
+Layer quantized_layer(const LayerSource& source) {
+  const Tensor& codes = source.codes;
+  if (codes.name == source.prefix + "qweight") {
+    const bool has_word_for_each_n = source.matrix("scales").dims[1] == codes.dims[1];
+    return has_word_for_each_n ? gptq_layer(source) : awq_layer(source);
+  }
+  if (codes.dtype == "I32" && codes.name.ends_with("weight_packed"))
+    return pack_quantized_layer(source);
+  if (codes.dtype == "U8" || codes.dtype == "F4") return fp4_layer(source);
+  if (codes.dtype == "I8" || (codes.float_type() != nullptr && codes.float_type()->is_float()))
+    return byte_layer(source);
+  fail(
+      "{}, which no weight format holds; save its values as x.astype(np.float32), for --weights "
+      "to quantize",
+      codes.describe());
+}
+
+// The text of a format.
+std::string served_activations(const Format& weights, const Quantization& config) {
+  if (weights.round != nullptr) return usual_activations(weights).name;
+  if (!config.activations.empty()) return config.activations;
+  const Format& usual = usual_activations(weights);
+  const bool usually_unquantized = usual.element->bytes() == 2;
+  if (config.model_type != nullptr && (config.is_weight_only || usually_unquantized))
+    return std::string(config.model_type->name);
+  if (config.is_weight_only && !usually_unquantized) return "bf16";
+  // The zero points of int8 weights say nothing of the activations.
+  return weights.element == &kI8 && usually_unquantized ? "i8" : usual.name;
+}
+
+const Format& activations_named(const std::string& text, const std::string& layer) {
+  try {
+    return find_activation_format(text);
+  } catch (const Error&) {
+    fail("{} is served with {} activations, which no format holds; name others with --activations",
+         layer, text);
+  }
+}
+
+// A command that made a version 1 file goes on making the same one.
+const Format* first_format_for(const Layer& layer, const Format* weights,
+                               const Format* activations) {
+  if (layer.first_format == nullptr) return nullptr;
+  const Format* format = weights != nullptr ? weights : layer.first_format;
+  const Format& beside = activations != nullptr ? *activations : usual_activations(*format);
+  return fits_first_file_version(*format, beside) ? format : nullptr;
+}
+
+Layer with_formats(const Layer& stored, const Quantization& config, const std::string& name,
+                   const Format* weights, const Format* activations) {
+  const Format* const first = first_format_for(stored, weights, activations);
+  const Format* const wanted = first != nullptr ? first : weights;
+  Layer layer = restated(stored, wanted != nullptr ? *wanted : *stored.format, name);
+  const std::string served =
+      served_activations(layer.format->round != nullptr ? *layer.format : *stored.format, config);
+  layer.activations = activations != nullptr ? activations
+                      : first != nullptr     ? &usual_activations(*first)
+                                             : &activations_named(served, name);
+  if (first != nullptr && weights == nullptr && activations == nullptr &&
+      (first != stored.format || served != layer.activations->name)) {
+    layer.notes.push_back(strfmt(
+        "this is {} with {} activations; for the form that it is served in, add --weights {} "
+        "--activations {}",
+        first->name, layer.activations->name, stored.format->name, served));
+  }
+  return layer;
 }
 
 }  // namespace
 
-Layer find_layer(Checkpoint& checkpoint, const std::string& name, const Format* wanted) {
-  Layer layer = identify(checkpoint, name, wanted);
-  if (layer.format == &find_weight_format("mxfp4") && wanted == &find_weight_format("mxfp4-folded"))
-    layer.format = wanted;
-  if (wanted != nullptr && wanted != layer.format)
-    fail("{} is already quantized to {}, not {}", name, layer.format->name, wanted->name);
+Tensor LayerSource::matrix(const char* name) const {
+  const std::optional<Tensor> tensor = find(name);
+  if (!tensor) fail("{} has no tensor {}{}", checkpoint.path().string(), prefix, name);
+  require_matrix(*tensor);
+  return *tensor;
+}
+
+Layer LayerFinder::find(const std::string& name, const Format* weights, const Format* activations) {
+  LayerSource source = source_of(checkpoint_, name);
+  Layer layer;
+  if (source.codes.holds_floats()) {
+    for (const char* scales : {"weight_scale_inv", "weight_scale_2", "weight_global_scale"}) {
+      if (source.find(scales))
+        fail("{}, yet there is a tensor {}{}", source.codes.describe(), source.prefix, scales);
+    }
+    layer = plain_layer(source, weights);
+    layer.activations = activations != nullptr ? activations : &usual_activations(*weights);
+  } else if (is_gguf_file(source.codes.file)) {
+    layer = with_formats(gguf_layer(source.codes), {}, name, weights, activations);
+  } else {
+    if (!quantization_) quantization_ = read_quantization(checkpoint_.path().parent_path());
+    source.config = quantization_(without_suffix(name));
+    if (source.config.block.k == 0 && weights != nullptr) source.config.block = weights->block;
+    layer = with_formats(quantized_layer(source), source.config, name, weights, activations);
+  }
+  layer.bias = source.find("bias");
   return layer;
+}
+
+void require_whole_blocks(const Layer& layer, Range n, Range k) {
+  const Format& format = *layer.format;
+  const auto cuts = [](Range part, std::int64_t size, std::int64_t extent) {
+    return part.first % size != 0 || (part.end % size != 0 && part.end != extent);
+  };
+  const std::int64_t group = std::lcm(format.k_multiple(), format.group_size(1));
+  if (cuts(k, group, layer.k) || k.end % format.k_multiple() != 0) {
+    fail("k = {}..{} does not divide into {}'s groups of {}", k.first, k.end - 1, format.name,
+         group);
+  }
+  if (cuts(n, format.block_rows(1), layer.n)) {
+    fail("n = {}..{} does not divide into {}'s blocks of {} rows", n.first, n.end - 1, format.name,
+         format.block.rows);
+  }
 }
 
 std::vector<std::string> layer_names(const Checkpoint& checkpoint) {

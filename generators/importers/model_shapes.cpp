@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "generators/importers/config_file.hpp"
 #include "generators/importers/tensor_shapes.hpp"
+#include "vectors/gguf_file.hpp"
 #include "vectors/safetensors.hpp"
 #include "vectors/shape.hpp"
 
@@ -15,9 +16,10 @@ namespace {
 // The files to open as checkpoints. None if the model is only a config.
 std::vector<Path> checkpoints_of(const Path& model) {
   if (!std::filesystem::is_directory(model)) {
-    const bool has_tensors = model.extension() == ".json" ? model.string().ends_with("index.json")
-                                                          : model.extension() == ".safetensors" ||
-                                                                is_safetensors_file(model);
+    const bool has_tensors = model.extension() == ".json"
+                                 ? model.string().ends_with("index.json")
+                                 : model.extension() == ".safetensors" || is_gguf_file(model) ||
+                                       is_safetensors_file(model);
     return has_tensors ? std::vector{model} : std::vector<Path>{};
   }
   std::vector<Path> shards;
@@ -63,6 +65,19 @@ ModelHints hints_from_config(const Path& file) {
                                    : size(root, "/quantization_config/bits")};
 }
 
+// Each key starts with the name of the architecture.
+ModelHints hints_from_gguf(const Path& file) {
+  ModelHints hints;
+  for (const auto& [key, value] : read_gguf_header(file).numbers) {
+    const std::string name = key.substr(key.find('.') + 1);
+    if (value > kLargestExtent) continue;
+    if (name == "attention.head_count") hints.heads = value;
+    if (name == "attention.key_length") hints.head_dim = value;
+    if (name == "ssm.group_count") hints.state_groups = value;
+  }
+  return hints;
+}
+
 }  // namespace
 
 ModelShapes read_model_shapes(const Path& model, std::int64_t ranks, const std::string& treat_as) {
@@ -82,7 +97,9 @@ ModelShapes read_model_shapes(const Path& model, std::int64_t ranks, const std::
       headers.push_back({name, tensor.dtype, tensor.dims, stored_shape(tensor)});
     }
   }
-  const ModelHints hints = hints_from_config(files.front().parent_path() / "config.json");
+  const ModelHints hints = is_gguf_file(model)
+                               ? hints_from_gguf(model)
+                               : hints_from_config(files.front().parent_path() / "config.json");
   return shapes_of_tensors(headers, hints, model.string(), ranks);
 }
 

@@ -246,6 +246,19 @@ def test_fnuz_activations_and_the_gate():
     assert "PASS" in run("gate", "v.h5", "--filter", "int4/decode/split4")
 
 
+@pytest.mark.parametrize("group", [32, 128, K])
+def test_gptq_as_it_is_served(group):
+    save(gptq(group)[0])
+    block = f":block=1x{group}" if group < K else ""
+    served = f"u4:scale=f16{block}:zero=8"
+    text = run("import", FILE, "--tensor", "layer", "-o", "v.h5")
+    assert text.startswith("int4-" if group == 128 else served)
+    assert (f"add --weights {served} --activations f16" in text) == (group == 128)
+    assert run("import", FILE, "--tensor=layer", "--activations=bf16", "-o", "v.h5").startswith(
+        served
+    )
+
+
 def changed(layer, **tensors):
     return layer[0] | tensors
 
@@ -253,21 +266,19 @@ def changed(layer, **tensors):
 @pytest.mark.parametrize(
     "tensors, cause",
     [
-        (changed(gptq(), qzeros=np.full((4, 4), 0x77777767, "i4")), "asymmetric zero points"),
         (changed(gptq(), g_idx=np.arange(K, dtype="i4") % 4), "act-order"),
-        (changed(gptq(64)), "group size 64"),
-        (changed(gptq(K)), "group size 512"),
-        (changed(gptq(), qweight=np.zeros((K, N // 8), "i4")), "AWQ"),
-        (changed(gptq(), qzeros=np.zeros((4, N // 4), "i4")), "8 bits"),
-        (changed(gptq(), scales=np.full((4, N), 0.1, "f4")), "not an fp16 number"),
+        (changed(gptq(), qzeros=np.full((4, 4), 0x88888888, "u4")), "checkpoint_format to gptq_v2"),
+        (changed(gptq(), qzeros=np.zeros((4, 3), "i4")), "3 bits"),
+        (changed(gptq(), qzeros=np.zeros((3, 4), "i4")), "should be [4][4]"),
+        (changed(gptq(), qweight=np.zeros((K, N // 16), "i4")), "2 bits"),
         (changed(gptq(), scales=None), "no tensor layer.scales"),
-        (changed(mxfp4(), weight_scale=np.ones((N, K // 16), TYPES["e4m3"])), "NVFP4"),
+        (changed(mxfp4(), weight_scale=np.ones((N, K // 16), TYPES["e4m3"])), "NVFP4 needs"),
+        (changed(mxfp4(), weight_packed=np.ones((N, K * 3 // 4), "u1")), "MXFP6"),
         (changed(mxfp4(), weight_scale=np.ones((N, K // 32), "f2")), "E8M0"),
-        (changed(mxfp4(), weight_zero_point=np.zeros(N, "u1")), "asymmetric zero points"),
-        (changed(fp8(), weight_scale=np.ones((2, 4), "f4")), "block-wise"),
-        (changed(fp8(), weight_scale=None, weight_scale_inv=np.ones((1, 4), "f4")), "block-wise"),
+        (changed(mxfp4(), weight_zero_point=np.ones(N, "u1")), "asymmetric zero points"),
+        (changed(fp8(), weight_scale=np.ones(3, "f4")), "one for each channel"),
         (changed(fp8(), weight_scale=None), "no layer.weight_scale"),
-        (changed(fp8(), weight=np.ones((N, K), ml_dtypes.float8_e5m2)), "F8_E5M2"),
+        (changed(fp8(), weight=np.ones((N, K), "i2")), "I16"),
         ({"weight": np.ones((N, K), "f2")}, "--weights"),
         ({"weight": np.ones((2, N, K), "f2")}, "two dimensions"),
     ],
@@ -280,10 +291,10 @@ def test_refused_by_name(tensors, cause):
 @pytest.mark.parametrize(
     "settings, absent, cause",
     [
-        ({"bits": 4, "sym": False}, "qzeros", "asymmetric zero points"),
+        ({"bits": 4, "sym": False}, "qzeros", "sym = false"),
         ({"bits": 4, "desc_act": True}, "g_idx", "act-order"),
-        ({"bits": 8}, "qzeros", "bits = 8"),
-        ({"bits": 4, "checkpoint_format": "gptq_v2"}, "g_idx", "not 0x88888888"),
+        ({"bits": 3}, "qzeros", "bits = 3"),
+        ({"bits": 4, "checkpoint_format": "gptq_v2"}, "g_idx", "reads as 7, not 8"),
     ],
 )
 def test_refused_by_config(settings, absent, cause):

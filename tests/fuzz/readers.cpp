@@ -35,12 +35,13 @@ void expect_whole(const Operands& operands) {
   }
 }
 
-void read_safetensors(std::string_view input) {
+void read_layers(std::string_view input) {
   Checkpoint checkpoint(file_with(input));
   for (const std::string& name : layer_names(checkpoint)) {
     const std::optional<Tensor> plain = checkpoint.find(name + ".weight");
-    const Layer layer = find_layer(
-        checkpoint, name, plain && plain->holds_floats() ? &find_weight_format("mxfp4") : nullptr);
+    const Layer layer =
+        LayerFinder(checkpoint)
+            .find(name, plain && plain->holds_floats() ? &find_weight_format("mxfp4") : nullptr);
     expect(layer.n * layer.k <= 2 * std::ssize(input), "a layer is no larger than its file");
     Operands operands = allocate_operands({{1, layer.n, layer.k}, layer.format});
     layer.read(operands, {0, layer.n}, {0, layer.k});
@@ -96,7 +97,8 @@ void read_id(std::string_view input) {
   expect(describe(complete_requests({*request})[0]).id == trimmed(input), "an id reads back");
 }
 
-constexpr Reader kSafetensors{"safetensors", read_safetensors};
+constexpr Reader kSafetensors{"safetensors", read_layers};
+constexpr Reader kGguf{"gguf", read_layers};
 constexpr Reader kPrefill{"prefill", read_prefill};
 constexpr Reader kConfig{"config", read_config};
 constexpr Reader kSuite{"suite", read_suite};
@@ -107,8 +109,8 @@ constexpr Reader kId{"id", read_id};
 }  // namespace
 
 std::span<const Reader* const> readers() {
-  static constexpr std::array kReaders{&kSafetensors, &kPrefill, &kConfig, &kSuite,
-                                       &kResults,     &kShape,   &kId};
+  static constexpr std::array kReaders{&kSafetensors, &kGguf,    &kPrefill, &kConfig,
+                                       &kSuite,       &kResults, &kShape,   &kId};
   return kReaders;
 }
 

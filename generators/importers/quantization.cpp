@@ -1,0 +1,171 @@
+#include "generators/importers/quantization.hpp"
+
+#include <regex>
+
+#include "base/error.hpp"
+#include "generators/importers/config_file.hpp"
+
+namespace gemmgate {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t kLongestPattern = 1000;  // std::regex recurses on both pattern and name
+
+// Null if absent.
+const json& member(const json& object, const std::string& key) {
+  static const json absent;
+  return object.contains(key) ? object[key] : absent;
+}
+
+// The first of these keys that is not null.
+const json& either(const json& object, const std::string& key, const std::string& other) {
+  return member(object, member(object, key).is_null() ? other : key);
+}
+
+std::string text_of(const json& value) {
+  return value.is_string() ? normalized(value.get<std::string>()) : "";
+}
+
+std::int64_t size_of(const json& value) {
+  const double size = value.is_number() ? value.get<double>() : 0;
+  return size >= 1 && size <= kLargestExtent ? static_cast<std::int64_t>(size) : 0;
+}
+
+// From a list of two, or from a group size.
+Block block_of(const json& pair, const json& group_size) {
+  if (pair.is_array() && pair.size() == 2) return {size_of(pair[0]), size_of(pair[1])};
+  return {.rows = 0, .k = size_of(group_size)};
+}
+
+// As in compressed-tensors, a name beats a pattern, which beats a class. 0 is no match.
+int strength_of_target(const json& target, const std::string& layer) {
+  const std::string text = target.is_string() ? target.get<std::string>() : "";
+  if (!text.starts_with("re:")) return text == layer ? 3 : text == "Linear" ? 1 : 0;
+  try {
+    if (std::max(text.size(), layer.size()) <= kLongestPattern) {
+      const std::regex pattern(text.substr(3));
+      return std::regex_search(layer, pattern, std::regex_constants::match_continuous) ? 2 : 0;
+    }
+  } catch (const std::regex_error& error) {
+    fail("the target '{}' in the checkpoint's config cannot be read: {}", text, error.what());
+  }
+  fail("a target in the checkpoint's config, or the layer's name, is over {} letters long",
+       kLongestPattern);
+}
+
+const json* group_of(const json& groups, const std::string& layer) {
+  if (!groups.is_object()) return nullptr;
+  if (groups.size() == 1) return &groups.front();
+  const json* best = nullptr;
+  int strongest = 0;
+  for (const json& group : groups) {
+    for (const json& target : member(group, "targets")) {
+      if (const int strength = strength_of_target(target, layer); strength > strongest) {
+        strongest = strength;
+        best = &group;
+      }
+    }
+  }
+  return best;
+}
+
+std::string activations_of_group(const json& inputs) {
+  const std::int64_t bits = size_of(member(inputs, "num_bits"));
+  const bool is_float = text_of(member(inputs, "type")) == "float";
+  const std::int64_t group = size_of(member(inputs, "group_size"));
+  const std::string strategy = text_of(member(inputs, "strategy"));
+  if (is_float && bits == 4) return group == 16 ? "nvfp4" : "mxfp4";
+  std::string text = is_float && bits == 8 ? "e4m3" : strfmt("{}{}", is_float ? 'f' : 'i', bits);
+  if (text_of(member(inputs, "scale_dtype")).ends_with("uint8")) text += ":scale=e8m0";
+  if (group > 0) {
+    text += strfmt(":block=1x{}", group);
+  } else if (strategy == "tensor" || (strategy.empty() && member(inputs, "dynamic") != true)) {
+    text += ":block=tensor";
+  }
+  return member(inputs, "symmetric") == false ? text + ":zero=block" : text;
+}
+
+void apply_group(const json& group, Quantization& found) {
+  const json& weights = member(group, "weights");
+  found.bits = size_of(member(weights, "num_bits"));
+  found.block = block_of(member(weights, "block_structure"), member(weights, "group_size"));
+  const json& inputs = member(group, "input_activations");
+  found.is_weight_only = !inputs.is_object() || size_of(member(inputs, "num_bits")) == 16;
+  if (!found.is_weight_only) found.activations = activations_of_group(inputs);
+}
+
+// ModelOpt names a whole scheme. Any other has activations like its weights.
+void apply_algorithm(const std::string& name, Quantization& found) {
+  found.is_weight_only = name.find("a16") != std::string::npos || name.ends_with("_wo");
+  if (name == "fp8" || name.starts_with("w4a8")) found.activations = "e4m3:block=tensor";
+}
+
+Quantization quantization_of(const json& settings, const std::string& layer) {
+  Quantization found{.bits = size_of(either(settings, "bits", "w_bit")),
+                     .block = block_of(member(settings, "weight_block_size"),
+                                       either(settings, "group_size", "q_group_size")),
+                     .has_power_of_two_scales = text_of(member(settings, "scale_fmt")) == "ue8m0",
+                     .act_order = member(settings, "desc_act") == true};
+  if (member(settings, "sym").is_boolean()) found.symmetric = settings["sym"].get<bool>();
+  const std::string packing = text_of(member(settings, "packing_format"));
+  found.stores_zero_less_one =
+      text_of(either(settings, "checkpoint_format", "format")) != "gptq_v2" &&
+      packing != "auto_round" && packing != "auto_round:gptqmodel";
+  if (settings.contains("zero_point")) found.awq_version = text_of(member(settings, "version"));
+
+  const json& own = member(member(settings, "quantized_layers"), layer);
+  const std::string algorithm = text_of(member(own.is_object() ? own : settings, "quant_algo"));
+  const std::string scheme = text_of(member(settings, "activation_scheme"));
+  if (const json* group = group_of(member(settings, "config_groups"), layer)) {
+    apply_group(*group, found);
+  } else if (!algorithm.empty()) {
+    apply_algorithm(algorithm, found);
+  } else if (scheme == "static") {
+    found.activations = "e4m3:block=tensor";
+  } else if (scheme == "dynamic" && found.block.k == 0) {
+    found.activations = "e4m3";
+  }
+  return found;
+}
+
+// Null if the file has none.
+const json* settings_in(const json& root) {
+  for (const json* place :
+       {&member(root, "quantization_config"), &member(root, "compression_config"),
+        &member(member(root, "text_config"), "quantization_config"), &member(root, "quantization"),
+        &root}) {
+    for (const char* key : {"bits", "w_bit", "quant_method", "quant_algo", "config_groups"}) {
+      if (place->contains(key)) return place;
+    }
+  }
+  return nullptr;
+}
+
+const NumberType* model_type_in(const json& root) {
+  for (const json* place : {&root, &member(root, "text_config")}) {
+    const std::string name = text_of(either(*place, "dtype", "torch_dtype"));
+    if (name.ends_with("float16")) return name.ends_with("bfloat16") ? &kBf16 : &kF16;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+QuantizationOfLayer read_quantization(const Path& folder) {
+  json settings;
+  const NumberType* model_type = nullptr;
+  for (const char* name : kConfigNames) {
+    if (!settings.is_null() || !std::filesystem::is_regular_file(folder / name)) continue;
+    const json root = read_config(folder / name);
+    if (model_type == nullptr) model_type = model_type_in(root);
+    if (const json* found = settings_in(root)) settings = *found;
+  }
+  return [settings = std::move(settings), model_type](const std::string& layer) {
+    Quantization found = quantization_of(settings, layer);
+    found.model_type = model_type;
+    return found;
+  };
+}
+
+}  // namespace gemmgate

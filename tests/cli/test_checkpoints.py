@@ -1,0 +1,240 @@
+"""`import` on checkpoints that their makers' libraries wrote, against those libraries' own values.
+
+tests/data/checkpoints/make.py wrote the files.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import h5py
+import ml_dtypes
+import numpy as np
+import pytest
+from program import DATA, refused, run
+from safetensors import deserialize
+from safetensors.numpy import save_file
+
+MODELS = DATA / "checkpoints"
+TYPES = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
+CT = "compressed-tensors"
+# The folder, the layer, its weights, the activations that it is served with, and a slice.
+LAYERS = [
+    ("auto-gptq", "sym", "u4:scale=f16:block=1x16:zero=8", "f16", "3:21,16:32"),
+    ("auto-gptq", "asym", "u4:scale=f16:block=1x16:zero=block", "f16", "3:21,16:32"),
+    ("auto-gptq", "asym8", "u8:scale=f16:block=1x16:zero=block", "f16", "3:21,16:32"),
+    ("autoawq", "gemm", "u4:scale=f16:block=1x32:zero=block", "f16", "3:21,32:64"),
+    ("transformers-float", "block", "e4m3:block=4x32", "e4m3:block=1x32", "4:8,32:64"),
+    ("transformers-ue8m0", "block", "e4m3:scale=e8m0:block=4x32", "mxfp8", "4:8,32:64"),
+    ("modelopt", "nvfp4", "nvfp4", "nvfp4", "3:7,16:48"),
+    (CT, "w4a16", "u4:scale=bf16:block=1x32:zero=8", "bf16", "3:9,32:64"),
+    (CT, "w4a16_asym", "u4:scale=bf16:block=1x32:zero=block", "bf16", "3:10,32:64"),
+    (CT, "w4a16_channel", "u4:scale=bf16:zero=8", "bf16", "3:9,6:58"),
+    (CT, "w8a16_asym", "u8:scale=bf16:block=1x32:zero=block", "bf16", "3:10,32:64"),
+    (CT, "w8a8", "i8", "i8", "3:9,5:61"),
+    (CT, "w8a8_static", "i8:block=tensor", "i8:block=tensor:zero=block", "3:9,5:61"),
+    (CT, "fp8", "e4m3:block=tensor", "e4m3:block=tensor", "3:9,5:61"),
+    (CT, "fp8_dynamic", "e4m3", "e4m3", "3:9,5:61"),
+    (CT, "fp8_block", "e4m3:block=4x48", "e4m3:block=1x48", "4:10,48:64"),
+    (CT, "nvfp4", "nvfp4", "nvfp4", "3:9,16:48"),
+    (CT, "nvfp4a16", "nvfp4", "bf16", "3:9,16:48"),
+    (CT, "mxfp4", "mxfp4", "mxfp4", "3:9,32:64"),
+    (CT, "mxfp8", "mxfp8", "mxfp8", "3:9,32:64"),
+]
+
+
+def tensor(model, name):
+    stored = dict(deserialize((MODELS / model / "model.safetensors").read_bytes()))[name]
+    return np.frombuffer(stored["data"], TYPES[stored["dtype"]]).reshape(stored["shape"])
+
+
+def imported(model, layer, *options):
+    """The vector's attributes and datasets, and as "text" what was printed."""
+    text = run("import", model, "--tensor", layer, *options, "-o", "v.h5")
+    with h5py.File("v.h5") as file:
+        [vector] = file["vectors"].values()
+        return dict(vector.attrs) | {key: data[()] for key, data in vector.items()} | {"text": text}
+
+
+def weights_of(model, layer, k, *options):
+    """With the identity as activations, the expected values are the weights."""
+    save_file({"x": np.eye(k, dtype="f4")}, "x.safetensors")
+    options = ["--captured", "x.safetensors", "--activations", "bf16", *options]
+    return imported(model, layer, *options)["expected"].T.astype(float)
+
+
+def assert_dequantized(found, theirs):
+    """The libraries round each weight, or with a global twice, to the type that they give."""
+    finfo = ml_dtypes.finfo(theirs.dtype)
+    tolerance = {"rtol": 2 * float(finfo.eps), "atol": float(finfo.smallest_subnormal)}
+    assert len(np.unique(found)) > 8
+    np.testing.assert_allclose(found, theirs.astype(float), **tolerance)
+
+
+def with_config(model, edit):
+    shutil.copytree(MODELS / model, "model", dirs_exist_ok=True)
+    config = json.loads(Path("model/config.json").read_text())
+    edit(config["quantization_config"])
+    Path("model/config.json").write_text(json.dumps(config))
+    return "model"
+
+
+@pytest.mark.parametrize("model, layer, weights, activations, part", LAYERS)
+def test_layer_as_its_library_reads_it(model, layer, weights, activations, part):
+    theirs = tensor(model, f"{layer}.dequantized")
+    folder = MODELS / model
+    whole = weights_of(folder, layer, theirs.shape[1])
+    assert_dequantized(whole, theirs)
+    n, k = part.split(",")
+    wanted = whole[tuple(slice(*map(int, each.split(":"))) for each in [n, k])]
+    found = weights_of(folder, layer, wanted.shape[1], "--n", n, "--k", k)
+    np.testing.assert_array_equal(found, wanted)
+
+    vector = imported(folder, layer, "--m", 2)
+    if layer in ["fp8", "mxfp4"]:  # these keep the formats of version 1, unless asked
+        assert vector["activations"] == "e4m3"
+        options = re.search(r"served in, add (.*)", vector["text"])[1].split()
+        vector = imported(folder, layer, "--m", 2, *options)
+    assert (vector["weights"], vector["activations"]) == (weights, activations)
+
+
+def test_inspect_lists_formats():
+    text = run("inspect", MODELS / CT)
+    for model, layer, weights, activations, _ in LAYERS:
+        if model == CT and layer not in ["fp8", "mxfp4"]:
+            assert re.search(rf"{layer} +{weights} +10x6[04] +{activations}\n", text)
+
+
+def test_declared_rounding_gives_the_weights_of_the_library_exactly():
+    theirs = tensor("autoawq", "gemm.dequantized").astype(float)
+    rounded = "u4:scale=f16:block=1x32:zero=block:round=f16"
+    found = weights_of(MODELS / "autoawq", "gemm", 64, "--weights", rounded)
+    np.testing.assert_array_equal(found, theirs)
+
+
+@pytest.mark.parametrize(
+    "layer, same, others",
+    [
+        ("w4a16", "u4:block=1x16:zero=block", ["u4:block=1x64:zero=8", "u4:block=1x32:zero=7"]),
+        ("w4a16_asym", "u4:block=1x32:zero=block", ["u4:block=1x32:zero=8", "q4_0"]),
+        ("fp8_block", "e4m3:block=1x16", ["e4m3:block=3x48", "e5m2:block=4x48", "e4m3"]),
+        ("mxfp4", "e2m1:scale=e8m0:block=1x32", ["nvfp4"]),
+    ],
+)
+def test_other_formats_must_hold_the_same_weights(layer, same, others):
+    own = weights_of(MODELS / CT, layer, 64)
+    np.testing.assert_array_equal(weights_of(MODELS / CT, layer, 64, "--weights", same), own)
+    for other in others:
+        line = refused("import", MODELS / CT, "--tensor", layer, "--weights", other, "-o", "v.h5")
+        assert "already quantized" in line
+
+
+@pytest.mark.parametrize(
+    "layer, options, cause",
+    [
+        ("fp8_block", ["--n", "2:8"], "blocks of 4 rows"),
+        ("fp8_block", ["--tp", 2, "--split", "n"], "blocks of 4 rows"),
+        ("fp8_block", ["--tp", 2, "--split", "k"], "groups of 48"),
+        ("fp8_block", ["--weights", "e4m3:block=1x16", "--k", "16:32"], "groups of 48"),
+        ("fp8_block", ["--weights", "e4m3:scale=e8m0:block=4x48"], "no e8m0 number"),
+        ("nvfp4", ["--k", "8:24"], "groups of 16"),
+        ("w4a16_channel", ["--k", "1:9"], "groups of 2"),
+        ("w4a16", ["--bias", "bf16"], "no bias"),
+    ],
+)
+def test_impossible_requests(layer, options, cause):
+    assert cause in refused("import", MODELS / CT, "--tensor", layer, *options, "-o", "v.h5")
+
+
+def test_bias():
+    model = MODELS / "auto-gptq"
+    plain = imported(model, "asym", "--n", "8:")
+    assert "--bias f16 takes it" in plain["text"]
+    bias = tensor("auto-gptq", "asym.bias")[8:].astype(float)
+    for stored in ["f16", "f32"]:
+        vector = imported(model, "asym", "--n", "8:", "--bias", stored)
+        np.testing.assert_allclose(vector["expected"], plain["expected"] + bias, atol=1e-12)
+    assert "--bias f16" in refused("import", model, "--tensor=asym", "--bias=bf16", "-o", "v.h5")
+
+
+@pytest.mark.parametrize(
+    "key, value", [("checkpoint_format", "gptq_v2"), ("packing_format", "auto_round")]
+)
+def test_zero_points_that_are_stored_as_they_are(key, value):
+    first = imported(MODELS / "auto-gptq", "asym")["w_zero"]
+    model = with_config("auto-gptq", lambda settings: settings.update({key: value}))
+    np.testing.assert_array_equal(imported(model, "asym")["w_zero"], first - 1)
+
+
+def test_activations_that_no_format_holds():
+    def edit(settings):
+        for group in settings["config_groups"].values():
+            group["input_activations"] = {"num_bits": 4, "type": "int", "strategy": "token"}
+
+    model = with_config(CT, edit)
+    assert "served with i4" in refused("import", model, "--tensor", "w4a16", "-o", "v.h5")
+    assert imported(model, "w4a16", "--activations", "i8")["activations"] == "i8"
+
+
+def test_partial_blocks_need_the_config():
+    save_file(
+        {
+            "x.weight": np.ones((3, 192), ml_dtypes.float8_e4m3fn),
+            "x.weight_scale": np.ones((3, 2), "f4"),
+        },
+        "x.safetensors",
+    )
+    assert "config.json" in refused("import", "x.safetensors", "--tensor", "x", "-o", "v.h5")
+    assert imported("x.safetensors", "x", "--weights", "e4m3:block=1x96")["w_scale"].shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    "stored, config, scale",
+    [("f4", {}, ""), ("f4", {"scale_fmt": "ue8m0"}, ":scale=e8m0"), ("u1", {}, ":scale=e8m0")],
+)
+def test_blocks_of_128_with_partial_edges(stored, config, scale):
+    random = np.random.default_rng(0)
+    codes = random.normal(0, 50, (130, 192)).astype(ml_dtypes.float8_e4m3fn)
+    exponents = np.array([[-3, -4], [-5, -6]])
+    scales = (exponents + 127 if stored == "u1" else 2.0**exponents).astype(stored)
+    save_file({"x.weight": codes, "x.weight_scale_inv": scales}, "model.safetensors")
+    settings = {
+        "quant_method": "fp8",
+        "activation_scheme": "dynamic",
+        "weight_block_size": [128, 128],
+    }
+    if config:
+        Path("config.json").write_text(json.dumps({"quantization_config": settings | config}))
+    wanted = codes.astype(float) * np.kron(2.0**exponents, np.ones((128, 128)))[:130, :192]
+    np.testing.assert_array_equal(weights_of(".", "x", 192), wanted)
+    vector = imported(".", "x", "--n", "128:", "--k", "128:")
+    assert vector["weights"] == f"e4m3{scale}:block=128x128"
+    assert vector["activations"] == f"e4m3{scale}:block=1x128"
+
+
+# The most that the root of the mean squared error may be, for Gaussian values: about a third of the
+# step between codes, with room for what saturates.
+ERRORS = {
+    "e4m3:block=tensor": 0.035,
+    "e4m3:block=128x128": 0.035,
+    "e5m2:block=3x96:global": 0.07,
+    "mxfp6": 0.04,
+    "nvfp4": 0.11,
+    "u4:scale=bf16:block=1x32:zero=block": 0.095,
+    "u4:scale=f16:block=1x64:zero=8:offset=f16": 0.105,
+    "i8": 0.01,
+    "q8_0": 0.007,
+}
+
+
+@pytest.mark.parametrize("text, most", ERRORS.items())
+def test_plain_values_are_quantized_to_any_format(text, most):
+    random = np.random.default_rng(0)
+    plain = (random.normal(0, 0.02, (260, 256)) * random.uniform(1, 4, (260, 1))).astype("f4")
+    save_file({"x.weight": plain, "eye.weight": np.eye(256, dtype="f2")}, "model.safetensors")
+    save_file({"x": plain}, "a.safetensors")
+    as_activations = ["--weights", "f16", "--activations", text, "--captured", "a.safetensors"]
+    weights = weights_of(".", "x", 256, "--weights", text)
+    np.testing.assert_array_equal(imported(".", "eye", *as_activations)["expected"], weights)
+    assert most / 2 < np.linalg.norm(weights - plain) / np.linalg.norm(plain) < most
