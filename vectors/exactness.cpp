@@ -68,6 +68,7 @@ ColumnLimits::ColumnLimits(const Operands& operands, std::span<const LineProfile
     gross_.cover(column.gross, column.gross.unit / odd, odd);
     terms_.cover(column.terms, column.gross.unit / odd, odd);
     if (is_number(column.factor)) absolute_.cover(column.terms, 1 / std::abs(column.factor));
+    greatest_.cover(column.greatest, 1);
     least_factor_ = std::min(least_factor_, column.least_factor);
     most_factor_ = std::max(most_factor_, column.most_factor);
 
@@ -100,7 +101,10 @@ bool ColumnLimits::proves_exact(const LineProfile& row, const Arithmetic& arithm
     return false;
   if (partials.precision() == kF32Bits) return true;
   // No kernel leaves a zero point in a partial result of 16 bits, so only the terms count here.
-  return span_with_bias(row, row.gross, terms_) < room && most <= partials.largest;
+  Envelope greatest;
+  greatest.cover(row.greatest, 1);
+  return span_with_bias(row, row.gross, terms_) < room &&
+         greatest.dot_bound(greatest_) + bias_.largest <= partials.largest;
 }
 
 double ColumnLimits::largest_output(const LineProfile& row) const {

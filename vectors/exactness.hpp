@@ -50,7 +50,7 @@ class ColumnLimits {
   double span_with_bias(const LineProfile& row, const Profile& values,
                         const Envelope& columns) const;
 
-  Envelope accumulated_, gross_, terms_, absolute_;
+  Envelope accumulated_, gross_, terms_, absolute_, greatest_;
   double least_factor_ = 1, most_factor_ = 1;
   /// The largest bias and the least lowest bit of one, each in the unit of its column.
   double largest_bias_ = 0, finest_bias_ = INFINITY;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "base/parallel.hpp"
 
@@ -69,6 +70,11 @@ Profile with_offset(Profile profile, double offset, std::int64_t count) {
   return {unit, largest, profile.sum + size * count, norm * norm, largest / unit, count};
 }
 
+// The zero points of activations go with integer sums, where subtracting them loses nothing.
+bool may_subtract_late(const Format& format, Side side, std::int64_t code_offset) {
+  return side == Side::kW && (format.has_zero_point() || code_offset > 0);
+}
+
 void cover_factor(LineProfile& line, const Profile& codes, double scale) {
   line.least_factor =
       std::min(line.least_factor, std::min(codes.unit, 1.0) * std::min(lowest_bit(scale), 1.0));
@@ -81,9 +87,15 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
              bool subtracts_late, std::int64_t code_offset) {
   const double inner_scale = format.scales_whole_sum() ? 1 : scaling.scale;
   Profile scaled;
+  Profile greatest;
   if (is_number(scaling.scale)) {
     Profile codes = profile_of(values);
-    if (codes.nonzeros > 0) line.terms.add(codes, inner_scale);
+    const double most_scale = std::max(std::abs(scaling.scale), 1.0);
+    line.most_scale = std::max(line.most_scale, most_scale);
+    if (codes.nonzeros > 0) {
+      line.terms.add(codes, inner_scale);
+      greatest.add(codes, most_scale);
+    }
     if (subtracts_late) codes = gross_codes(format, values, scaling.zero, code_offset);
     if (codes.nonzeros > 0) {
       scaled.add(codes, inner_scale);
@@ -93,9 +105,11 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
   }
   if (is_number(scaling.offset)) {
     scaled = with_offset(scaled, scaling.offset, std::ssize(values));
+    greatest = with_offset(greatest, scaling.offset, std::ssize(values));
     cover_factor(line, scaled, 1);
   }
   if (scaled.nonzeros > 0) line.gross.add(scaled, 1);
+  if (greatest.nonzeros > 0) line.greatest.add(greatest, 1);
 }
 
 }  // namespace
@@ -115,13 +129,17 @@ Profile profile_of(std::span<const float> values) {
   return measure<float, std::uint32_t>(values.data(), values.size());
 }
 
+bool has_gross_terms(const Format& format, Side side, std::int64_t code_offset) {
+  return format.round == nullptr &&
+         (format.offset != nullptr || may_subtract_late(format, side, code_offset));
+}
+
 LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
                          std::int64_t code_offset) {
   const Format& format = operands.format(side);
   LineProfile profile{.factor = operands.factor(side, row)};
   if (format.round == nullptr) {
-    // The zero points of activations go with integer sums, where subtracting them loses nothing.
-    const bool subtracts_late = side == Side::kW && (format.has_zero_point() || code_offset > 0);
+    const bool subtracts_late = may_subtract_late(format, side, code_offset);
     Line line = operands.load(side, row);
     const auto scaling = [&](std::size_t group) {
       return std::tuple(line.scales[group], line.zeros[group], line.offsets[group]);
@@ -139,13 +157,17 @@ LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
     operands.terms(side, row, 0, terms);
     profile.terms = measure<double, std::uint64_t>(terms.data(), terms.size());
     // A rounded term is multiplied as a whole, and one with an offset may be.
-    if (format.round != nullptr) profile.gross = profile.terms;
+    if (format.round != nullptr) profile.gross = profile.greatest = profile.terms;
     profile.accumulated = profile.gross;
     if (profile.terms.nonzeros > 0) cover_factor(profile, profile.terms, 1);
   }
   if (const double global = operands.global(side); is_number(global)) {
     profile.least_factor *= std::min(lowest_bit(global), 1.0);
-    profile.most_factor *= std::max(std::abs(global), 1.0);
+    const double gain = std::max(std::abs(global), 1.0);
+    profile.most_factor *= gain;
+    profile.most_scale *= gain;
+    const Profile without_global = std::exchange(profile.greatest, {});
+    profile.greatest.add(without_global, gain);
   }
   return profile;
 }

@@ -36,10 +36,16 @@ struct LineProfile {
   Profile gross;
   /// The same with only each scale's power of two: what an accumulator holds.
   Profile accumulated;
-  double factor = 1;  ///< Operands::factor, which may be applied after the sum
+  /// The values at their greatest, whichever scales they have so far: one below 1 counts as 1.
+  Profile greatest;
+  double most_scale = 1;  ///< the most that the scales and the global can multiply a value by
+  double factor = 1;      ///< Operands::factor, which may be applied after the sum
   /// The least and the most that codes and scales, in any combination, can multiply a value by.
   double least_factor = 1, most_factor = 1;
 };
+
+/// Whether LineProfile::gross can be more than the terms.
+bool has_gross_terms(const Format& format, Side side, std::int64_t code_offset);
 
 /// `code_offset` is what a kernel adds to each code, and to its zero point.
 LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,

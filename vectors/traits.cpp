@@ -10,6 +10,10 @@ namespace gemmgate {
 VectorTraits traits_of_pattern(std::string_view name) {
   static constexpr std::pair<std::string_view, VectorTraits> kTraits[] = {
       {"dense", {.tests_every_product = true}},
+      {"narrowsums", {.tests_every_product = true}},
+      {"bf16sums", {.tests_every_product = true}},
+      {"f16sums", {.tests_every_product = true}},
+      {"codeoffset", {.tests_every_product = true}},
       {"cancel", {.products_cancel = true}},
       {"order", {.products_cancel = true, .sensitive_to_order = true}},
       {"normal", {.like_a_model = true}},

@@ -50,8 +50,11 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
       request.problem.shape.m = std::min(target.shape.m, stored);
     }
     std::vector<const Pattern*> patterns = patterns_at(kernel, target);
-    if (std::ranges::count(patterns, &kDense) > 0)
-      std::ranges::copy(exact_sums_for(kernel), std::back_inserter(patterns));
+    if (std::ranges::count(patterns, &kDense) > 0) {
+      // Of equally good vectors the first gets every M, and that should be the exact one.
+      const std::vector<const Pattern*> sums = exact_sums_for(kernel);
+      patterns.insert(patterns.begin(), sums.begin(), sums.end());
+    }
     for (const Pattern* pattern : patterns) {
       request.pattern = pattern;
       requests.push_back(request);

@@ -1,35 +1,77 @@
-// The rule for a single output. Only the judge's own sources include this.
+// What one output of one vector may be, under one claim. docs/verdict.md derives it.
 #pragma once
 
-#include <algorithm>
+#include <cmath>
+#include <vector>
 
-#include "harness/verdict/judge.hpp"
+#include "harness/verdict/claim.hpp"
+#include "harness/verdict/sizes.hpp"
 
 namespace gemmgate {
 
-// How far one output may lie from its expected value before it is rounded. `magnitude` is
-// Judge::magnitude of that output.
-struct Judge::Allowance {
-  // A tolerance limits the errors as a whole, and random errors scatter. One output may be off by
-  // this many times the tolerance, relative to its typical size.
-  static constexpr double kScatterOfOneOutput = 8;
+/// `m` may lie past the stored rows, which then repeat.
+class Allowance {
+ public:
+  /// `is_exact`: no step of such a kernel rounds on this vector. The first two must outlive this.
+  Allowance(const Vector& vector, const Sizes& sizes, const Claim& claim, bool is_exact);
 
-  const NumberType& output;
-  double accumulation = 0;  // as a share of the magnitude
-  double flushed = 0;
-  double tolerance = 0;
-  double spread = 0;  // as a share of the magnitude
+  /// The most that the accumulator and the declared roundings can move an output, before it is
+  /// rounded to its type.
+  double worst_error(std::int64_t m, std::int64_t n) const;
+  /// Rule 1.
+  bool accepts(std::int64_t m, std::int64_t n, double got) const;
 
-  double without_tolerance(double magnitude) const { return accumulation * magnitude + flushed; }
+  /// Whether the errors are random enough, and their usual size is known, so that rule 2 applies.
+  bool limits_excess() const { return limits_excess_; }
+  /// The t of rule 2: what the root mean square error may be, as a share of error_scale().
+  double usual_share() const { return usual_share_; }
+  /// The R of rule 2: an output's typical size, or more where a kernel rounds larger numbers.
+  double error_scale(std::int64_t m, std::int64_t n) const;
+  /// Whether error_scale() is only the larger of an output's spread and its own size.
+  bool has_plain_scale() const;
 
-  bool accepts(double got, double expected, double magnitude) const {
-    double slack = without_tolerance(magnitude);
-    if (tolerance > 0) {
-      const double typical = std::max(std::abs(expected), spread * magnitude);
-      slack += tolerance * std::min(kScatterOfOneOutput * typical, magnitude);
+  /// The least error in the sum that would explain `got`, given the roundings that follow the sum.
+  double error_in_sum(std::int64_t m, std::int64_t n, double got) const;
+
+ private:
+  /// What depends on a row's number of products that are not zero.
+  struct RowSteps {
+    double gross = 0, gross_error = 0;      ///< additions that see the gross terms, and their loss
+    double partial = 0, partial_error = 0;  ///< roundings to 16 bits, and their loss
+  };
+
+  struct Output {
+    const LineSize& row;
+    const LineSize& column;
+    RowSteps steps;
+    double expected, bias;
+
+    double sum() const { return expected - bias; }
+    double magnitude() const { return row.terms.norm * column.terms.norm; }
+    /// An upper bound on any partial sum, which is closer than magnitude() for a sparse row.
+    double reach() const {
+      return row.nonzeros == 1 ? std::abs(sum()) : row.terms.dot_bound(column.terms);
     }
-    return std::abs(got - expected) < slack || rounds_from(got, expected, slack, output);
-  }
+  };
+
+  Output output_at(std::int64_t m, std::int64_t n) const;
+  double worst_error(const Output& output) const;
+  double underflow_step(const Output& output) const;
+  bool may_overflow(const Output& output) const;
+  double usual_surplus_error(const Output& output) const;
+  double usual_partial_error(const Output& output) const;
+
+  const Vector& vector_;
+  const Sizes& sizes_;
+  Claim claim_;
+  bool is_exact_;
+  bool limits_excess_ = false;
+  double worst_share_ = 0, usual_share_ = 0;
+  double spread_share_;
+  std::vector<RowSteps> steps_;  ///< empty if no row has any
 };
+
+/// Whether `got` is what some value within `slack` of `value` rounds to.
+bool rounds_from(double got, double value, double slack, const NumberType& output);
 
 }  // namespace gemmgate

@@ -43,6 +43,16 @@ const Accumulator& find_accumulator(std::string_view name);
 /// share of the sum of their magnitudes.
 double worst_case_error(const Accumulator& accumulator, std::int64_t k);
 
+/// How many of the additions in a sum of so many products can round.
+std::int64_t f32_additions(const Accumulator& accumulator, const Problem& problem,
+                           std::int64_t products);
+/// worst_case_error() in the formats of `problem`, with all their scales and the bias.
+double worst_share(const Accumulator& accumulator, const Problem& problem, std::int64_t products);
+/// The most additions that one product goes through before its zero point is taken off.
+std::int64_t gross_additions(const Problem& problem);
+/// The most roundings to 16 bits that one product goes through, in a row with so many products.
+std::int64_t partial_roundings(const Problem& problem, std::int64_t products);
+
 /// The most that the root mean square error may exceed its floor by, in typical outputs.
 double excess_allowed(const Accumulator& accumulator, const Problem& problem);
 

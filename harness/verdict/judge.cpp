@@ -2,22 +2,29 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
+#include <mutex>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
-#include "harness/verdict/allowance.hpp"
 #include "harness/verdict/block_scan.hpp"
-#include "vectors/profile.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
 
 constexpr std::int64_t kFewestForStatistics = 1024;
-constexpr double kFlushedToZero = 0x1p-126;  // a result below this may vanish in f32
 
 std::size_t ulp_bin(std::int64_t ulps) {
   return std::ranges::lower_bound(kUlpBins, ulps) - kUlpBins.begin();
+}
+
+// Few f32 outputs are correctly rounded, so nearly all come here, and the processor is quicker.
+std::uint32_t nearest_word(const NumberType& type, double value) {
+  const bool converts = type.bits == 32 && std::abs(value) <= type.largest;
+  return converts ? std::bit_cast<std::uint32_t>(static_cast<float>(value)) : encode(type, value);
 }
 
 double ratio_of_norms(double squares, double reference_squares) {
@@ -26,14 +33,22 @@ double ratio_of_norms(double squares, double reference_squares) {
 
 }  // namespace
 
+struct Judge::Cache {
+  std::mutex mutex;
+  std::map<std::int64_t, Sizes> sizes;  // by code offset
+  std::map<std::pair<const Accumulator*, std::int64_t>, bool> proofs;
+};
+
 struct Judge::RowTally {
   ErrorSums sums;
+  double errors_in_sums = 0;  // squared, each over its scale; only with a rounding before the bias
   decltype(Metrics::ulps) ulps{};
   std::int64_t wrong = 0, unwritten = 0, not_numbers = 0;
   std::int64_t left_out = 0;  // of the sums, because the output or its expected value is not finite
 
   void add(const RowTally& other) {
     sums.add(other.sums);
+    errors_in_sums += other.errors_in_sums;
     for (std::size_t bin = 0; bin < ulps.size(); ++bin) ulps[bin] += other.ulps[bin];
     wrong += other.wrong;
     unwritten += other.unwritten;
@@ -51,11 +66,6 @@ Claim claim_of(const Configuration& configuration, const Demands& demands) {
           .code_offset = configuration.code_offset};
 }
 
-bool rounds_from(double got, double value, double slack, const NumberType& output) {
-  if (std::isnan(value) || std::isnan(got)) return std::isnan(value) && std::isnan(got);
-  return round_to(output, value - slack) <= got && got <= round_to(output, value + slack);
-}
-
 std::string Judgement::hash() const {
   return as_hex(hash_bytes(row_hashes.data(), row_hashes.size() * sizeof(std::uint64_t)));
 }
@@ -66,24 +76,33 @@ void Judgement::record_in(CaseResult& result) const {
   result.zeros_would_pass = zeros_would_pass;
 }
 
-Judge::Judge(const Vector& vector) : vector_(vector) {
-  const auto scaled = [](double norm, double scale) {
-    return std::isnan(scale) ? 0 : norm * std::abs(scale);
-  };
-  for (const LineProfile& row : profile_lines(vector.operands, Side::kA))
-    row_norms_.push_back(scaled(row.terms.norm(), row.factor));
-  for (const LineProfile& column : profile_lines(vector.operands, Side::kW))
-    column_norms_.push_back(scaled(column.terms.norm(), column.factor));
-}
+Judge::Judge(const Vector& vector)
+    : vector_(vector), sizes_(vector, 0), cache_(std::make_shared<Cache>()) {}
 
-bool Judge::fits_accumulator(const Claim& claim) const {
+bool Judge::is_exact_in(const Claim& claim) const {
+  const Accumulator& accumulator = *claim.accumulator;
   const int needed = vector_.info.exact_bits;
-  return needed > 0 && needed <= std::min(claim.accumulator->bits, claim.exact_bits);
+  if (needed == 0 || needed > std::min(accumulator.bits, claim.exact_bits)) return false;
+  if (!claim.needs_own_proof()) return true;
+  const std::scoped_lock lock(cache_->mutex);
+  const std::pair key(&accumulator, claim.code_offset);
+  if (const auto known = cache_->proofs.find(key); known != cache_->proofs.end())
+    return known->second;
+  const Arithmetic arithmetic{accumulator.bits, accumulator.partials, claim.code_offset};
+  return cache_->proofs[key] = gemmgate::is_exact_in(vector_.operands, arithmetic);
 }
 
 Rule Judge::rule_for(const Claim& claim) const {
   if (claim.tolerance > 0) return Rule::kTolerance;
-  return fits_accumulator(claim) ? Rule::kExact : Rule::kBound;
+  return is_exact_in(claim) ? Rule::kExact : Rule::kBound;
+}
+
+Allowance Judge::allowance(const Claim& claim) const {
+  const bool is_exact = is_exact_in(claim);
+  if (is_exact || claim.code_offset == 0) return {vector_, sizes_, claim, is_exact};
+  const std::scoped_lock lock(cache_->mutex);
+  const auto entry = cache_->sizes.try_emplace(claim.code_offset, vector_, claim.code_offset).first;
+  return {vector_, entry->second, claim, is_exact};
 }
 
 double Judge::spread(std::int64_t m, std::int64_t n) const {
@@ -91,35 +110,38 @@ double Judge::spread(std::int64_t m, std::int64_t n) const {
 }
 
 double Judge::typical(std::int64_t m, std::int64_t n) const {
-  return std::max(std::abs(vector_.expected_at(m, n)), spread(m, n));
-}
-
-Judge::Allowance Judge::allowance_for(const Claim& claim) const {
-  const std::int64_t depth = vector_.operands.shape.k;
-  return {.output = *claim.output,
-          .accumulation = fits_accumulator(claim) ? 0 : worst_case_error(*claim.accumulator, depth),
-          .flushed = demands_exact(claim) ? 0 : kFlushedToZero,
-          .tolerance = claim.tolerance,
-          .spread = 1 / std::sqrt(depth)};
+  return std::max({std::abs(vector_.expected_at(m, n)), spread(m, n), std::abs(sizes_.biases[n])});
 }
 
 template <class Stored>
 Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputView words,
-                                 const Claim& claim, OutputMask& wrong) const {
+                                 const Claim& claim, const Allowance& allowance,
+                                 OutputMask& wrong) const {
   const auto [stored_rows, columns, depth] = vector_.operands.shape;
   const NumberType& type = *claim.output;
-  const Allowance allowance = allowance_for(claim);
-  const double row_norm = row_norms_[m % stored_rows];
   RowTally tally;
+
+  // The scan takes the larger of an output's own size and row_factor times its entry in `scales`.
+  double row_factor = sizes_.rows[m % stored_rows].terms.norm / std::sqrt(depth);
+  std::span<const double> scales = sizes_.column_norms;
+  std::vector<double> own_scales;
+  if (allowance.limits_excess() && !allowance.has_plain_scale()) {
+    own_scales.resize(columns);
+    for (std::int64_t n = 0; n < columns; ++n) own_scales[n] = allowance.error_scale(m, n);
+    scales = own_scales;
+    row_factor = 1;
+  }
 
   const auto judge_one = [&](std::int64_t n) {
     const double got = words.value(n);
     const bool unwritten = words.word(n) == poison_word(type);
-    const bool accepted =
-        !unwritten && allowance.accepts(got, expected[n], row_norm * column_norms_[n]);
+    const bool accepted = !unwritten && allowance.accepts(m, n, got);
     const bool numbers = !std::isnan(got) && !std::isnan(expected[n]);
-    ++tally.ulps[numbers ? ulp_bin(ulps_between(type, words.word(n), encode(type, expected[n])))
-                         : (accepted ? 0 : kUlpBins.size())];
+    ++tally.ulps[numbers
+                     ? ulp_bin(ulps_between(type, words.word(n), nearest_word(type, expected[n])))
+                     : (accepted ? 0 : kUlpBins.size())];
+    if (claim.rounds_before_bias && !own_scales.empty() && std::isfinite(got - expected[n]))
+      tally.errors_in_sums += std::pow(allowance.error_in_sum(m, n, got) / own_scales[n], 2);
     if (accepted) return;
     wrong.set(m, n);
     ++tally.wrong;
@@ -127,8 +149,8 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputV
     tally.not_numbers += std::isnan(got) ? 1 : 0;
   };
   const auto scan = [&](std::int64_t first, std::int64_t count, std::int64_t* differs) {
-    return scan_block(expected + first, words.subspan(first, count), &column_norms_[first],
-                      row_norm / std::sqrt(depth), differs);
+    return scan_block(expected + first, words.subspan(first, count), &scales[first], row_factor,
+                      differs);
   };
 
   std::array<std::int64_t, kScanBlock> differs;
@@ -155,22 +177,8 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputV
   return tally;
 }
 
-// The worst case is far from the usual one, so a small bias could hide under the bound. It takes
-// random rounding errors, and an accumulator whose usual error is known, to tell one.
-bool Judge::limits_excess(const Claim& claim) const {
-  return vector_.info.exact_bits == 0 && !vector_.info.traits().sensitive_to_order &&
-         claim.accumulator->typical_error > 0;
-}
-
-Statistic Judge::measure_excess(const RowTally& total, std::int64_t numbers,
-                                const Claim& claim) const {
-  if (!limits_excess(claim) || numbers < kFewestForStatistics) return {};
-  const double squares = std::max(total.sums.typical_error - total.sums.typical_floor, 0.0);
-  return {.value = std::sqrt(squares / numbers),
-          .limit = excess_allowed(*claim.accumulator, vector_.operands) + claim.tolerance};
-}
-
-Judgement Judge::apply_rules(OutputView output, const Claim& claim) const {
+Judgement Judge::apply_rules(OutputView output, const Claim& claim,
+                             const Allowance& allowance) const {
   const Shape shape = vector_.operands.shape;
   const std::int64_t rows = output.size() / shape.n;
   Judgement result{.rule = rule_for(claim)};
@@ -181,8 +189,9 @@ Judgement Judge::apply_rules(OutputView output, const Claim& claim) const {
     const OutputView words = output.subspan(m * shape.n, shape.n);
     const std::int64_t first = m % shape.m * shape.n;
     const auto& [floats, doubles] = vector_.expected;
-    tallies[m] = doubles.empty() ? judge_row(m, &floats[first], words, claim, result.wrong)
-                                 : judge_row(m, &doubles[first], words, claim, result.wrong);
+    tallies[m] = doubles.empty()
+                     ? judge_row(m, &floats[first], words, claim, allowance, result.wrong)
+                     : judge_row(m, &doubles[first], words, claim, allowance, result.wrong);
     result.row_hashes[m] = hash_bytes(words.bytes().data(), words.bytes().size());
   });
   RowTally total;
@@ -200,28 +209,40 @@ Judgement Judge::apply_rules(OutputView output, const Claim& claim) const {
                     .ulps = total.ulps};
   result.unwritten = total.unwritten;
   result.not_numbers = total.not_numbers;
-  result.excess = measure_excess(total, numbers, claim);
-  result.loss = measure_loss(output, claim);
+  if (allowance.limits_excess() && numbers >= kFewestForStatistics) {
+    // With two roundings, no one output is the floor.
+    const double squares = claim.rounds_before_bias && vector_.operands.bias != nullptr
+                               ? total.errors_in_sums
+                               : total.sums.typical_error - total.sums.typical_floor;
+    result.excess = {.value = std::sqrt(std::max(squares, 0.0) / numbers),
+                     .limit = allowance.usual_share() + claim.tolerance};
+  }
+  result.loss = measure_loss(output, claim, allowance);
   return result;
 }
 
-bool Judge::passes_zeros(std::int64_t rows, const Claim& claim) const {
+bool Judge::passes_without_sums(std::int64_t rows, bool with_bias, const Claim& claim,
+                                const Allowance& allowance) const {
   const std::int64_t columns = vector_.operands.shape.n;
+  const NumberType& type = *claim.output;
   rows = std::min(rows, vector_.operands.shape.m);
+  const auto value_at = [&](std::int64_t n) {
+    return with_bias ? round_to(type, sizes_.biases[n]) : 0;
+  };
   // On most vectors, the very first output settles it.
-  const Allowance allowance = allowance_for(claim);
   std::atomic<bool> rejected = false;
   parallel_for(rows, columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns && !rejected; ++n) {
-      if (!allowance.accepts(0, vector_.expected[m * columns + n],
-                             row_norms_[m] * column_norms_[n]))
-        rejected = true;
+      if (!allowance.accepts(m, n, value_at(n))) rejected = true;
     }
   });
   if (rejected) return false;
-  // Each zero passes alone, but a rule on the errors as a whole may still reject them.
-  if (!limits_excess(claim) && claim.tolerance == 0) return true;
-  return apply_rules(OutputWords(*claim.output, rows * columns), claim).passed();
+  // Each output passes alone, but a rule on the errors as a whole may still reject them.
+  if (!allowance.limits_excess() && claim.tolerance == 0) return true;
+  OutputWords words(type, rows * columns);
+  for (std::int64_t i = 0; i < rows * columns && with_bias; ++i)
+    words.view().set_word(i, encode(type, value_at(i % columns)));
+  return apply_rules(words, claim, allowance).passed();
 }
 
 Judgement Judge::operator()(OutputView output, const Claim& claim) const {
@@ -232,8 +253,11 @@ Judgement Judge::operator()(OutputView output, const Claim& claim) const {
   }
   if (&output.type() != claim.output)
     fail("an output in {} cannot be judged as {}", output.type().name, claim.output->name);
-  Judgement result = apply_rules(output, claim);
-  result.zeros_would_pass = passes_zeros(rows, claim);
+  const Allowance allowed = allowance(claim);
+  Judgement result = apply_rules(output, claim, allowed);
+  result.zeros_would_pass =
+      passes_without_sums(rows, false, claim, allowed) ||
+      (vector_.operands.bias != nullptr && passes_without_sums(rows, true, claim, allowed));
   return result;
 }
 

@@ -3,12 +3,13 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "harness/results/case_result.hpp"
-#include "harness/verdict/bounds.hpp"
+#include "harness/verdict/allowance.hpp"
 #include "vectors/output_words.hpp"
 #include "vectors/vector.hpp"
 
@@ -26,27 +27,6 @@ inline std::uint16_t poison_filler(const NumberType& output) {
 inline std::uint32_t poison_word(const NumberType& output) {
   return filled_word(output, poison_filler(output));
 }
-
-/// What a kernel says of its arithmetic, and so what is demanded of it.
-struct Claim {
-  const Accumulator* accumulator = &kF32Accumulator;
-  const NumberType* output = &kBf16;
-  double tolerance = 0;
-  int exact_bits = 24;  ///< vectors that need more are judged by the bound
-  /// It may round the sum to the output type before it adds the bias.
-  bool rounds_before_bias = false;
-  /// It may add this to each code of the weights, and take it off after the sum.
-  std::int64_t code_offset = 0;
-};
-
-/// How the user has changed the demands on all configurations of a run.
-struct Demands {
-  int exact_bits = 24;
-  double tolerance = 0;  ///< for configurations that declare none
-  bool strict = false;   ///< every hazard is a failure
-};
-
-Claim claim_of(const Configuration& configuration, const Demands& demands = {});
 
 /// One bit for each output. A row without any set bit takes no memory.
 struct OutputMask {
@@ -77,7 +57,8 @@ struct Judgement {
   std::int64_t not_numbers = 0;  ///< wrong outputs that are NaN, the unwritten ones among them
   Statistic excess;              ///< the root mean square error above its floor
   Statistic loss;                ///< the relative error of a kernel that has a tolerance
-  /// The rules are so loose here that they say nothing about the kernel's values.
+  /// The rules are so loose here that they say nothing about the kernel's values: an output of
+  /// zeros would pass, or one that is the bias alone.
   bool zeros_would_pass = false;
   std::vector<std::uint64_t> row_hashes;
 
@@ -98,36 +79,35 @@ class Judge {
   const Vector& vector() const { return vector_; }
   Rule rule_for(const Claim& claim) const;
   bool demands_exact(const Claim& claim) const { return rule_for(claim) == Rule::kExact; }
+  /// What each output may be under this claim. It must not outlive the judge.
+  Allowance allowance(const Claim& claim) const;
   /// An upper bound on the sum of the magnitudes of an output's scaled products.
   double magnitude(std::int64_t m, std::int64_t n) const {
-    return row_norms_[m % row_norms_.size()] * column_norms_[n];
+    return sizes_.rows[m % sizes_.rows.size()].terms.norm * sizes_.column_norms[n];
   }
   /// The size that an output would have if its products had random signs.
   double spread(std::int64_t m, std::int64_t n) const;
-  /// The size that an output like this one usually has: its spread, or its own if that is more.
+  /// The size that an output like this one usually has: the most of its spread, its own size and
+  /// its bias.
   double typical(std::int64_t m, std::int64_t n) const;
 
  private:
   struct RowTally;
-  struct Allowance;
+  struct Cache;
 
-  Allowance allowance_for(const Claim& claim) const;
-  bool fits_accumulator(const Claim& claim) const;
-  bool limits_excess(const Claim& claim) const;
-  Statistic measure_excess(const RowTally& total, std::int64_t numbers, const Claim& claim) const;
-  Statistic measure_loss(OutputView output, const Claim& claim) const;
-  /// Whether an output of `rows` rows of zeros would pass.
-  bool passes_zeros(std::int64_t rows, const Claim& claim) const;
-  Judgement apply_rules(OutputView output, const Claim& claim) const;
+  bool is_exact_in(const Claim& claim) const;
+  Statistic measure_loss(OutputView output, const Claim& claim, const Allowance& allowance) const;
+  /// Whether `rows` rows would pass if the sums were left out. `with_bias` keeps the bias.
+  bool passes_without_sums(std::int64_t rows, bool with_bias, const Claim& claim,
+                           const Allowance& allowance) const;
+  Judgement apply_rules(OutputView output, const Claim& claim, const Allowance& allowance) const;
   template <class Stored>
   RowTally judge_row(std::int64_t m, const Stored* expected, OutputView words, const Claim& claim,
-                     OutputMask& wrong) const;
+                     const Allowance& allowance, OutputMask& wrong) const;
 
   const Vector& vector_;
-  std::vector<double> row_norms_, column_norms_;
+  Sizes sizes_;
+  std::shared_ptr<Cache> cache_;  ///< what only some claims need
 };
-
-/// Whether `got` is what some value within `slack` of `value` rounds to.
-bool rounds_from(double got, double value, double slack, const NumberType& output);
 
 }  // namespace gemmgate

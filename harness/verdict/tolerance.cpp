@@ -1,7 +1,7 @@
 // The judge's rule for a kernel that is lossy on purpose: a limit on its relative error.
 #include "base/parallel.hpp"
-#include "harness/verdict/allowance.hpp"
 #include "harness/verdict/block_scan.hpp"
+#include "harness/verdict/judge.hpp"
 
 namespace gemmgate {
 namespace {
@@ -26,18 +26,18 @@ double size_for_loss(double norm, double count, VectorTraits traits) {
 }  // namespace
 
 // The relative error that the accumulator and the last rounding do not account for. Each output
-// counts in units of its spread, so that rows with large scales do not drown the others.
-Statistic Judge::measure_loss(OutputView output, const Claim& claim) const {
+// counts in units of its spread, so that rows with large scales do not drown the others. The
+// loss is relative to the sums, so that a large bias hides nothing.
+Statistic Judge::measure_loss(OutputView output, const Claim& claim,
+                              const Allowance& allowance) const {
   if (claim.tolerance == 0) return {};
   struct Squares {
     double lost = 0, expected = 0, count = 0;
   };
   const std::int64_t columns = vector_.operands.shape.n;
-  const Allowance allowance = allowance_for(claim);
   // The worst case would excuse far more than an accumulator loses. Where its usual error is
   // known, a few times that is enough.
-  const double usual_error =
-      limits_excess(claim) ? 4 * excess_allowed(*claim.accumulator, vector_.operands) : INFINITY;
+  const double usual_share = allowance.limits_excess() ? 4 * allowance.usual_share() : INFINITY;
   std::vector<Squares> rows(output.size() / columns);
   parallel_for(std::ssize(rows), 16 * columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns; ++n) {
@@ -45,10 +45,10 @@ Statistic Judge::measure_loss(OutputView output, const Claim& claim) const {
       const double expected = vector_.expected_at(m, n);
       if (!std::isfinite(got - expected)) continue;
       const double accumulation =
-          std::min(allowance.without_tolerance(magnitude(m, n)), usual_error * typical(m, n));
-      const double lost = std::abs(got - expected) - half_ulp(got, *claim.output) - accumulation;
+          std::min(allowance.worst_error(m, n), usual_share * allowance.error_scale(m, n));
+      const double lost = allowance.error_in_sum(m, n, got) - accumulation;
       rows[m].lost += std::pow(std::max(lost, 0.0) / spread(m, n), 2);
-      rows[m].expected += std::pow(expected / spread(m, n), 2);
+      rows[m].expected += std::pow((expected - sizes_.biases[n]) / spread(m, n), 2);
       rows[m].count += 1;
     }
   });

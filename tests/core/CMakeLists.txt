@@ -2,7 +2,7 @@ gemmgate_unit_test(core
   SOURCES
     codes_test.cpp diagnosis_test.cpp failure_pattern_test.cpp formats_test.cpp judge_test.cpp
     numbers_test.cpp patterns_test.cpp reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
-    verdict_test.cpp worker_test.cpp
+    roundings_test.cpp correct_gemms.cpp verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
 gemmgate_unit_test(planning SOURCES paths_test.cpp plan_test.cpp LIBRARIES gemmgate_workflows)
 add_test(NAME planning_many_seeds CONFIGURATIONS full COMMAND test_planning)
@@ -12,7 +12,7 @@ set_tests_properties(planning_many_seeds PROPERTIES ENVIRONMENT GEMMGATE_MANY_SE
 add_executable(false_alarms false_alarms.cpp correct_gemms.cpp)
 set_target_properties(false_alarms PROPERTIES
   OUTPUT_NAME false-alarms RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(false_alarms PRIVATE gemmgate_options gemmgate_generators gemmgate_harness)
+target_link_libraries(false_alarms PRIVATE gemmgate_options gemmgate_workflows)
 add_test(NAME false_alarms COMMAND false_alarms 1000)
 add_test(NAME false_alarms_all CONFIGURATIONS full COMMAND false_alarms 10000)
 

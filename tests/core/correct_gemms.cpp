@@ -1,7 +1,10 @@
 #include "tests/core/correct_gemms.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
+#include "base/parallel.hpp"
 #include "base/text.hpp"
 
 namespace gemmgate::test {
@@ -9,7 +12,8 @@ namespace {
 
 using Terms = std::span<const double>;
 
-struct Arithmetic {
+// The ways to add up products.
+struct Adder {
   const CorrectGemm& gemm;
 
   double f32(double value) const { return round_to_bits(value, 24, gemm.rounding); }
@@ -51,6 +55,7 @@ struct Arithmetic {
 
   double sum(Terms terms) const {
     const Accumulator& accumulator = *gemm.claim.accumulator;
+    if (accumulator.sums_integers) return f32(std::accumulate(terms.begin(), terms.end(), 0.0));
     if (accumulator.narrow_run > 0) {
       return in_runs(terms, std::min<std::size_t>(accumulator.narrow_run, terms.size()),
                      [](Terms run) { return aligned(run, 32, 14); });
@@ -75,76 +80,193 @@ struct Arithmetic {
       total = f32(total + in_turn(terms, lane, gemm.parts));
     return total;
   }
+};
 
-  // Power-of-two group scales go into the products, and others onto each group's sum.
-  double output(const Operands& operands, std::int64_t m, std::int64_t n,
-                std::span<double> products) const {
-    const Format& format = *operands.weights;
-    const double token = operands.factor(Side::kA, m);
-    const double column = format.block.k == 0 ? operands.scaling(Side::kW, n, 0).scale : 1;
-    const double early = gemm.scaling == Scaling::kEachPartial ? token : 1;
-    double total = 0;
-    if (format.scales == ScaleType::kF16PerGroup) {
-      for (std::int64_t group = 0; group < format.group_count(operands.shape.k); ++group) {
-        total = f32(total + f32(sum(products.subspan(group * format.group, format.group)) *
-                                f32(operands.scaling(Side::kW, n, group).scale * early)));
+// A row of either side, as a kernel has it in its registers.
+struct Row : Line {
+  double late_scale = 1, global = 1;  // for after the sum
+  std::vector<double> decoded;        // without those two
+  std::vector<double> stored_sums;    // of Q8_1's blocks
+
+  Row(const Operands& operands, Side side, std::int64_t row, const Adder& adder)
+      : Line(operands.load(side, row)), global(operands.global(side)), decoded(values.size()) {
+    const Format& format = operands.format(side);
+    if (format.scales_whole_sum()) late_scale = std::exchange(scales[0], 1);
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      const double scaled = values[k] * scales[k / group_size];
+      const double offset = offsets[k / group_size];
+      decoded[k] = format.round != nullptr ? round_to(*format.round, scaled + offset)
+                                           : adder.f32(adder.f32(scaled) + offset);
+    }
+    if (format.round != nullptr) {
+      std::ranges::copy(decoded, values.begin());
+      group_size = std::ssize(values);
+      scales = {1};
+      zeros = offsets = {0};
+    } else if (format.name == "q8_1") {
+      constexpr std::int64_t kWordsOfBlock = 18;
+      for (std::int64_t group = 0; group < std::ssize(scales); ++group) {
+        const std::int64_t word = (row * std::ssize(scales) + group) * kWordsOfBlock + 1;
+        stored_sums.push_back(decode(kF16, element<std::uint16_t>(operands[Operand::kA], word)));
       }
-    } else {
-      for (std::size_t k = 0; k < products.size() && format.group > 0; ++k)
-        products[k] *= operands.scaling(Side::kW, n, k / format.group).scale;
-      total = in_runs(products, early == 1 ? products.size() : 256,
-                      [&](Terms run) { return f32(sum(run) * early); });
     }
-    switch (gemm.scaling) {
-      case Scaling::kTokenFirst:
-        return f32(f32(total * token) * column);
-      case Scaling::kColumnFirst:
-        return f32(f32(total * column) * token);
-      case Scaling::kBothAtOnce:
-        return f32(total * f32(token * column));
-      case Scaling::kEachPartial:
-        break;
-    }
-    return f32(total * column);
   }
 };
 
+// One output.
+struct Dot : Adder {
+  const Row& a;
+  const Row& w;
+  std::vector<double>& scratch;
+
+  template <class Term>
+  double sum_of(std::int64_t first, std::int64_t end, Term term) const {
+    for (std::int64_t k = first; k < end; ++k) scratch[k - first] = term(k);
+    return sum(std::span(scratch).first(end - first));
+  }
+
+  template <class Round>
+  double scaled(double value, double token, double column, Round round) const {
+    if (gemm.scaling == ScaleOrder::kBothAtOnce) return round(value * f32(token * column));
+    if (gemm.scaling == ScaleOrder::kColumnFirst) std::swap(token, column);
+    return round(round(value * token) * column);
+  }
+  double scaled(double value, double token, double column) const {
+    return scaled(value, token, column, [&](double result) { return f32(result); });
+  }
+
+  // The k from `first` to `end` share their scales. What has to come off them goes into `rest`.
+  double group(std::int64_t first, std::int64_t end, double& rest) const {
+    const std::int64_t i = first / a.group_size;
+    const std::int64_t j = first / w.group_size;
+    const double added =
+        gemm.decoding == Decoding::kZeroFirst ? 0 : w.zeros[j] + gemm.claim.code_offset;
+    double dot = sum_of(first, end, [&](auto k) { return a.values[k] * (w.values[k] + added); });
+    if (added != 0 || w.offsets[j] != 0) {
+      const double codes = sum_of(first, end, [&](auto k) { return a.values[k]; });
+      const bool is_stored = !a.stored_sums.empty() && end - first == a.group_size;
+      const double values = is_stored && (w.zeros[j] != 0 || w.offsets[j] != 0)
+                                ? a.stored_sums[i]
+                                : f32(codes * a.scales[i]);
+      rest = f32(rest + f32(values * w.offsets[j]));
+      if (gemm.decoding == Decoding::kZeroAfterSlice || is_stored) {
+        rest = f32(rest - f32(f32(values * added) * w.scales[j]));
+      } else {
+        dot = f32(dot - f32(codes * added));
+      }
+    }
+    if (a.offsets[i] != 0) {
+      const double codes = sum_of(first, end, [&](auto k) { return w.values[k]; });
+      const double values = f32(f32(codes * w.scales[j]) + f32(w.offsets[j] * (end - first)));
+      rest = f32(rest + f32(values * a.offsets[i]));
+    }
+    return scaled(dot, a.scales[i], w.scales[j]);
+  }
+
+  // Without the late scales and the globals.
+  double slice(std::int64_t first, std::int64_t end) const {
+    if (gemm.decoding == Decoding::kBeforeProducts)
+      return sum_of(first, end, [&](auto k) { return f32(a.decoded[k] * w.decoded[k]); });
+    double total = 0;
+    double rest = 0;
+    for (std::int64_t next = 0; first < end; first = next) {
+      next = std::min({round_up(first + 1, a.group_size), round_up(first + 1, w.group_size), end});
+      double part = group(first, next, rest);
+      if (gemm.decoding != Decoding::kZeroAfterSlice) part = f32(part + std::exchange(rest, 0));
+      total = f32(total + part);
+    }
+    return f32(total + rest);
+  }
+
+  double output(double bias, Random random) const {
+    const NumberType& type = *gemm.claim.accumulator->partials;
+    const auto to_f32 = [&](double value) { return f32(value); };
+    const auto to_partial = [&](double value) {
+      return type.bits == 16 ? round_to(type, value) : f32(value);
+    };
+    const auto with_late_scales = [&](double value, auto round) {
+      return round(scaled(value, a.late_scale, w.late_scale, round) * f32(a.global * w.global));
+    };
+    const std::int64_t depth = std::ssize(a.values);
+    const std::int64_t length = round_up(ceil_div(depth, gemm.splits), 16);
+    std::vector<double> partials;
+    for (std::int64_t first = 0; first < depth; first += length) {
+      double partial = slice(first, std::min(first + length, depth));
+      if (!gemm.scales_after_slices) partial = with_late_scales(partial, to_f32);
+      if (gemm.bias_in_first_slice && first == 0) partial = f32(partial + std::exchange(bias, 0));
+      partials.push_back(to_partial(partial));
+      std::swap(partials.back(), partials[random.between(0, partials.size() - 1)]);
+    }
+    double total = 0;
+    for (const double partial : partials) total = to_partial(total + partial);
+    if (gemm.scales_after_slices) total = with_late_scales(total, to_partial);
+    if (!gemm.claim.rounds_before_bias) return f32(total + bias);
+    return round_to(kF32, round_to(*gemm.claim.output, total) + bias);
+  }
+};
+
+// A narrow accumulator multiplies codes, into which only a power of two can be folded.
+bool can_decode_first(const Claim& claim, const Problem& problem) {
+  const auto folds = [](const Format& format) {
+    return format.scales_whole_sum() || (format.scale->is_exponent() && format.offset == nullptr);
+  };
+  if (claim.accumulator->sums_integers || claim.code_offset > 0) return false;
+  return claim.accumulator->narrow_run == 0 ||
+         (folds(*problem.activations) && folds(*problem.weights));
+}
+
 }  // namespace
 
-CorrectGemm CorrectGemm::draw(Random& random) {
-  constexpr std::array kAccumulators{&kF32Accumulator, &kF32Accumulator, &kF32Accumulator,
-                                     &kPromotedAccumulator, &kNarrowAccumulator};
+CorrectGemm CorrectGemm::draw(const Claim& claim, const VectorInfo& vector, Random& random) {
   constexpr std::array kRoundings{Rounding::kNearestEven, Rounding::kTowardZero, Rounding::kDown,
                                   Rounding::kUp};
-  constexpr std::array kOutputs{&kBf16, &kBf16, &kF16, &kF32};
-  return {{kAccumulators[random.between(0, 4)], kOutputs[random.between(0, 3)]},
-          static_cast<Order>(random.between(0, 5)),
-          static_cast<Scaling>(random.between(0, 3)),
-          kRoundings[random.between(0, 3)],
-          4 << random.between(0, 3)};
+  const Accumulator& accumulator = *claim.accumulator;
+  const int first_decoding =
+      claim.code_offset > 0 ? 2 : (can_decode_first(claim, vector.problem) ? 0 : 1);
+  CorrectGemm gemm{.claim = claim,
+                   .order = static_cast<Order>(random.between(0, 5)),
+                   .scaling = static_cast<ScaleOrder>(random.between(0, 2)),
+                   .decoding = static_cast<Decoding>(random.between(first_decoding, 3)),
+                   .rounding = kRoundings[random.between(0, 3)],
+                   .parts = 4 << random.between(0, 3)};
+  const int most_binades = accumulator.has_16_bit_partials() ? 11 : 5;
+  if (random.one_in(2) || accumulator.has_16_bit_partials())
+    gemm.splits = 1 << random.between(0, accumulator.sums_integers ? 2 : most_binades);
+  // In f16, the unscaled sums of a model's codes would overflow.
+  gemm.scales_after_slices = random.one_in(2) && (accumulator.partials->has_range_of_f32() ||
+                                                  !vector.traits().like_a_model);
+  gemm.bias_in_first_slice =
+      random.one_in(2) && !gemm.scales_after_slices && !claim.rounds_before_bias;
+  return gemm;
 }
 
 OutputWords CorrectGemm::run(const Operands& operands) const {
   const auto [rows, columns, depth] = operands.shape;
+  const Adder adder{*this};
+  std::vector<Row> activations;
+  activations.reserve(rows);
+  for (std::int64_t m = 0; m < rows; ++m) activations.emplace_back(operands, Side::kA, m, adder);
   std::vector<double> values(rows * columns);
-  std::vector<float> a(depth);
-  std::vector<float> w(depth);
-  std::vector<double> products(depth);
+  std::vector<double> scratch(depth);
   for (std::int64_t n = 0; n < columns; ++n) {
-    operands.weights->decode(operands, n, 0, w);
+    const Row weights(operands, Side::kW, n, adder);
     for (std::int64_t m = 0; m < rows; ++m) {
-      operands.decode_activations(m, a);
-      std::ranges::transform(a, w, products.begin(), std::multiplies<double>());
-      values[m * columns + n] = Arithmetic{*this}.output(operands, m, n, products);
+      const Dot dot{adder, activations[m], weights, scratch};
+      values[m * columns + n] = dot.output(operands.bias_at(n), Random(m * columns + n));
     }
   }
   return round_to_words(*claim.output, values);
 }
 
 std::string CorrectGemm::describe() const {
-  return strfmt("{} to {}, order {}, scaling {}, rounding {}, {} parts", claim.accumulator->name,
-                claim.output->name, static_cast<int>(order), static_cast<int>(scaling),
-                static_cast<int>(rounding), parts);
+  return strfmt(
+      "{} to {}{}, code offset {}, order {}, scaling {}, decoding {}, rounding {}, {} parts, {} "
+      "splits{}{}",
+      claim.accumulator->name, claim.output->name,
+      claim.rounds_before_bias ? " before the bias" : "", claim.code_offset,
+      static_cast<int>(order), static_cast<int>(scaling), static_cast<int>(decoding),
+      static_cast<int>(rounding), parts, splits, bias_in_first_slice ? ", bias first" : "",
+      scales_after_slices ? ", scaled last" : "");
 }
 
 }  // namespace gemmgate::test

@@ -10,16 +10,29 @@
 namespace gemmgate::test {
 
 enum class Order { kForward, kBackward, kPairwise, kSplit, kStrided, kAlignedBlocks };
-enum class Scaling { kTokenFirst, kColumnFirst, kBothAtOnce, kEachPartial };
+enum class ScaleOrder { kTokenFirst, kColumnFirst, kBothAtOnce };
 
+/// Where the scales of groups, the zero points and the offsets meet the codes.
+enum class Decoding {
+  kBeforeProducts,  ///< each value is made in f32
+  kZeroFirst,       ///< code - zero is summed, and each group's sum is scaled
+  kZeroAfterGroup,  ///< the codes are summed as stored, with any code offset
+  kZeroAfterSlice,  ///< the same, and what has to come off is summed apart
+};
+
+/// It makes every rounding that its claim permits.
 struct CorrectGemm {
   Claim claim;
   Order order = Order::kForward;
-  Scaling scaling = Scaling::kTokenFirst;
-  Rounding rounding = Rounding::kNearestEven;  ///< of every step but the output's
+  ScaleOrder scaling = ScaleOrder::kTokenFirst;
+  Decoding decoding = Decoding::kZeroFirst;
+  Rounding rounding = Rounding::kNearestEven;  ///< of every step in f32
   int parts = 1;                               ///< splits, lanes, or the products in a block
+  int splits = 1;  ///< slices of K, of at least 16, whose results are added in a random order
+  bool bias_in_first_slice = false;
+  bool scales_after_slices = false;
 
-  static CorrectGemm draw(Random& random);
+  static CorrectGemm draw(const Claim& claim, const VectorInfo& vector, Random& random);
   OutputWords run(const Operands& operands) const;
   std::string describe() const;
 };

@@ -1,69 +1,132 @@
-// Usage: false-alarms CASES. Judges seeded random correct GEMMs, and fails if any is rejected.
+// Usage: false-alarms CASES [FIRST]. Judges seeded random correct GEMMs in random formats, and
+// fails if any is rejected.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "base/text.hpp"
 #include "generators/generate.hpp"
 #include "harness/verdict/checks.hpp"
 #include "tests/core/correct_gemms.hpp"
+#include "workflows/patterns_for.hpp"
 
 namespace {
 
 using namespace gemmgate;
 
-// Formats and patterns take turns. A third of the shapes have enough outputs for the floor test.
-VectorRequest draw_request(std::int64_t index, Random& random) {
-  const Format& format = *weight_formats()[index % weight_formats().size()];
-  std::vector<const Pattern*> patterns = default_patterns(format);
-  for (const Pattern* pattern : {&kCodesInRow, &kScales, &kNanRows, &kNanColumns, &kMinScale,
-                                 &kMaxScale, &spread_over(14)}) {
-    if (pattern->allows(format)) patterns.push_back(pattern);
+template <class Choices>
+auto any_of(Random& random, const Choices& choices) {
+  return choices[random.between(0, std::ssize(choices) - 1)];
+}
+
+std::string any_word(Random& random, std::string_view words) {
+  return any_of(random, split(words, ' '));
+}
+
+// It may make no sense. Half are integers, for which the most can be declared.
+std::string draw_format(Random& random, Side side) {
+  if (random.one_in(4)) return any_of(random, format_names(side));
+  const bool is_integer = random.one_in(2);
+  std::string text = any_word(
+      random, is_integer ? "i8 u8 u4" : "e4m3 e4m3fnuz e5m2 e5m2fnuz e2m1 e2m3 e3m2 f16 bf16");
+  const auto add = [&](int one_in, std::string_view key, std::string_view values) {
+    if (random.one_in(one_in)) text += strfmt(":{}={}", key, any_word(random, values));
+  };
+  add(2, "scale", "f32 f16 bf16 e8m0 e4m3 none");
+  add(1, "block", "row row row tensor 1x16 1x32 1x64 1x128 1x48 16x32 128x128");
+  if (is_integer) add(2, "zero", "block block 8 3");
+  add(6, "offset", "f32 f16 bf16");
+  add(side == Side::kW ? 5 : 16, "round", "f16 bf16");
+  return random.one_in(5) ? text + ":global" : text;
+}
+
+// A third have a named format with its usual activations.
+Configuration draw_kernel(Random& random) {
+  const bool is_usual = random.one_in(3);
+  const std::string accumulator = any_word(random, "f32 f32 f32 promoted narrow i32 bf16 f16");
+  while (true) {
+    Configuration kernel{.name = "model",
+                         .output = any_word(random, "bf16 bf16 f16 f32"),
+                         .accumulator = accumulator};
+    kernel.weights =
+        is_usual ? any_of(random, format_names(Side::kW)) : draw_format(random, Side::kW);
+    if (!is_usual && !random.one_in(3)) kernel.activations = draw_format(random, Side::kA);
+    if (random.one_in(2)) kernel.bias = any_word(random, "bf16 f16 f32");
+    kernel.rounds_before_bias = !kernel.bias.empty() && random.one_in(3);
+    if (random.one_in(3)) kernel.code_offset = random.one_in(2) ? 128 : 1024;
+    try {
+      complete(kernel);
+      return kernel;
+    } catch (const Error&) {
+      continue;
+    }
   }
+}
+
+// A third of the shapes have enough outputs for the floor test.
+VectorRequest draw_request(const Configuration& kernel, Random& random) {
+  std::vector<const Pattern*> patterns = patterns_for(kernel);
+  if (random.one_in(4)) patterns = {&kNormal, &kOutliers};
+  if (random.one_in(8) && kPositive.allows(kernel.problem({}))) patterns = {&kPositive};
+  if (random.one_in(6) && !exact_sums_for(kernel).empty()) patterns = exact_sums_for(kernel);
   const auto extent = [&](int most_bits) {
     return random.between(1, std::int64_t{1} << random.between(0, most_bits));
   };
   Shape shape = random.one_in(3) ? Shape{random.between(16, 24), random.between(64, 72), extent(11)}
                                  : Shape{extent(4), extent(5), extent(15)};
   if (random.one_in(100)) shape = {32, 32, random.between(4096, 17472)};
-  shape.n = round_up(shape.n, format.row_multiple());
-  shape.k = round_up(shape.k, format.k_multiple());
-  const bool fnuz = format.element->bits <= 4 && random.one_in(8);
-  return {{shape, &format, fnuz ? &kE4M3Fnuz : format.activations},
-          patterns[index / weight_formats().size() % patterns.size()],
-          random.bits() >> 1};
+  shape = {shape.m, kernel.n.at_least(shape.n), kernel.k.at_least(shape.k)};
+  return {kernel.problem(shape), any_of(random, patterns), random.bits() >> 1};
+}
+
+struct Counts {
+  std::atomic<std::int64_t> alarms = 0, exact = 0, with_floor_test = 0;
+};
+
+// Returns what went wrong, or nothing.
+std::string try_case(std::int64_t index, Counts& counts) {
+  Random random(index);
+  const Configuration kernel = draw_kernel(random);
+  const VectorRequest request = draw_request(kernel, random);
+  const Vector vector = generate_vector(request);
+  const auto gemm = test::CorrectGemm::draw(claim_of(kernel), vector.info, random);
+  const auto alarm = [&](std::string_view why) {
+    return strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(), why);
+  };
+  const Judge judge(vector);
+  const OutputWords output = gemm.run(vector.operands);
+  Judgement judgement = judge(output, gemm.claim);
+  counts.exact += judgement.rule == Rule::kExact ? 1 : 0;
+  counts.with_floor_test += judgement.excess.applies() ? 1 : 0;
+  if (std::ranges::count(exact_sums_for(kernel), request.pattern) > 0) {
+    if (judgement.rule != Rule::kExact) return alarm("the vector for its rounding is not exact");
+    if (judgement.zeros_would_pass && output.view().size() >= 64)
+      return alarm("the vector for its rounding tests nothing");
+  }
+  // Declaring a tolerance, however small, must not make a correct GEMM fail.
+  Claim tolerant = gemm.claim;
+  tolerant.tolerance = 1e-6;
+  if (judgement.passed()) judgement = judge(output, tolerant);
+  return judgement.passed() ? "" : alarm(check_values(judgement)->reason);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::int64_t cases = argc == 2 ? std::atoll(argv[1]) : 0;
-  std::atomic<std::int64_t> alarms = 0;
-  std::atomic<std::int64_t> exact = 0;
-  std::atomic<std::int64_t> with_floor_test = 0;
+  const std::int64_t cases = argc >= 2 ? std::atoll(argv[1]) : 0;
+  const std::int64_t first = argc >= 3 ? std::atoll(argv[2]) : 0;
+  Counts counts;
   parallel_for(cases, 1 << 20, [&](std::int64_t index) {
-    Random random(index);
-    const Vector vector = generate_vector(draw_request(index, random));
-    const test::CorrectGemm gemm = test::CorrectGemm::draw(random);
-    const Judge judge(vector);
-    const OutputWords output = gemm.run(vector.operands);
-    Judgement judgement = judge(output, gemm.claim);
-    exact += judgement.rule == Rule::kExact ? 1 : 0;
-    with_floor_test += judgement.excess.applies() ? 1 : 0;
-    // Declaring a tolerance, however small, must not make a correct GEMM fail.
-    Claim tolerant = gemm.claim;
-    tolerant.tolerance = 1e-6;
-    if (judgement.passed()) judgement = judge(output, tolerant);
-    if (judgement.passed()) return;
-    ++alarms;
-    std::puts(strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(),
-                     check_values(judgement)->reason)
-                  .c_str());
+    const std::string alarm = try_case(first + index, counts);
+    if (alarm.empty()) return;
+    ++counts.alarms;
+    std::puts(alarm.c_str());
   });
   std::puts(strfmt("{} in {}, {} of them judged as exact and {} with the floor test",
-                   counted(alarms, "false alarm"), counted(cases, "case"), exact.load(),
-                   with_floor_test.load())
+                   counted(counts.alarms, "false alarm"), counted(cases, "case"),
+                   counts.exact.load(), counts.with_floor_test.load())
                 .c_str());
-  return cases > 0 && alarms == 0 ? 0 : 1;
+  return cases > 0 && counts.alarms == 0 ? 0 : 1;
 }

@@ -1,0 +1,47 @@
+// How large the numbers behind each output of a vector are. Every error bound is a share of these.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "vectors/vector.hpp"
+
+namespace gemmgate {
+
+/// Of the magnitudes in one row of either side.
+struct Norms {
+  double norm = 0, sum = 0, largest = 0;
+
+  /// An upper bound on the sum of |x[k] * y[k]|.
+  double dot_bound(const Norms& other) const {
+    return std::min({norm * other.norm, sum * other.largest, largest * other.sum});
+  }
+};
+
+/// One row of either side. The first three are those of LineProfile, with all scales.
+struct LineSize {
+  Norms terms, gross, greatest;
+  std::int64_t nonzeros = 0;
+  double most_scale = 1;  ///< LineProfile::most_scale
+  /// The largest sum of its first values. A zero point of the other side multiplies such sums.
+  double drift = 0;
+
+  /// About the norm of what a kernel may add into its sum and take off again.
+  double surplus() const { return std::max(gross.norm - terms.norm, 0.0); }
+};
+
+struct Sizes {
+  /// `code_offset` is what the kernel adds to the codes of the weights.
+  Sizes(const Vector& vector, std::int64_t code_offset);
+
+  std::vector<LineSize> rows, columns;
+  /// Each column's terms.norm and its bias, side by side for the loops over a row of outputs.
+  std::vector<double> column_norms, biases;
+  /// Zero points, offsets or a code offset may go through the sum.
+  bool has_surplus = false;
+  /// The root mean square of the sums, each over its spread. It is 1 if the products have random
+  /// signs and sizes, and more where large activations meet large weights.
+  double gain = 1;
+};
+
+}  // namespace gemmgate
