@@ -122,7 +122,10 @@ double ColumnLimits::largest_in_column_units(const LineProfile& row,
 }
 
 bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic) {
-  return Proof(operands, arithmetic.code_offset).holds_in(arithmetic);
+  // A code offset has come off before a partial result is rounded, so the two are proved apart.
+  const std::int64_t offset = arithmetic.code_offset;
+  if (offset > 0 && !Proof(operands, offset).holds_in({.bits = arithmetic.bits})) return false;
+  return Proof(operands, 0).holds_in(arithmetic);
 }
 
 int prove_exact_bits(const Operands& operands) {

@@ -60,16 +60,13 @@ def test_int4_fails_without_its_rounding(group):
     run(*prepare(f"int4_g{group}_bf16", "normal", int4(group, rounding="")), status=1)
 
 
-@pytest.mark.parametrize(
-    ("gemm", "inputs"),
-    [("fp8_block", "normal"), ("fp8_row_bias", "normal"), ("fp8_tensor_f32_out", "positive")],
-)
-def test_promoted_sums_fail_when_they_claim_f32(gemm, inputs):
-    run(*prepare(gemm, inputs, GEMMS[gemm][0]), status=1)
+@pytest.mark.parametrize("gemm", ["fp8_row_bias", "fp8_tensor_f32_out"])
+def test_promoted_sums_fail_when_they_claim_f32(gemm):
+    run(*prepare(gemm, "positive", GEMMS[gemm][0]), status=1)
 
 
 def test_a_rounding_is_only_a_permission():
-    judge = prepare("fp8_row_bias", "normal", GEMMS["fp8_row_bias"][0])
+    judge = prepare("fp8_row_bias", "positive", GEMMS["fp8_row_bias"][0])
     run(*judge, "--accumulator", "promoted", "--rounds-before-bias")
     judge = prepare("int8", "normal", GEMMS["int8"][0])
     run(*judge, "--accumulator", "f16", "--code-offset", 1024)

@@ -102,7 +102,9 @@ std::string try_case(std::int64_t index, Counts& counts) {
   counts.with_floor_test += judgement.excess.applies() ? 1 : 0;
   if (std::ranges::count(exact_sums_for(kernel), request.pattern) > 0) {
     if (judgement.rule != Rule::kExact) return alarm("the vector for its rounding is not exact");
-    if (judgement.zeros_would_pass && output.view().size() >= 64)
+    // Trellis weights span more binades than bf16 has bits, which leaves no room for a bias.
+    const bool has_room = vector.operands.weights->codes_can_be_chosen() || kernel.bias.empty();
+    if (judgement.zeros_would_pass && has_room && output.view().size() >= 64)
       return alarm("the vector for its rounding tests nothing");
   }
   // Declaring a tolerance, however small, must not make a correct GEMM fail.
