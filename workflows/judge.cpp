@@ -137,7 +137,8 @@ Run run_judge(const JudgeOptions& options) {
 
       const Vector vector = source.load(info);
       const Judge judge(vector);
-      CaseResult result = judge_output(judge, kernel, output.words, options.demands);
+      CaseResult result =
+          judge_output(judge, kernel, output.words, options.demands, kJudgeVocabulary);
       if (!options.demands.strict) excuse_if_not_promised(info, kernel, result);
       if (result.verdict == Verdict::kFail) {
         if (output.may_be_other_type) refuse_if_right_as_other_type(judge, kernel, output, options);

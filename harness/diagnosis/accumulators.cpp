@@ -17,34 +17,48 @@ constexpr std::string_view kLooksNarrow =
 // the largest exponent among them and truncated to 14 bits. It gives measured outputs bit for bit.
 // Every `run` products the sum moves into f32.
 double aligned_sum(const Sample& sample, std::int64_t block, std::int64_t run) {
-  const std::int64_t depth = sample.a.size();
-  const auto exponent = [](double value) {
-    return std::max(highest_bit(value), kE4M3.smallest_normal());
+  // A scale that stays the same for a whole run is applied when the run moves into f32.
+  const auto late_scale = [&](const DecodedLine& line, std::int64_t k) {
+    const bool is_late = line.groups.size() == 1 || line.group_size % run == 0;
+    return is_late && line.group_at(k).scale != 0 ? line.group_at(k).scale : 1;
+  };
+  // A value as the instruction gets it, and the exponent by which it is aligned. Narrower codes
+  // are converted to e4m3 first.
+  const auto input = [&](const DecodedLine& line, std::int64_t k) {
+    const NumberType& type = *line.format->element;
+    const double least = (type.is_float() && type.bits >= 8 ? type : kE4M3).smallest_normal();
+    const double code = line.codes[k] - line.group_at(k).zero;
+    const double scale = line.group_at(k).scale / late_scale(line, k);
+    return std::pair(code * scale, std::max(highest_bit(code), least) * highest_bit(scale));
   };
   double total = 0;
   double sum = 0;
-  for (std::int64_t first = 0; first < depth; first += block) {
-    const std::int64_t end = std::min(first + block, depth);
-    const auto scale = [&](std::int64_t k) {
-      return sample.scales.size() > 1 ? sample.scales[k / sample.group_size] : 1;
-    };
+  std::vector<double> products;
+  for (std::int64_t first = 0; first < sample.depth(); first += block) {
+    const std::int64_t end = std::min(first + block, sample.depth());
     double largest = highest_bit(sum);
+    products.clear();
     for (std::int64_t k = first; k < end; ++k) {
-      if (sample.product(k) != 0)
-        largest = std::max(largest,
-                           exponent(sample.a[k]) * exponent(sample.w[k]) * highest_bit(scale(k)));
+      const auto [a, a_exponent] = input(*sample.a, k);
+      const auto [w, w_exponent] = input(*sample.w, k);
+      if (products.emplace_back(a * w) != 0) largest = std::max(largest, a_exponent * w_exponent);
     }
     const double step = largest > 0 ? largest * 0x1p-13 : 1;
     sum = std::trunc(sum / step);
-    for (std::int64_t k = first; k < end; ++k)
-      sum += std::trunc(sample.product(k) * scale(k) / step);
+    for (const double product : products) sum += std::trunc(product / step);
     sum = round_to_bits(sum * step, 14, Rounding::kTowardZero);
-    if (end % run == 0) total += std::exchange(sum, 0);
+    if (end % run == 0 || end == sample.depth())
+      total += std::exchange(sum, 0) * late_scale(*sample.a, first) * late_scale(*sample.w, first);
   }
-  return (total + sum) * sample.token_scale * (sample.scales.size() > 1 ? 1 : sample.scales[0]);
+  return total * sample.a->global * sample.w->global + sample.bias;
 }
 
-Hypotheses aligned_models(std::int64_t depth) {
+Hypotheses aligned_models(const Problem& problem) {
+  const auto multiplies_codes = [&](Side side) {
+    return problem.format(side).offset == nullptr && problem.format(side).round == nullptr;
+  };
+  if (!std::ranges::all_of(kSides, multiplies_codes)) return {};
+  const std::int64_t depth = problem.shape.k;
   Hypotheses models;
   std::vector<std::int64_t> runs{INT64_MAX, 32, 64, 128, 256, 512};
   for (const std::int64_t splits : {2, 3, 4, 8})
@@ -62,8 +76,6 @@ Hypotheses aligned_models(std::int64_t depth) {
   return models;
 }
 
-double late_scales(const Sample& sample) { return sample.token_scale * sample.column_scale; }
-
 void propose_rounded_sums(const Evidence& evidence, Hypotheses& hypotheses) {
   const std::int64_t depth = evidence.operands().shape.k;
   for (const std::int64_t block : {32, 16, 64, 128, 8, 4, 1}) {
@@ -71,19 +83,23 @@ void propose_rounded_sums(const Evidence& evidence, Hypotheses& hypotheses) {
       for (const Rounding rounding : {Rounding::kTowardZero, Rounding::kNearestEven}) {
         if (block >= depth && bits <= 11) continue;  // that is one more rounding of the result
         const auto predict = [=](const Sample& sample) {
-          const double scale = late_scales(sample);
+          const double scale = sample.factor();
           double sum = 0;
           for (std::int64_t first = 0; first < depth && scale != 0; first += block) {
             const double part =
                 round_to_bits(sample.part(first, std::min(first + block, depth)) / scale, 30);
             sum = round_to_bits(sum + part, bits, rounding);
           }
-          return sum * scale;
+          return sum * scale + sample.bias;
         };
         const std::string text =
             strfmt("{}{} bits, {} every {} k", kLooksNarrow, bits,
                    rounding == Rounding::kTowardZero ? "truncated" : "rounded", block);
         hypotheses.push_back({{CauseId::kAccumulatorTooNarrow, text}, predict, 7, true});
+        for (const NumberType* type : {&kBf16, &kF16}) {
+          if (bits == type->precision())
+            hypotheses.back().declaration = declare_partials(evidence, *type);
+        }
       }
     }
   }
@@ -133,7 +149,7 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
     for (const NumberType* type : {&kBf16, &kF16}) {
       for (const bool scaled : {false, true}) {
         const auto later = [=](const Sample& sample) {
-          return scaled || late_scales(sample) == 0 ? 1 : late_scales(sample);
+          return scaled || sample.factor() == 0 ? 1 : sample.factor();
         };
         const auto partials_of = [=](const Sample& sample) {
           std::vector<double> partials(splits);
@@ -148,8 +164,9 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
           hypotheses.push_back(
               {{CauseId::kNarrowPartials,
                 strfmt("the partial sums of split-K are {} in {}", how, type->name)},
-               [=](const Sample& sample) { return sum(sample) * later(sample); },
+               [=](const Sample& sample) { return sum(sample) * later(sample) + sample.bias; },
                6});
+          hypotheses.back().declaration = declare_partials(evidence, *type);
         };
         add("kept", [=](const Sample& sample) {
           const std::vector<double> partials = partials_of(sample);
@@ -157,7 +174,8 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
         });
         if (splits > kMostOrdered) continue;
         add("added up", [=](const Sample& sample) {
-          return add_in_any_order(*type, partials_of(sample), sample.got / later(sample));
+          return add_in_any_order(*type, partials_of(sample),
+                                  (sample.got - sample.bias) / later(sample));
         });
         hypotheses.back().last_resort = true;
       }
@@ -168,7 +186,7 @@ void propose_partials(const Evidence& evidence, std::int64_t splits, std::int64_
 }  // namespace
 
 void propose_accumulators(const Evidence& evidence, Hypotheses& hypotheses) {
-  const Hypotheses models = aligned_models(evidence.operands().shape.k);
+  const Hypotheses models = aligned_models(evidence.operands());
   hypotheses.insert(hypotheses.end(), models.begin(), models.end());
   propose_rounded_sums(evidence, hypotheses);
   const Configuration& kernel = evidence.kernel;
@@ -185,7 +203,7 @@ Cause resembles_narrow_accumulator(const Evidence& evidence) {
   constexpr std::size_t kFewestSamples = 32;
   constexpr double kLeastShare = 0.95;
   if (evidence.wrong.size() < kFewestSamples || evidence.are_all_zero()) return {};
-  for (const Hypothesis& model : aligned_models(evidence.operands().shape.k)) {
+  for (const Hypothesis& model : aligned_models(evidence.operands())) {
     double errors = 0;
     double left_over = 0;
     for (const Sample& sample : std::span(evidence.wrong).first(kFewestSamples)) {

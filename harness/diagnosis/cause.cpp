@@ -11,9 +11,10 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::array kFamilies{propose_k_ranges,     propose_pairings,  propose_encodings,
-                               propose_scales,       propose_roundings, propose_accumulators,
-                               propose_misplacements};
+constexpr std::array kFamilies{propose_k_ranges,     propose_pairings,     propose_encodings,
+                               propose_zero_points,  propose_blocks,       propose_scales,
+                               propose_biases,       propose_declarations, propose_roundings,
+                               propose_accumulators, propose_misplacements};
 
 using Family = void (*)(const Evidence&, Hypotheses&);
 
@@ -93,7 +94,7 @@ Hypotheses fit_right_outputs(const Hypotheses& candidates, const Evidence& evide
   return by_merit.empty() ? Hypotheses{} : by_merit.rbegin()->second;
 }
 
-Cause name_unless_rivalled(Hypotheses best, const Sampler& sampler) {
+Cause name_unless_rivalled(Hypotheses best, const Sampler& sampler, const WrongOutput& output) {
   // Reading fnuz wrongly is one way to get a gain, and no rival to it.
   if (best.front().cause.id == CauseId::kFnuz) {
     std::erase_if(best, [](const Hypothesis& each) {
@@ -107,8 +108,9 @@ Cause name_unless_rivalled(Hypotheses best, const Sampler& sampler) {
     return {.text = strfmt("no cause stands alone: the outputs fit that {}, and also that {}",
                            cause.text, rival->cause.text)};
   }
-  return {cause.id, strfmt("{} (explains all {}{})", cause.text, sampler.wrong().size(),
-                           sampler.has_all_wrong() ? "" : " that were sampled")};
+  return {cause.id, strfmt("{} (explains all {}{}){}", cause.text, sampler.wrong().size(),
+                           sampler.has_all_wrong() ? "" : " that were sampled",
+                           advise(best.front().declaration, output))};
 }
 
 // The samples and the probes of one wrong output.
@@ -120,7 +122,9 @@ class Inquiry {
         probes_(output, sampler_),
         evidence_{.vector = output.judge.vector(),
                   .kernel = output.kernel,
+                  .claim = output.claim,
                   .output = *output.claim.output,
+                  .vocabulary = output.vocabulary,
                   .rows = output.rows(),
                   .wrong = sampler_.samples(sampler_.wrong().first(sampler_.first_count())),
                   .probes = probes_} {}
@@ -140,19 +144,19 @@ class Inquiry {
       }
     }
     const Hypotheses best = fit_right_outputs(fitting, evidence_, sampler_);
-    return best.empty() ? Cause{} : name_unless_rivalled(best, sampler_);
+    return best.empty() ? Cause{} : name_unless_rivalled(best, sampler_, output_);
   }
 
   Cause infer_from_probes() {
     const Readout ones = probes_.of_ones();
     const auto is_wrong_for_one = [](const ProbeRow& row) {
-      return row.readings[0].a == 1 && row.is_wrong();
+      return row.readings[0].a.code - row.readings[0].a.zero == 1 && row.is_wrong();
     };
     Cause cause;
     if (std::ranges::none_of(ones.rows, is_wrong_for_one)) {
       cause = infer_activation_values(probes_.of_activations(), output_);
     } else {
-      const Cause pairing = infer_pairing(ones, output_, probes_.weights());
+      const Cause pairing = infer_pairing(ones, output_, probes_.decoded());
       // Hypotheses find a missing k wherever a sum is left, so if they did not, there is more to
       // it.
       if (pairing.id == CauseId::kMissingK && !evidence_.are_all_zero()) return {};
@@ -189,7 +193,8 @@ Judgement restricted(const Judgement& judgement, Kept kept) {
 }
 
 WrongOutput with_judgement(const WrongOutput& output, const Judgement& judgement) {
-  return {output.judge, output.kernel, output.claim, output.words, judgement, output.launch_probe};
+  return {output.judge, output.kernel,     output.claim,       output.words,
+          judgement,    output.vocabulary, output.launch_probe};
 }
 
 // Where blocks share the work on a tile, each tile may lose other k.
@@ -231,8 +236,11 @@ Cause explain_numbers(const WrongOutput& output) {
   if (cause.text.empty()) cause = find_zero_outputs(evidence, inquiry.sampler().right_nearby());
   if (cause.text.empty()) cause = find_k_of_each_tile(output, inquiry.sampler());
   if (cause.text.empty()) cause = inquiry.infer_from_probes();
-  if (cause.text.empty() && !evidence.probes.refute(&Sample::expected))
+  if (cause.text.empty() && !evidence.probes.refute(&Sample::expected)) {
     cause = resembles_narrow_accumulator(evidence);
+    if (cause.text.empty()) cause = resembles_narrow_partials(evidence, output, inquiry.sampler());
+    if (cause.text.empty()) cause = resembles_code_offset(evidence, output);
+  }
   if (!cause.text.empty()) return cause;
   if (bits_against_chance(evidence) >= kBitsAgainstChance) return unexplained;
   return {.text = "too few outputs are wrong to tell a cause from chance"};

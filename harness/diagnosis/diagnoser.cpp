@@ -27,7 +27,8 @@ class FailedOutput {
     }
     if (!launched_.output.view().empty()) words = launched_.output;
     output_.emplace(WrongOutput{judge_ ? *judge_ : context.judge, context.kernel, context.claim,
-                                words, judge_ ? judgement_ : *launch.wrong_values});
+                                words, judge_ ? judgement_ : *launch.wrong_values,
+                                context.words()});
   }
   FailedOutput(const FailedOutput&) = delete;
   FailedOutput& operator=(const FailedOutput&) = delete;

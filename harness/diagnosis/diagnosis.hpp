@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "harness/verdict/judge.hpp"
+#include "harness/vocabulary.hpp"
 
 namespace gemmgate {
 
@@ -18,6 +19,7 @@ struct WrongOutput {
   const Claim& claim;
   OutputView words;
   const Judgement& judgement;
+  const Vocabulary& vocabulary = kPluginVocabulary;
   /// Null for an output that was made elsewhere, or that is another on each launch.
   LaunchProbe launch_probe = nullptr;
 

@@ -17,11 +17,12 @@ std::vector<std::string> find_ignored_operands(Lab& lab, const Conditions& condi
   const OutputWords usual = launch();
   std::vector<std::string> ignored;
   bool reads_some = false;
-  for (const Operand operand : {Operand::kA, Operand::kAScale, Operand::kW, Operand::kWScale}) {
+  for (const Operand operand : kOperands) {
     const auto flip_bits = [&] {
       for (std::uint8_t& byte : operands[operand]) byte ^= 1;
     };
-    if (operands[operand].empty()) continue;
+    // A kernel need not fold, and so need not read w_ref.
+    if (operands[operand].empty() || operand == Operand::kWRef) continue;
     flip_bits();
     if (launch() == usual) {
       ignored.emplace_back(name_of(operand));

@@ -162,16 +162,24 @@ Cause describe_counts(const Counts& counts) {
 void propose_overrun(const Evidence& evidence, std::int64_t slab, Hypotheses& hypotheses) {
   const Operands& operands = evidence.operands();
   const std::int64_t extra = round_up(operands.shape.k, slab) - operands.shape.k;
-  if (extra == 0 || extra > operands.shape.k || !operands.weights->codes_can_be_chosen()) return;
+  const auto has_rows_of_codes = [&](Side side) {
+    return operands.format(side).codes_can_be_chosen() &&
+           !operands.format(side).scales_lie_among_codes();
+  };
+  if (extra == 0 || extra > operands.shape.k || !std::ranges::all_of(kSides, has_rows_of_codes))
+    return;
   const auto predict = [&evidence, &operands, extra](const Sample& sample) -> double {
     if (sample.m + 1 >= evidence.rows) return NAN;
     // What lies past W or its scales depends on the format, so such an output proves nothing.
     if (sample.n + 1 == operands.shape.n) return sample.got;
-    const std::vector<float>& a = sample.launch->row(sample.m + 1);
-    const std::vector<float>& w = sample.launch->column(sample.n + 1).values;
-    double beyond = 0;
-    for (std::int64_t k = 0; k < extra; ++k) beyond += static_cast<double>(a[k]) * w[k];
-    return sample.expected + beyond * sample.scales.back() * sample.token_scale;
+    const DecodedLine& a = sample.launch->line(Side::kA, sample.m + 1);
+    const DecodedLine& w = sample.launch->line(Side::kW, sample.n + 1);
+    const Quantized last_a = sample.a->at(sample.depth() - 1);
+    const Quantized last_w = sample.w->at(sample.depth() - 1);
+    double total = sample.expected;
+    for (std::int64_t k = 0; k < extra; ++k)
+      total += last_a.value_of(a.codes[k]) * last_w.value_of(w.codes[k]);
+    return total;
   };
   const auto telling = [&](const Sample& sample) {
     return std::isfinite(sample.got) && sample.n + 1 < operands.shape.n;
@@ -198,8 +206,8 @@ void propose_k_ranges(const Evidence& evidence, Hypotheses& hypotheses) {
   if (!counts || counts->empty()) return;
   // If all that counts is scaled alike, that is a gain.
   const auto is_scaled_as_whole = [&](const Sample& sample) {
-    return std::abs(counted_sum(sample, *counts) - counts->begin()->first * sample.expected) <=
-           0x1p-30 * std::abs(sample.expected);
+    return std::abs(counted_sum(sample, *counts) - sample.bias -
+                    counts->begin()->first * sample.sum()) <= 0x1p-30 * std::abs(sample.sum());
   };
   if (std::ranges::all_of(evidence.wrong, is_scaled_as_whole)) return;
   hypotheses.push_back({describe_counts(*counts),

@@ -3,7 +3,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/misreadings.hpp"
 #include "harness/diagnosis/slips.hpp"
 
 namespace gemmgate {
@@ -57,35 +57,41 @@ void propose_misplacements(const Evidence& evidence, Hypotheses& hypotheses) {
   using Index = std::int64_t;
   const Index rows = evidence.rows;
   const Index columns = evidence.operands().shape.n;
-  // A misplaced output brings its scales along, and a misplaced operand does not.
-  const auto add = [&](CauseId id, const std::string& text, const auto& source) {
+  const auto add_output = [&](const std::string& text, const auto& source) {
     const auto predict = [=](const Sample& sample) {
       const auto [m, n] = source(sample.m, sample.n);
       if (m < 0 || m >= rows || n < 0 || n >= columns) return sample.expected;
-      const Sample other = sample.launch->sample(m, n, 0);
-      if (id == CauseId::kMisplacedOutput) return other.expected;
-      return sample.token_scale * other.rescaled([&](Index group) { return sample.scales[group]; });
+      DecodedOperands& launch = *sample.launch;
+      return dot(launch.line(Side::kA, m), launch.line(Side::kW, n)) + launch.bias(n);
     };
-    hypotheses.push_back({{id, text}, predict, 8});
+    hypotheses.push_back({{CauseId::kMisplacedOutput, text}, predict, 8});
   };
-  const bool has_token_scales = !evidence.operands()[Operand::kAScale].empty();
-  for (const Slip& slip : slips_of('m', rows)) {
-    const auto source = [=](Index m, Index n) { return std::pair(slip.index(m), n); };
-    add(CauseId::kMisplacedOutput, "row m holds the results of row " + slip.text, source);
-    if (has_token_scales)
-      add(CauseId::kMisplacedActivations, "row m takes the activations of row " + slip.text,
-          source);
+  for (const Side side : kSides) {
+    const SideWords words = words_of(evidence.operands(), side);
+    const Index count = side == Side::kA ? rows : columns;
+    for (const Slip& slip : slips_of(words.letter, count)) {
+      const auto text = [&](std::string_view what) {
+        return strfmt("{0} {1} {2} of {0} {3}", words.row, words.letter, what, slip.text);
+      };
+      add_output(text("holds the results"), [=](Index m, Index n) {
+        return side == Side::kA ? std::pair(slip.index(m), n) : std::pair(m, slip.index(n));
+      });
+      // A misplaced output brings its scales and its bias along, and a misplaced operand does not.
+      if (!has_more_than_codes(evidence.operands(), side)) continue;
+      const auto misread = [=](const Sample& sample, DecodedLine& line) {
+        const Index other = slip.index(sample.row(side));
+        if (other >= 0 && other < count) line.codes = sample.launch->line(side, other).codes;
+      };
+      hypotheses.push_back(
+          {{side == Side::kA ? CauseId::kMisplacedActivations : CauseId::kMisplacedWeights,
+            text(strfmt("takes {}", words.values))},
+           misreading({side}, misread),
+           8});
+    }
   }
-  const bool has_weight_scales = !evidence.operands()[Operand::kWScale].empty();
-  for (const Slip& slip : slips_of('n', columns)) {
-    const auto source = [=](Index m, Index n) { return std::pair(m, slip.index(n)); };
-    add(CauseId::kMisplacedOutput, "column n holds the results of column " + slip.text, source);
-    if (has_weight_scales)
-      add(CauseId::kMisplacedWeights, "column n takes the weights of column " + slip.text, source);
-  }
-  add(CauseId::kMisplacedOutput, "each 16 x 16 fragment is transposed",
-      [](Index m, Index n) { return std::pair(m - m % 16 + n % 16, n - n % 16 + m % 16); });
-  add(CauseId::kMisplacedOutput, "the output is stored column by column", [=](Index m, Index n) {
+  add_output("each 16 x 16 fragment is transposed",
+             [](Index m, Index n) { return std::pair(m - m % 16 + n % 16, n - n % 16 + m % 16); });
+  add_output("the output is stored column by column", [=](Index m, Index n) {
     return std::pair((m * columns + n) % rows, (m * columns + n) / rows);
   });
 }
@@ -99,28 +105,26 @@ void propose_pairings(const Evidence& evidence, Hypotheses& hypotheses) {
     for (std::int64_t k = 0; k < 8; ++k) {
       if (const std::int64_t from = slip.index(k); from >= 0 && from < 8) places.set(from);
     }
-    const bool reorders_words = evidence.operands().weights->element->bits == 4 && places.all() &&
-                                slip.index(0) != 0 && slip.index(depth - 8) / 8 == depth / 8 - 1;
-    const auto add = [&](const std::string& text, auto product) {
-      const Cause cause = reorders_words ? Cause{CauseId::kSwappedNibbles,
-                                                 "the nibbles of each word are swapped: " + text}
-                                         : Cause{CauseId::kMisplacedK, text};
-      const auto predict = [=](const Sample& sample) {
-        return sample.sum([&](std::int64_t k) {
-          const std::int64_t from = slip.index(k);
-          return from >= 0 && from < depth ? product(sample, k, from) : 0;
-        });
-      };
-      hypotheses.push_back({cause, predict, 9});
+    const bool reorders_words =
+        places.all() && slip.index(0) != 0 && slip.index(depth - 8) / 8 == depth / 8 - 1;
+    const bool moves_nibbles =
+        has_nibbles(evidence.operands()) && (reorders_words || slip.interleaves);
+    const auto misread = [=](const Sample& sample, DecodedLine& line) {
+      const std::vector<float>& codes = sample.line(line.side).codes;
+      for (std::int64_t k = 0; k < depth; ++k) {
+        const std::int64_t from = slip.index(k);
+        line.codes[k] = from >= 0 && from < depth ? codes[from] : line.group_at(k).zero;
+      }
     };
-    add("the activation at k meets the weight at " + slip.text,
-        [](const Sample& sample, std::int64_t k, std::int64_t from) -> double {
-          return static_cast<double>(sample.a[k]) * sample.w[from];
-        });
-    add("the weight at k meets the activation at " + slip.text,
-        [](const Sample& sample, std::int64_t k, std::int64_t from) -> double {
-          return static_cast<double>(sample.a[from]) * sample.w[k];
-        });
+    for (const Side side : {Side::kW, Side::kA}) {
+      const std::string text = (side == Side::kW ? "the activation at k meets the weight at "
+                                                 : "the weight at k meets the activation at ") +
+                               slip.text;
+      hypotheses.push_back({moves_nibbles ? Cause{CauseId::kSwappedNibbles,
+                                                  "the nibbles are in another order: " + text}
+                                          : Cause{CauseId::kMisplacedK, text},
+                            misreading({side}, misread), 9});
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "harness/diagnosis/misreadings.hpp"
 #include "harness/diagnosis/probes.hpp"
 
 namespace gemmgate {
@@ -89,15 +90,16 @@ class Tracer {
     const std::vector<Move> moves =
         trace(by_row_, output_.rows(), [&](const Reading& reading, std::int64_t m) {
           const RowInput& input = readout_.inputs[reading.launch][m];
-          return input.a * weight(reading.n, input.k) * scale(reading.n, input.k) *
-                 (with_scale ? input.token_scale : reading.token_scale);
+          const double a =
+              with_scale ? input.a.value() : activation(reading.m, input.k).value_of(input.a.code);
+          return a * weight(reading.n, input.k).value();
         });
     if (!is_confirmed(moves)) return {};
     if (with_scale) {
       return {CauseId::kMisplacedOutput,
               "rows hold the results of others: row " + list_moves(moves, "has those of")};
     }
-    if (output_.operands()[Operand::kAScale].empty()) return {};
+    if (!has_more_than_codes(output_.operands(), Side::kA)) return {};
     return {CauseId::kMisplacedActivations,
             "rows take the activations of others: row " + list_moves(moves, "takes those of")};
   }
@@ -106,15 +108,14 @@ class Tracer {
     if (shape_.n * shape_.k > kMostWeightsSearched) return {};
     const std::vector<Move> moves =
         trace(by_column_, shape_.n, [&](const Reading& reading, std::int64_t n) {
-          return reading.a * weight(n, reading.k) * scale(with_scale ? n : reading.n, reading.k) *
-                 reading.token_scale;
+          return product(reading, weight(n, reading.k), with_scale);
         });
     if (moves.empty()) return {};
     if (with_scale) {
       return {CauseId::kMisplacedOutput,
               "columns hold the results of others: column " + list_moves(moves, "has those of")};
     }
-    if (output_.operands()[Operand::kWScale].empty()) return {};
+    if (!has_more_than_codes(output_.operands(), Side::kW)) return {};
     return {CauseId::kMisplacedWeights,
             "columns take the weights of others: column " + list_moves(moves, "takes those of")};
   }
@@ -123,12 +124,11 @@ class Tracer {
     for (const bool with_scale : {true, false}) {
       const std::vector<Move> moves =
           trace(by_k_, shape_.k, [&](const Reading& reading, std::int64_t k) {
-            return reading.a * weight(reading.n, k) * scale(reading.n, with_scale ? k : reading.k) *
-                   reading.token_scale;
+            return product(reading, weight(reading.n, k), with_scale);
           });
       if (moves.size() < kFewestRowsTraced) continue;
       const bool within_words =
-          output_.operands().weights->element->bits == 4 &&
+          has_nibbles(output_.operands()) &&
           std::ranges::all_of(moves, [](Move move) { return move.to / 8 == move.from / 8; });
       const std::string list = "the activation at k = " + list_moves(moves, "meets weight");
       if (within_words)
@@ -185,9 +185,11 @@ class Tracer {
   }
 
  private:
-  double weight(std::int64_t n, std::int64_t k) { return decoded_.column(n).values[k]; }
-  double scale(std::int64_t n, std::int64_t k) {
-    return decoded_.column(n).scales[k / output_.operands().weights->group_size(shape_.k)];
+  Quantized weight(std::int64_t n, std::int64_t k) { return decoded_.line(Side::kW, n).at(k); }
+  Quantized activation(std::int64_t m, std::int64_t k) { return decoded_.line(Side::kA, m).at(k); }
+  // With another weight, or with only its code.
+  static double product(const Reading& reading, const Quantized& other, bool with_scale) {
+    return reading.a.value() * (with_scale ? other.value() : reading.w.value_of(other.code));
   }
   // In a single launch, a mistake in k may give a row the weights that another row meets.
   bool is_confirmed(const std::vector<Move>& moves) const {
@@ -222,8 +224,9 @@ Cause infer_scale_rows(const Readout& token_scales) {
   }
   const std::vector<Move> moves =
       trace(by_row, token_scales.inputs[0].size(), [&](const Reading& reading, std::int64_t m) {
-        return reading.a * reading.w * reading.weight_scale *
-               token_scales.inputs[reading.launch][m].token_scale;
+        Reading other = reading;
+        other.a.scale = token_scales.inputs[reading.launch][m].a.scale;
+        return other.expected();
       });
   if (moves.empty()) return {};
   return {CauseId::kScaleRow,

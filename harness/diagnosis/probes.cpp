@@ -4,55 +4,38 @@
 #include <set>
 
 #include "base/parallel.hpp"
+#include "harness/subject.hpp"
 
 namespace gemmgate {
 namespace {
 
-void set_token_scale(Operands& probe, std::int64_t m, double scale) {
-  if (!probe[Operand::kAScale].empty())
-    probe.set_number(Operand::kAScale, probe.block_index(Side::kA, m, 0), scale);
-}
-
 constexpr std::int64_t kLargestProbe = std::int64_t{1} << 28;  // activations
-constexpr std::int64_t kMostShuffled = 1 << 20;                // weights
 constexpr std::int64_t kRowsToRead = 128;
 constexpr std::int64_t kFewestProbes = 4, kMostProbes = 12;
 constexpr std::size_t kDenseProbes = 2, kDenseSamples = 32;
 constexpr double kGrossError = 0x1p-5;  // of a sum's usual size
 constexpr std::array kOnes{1.0F, -1.0F, 1.0F, 1.0F, -1.0F, -1.0F, 1.0F};
 
-// Of term(k) times its weight scale.
+// The size of a sum of term(k), if they had random signs.
 template <class Term>
-double sum_of_squares(const Sample& sample, Term term) {
+double root_of_squares(std::int64_t depth, Term term) {
   double total = 0;
-  for (std::int64_t k = 0; k < std::ssize(sample.w); ++k)
-    total += std::pow(term(k) * sample.scales[k / sample.group_size], 2);
-  return total;
+  for (std::int64_t k = 0; k < depth; ++k) total += term(k) * term(k);
+  return std::sqrt(total);
 }
 
-template <class Item>
-void shuffle(std::vector<Item>& items, Random& random) {
-  for (std::size_t i = 1; i < items.size(); ++i) std::swap(items[i], items[random.between(0, i)]);
+double norm_of(const DecodedLine& line) {
+  return std::abs(line.factor) *
+         root_of_squares(std::ssize(line.terms), [&](auto k) { return line.terms[k]; });
 }
 
-// Some patterns lay their codes out so regularly that a wrong index looks like a wrong decoder.
-std::optional<Operands> shuffle_weights(const Operands& operands, Random& random) {
-  const std::int64_t count = operands.shape.n * operands.shape.k;
-  if (!operands.weights->codes_can_be_chosen() || count > kMostShuffled) return std::nullopt;
-  Operands shuffled = operands;
-  Bytes& bytes = shuffled[Operand::kW];
-  const auto swap_nibbles = [&](std::int64_t one, std::int64_t other) {
-    const int difference = (bytes[one / 2] >> one % 2 * 4 ^ bytes[other / 2] >> other % 2 * 4) & 15;
-    bytes[one / 2] ^= difference << one % 2 * 4;
-    bytes[other / 2] ^= difference << other % 2 * 4;
-  };
-  const std::int64_t nibbles = operands.weights->element->bits / 4;
-  for (std::int64_t code = 1; code < count; ++code) {
-    const std::int64_t other = random.between(0, code);
-    for (std::int64_t i = 0; i < nibbles; ++i)
-      swap_nibbles(code * nibbles + i, other * nibbles + i);
+// How far the declared roundings of the operands can move a product, as a share of it.
+double operand_rounding(const Problem& problem) {
+  double share = 0;
+  for (const Side side : kSides) {
+    if (const NumberType* type = problem.format(side).round) share += half_ulp(1, *type);
   }
-  return shuffled;
+  return share;
 }
 
 void copy_weights(const Operands& from, Operands& to) {
@@ -92,24 +75,12 @@ Probes::Probes(const WrongOutput& output, Sampler& sampler)
   columns_ = choose_lines(columns, output.operands().shape.n, 48, random_);
 }
 
-Operands Probes::zero_activations(TokenScales scales) {
-  Operands probe{static_cast<const Problem&>(output_.operands()), {}};
-  probe.shape.m = output_.rows();
-  for (const Operand operand : {Operand::kA, Operand::kAScale, Operand::kAZero, Operand::kAOffset,
-                                Operand::kAGlobal, Operand::kBias})
-    probe[operand].resize(probe.spec(operand).bytes());
+Operands Probes::make_probe(ProbeScales scales, const FillRow& fill) {
   // Random scales bring a dense sum near 1, so that it fits any type of output.
-  const Sample example = decoded_.sample(0, sampler_.wrong().front().second, 0);
-  const double norm = std::sqrt(sum_of_squares(example, [&](auto k) { return example.w[k]; }));
+  const double norm = norm_of(decoded_.line(Side::kW, sampler_.wrong().front().second));
   const double middle = norm > 0 ? std::clamp(1 / highest_bit(norm), 0x1p-20, 0x1p20) : 1;
-  for (std::int64_t m = 0; m < probe.shape.m; ++m) {
-    set_token_scale(probe, m,
-                    scales == TokenScales::kOfVector
-                        ? decoded_.token_scale(m)
-                        : middle * std::ldexp(random_.between(8, 15) / 8.0,
-                                              static_cast<int>(random_.between(-3, 4))));
-  }
-  return probe;
+  return probe_activations(output_.operands(), output_.rows(), scales, middle,
+                           Random(random_.bits()), fill);
 }
 
 OutputView Probes::launch(Operands& probe) {
@@ -120,27 +91,32 @@ OutputView Probes::launch(Operands& probe) {
 }
 
 void Probes::launch_dense() {
-  Operands& probe = dense_operands_.emplace_back(zero_activations(TokenScales::kRandom));
+  const Random rows(random_.bits());
+  Operands& probe = dense_operands_.emplace_back(
+      make_probe(ProbeScales::kRandomByBlock, [&](std::int64_t m, std::span<float> values) {
+        Random random = rows.fork(m);
+        for (float& value : values) value = random.sign() * random.between(2, 4) / 2;
+      }));
   const Shape shape = probe.shape;
-  const Random rows = random_.fork(dense_operands_.size());
-  parallel_for(shape.m, shape.k, [&](std::int64_t m) {
-    Random random = rows.fork(m);
-    std::vector<float> row(shape.k);
-    for (float& value : row) value = random.sign() * random.between(2, 4) / 2;
-    encode_row(*probe.activations->element, row,
-               &probe[Operand::kA][m * shape.k * probe.activations->element->bits / 8]);
-  });
+  DecodedOperands& decoded = dense_decoded_.emplace_back(probe, weights_);
+  if (probe.bias != nullptr) {
+    // It is about as large as the sums, so that neither hides the other.
+    const double size = norm_of(decoded.line(Side::kA, sampler_.wrong().front().first)) *
+                        norm_of(decoded.line(Side::kW, sampler_.wrong().front().second)) /
+                        std::sqrt(shape.k);
+    const double unit = size > 0 ? std::min(size, probe.bias->largest / 4) : 1;
+    for (std::int64_t n = 0; n < shape.n; ++n)
+      probe.set_number(Operand::kBias, n, unit * random_.sign() * (0.5 + random_.fraction()));
+  }
   const OutputView words = launch(probe);
   if (words.empty()) return;
 
   const NumberType& type = *output_.claim.output;
-  DecodedOperands& decoded = dense_decoded_.emplace_back(probe, weights_);
   for (const auto& [m, n] :
        sampler_.wrong().first(std::min(kDenseSamples, sampler_.first_count()))) {
     const Sample sample = decoded.sample(m, n, words.value(m * shape.n + n));
-    const double spread =
-        std::abs(sample.token_scale) *
-        std::sqrt(sum_of_squares(sample, [&](auto k) { return sample.product(k); }));
+    const double spread = std::abs(sample.bias) +
+                          root_of_squares(shape.k, [&](auto k) { return sample.part(k, k + 1); });
     dense_outputs_.push_back(
         {sample, 2 * half_ulp(sample.got, type) + (kGrossError + 4 * output_.claim.tolerance) *
                                                       std::max(spread, std::abs(sample.got))});
@@ -176,63 +152,63 @@ std::vector<std::int64_t> Probes::choose_k(std::size_t count) {
 
 // The watched rows take their activations from `values` in turn. A prime count of those gives each
 // row several.
-Readout Probes::read(std::span<const float> values, TokenScales scales) {
+Readout Probes::read(std::span<const float> values, ProbeScales scales) {
   Readout readout;
   if (!possible_) return readout;
   const auto [stored_rows, columns, depth] = output_.operands().shape;
   const NumberType& type = *output_.claim.output;
-  const std::int64_t group_size = output_.operands().weights->group_size(depth);
+  const double rounding = operand_rounding(output_.operands());
   const std::size_t launches =
       std::clamp(ceil_div(kRowsToRead, rows_.size()), kFewestProbes, kMostProbes);
   const std::vector<std::int64_t> chosen = choose_k(launches * rows_.size());
 
   for (std::size_t index = 0; index < launches; ++index) {
-    Operands probe = zero_activations(scales);
-    std::vector<RowInput>& inputs = readout.inputs.emplace_back();
-    for (std::int64_t m = 0; m < probe.shape.m; ++m)
-      inputs.push_back({random_.between(0, depth - 1), 1, probe.factor(Side::kA, m)});
+    std::vector<RowInput>& inputs = readout.inputs.emplace_back(output_.rows());
+    std::vector<float> wanted(inputs.size(), 1);
+    for (RowInput& input : inputs) input.k = random_.between(0, depth - 1);
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       const std::size_t turn = index * rows_.size() + i;
       inputs[rows_[i]].k = chosen[turn];
-      inputs[rows_[i]].a = values[turn % values.size()];
+      wanted[rows_[i]] = values[turn % values.size()];
     }
-    for (std::int64_t m = 0; m < probe.shape.m; ++m) {
-      encode_row(
-          *probe.activations->element, {&inputs[m].a, 1},
-          &probe[Operand::kA][(m * depth + inputs[m].k) * probe.activations->element->bits / 8]);
-    }
+    Operands probe = make_probe(
+        scales, [&](std::int64_t m, std::span<float> row) { row[inputs[m].k] = wanted[m]; });
+    // The format may not have had the value that was wanted.
+    parallel_for(probe.shape.m, depth, [&](std::int64_t m) {
+      inputs[m].a = DecodedLine(probe, Side::kA, m).at(inputs[m].k);
+    });
 
     const OutputView words = launch(probe);
     if (words.empty()) return {};
     for (const std::int64_t m : rows_) {
       ProbeRow& row = readout.rows.emplace_back(ProbeRow{m, inputs[m].k});
       for (const std::int64_t n : columns_) {
-        const DecodedOperands::Column& weights = decoded_.column(n);
         const double got = words.value(m * columns + n);
-        row.readings.push_back({.launch = index,
-                                .m = m,
-                                .n = n,
-                                .k = row.k,
-                                .a = inputs[m].a,
-                                .w = weights.values[row.k],
-                                .weight_scale = weights.scales[row.k / group_size],
-                                .token_scale = inputs[m].token_scale,
-                                .got = got,
-                                .doubt = half_ulp(got, type) + 0x1p-20 * std::abs(got)});
+        row.readings.push_back(
+            {.launch = index,
+             .m = m,
+             .n = n,
+             .k = row.k,
+             .a = inputs[m].a,
+             .w = decoded_.line(Side::kW, n).at(row.k),
+             .got = got,
+             .doubt = half_ulp(got, type) + (0x1p-20 + rounding) * std::abs(got)});
       }
     }
   }
   return readout;
 }
 
-Readout Probes::of_ones() { return read(kOnes, TokenScales::kOfVector); }
+Readout Probes::of_ones() { return read(kOnes, ProbeScales::kOfVector); }
 
-Readout Probes::of_token_scales() { return read(kOnes, TokenScales::kRandom); }
+Readout Probes::of_token_scales() { return read(kOnes, ProbeScales::kRandomByRow); }
 
 Readout Probes::of_activations() {
   std::set<float> distinct;
   for (const std::int64_t m : rows_) {
-    for (const float value : decoded_.row(m)) {
+    const DecodedLine& line = decoded_.line(Side::kA, m);
+    for (std::int64_t k = 0; k < std::ssize(line.codes); ++k) {
+      const float value = line.codes[k] - line.group_at(k).zero;
       if (value != 0 && std::isfinite(value)) distinct.insert(value);
     }
   }
@@ -240,7 +216,7 @@ Readout Probes::of_activations() {
   shuffle(values, random_);
   // Each value must come up at least twice.
   values.resize(std::min<std::size_t>(values.size(), rows_.size() < 11 ? 5 : 61));
-  return values.empty() ? Readout{} : read(values, TokenScales::kOfVector);
+  return values.empty() ? Readout{} : read(values, ProbeScales::kOfVector);
 }
 
 bool Probes::gives_nan(const Operands& activations) const {
@@ -251,18 +227,18 @@ bool Probes::gives_nan(const Operands& activations) const {
   });
 }
 
-bool Probes::byte_gives_nan(Operand operand, std::uint8_t byte) {
+bool Probes::byte_gives_nan(Side side, std::uint8_t byte) {
   if (!possible_) return false;
-  Operands probe = zero_activations(TokenScales::kOfVector);
-  if (operand == Operand::kW) copy_weights(output_.operands(), probe);
-  std::ranges::fill(probe[operand], byte);
+  Operands probe = make_probe(ProbeScales::kOfVector, nullptr);
+  if (side == Side::kW) copy_weights(output_.operands(), probe);
+  std::ranges::fill(probe[operands_of(side).codes], byte);
   return gives_nan(probe);
 }
 
 bool Probes::token_scale_reaches_output() {
   if (!possible_ || output_.operands()[Operand::kAScale].empty()) return false;
-  Operands probe = zero_activations(TokenScales::kOfVector);
-  for (std::int64_t m = 0; m < probe.shape.m; ++m) set_token_scale(probe, m, NAN);
+  Operands probe = make_probe(ProbeScales::kOfVector, nullptr);
+  std::ranges::fill(probe[Operand::kAScale], guard_word(probe.activations->scale) & 0xFF);
   return gives_nan(probe);
 }
 

@@ -1,17 +1,19 @@
 // Probes are launches at the failing shape, with activations of our own choice. They keep the
-// weight scales, and shuffle the weights if that is cheap.
+// scales of the weights' blocks, and shuffle the weights if that is cheap.
 //
-// A sparse probe has one activation in each row. Each of its outputs should be a single product, so
-// it tells what the kernel made of one weight, one activation and their scales.
+// A sparse probe has one activation in each row, and a bias of zero. Each of its outputs should be
+// a single product, so it tells what the kernel made of one weight, one activation and their
+// scales.
 //
-// A dense probe has random activations and token scales. It refutes a hypothesis that fits only by
-// an accident of the vector's data, such as two equal scales or a run of zeros.
+// A dense probe has random activations, with random scales and a random bias. It refutes a
+// hypothesis that fits only by an accident of the vector's data, such as two equal scales.
 #pragma once
 
 #include <deque>
 #include <optional>
 
 #include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/probe_operands.hpp"
 #include "harness/diagnosis/sampler.hpp"
 
 namespace gemmgate {
@@ -20,11 +22,14 @@ namespace gemmgate {
 struct Reading {
   std::size_t launch = 0;
   std::int64_t m = 0, n = 0, k = 0;
-  double a = 0, w = 0, weight_scale = 0, token_scale = 0;
+  Quantized a, w;
   double got = 0;
   double doubt = 0;  ///< how far rounding may have moved it
 
-  double expected() const { return a * w * weight_scale * token_scale; }
+  Quantized& of(Side side) { return side == Side::kA ? a : w; }
+  const Quantized& of(Side side) const { return side == Side::kA ? a : w; }
+  std::int64_t row(Side side) const { return side == Side::kA ? m : n; }
+  double expected() const { return a.value() * w.value(); }
   /// A NaN or an infinity could have come from anywhere.
   bool tells() const { return std::isfinite(got) && std::isfinite(expected()); }
   bool fits(double value) const { return !tells() || std::abs(got - value) <= doubt; }
@@ -46,8 +51,7 @@ struct ProbeRow {
 /// What one row of a sparse probe was given.
 struct RowInput {
   std::int64_t k = 0;
-  float a = 0;
-  double token_scale = 0;
+  Quantized a;
 };
 
 struct Readout {
@@ -66,8 +70,8 @@ class Probes {
   /// Whether dense probes give, in place of a wrong output, a number far from the predicted one.
   bool refute(const Prediction& predict);
 
-  /// The weights that probes are launched with.
-  DecodedOperands& weights() { return decoded_; }
+  /// The vector's activations, and the weights that probes are launched with.
+  DecodedOperands& decoded() { return decoded_; }
 
   /// With activations of 1 and -1, at k from all over the sum.
   Readout of_ones();
@@ -76,25 +80,23 @@ class Probes {
   /// With the values that the failing launch had among its activations.
   Readout of_activations();
 
-  /// Whether a wrong output becomes NaN when `operand`, which is a or w, is filled with `byte`.
-  bool byte_gives_nan(Operand operand, std::uint8_t byte);
+  /// Whether a wrong output becomes NaN when the codes of one side are filled with `byte`.
+  bool byte_gives_nan(Side side, std::uint8_t byte);
   /// Whether one becomes NaN when all token scales are.
   bool token_scale_reaches_output();
 
  private:
-  enum class TokenScales { kOfVector, kRandom };
-
   struct DenseOutput {
     Sample sample;
     double reach = 0;  // how far the rounding of any honest kernel could move it
   };
 
-  Operands zero_activations(TokenScales scales);
+  Operands make_probe(ProbeScales scales, const FillRow& fill);
   OutputView launch(Operands& probe);
   void launch_dense();
   bool gives_nan(const Operands& activations) const;
   std::vector<std::int64_t> choose_k(std::size_t count);
-  Readout read(std::span<const float> values, TokenScales scales);
+  Readout read(std::span<const float> values, ProbeScales scales);
 
   const WrongOutput& output_;
   Sampler& sampler_;
@@ -119,7 +121,7 @@ inline Cause only_named(std::vector<Cause> causes) {
   return causes.size() == 1 ? causes[0] : Cause{};
 }
 
-/// What each code really decodes to, and which scale each row, column and group really got.
+/// What each code really decodes to, and which scale and zero point each block really got.
 Cause infer_values(const Readout& ones, const WrongOutput& output, Probes& probes);
 Cause infer_activation_values(const Readout& activations, const WrongOutput& output);
 /// Which weights each activation really met, and how often.

@@ -1,6 +1,6 @@
 // The last steps from the sum to the output word.
 #include "base/text.hpp"
-#include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/misreadings.hpp"
 
 namespace gemmgate {
 namespace {
@@ -48,6 +48,7 @@ void propose_narrowings(const NumberType& output, Hypotheses& hypotheses) {
 }  // namespace
 
 void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
+  const Problem& problem = evidence.operands();
   const NumberType* output = &evidence.output;
   if (is_narrower_than_sum(*output)) {
     propose_conversions(output, hypotheses);
@@ -57,13 +58,14 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
 
   for (const NumberType* type : {&kBf16, &kF16}) {
     const auto add = [&](const Cause& cause, auto factor) {
-      hypotheses.push_back({cause, [type, factor](const Sample& sample) {
-                              const double later = factor(sample);
-                              return later == 0 ? 0
-                                                : round_to(*type, sample.expected / later) * later;
-                            }});
-      // Scales that are powers of two hide when a wide output was narrowed.
-      hypotheses.back().last_resort = !is_narrower_than_sum(*output);
+      hypotheses.push_back(
+          {cause, [type, factor](const Sample& sample) {
+             const double later = factor(sample);
+             return (later == 0 ? 0 : round_to(*type, sample.sum() / later) * later) + sample.bias;
+           }});
+      // Scales that are powers of two hide when a wide output was narrowed, and when it was only
+      // the bias that came after the rounding.
+      hypotheses.back().last_resort = !is_narrower_than_sum(*output) || problem.bias != nullptr;
     };
     const auto early = [&](std::string_view which) {
       if (type == &kF16)
@@ -77,24 +79,25 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
               "double rounding: the sum is rounded to bf16 before {} is applied, and again after",
               which)};
     };
-    add(early("the token scale"), [](const Sample& sample) { return sample.token_scale; });
-    add(early("either scale"),
-        [](const Sample& sample) { return sample.token_scale * sample.column_scale; });
-    add(early("the weight scale"), [](const Sample& sample) { return sample.column_scale; });
+    for (const Sides& sides : sides_with(problem, has_late_factor)) {
+      add(early(sides.size() > 1 ? "either scale"
+                                 : strfmt("the {} scale", words_of(problem, sides[0]).owner)),
+          [=](const Sample& sample) { return factor_of(sample, sides); });
+    }
     if (type == output || !is_narrower_than_sum(*output)) continue;
-    add({CauseId::kDoubleRounding,
-         strfmt("double rounding: the result passes through {} on its way to {}", type->name,
-                output->name)},
-        [](const Sample&) { return 1.0; });
+    hypotheses.push_back({{CauseId::kDoubleRounding,
+                           strfmt("double rounding: the result passes through {} on its way to {}",
+                                  type->name, output->name)},
+                          [=](const Sample& sample) { return round_to(*type, sample.expected); }});
   }
   for (const bool rounded : {true, false}) {
     hypotheses.push_back(
         {{CauseId::kF16Overflow, "the sum saturates at fp16's 65504 before the scales are applied"},
          [rounded](const Sample& sample) {
-           const double later = sample.token_scale * sample.column_scale;
-           if (later == 0) return 0.0;
-           const double sum = std::clamp(sample.expected / later, -kF16.largest, kF16.largest);
-           return (rounded ? round_to(kF16, sum) : sum) * later;
+           const double later = sample.factor();
+           if (later == 0) return sample.bias;
+           const double sum = std::clamp(sample.sum() / later, -kF16.largest, kF16.largest);
+           return (rounded ? round_to(kF16, sum) : sum) * later + sample.bias;
          }});
     hypotheses.back().last_resort = true;
   }

@@ -77,8 +77,21 @@ double Sampler::slack(Position at) const {
   const double worst = worst_case_error(accumulator, k) * judge.magnitude(at.first, at.second);
   if (&accumulator == &kNarrowAccumulator) return worst / 8;
   const double narrow_part = accumulator.narrow_run > 0 ? 2 * accumulator.typical_error : 0;
-  return std::min(worst,
-                  (k * 0x1p-25 + 0x1p-20 + narrow_part) * judge.typical(at.first, at.second));
+  const double typical = judge.typical(at.first, at.second);
+  return std::min(worst, (k * 0x1p-25 + 0x1p-20 + narrow_part) * typical) + declared_slack(at);
+}
+
+// The same for the roundings that a kernel declares.
+double Sampler::declared_slack(Position at) const {
+  constexpr double kPartials = 8;
+  const Claim& claim = output_.claim;
+  const double typical = output_.judge.typical(at.first, at.second);
+  const double sum =
+      output_.judge.vector().expected_at(at.first, at.second) - operands_.bias_at(at.second);
+  const NumberType& partials = *claim.accumulator->partials;
+  return (claim.rounds_before_bias ? half_ulp(sum, *claim.output) : 0) +
+         (claim.accumulator->has_16_bit_partials() ? kPartials * half_ulp(typical, partials) : 0) +
+         claim.code_offset * 0x1p-22 * typical;
 }
 
 bool Sampler::is_off(Position at) const {

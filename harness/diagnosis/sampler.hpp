@@ -29,6 +29,7 @@ class Sampler {
 
  private:
   double slack(Position at) const;
+  double declared_slack(Position at) const;
   bool is_off(Position at) const;
   bool is_right(Position at) const;
   Position anywhere();

@@ -1,203 +1,164 @@
-// Scales that come from the wrong place, or lose bits.
+// Scales that are left out, applied wrongly, or lose bits. blocks.cpp has those of another block.
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "harness/diagnosis/hypothesis.hpp"
+#include "harness/diagnosis/misreadings.hpp"
 #include "harness/diagnosis/slips.hpp"
 
 namespace gemmgate {
 namespace {
 
-double true_sum(const Sample& sample) {
-  return sample.rescaled([&](std::int64_t group) { return sample.scales[group]; });
+struct ScaleChange {
+  CauseId id;
+  std::string_view text;
+  double (*apply)(double);
+};
+
+// These may befall a global as well.
+constexpr std::array kPowers{
+    ScaleChange{CauseId::kScaleMissing, "is not applied", [](double) { return 1.0; }},
+    ScaleChange{CauseId::kScaleDoubled, "is applied twice",
+                [](double scale) { return scale * scale; }},
+    ScaleChange{CauseId::kScaleInverted, "is divided by, not multiplied with",
+                [](double scale) { return 1 / scale; }},
+};
+
+constexpr std::array kLosses{
+    ScaleChange{CauseId::kScaleUnsigned, "loses its sign",
+                [](double scale) { return std::abs(scale); }},
+    ScaleChange{CauseId::kScaleNarrowed, "is rounded to bf16",
+                [](double scale) { return round_to(kBf16, scale); }},
+    ScaleChange{CauseId::kScaleNarrowed, "is truncated to bf16",
+                [](double scale) { return round_to(kBf16, scale, Rounding::kTowardZero); }},
+    ScaleChange{CauseId::kScaleFlushed, "is read as zero below 2^-126, where E8M0 0 lies",
+                [](double scale) { return std::abs(scale) < 0x1p-126 ? 0 : scale; }},
+    ScaleChange{CauseId::kScaleFlushed, "is flushed to zero below 2^-14, as an fp16 subnormal",
+                [](double scale) { return std::abs(scale) < 0x1p-14 ? 0 : scale; }},
+    ScaleChange{CauseId::kScaleNarrowed, "is rounded to fp16",
+                [](double scale) { return round_to(kF16, scale); }},
+    ScaleChange{CauseId::kScaleNarrowed, "is taken for a power of two, and loses its mantissa",
+                [](double scale) { return round_to_bits(scale, 1, Rounding::kTowardZero); }},
+    ScaleChange{CauseId::kScaleNarrowed, "is rounded up to a power of two",
+                [](double scale) { return round_to_bits(scale, 1, Rounding::kUp); }},
+};
+
+void propose_scale_change(const Problem& problem, const ScaleChange& change,
+                          Hypotheses& hypotheses) {
+  for (const Sides& sides : sides_with(problem, has_scales)) {
+    const std::string subject =
+        sides.size() > 1 ? "each scale" : strfmt("the {} scale", words_of(problem, sides[0]).owner);
+    hypotheses.push_back({{change.id, strfmt("{} {}", subject, change.text)},
+                          misreading_groups(sides, &Scaling::scale, change.apply)});
+  }
+  for (const Sides& sides : sides_with(problem, &Format::has_global)) {
+    hypotheses.push_back(
+        {{change.id, strfmt("the global scale of {} {}", values_of(sides), change.text)},
+         misreading(sides, [=](const Sample&, DecodedLine& line) {
+           line.global = change.apply(line.global);
+         })});
+  }
 }
 
-// `scale` gives the weight scale that the kernel takes for a group.
-template <class Scale>
-void add_weight_scale_fault(Hypotheses& hypotheses, Cause cause, Scale scale, double searched = 0) {
-  hypotheses.push_back({std::move(cause),
-                        [scale](const Sample& sample) {
-                          return sample.token_scale * sample.rescaled([&](std::int64_t group) {
-                            return scale(sample, group);
-                          });
-                        },
-                        searched});
+void propose_lossy_product(const Problem& problem, const ScaleChange& loss,
+                           Hypotheses& hypotheses) {
+  if (!has_scales(*problem.activations) || !has_scales(*problem.weights) ||
+      !problem.activations->scales_whole_sum() || !problem.weights->scales_whole_sum())
+    return;
+  hypotheses.push_back(
+      {{loss.id, strfmt("the product of the two scales {}", loss.text)}, [=](const Sample& sample) {
+         const double both = sample.factor();
+         return (both == 0 ? 0 : sample.sum() / both * loss.apply(both)) + sample.bias;
+       }});
 }
 
-void propose_wrong_rows(const Evidence& evidence, Hypotheses& hypotheses) {
+// As when a row of a tile is scaled once more, by the thread that has another row.
+void propose_second_token_scale(const Evidence& evidence, Hypotheses& hypotheses) {
+  const Format& format = *evidence.operands().activations;
+  if (!has_scales(format) || !format.scales_whole_sum() || format.scales_span_rows()) return;
   const std::int64_t rows = evidence.rows;
-  // Outside the array lies the guard, which holds NaN.
-  const auto scale_at = [rows](const Sample& sample, std::int64_t m) {
-    return m >= 0 && m < rows ? sample.launch->token_scale(m) : NAN;
-  };
   for (const Slip& slip : slips_of('m', rows)) {
-    hypotheses.push_back({{CauseId::kScaleRow, "row m takes the token scale of row " + slip.text},
-                          [=](const Sample& sample) {
-                            return true_sum(sample) * scale_at(sample, slip.index(sample.m));
-                          },
-                          6});
     hypotheses.push_back(
         {{CauseId::kScaleRow, "row m takes its own token scale times that of row " + slip.text},
          [=](const Sample& sample) {
            const std::int64_t other = slip.index(sample.m);
-           const bool has_other = other != sample.m && other >= 0 && other < rows;
-           return sample.expected * (has_other ? scale_at(sample, other) : 1);
+           if (other == sample.m || other < 0 || other >= rows) return sample.expected;
+           return sample.sum() * sample.launch->scaling(Side::kA, other, 0).scale + sample.bias;
          },
          7});
   }
-  hypotheses.push_back(
-      {{CauseId::kScaleRow, "the token scale is indexed by the column"},
-       [=](const Sample& sample) { return true_sum(sample) * scale_at(sample, sample.n); }});
-  hypotheses.push_back({{CauseId::kScaleMissing, "the token scale is not applied"}, true_sum});
-  hypotheses.push_back({{CauseId::kScaleDoubled, "the token scale is applied twice"},
-                        [](const Sample& sample) { return sample.expected * sample.token_scale; }});
 }
 
-void propose_wrong_columns(const Evidence& evidence, Hypotheses& hypotheses) {
-  const Operands& operands = evidence.operands();
-  const std::int64_t columns = operands.shape.n;
-  const std::int64_t groups = operands.weights->group_count(operands.shape.k);
-  const auto flat = [&operands, columns, groups](std::int64_t index) {
-    return index >= 0 && index < groups * columns
-               ? operands.scaling(Side::kW, index % columns, index / columns).scale
-               : NAN;
-  };
-  for (const Slip& slip : slips_of('n', columns)) {
-    add_weight_scale_fault(
-        hypotheses,
-        {CauseId::kScaleColumn, "column n takes the weight scale of column " + slip.text},
-        [=](const Sample& sample, std::int64_t group) {
-          return flat(group * columns + slip.index(sample.n));
-        },
-        6);
+// A scale that the whole tensor shares is a gain if it is misapplied. Where the gain is just that,
+// and has too many bits to be so by chance, the hypothesis about the scale says more.
+bool is_misapplied_scale(const Sample& sample, double low, double high) {
+  constexpr int kRoundBits = 4;
+  std::vector<double> shared{sample.a->global * sample.w->global};
+  if (has_one_scale(*sample.a->format) && has_one_scale(*sample.w->format))
+    shared.push_back(sample.factor());
+  for (const Side side : kSides) {
+    const DecodedLine& line = sample.line(side);
+    shared.push_back(line.global);
+    if (has_one_scale(*line.format)) shared.push_back(line.groups[0].scale);
   }
-  add_weight_scale_fault(
-      hypotheses, {CauseId::kScaleColumn, "the weight scale is indexed by the row"},
-      [=](const Sample& sample, std::int64_t group) { return flat(group * columns + sample.m); });
-  add_weight_scale_fault(hypotheses, {CauseId::kScaleMissing, "the weight scale is not applied"},
-                         [](const Sample&, std::int64_t) { return 1.0; });
-  add_weight_scale_fault(hypotheses, {CauseId::kScaleDoubled, "the weight scale is applied twice"},
-                         [](const Sample& sample, std::int64_t group) {
-                           return sample.scales[group] * sample.scales[group];
-                         });
-  if (groups == 1) return;
-  for (const Slip& slip : slips_of('g', groups)) {
-    add_weight_scale_fault(
-        hypotheses, {CauseId::kScaleGroup, "group g takes the scale of group " + slip.text},
-        [=](const Sample& sample, std::int64_t group) {
-          return flat(slip.index(group) * columns + sample.n);
-        },
-        5);
-  }
-  add_weight_scale_fault(
-      hypotheses,
-      {CauseId::kScaleTransposed, "the weight scales are read as [N][groups], not [groups][N]"},
-      [=](const Sample& sample, std::int64_t group) { return flat(sample.n * groups + group); });
-}
-
-struct Loss {
-  CauseId id;
-  std::string text;
-  double (*apply)(double);
-};
-
-const std::array kLosses{
-    Loss{CauseId::kScaleUnsigned, "loses its sign", [](double scale) { return std::abs(scale); }},
-    Loss{CauseId::kScaleNarrowed, "is rounded to bf16",
-         [](double scale) { return round_to(kBf16, scale); }},
-    Loss{CauseId::kScaleNarrowed, "is truncated to bf16",
-         [](double scale) { return round_to(kBf16, scale, Rounding::kTowardZero); }},
-    Loss{CauseId::kScaleFlushed, "is read as zero below 2^-126, where E8M0 0 lies",
-         [](double scale) { return std::abs(scale) < 0x1p-126 ? 0 : scale; }},
-    Loss{CauseId::kScaleFlushed, "is flushed to zero below 2^-14, as an fp16 subnormal",
-         [](double scale) { return std::abs(scale) < 0x1p-14 ? 0 : scale; }},
-    Loss{CauseId::kScaleNarrowed, "is rounded to fp16",
-         [](double scale) { return round_to(kF16, scale); }},
-};
-
-void propose_losses(const Evidence& evidence, Hypotheses& hypotheses) {
-  const bool per_column = evidence.operands().weights->block.k == 0;
-  for (const Loss& loss : kLosses) {
-    const auto apply = loss.apply;
-    hypotheses.push_back({{loss.id, "the token scale " + loss.text}, [=](const Sample& sample) {
-                            return true_sum(sample) * apply(sample.token_scale);
-                          }});
-    add_weight_scale_fault(
-        hypotheses, {loss.id, "the weight scale " + loss.text},
-        [=](const Sample& sample, std::int64_t group) { return apply(sample.scales[group]); });
-    hypotheses.push_back(
-        {{loss.id, "each scale " + loss.text}, [=](const Sample& sample) {
-           return apply(sample.token_scale) *
-                  sample.rescaled([&](std::int64_t group) { return apply(sample.scales[group]); });
-         }});
-    if (!per_column) continue;
-    hypotheses.push_back(
-        {{loss.id, "the product of the two scales " + loss.text}, [=](const Sample& sample) {
-           return sample.group_sums[0] * apply(sample.token_scale * sample.scales[0]);
-         }});
-  }
-  for (const NumberType* type : {&kBf16, &kF16}) {
-    hypotheses.push_back(
-        {{CauseId::kWeightRounded,
-          strfmt("each weight is rounded to {} after its scale is applied", type->name)},
-         [type](const Sample& sample) {
-           double total = 0;
-           for (std::size_t k = 0; k < sample.a.size(); ++k) {
-             if (sample.a[k] != 0)
-               total += sample.a[k] *
-                        round_to(*type, sample.w[k] * sample.scales[k / sample.group_size]);
-           }
-           return total * sample.token_scale;
-         },
-         0,
-         true});
-  }
+  return std::ranges::any_of(shared, [&](double scale) {
+    return round_to_bits(scale, kRoundBits) != scale &&
+           std::ranges::any_of(kPowers, [&](const ScaleChange& power) {
+             const double gain = power.apply(scale) / scale;
+             return low <= gain && gain <= high;
+           });
+  });
 }
 
 // Each wrong output confines the gain to an interval; they must have a point in common.
 void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
+  const auto gain_of = [](const Sample& sample) {
+    return (sample.got - sample.bias) / sample.sum();
+  };
   double low = -HUGE_VAL;
   double high = HUGE_VAL;
-
   for (const Sample& sample : evidence.wrong) {
-    if (!std::isfinite(sample.got) || sample.expected == 0) return;
+    if (!std::isfinite(sample.got) || sample.sum() == 0) return;
     const double reach = sample.slack + half_ulp(sample.got, evidence.output);
-    low = std::max(low, sample.got / sample.expected - reach / std::abs(sample.expected));
-    high = std::min(high, sample.got / sample.expected + reach / std::abs(sample.expected));
+    low = std::max(low, gain_of(sample) - reach / std::abs(sample.sum()));
+    high = std::min(high, gain_of(sample) + reach / std::abs(sample.sum()));
   }
-  if (low > high || (low <= 0 && high >= 0) || (low <= 1 && high >= 1)) return;
+  if (low > high || (low <= 0 && high >= 0) || (low <= 1 && high >= 1) ||
+      is_misapplied_scale(evidence.wrong[0], low, high))
+    return;
   const double middle = (low + high) / 2;
   const double gain = std::abs(round_to_bits(middle, 4) - middle) <= (high - low) / 2
                           ? round_to_bits(middle, 4)
                           : middle;
   const double doubt = gain == middle ? (high - low) / 2 : 0;
-  // Where all rows or all columns have the same scale, a wrong scale is a gain too. So is a lost
-  // sign, where all signs are the same.
+  // Where all rows or all columns happen to have the same scale, a wrong scale is a gain too. So is
+  // a lost sign, where all signs are the same.
   const auto varies = [&](auto part) {
     return std::ranges::any_of(evidence.wrong, [&](const Sample& sample) {
       return part(sample) != part(evidence.wrong[0]);
     });
   };
-  const Operands& operands = evidence.operands();
+  const auto rules_out_scale = [&](Side side) {
+    const Format& format = evidence.operands().format(side);
+    return !has_scales(format) || has_one_scale(format) || varies([=](const Sample& sample) {
+      return std::abs(sample.line(side).groups[0].scale);
+    });
+  };
   const bool stands_alone =
-      evidence.spans_rows_and_columns() &&
-      (operands[Operand::kAScale].empty() ||
-       varies([](const Sample& sample) { return std::abs(sample.token_scale); })) &&
-      (operands[Operand::kWScale].empty() ||
-       varies([](const Sample& sample) { return std::abs(sample.scales[0]); })) &&
-      (gain > 0 || varies([](const Sample& sample) { return sample.expected < 0; }));
+      evidence.spans_rows_and_columns() && std::ranges::all_of(kSides, rules_out_scale) &&
+      (gain > 0 || varies([](const Sample& sample) { return sample.sum() < 0; }));
   const bool power_of_two = gain == highest_bit(gain);
   hypotheses.push_back(
       {{stands_alone ? CauseId::kGain : CauseId::kNone,
-        strfmt("each wrong output is {:.5g} times the expected one{}", gain,
+        strfmt("each wrong {} is {:.5g} times the expected one{}",
+               evidence.operands().bias != nullptr ? "sum" : "output", gain,
                stands_alone && power_of_two
                    ? ", as when codes or scales are decoded with a wrong exponent bias"
                    : "")},
        [=](const Sample& sample) {
+         if (sample.sum() == 0) return sample.bias;
          // The gain within the interval that comes nearest to this output.
-         return sample.expected == 0 ? 0
-                                     : sample.expected * std::clamp(sample.got / sample.expected,
-                                                                    gain - doubt, gain + doubt);
+         return sample.sum() * std::clamp(gain_of(sample), gain - doubt, gain + doubt) +
+                sample.bias;
        },
        10});
 }
@@ -205,9 +166,13 @@ void propose_gain(const Evidence& evidence, Hypotheses& hypotheses) {
 }  // namespace
 
 void propose_scales(const Evidence& evidence, Hypotheses& hypotheses) {
-  if (!evidence.operands()[Operand::kAScale].empty()) propose_wrong_rows(evidence, hypotheses);
-  if (!evidence.operands()[Operand::kWScale].empty()) propose_wrong_columns(evidence, hypotheses);
-  propose_losses(evidence, hypotheses);
+  const Problem& problem = evidence.operands();
+  propose_second_token_scale(evidence, hypotheses);
+  for (const ScaleChange& power : kPowers) propose_scale_change(problem, power, hypotheses);
+  for (const ScaleChange& loss : kLosses) {
+    propose_scale_change(problem, loss, hypotheses);
+    propose_lossy_product(problem, loss, hypotheses);
+  }
   propose_gain(evidence, hypotheses);
 }
 

@@ -37,6 +37,15 @@ std::vector<Slip> slips_of(char letter, std::int64_t count) {
     if (step <= 4) add(strfmt("{} / {}", letter, step), [=](Index i) { return i / step; });
     if (step <= 4) add(strfmt("{} * {}", letter, step), [=](Index i) { return i * step; });
   }
+  // AWQ and ExLlama order the nibbles of a word so, and GGUF those of a block.
+  for (Index run = 4; run <= 64 && run <= count; run *= 2) {
+    const Index half = run / 2;
+    slips.push_back({strfmt("{} in the order 0, 2, ..., 1, 3, ... within each {}", letter, run),
+                     [=](Index i) { return i - i % run + i % half * 2 + i % run / half; }, true});
+    slips.push_back(
+        {strfmt("{} in the order 0, {}, 1, {}, ... within each {}", letter, half, half + 1, run),
+         [=](Index i) { return i - i % run + i % 2 * half + i % run / 2; }, true});
+  }
   return slips;
 }
 

@@ -12,6 +12,8 @@ struct Slip {
   std::string text;  ///< such as "m xor 16"
   /// What the kernel takes for an index. It may lie outside the array.
   std::function<std::int64_t(std::int64_t)> index;
+  /// It deals a run out to its even and odd places, or back, as packings of nibbles do.
+  bool interleaves = false;
 };
 
 /// For an index that is called `letter`, and runs up to `count`.

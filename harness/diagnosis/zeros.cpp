@@ -8,17 +8,25 @@ namespace gemmgate {
 
 namespace {
 
+bool has_bias_alone(const Evidence& evidence) {
+  return std::ranges::any_of(evidence.wrong, [](const Sample& sample) { return sample.got != 0; });
+}
+
 // A sum of few products is zero if just those are lost, and one that cancels is if its small terms
 // are. So these outputs must be zero whatever the activations are.
 bool are_always_zero(const Evidence& evidence, std::span<const Sample> nearby) {
-  const auto is_mostly_zero = [](std::span<const float> values) {
-    return 2 * std::ranges::count(values, 0.0F) > std::ssize(values);
+  const auto has_mostly_zero_weights = [](const Sample& sample) {
+    return 2 * std::ranges::count(sample.w->terms, 0.0) > sample.depth();
   };
-  if (std::ranges::all_of(evidence.wrong, is_mostly_zero, &Sample::w)) return false;
+  if (std::ranges::all_of(evidence.wrong, has_mostly_zero_weights)) return false;
+  const bool adds_bias = has_bias_alone(evidence);
+  const auto without_sum = [=](const Sample& sample) { return adds_bias ? sample.bias : 0; };
   Probes& probes = evidence.probes;
-  if (probes.refute(&Sample::expected)) return !probes.refute([](const Sample&) { return 0.0; });
+  if (probes.refute(&Sample::expected)) return !probes.refute(without_sum);
   return !probes.are_possible() && evidence.vector.info.traits().tests_every_product &&
-         std::ranges::all_of(nearby, [](const Sample& sample) { return sample.got == 0; });
+         std::ranges::all_of(nearby, [&](const Sample& sample) {
+           return evidence.matches(sample, without_sum(sample));
+         });
 }
 
 }  // namespace
@@ -29,33 +37,43 @@ Cause find_zero_outputs(const Evidence& evidence, std::span<const Sample> nearby
       !are_always_zero(evidence, nearby))
     return {};
 
+  const std::string zeros = has_bias_alone(evidence) ? "the wrong outputs hold the bias alone"
+                                                     : "the wrong outputs are all zero";
+  const Format& format = *evidence.operands().activations;
+  if (!format.has_plain_codes() || !format.element->has_nan()) return {CauseId::kZeroOutput, zeros};
   // NaN survives a product with zero, so it shows how far the kernel gets.
-  if (evidence.probes.byte_gives_nan(Operand::kA,
-                                     guard_word(evidence.operands().activations->element) & 0xFF)) {
+  if (evidence.probes.byte_gives_nan(Side::kA, guard_word(format.element) & 0xFF)) {
     return {CauseId::kZeroOutput,
-            "the wrong outputs are zero; a NaN in a reaches them, so the weights or a scale are "
-            "read as zero"};
+            zeros + "; a NaN in a reaches them, so the weights or a scale are read as zero"};
   }
   if (evidence.probes.token_scale_reaches_output()) {
-    return {CauseId::kMissingK,
-            "all of K is missing from the sum: the wrong outputs are zero, and a NaN reaches them "
-            "from a_scale but not from a"};
+    return {CauseId::kMissingK, "all of K is missing from the sum: " + zeros +
+                                    ", and a NaN reaches them from a_scale but not from a"};
   }
-  return {CauseId::kZeroOutput, "the wrong outputs are all zero"};
+  return {CauseId::kZeroOutput, zeros};
 }
 
 Cause describe_lost_nans(std::span<const Sample> lost) {
-  const auto holds_nan = [](const auto& values) {
-    return std::ranges::any_of(values, [](double value) { return std::isnan(value); });
-  };
+  const auto is_nan = [](double value) { return std::isnan(value); };
   std::vector<std::string> holders;
   const auto note = [&](Operand operand, auto has_nan) {
     if (std::ranges::any_of(lost, has_nan)) holders.emplace_back(name_of(operand));
   };
-  note(Operand::kA, [&](const Sample& sample) { return holds_nan(sample.a); });
-  note(Operand::kAScale, [](const Sample& sample) { return std::isnan(sample.token_scale); });
-  note(Operand::kW, [&](const Sample& sample) { return holds_nan(sample.w); });
-  note(Operand::kWScale, [&](const Sample& sample) { return holds_nan(sample.scales); });
+  for (const Side side : kSides) {
+    const SideOperands parts = operands_of(side);
+    const auto in_groups = [&](double Scaling::* number) {
+      return [=](const Sample& sample) {
+        return std::ranges::any_of(sample.line(side).groups, is_nan, number);
+      };
+    };
+    note(parts.codes, [&](const Sample& sample) {
+      return std::ranges::any_of(sample.line(side).codes, is_nan);
+    });
+    note(parts.scale, in_groups(&Scaling::scale));
+    note(parts.offset, in_groups(&Scaling::offset));
+    note(parts.global, [&](const Sample& sample) { return is_nan(sample.line(side).global); });
+  }
+  note(Operand::kBias, [&](const Sample& sample) { return is_nan(sample.bias); });
   const bool infinite =
       std::ranges::any_of(lost, [](const Sample& sample) { return std::isinf(sample.got); });
   return {CauseId::kNanLost,

@@ -27,7 +27,7 @@ void excuse(const CaseContext& context, const FailedLaunch& failure, HazardId ha
   std::string text = failure.failed.reason;
   if (failure.wrong_values) {
     const Cause cause = find_cause({context.judge, context.kernel, context.claim,
-                                    failure.trial.output, *failure.wrong_values});
+                                    failure.trial.output, *failure.wrong_values, context.words()});
     if (cause.is_named()) text += "; " + cause.text;
     result.values_excused = true;
     result.metrics = {};
@@ -105,7 +105,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
 }
 
 CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputView output,
-                        const Demands& demands) {
+                        const Demands& demands, const Vocabulary& words) {
   const Claim claim = claim_of(kernel, demands);
   const Judgement judgement = judge(output, claim);
   CaseResult result{.kernel = kernel.name,
@@ -115,7 +115,7 @@ CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputV
   record_output(result, judgement);
   if (const std::optional<FailedCheck> failed = check_values(judgement)) {
     record_failure(result, *failed);
-    describe_wrong_values({judge, kernel, claim, output, judgement}, Effort::kFindCause,
+    describe_wrong_values({judge, kernel, claim, output, judgement, words}, Effort::kFindCause,
                           result.failure);
   }
   return result;
