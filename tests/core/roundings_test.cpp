@@ -11,7 +11,7 @@ namespace gemmgate::test {
 namespace {
 
 constexpr const char* kW4 = "u4:scale=f16:block=1x128:zero=block";
-constexpr Shape kShape{16, 64, 512};
+constexpr Shape kForRule2{16, 64, 512};
 
 Configuration completed(Configuration kernel) {
   kernel.name = "model";
@@ -64,8 +64,8 @@ TEST_CASE("weights that are rounded without round= fail on the default vectors")
 
 TEST_CASE("whatever is declared, a model's values show a slice of K that is missing") {
   for (const Configuration& kernel : rounding_kernels()) {
-    const Vector vector = generate_vector({kernel.problem(kShape), &kNormal});
-    const Operands most = slice(vector.operands, {}, {kShape.m, kShape.n, kShape.k - 16});
+    const Vector vector = generate_vector({kernel.problem(kForRule2), &kNormal});
+    const Operands most = slice(vector.operands, {}, {kForRule2.m, kForRule2.n, kForRule2.k - 16});
     const CorrectGemm gemm = model_of(kernel);
     INFO(gemm.describe());
     const Judgement judgement = Judge(vector)(gemm.run(most), gemm.claim);
@@ -117,7 +117,7 @@ TEST_CASE("with a rounding before the bias, an exact vector has two right answer
 }
 
 TEST_CASE("a rounding before the bias does not hide weights that are rounded too") {
-  const Vector vector = make(make_problem({}, kW4, "bf16", "bf16"), kNormal, kShape);
+  const Vector vector = make(make_problem({}, kW4, "bf16", "bf16"), kNormal, kForRule2);
   Operands rounded = vector.operands;
   rounded.weights = &with_rounding(*rounded.weights, Side::kW, &kBf16);
   const CorrectGemm gemm{.claim = {.rounds_before_bias = true}};
@@ -133,8 +133,8 @@ TEST_CASE("an i32 sum may be off by only a few last places") {
 }
 
 TEST_CASE("a case that the bias alone would pass tests nothing") {
-  Operands operands = make(make_problem({}, "e4m3", "", "f32"), kNormal, kShape).operands;
-  for (std::int64_t n = 0; n < kShape.n; ++n) operands.set_number(Operand::kBias, n, 0x1p20);
+  Operands operands = make(make_problem({}, "e4m3", "", "f32"), kNormal, kForRule2).operands;
+  for (std::int64_t n = 0; n < kForRule2.n; ++n) operands.set_number(Operand::kBias, n, 0x1p20);
   const Vector vector = vector_of(describe_operands(operands, "id", "imported", ""), operands);
   const Judgement judgement = Judge(vector)(perfect_output(vector), {});
   CHECK((judgement.passed() && judgement.zeros_would_pass));
