@@ -41,9 +41,9 @@ constexpr std::uint32_t kUint32 = 4, kInt32 = 5, kString = 8, kArray = 9;
 constexpr std::array<std::uint64_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
 // Reads forward, and never past the end of the file.
-class Cursor {
+class HeaderReader {
  public:
-  explicit Cursor(const Path& path)
+  explicit HeaderReader(const Path& path)
       : size_(require_readable(path)), stream_(path, std::ios::binary) {}
 
   std::uint64_t position() const { return position_; }
@@ -102,19 +102,19 @@ class Cursor {
 };
 
 // Its offset counts from the start of the data.
-Tensor read_tensor(Cursor& cursor) {
-  Tensor tensor{.name = cursor.name()};
-  const auto rank = cursor.number<std::uint32_t>();
+Tensor read_tensor(HeaderReader& reader) {
+  Tensor tensor{.name = reader.name()};
+  const auto rank = reader.number<std::uint32_t>();
   if (rank > kMostDimensions) fail("tensor {} claims {} dimensions", tensor.name, rank);
   std::uint64_t bound = 1;
   for (std::uint32_t axis = 0; axis < rank; ++axis) {
-    const auto extent = cursor.number<std::uint64_t>();
+    const auto extent = reader.number<std::uint64_t>();
     if (extent > kMostWeights / bound) fail("tensor {} is impossibly large", tensor.name);
     bound *= std::max<std::uint64_t>(extent, 1);
     tensor.dims.insert(tensor.dims.begin(), static_cast<std::int64_t>(extent));
   }
-  const auto number = cursor.number<std::uint32_t>();
-  tensor.offset = cursor.number<std::uint64_t>();
+  const auto number = reader.number<std::uint32_t>();
+  tensor.offset = reader.number<std::uint64_t>();
   const auto* const type = std::ranges::find(kTensorTypes, number, &TensorType::number);
   if (type == std::end(kTensorTypes)) {
     tensor.dtype = strfmt("type {}", number);
@@ -128,16 +128,16 @@ Tensor read_tensor(Cursor& cursor) {
 }
 
 // The data follows the header, from the next multiple of the alignment on.
-void place_tensors(GgufHeader& header, const Cursor& cursor, const Path& path) {
+void place_tensors(GgufHeader& header, const HeaderReader& reader, const Path& path) {
   const auto stated = header.numbers.find("general.alignment");
   const std::uint64_t alignment = stated != header.numbers.end() ? stated->second : kUsualAlignment;
   if (!std::has_single_bit(alignment)) fail("its alignment, {}, is no power of two", alignment);
-  const std::uint64_t start = (cursor.position() + alignment - 1) / alignment * alignment;
-  const std::uint64_t data_bytes = cursor.size() - std::min(start, cursor.size());
+  const std::uint64_t start = (reader.position() + alignment - 1) / alignment * alignment;
+  const std::uint64_t data_bytes = reader.size() - std::min(start, reader.size());
   std::multimap<std::uint64_t, const Tensor*> by_offset;
   for (auto& [name, tensor] : header.tensors) {
     if (tensor.offset > data_bytes || tensor.bytes > data_bytes - tensor.offset)
-      fail("tensor {} runs past its end at byte {}", name, cursor.size());
+      fail("tensor {} runs past its end at byte {}", name, reader.size());
     if (tensor.offset % alignment != 0) fail("tensor {} is not aligned", name);
     tensor.file = path;
     tensor.offset += start;
@@ -150,28 +150,28 @@ void place_tensors(GgufHeader& header, const Cursor& cursor, const Path& path) {
   }
 }
 
-GgufHeader read_entries(Cursor& cursor, const Path& path) {
-  const auto tensors = cursor.number<std::uint64_t>();
-  const auto keys = cursor.number<std::uint64_t>();
+GgufHeader read_entries(HeaderReader& reader, const Path& path) {
+  const auto tensors = reader.number<std::uint64_t>();
+  const auto keys = reader.number<std::uint64_t>();
   if (std::max(tensors, keys) > kMostEntries)
     fail("it claims {} tensors and {} keys; the limit is {}", tensors, keys, kMostEntries);
   GgufHeader header;
   for (std::uint64_t i = 0; i < keys; ++i) {
-    const std::string key = cursor.name();
-    if (const auto type = cursor.number<std::uint32_t>(); type == kUint32 || type == kInt32) {
-      header.numbers[key] = cursor.number<std::uint32_t>();
+    const std::string key = reader.name();
+    if (const auto type = reader.number<std::uint32_t>(); type == kUint32 || type == kInt32) {
+      header.numbers[key] = reader.number<std::uint32_t>();
     } else if (key == "general.alignment") {
       fail("its alignment is not a 32-bit integer");
     } else {
-      cursor.skip_values(type, 1);
+      reader.skip_values(type, 1);
     }
   }
   for (std::uint64_t i = 0; i < tensors; ++i) {
-    const Tensor tensor = read_tensor(cursor);
+    const Tensor tensor = read_tensor(reader);
     if (!header.tensors.emplace(tensor.name, tensor).second)
       fail("two tensors have the name {}", tensor.name);
   }
-  place_tensors(header, cursor, path);
+  place_tensors(header, reader, path);
   return header;
 }
 
@@ -180,12 +180,12 @@ GgufHeader read_entries(Cursor& cursor, const Path& path) {
 bool is_gguf_file(const Path& path) { return file_starts_with(path, "GGUF"); }
 
 GgufHeader read_gguf_header(const Path& path) {
-  Cursor cursor(path);
+  HeaderReader reader(path);
   std::uint32_t version = 0;
   try {
-    cursor.number<std::uint32_t>();  // "GGUF"
-    version = cursor.number<std::uint32_t>();
-    if (version == 2 || version == 3) return read_entries(cursor, path);
+    reader.number<std::uint32_t>();  // "GGUF"
+    version = reader.number<std::uint32_t>();
+    if (version == 2 || version == 3) return read_entries(reader, path);
   } catch (const Error& error) {
     fail("{} is truncated or damaged: {}", path.string(), printable(error.what()));
   }

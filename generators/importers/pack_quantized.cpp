@@ -24,7 +24,7 @@ std::int64_t depth_of(const LayerSource& source) {
   fail("{} does not hold N and K of {}", shape->name, words.describe());
 }
 
-int bits_of(const LayerSource& source, std::int64_t k) {
+int width_of_codes(const LayerSource& source, std::int64_t k) {
   const std::int64_t words = source.codes.dims[1];
   const auto fits = [&](std::int64_t bits) { return ceil_div(k * bits, 32) == words; };
   const std::int64_t bits = fits(source.config.bits) ? source.config.bits : words * 32 / k;
@@ -37,7 +37,7 @@ int bits_of(const LayerSource& source, std::int64_t k) {
 Layer pack_quantized_layer(const LayerSource& source) {
   const Tensor& words = source.codes;
   Layer layer{.n = words.dims[0], .k = depth_of(source)};
-  const int bits = bits_of(source, layer.k);
+  const int bits = width_of_codes(source, layer.k);
   const Tensor scales = source.matrix("weight_scale");
   const std::int64_t groups = scales.dims[1];
   require_dims(scales, {layer.n, groups}, words);

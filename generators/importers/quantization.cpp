@@ -28,7 +28,8 @@ std::string text_of(const json& value) {
 }
 
 std::int64_t size_of(const json& value) {
-  const double size = value.is_number() ? value.get<double>() : 0;
+  const double size =
+      value.is_number() ? value.get<double>() : parse_integer(text_of(value)).value_or(0);
   return size >= 1 && size <= kLargestExtent ? static_cast<std::int64_t>(size) : 0;
 }
 

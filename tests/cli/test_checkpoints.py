@@ -24,6 +24,7 @@ LAYERS = [
     ("auto-gptq", "sym", "u4:scale=f16:block=1x16:zero=8", "f16", "3:21,16:32"),
     ("auto-gptq", "asym", "u4:scale=f16:block=1x16:zero=block", "f16", "3:21,16:32"),
     ("auto-gptq", "asym8", "u8:scale=f16:block=1x16:zero=block", "f16", "3:21,16:32"),
+    ("gptqmodel", "v2", "u4:scale=f16:block=1x32:zero=block", "f16", "3:21,32:64"),
     ("autoawq", "gemm", "u4:scale=f16:block=1x32:zero=block", "f16", "3:21,32:64"),
     ("transformers-float", "block", "e4m3:block=4x32", "e4m3:block=1x32", "4:8,32:64"),
     ("transformers-ue8m0", "block", "e4m3:scale=e8m0:block=4x32", "mxfp8", "4:8,32:64"),
@@ -165,6 +166,41 @@ def test_zero_points_that_are_stored_as_they_are(key, value):
     first = imported(MODELS / "auto-gptq", "asym")["w_zero"]
     model = with_config("auto-gptq", lambda settings: settings.update({key: value}))
     np.testing.assert_array_equal(imported(model, "asym")["w_zero"], first - 1)
+
+
+def test_zero_point_that_wrapped_around():
+    words = {"qweight": np.zeros((1, 8), "i4"), "qzeros": np.array([[0xF6543210]], "u4")}
+    tensors = words | {"scales": np.ones((1, 8), "f2")}
+    save_file({f"x.{key}": value for key, value in tensors.items()}, "model.safetensors")
+    vector = imported(".", "x")
+    assert vector["w_zero"].tolist() == [1, 2, 3, 4, 5, 6, 7, 0]
+    assert "15 is read as 0" in vector["text"]
+
+
+def test_awq_of_8_bits():
+    codes = np.random.default_rng(0).integers(0, 256, (9, 8), dtype="u1")  # 8 k, and zero points
+    words = codes[:, [0, 2, 1, 3, 4, 6, 5, 7]].copy().view("i4")
+    tensors = {"x.qweight": words[:8], "x.qzeros": words[8:], "x.scales": np.ones((1, 8), "f2")}
+    save_file(tensors, "model.safetensors")
+    np.testing.assert_array_equal(weights_of(".", "x", 8).T, codes[:8].astype(int) - codes[8])
+    Path("quant_config.json").write_text('{"w_bit": 8, "zero_point": true, "version": "GEMV"}')
+    assert "gemv packing" in refused("import", ".", "--tensor", "x", "-o", "v.h5")
+
+
+@pytest.mark.parametrize(
+    "algorithm, activations",
+    [("NVFP4", "nvfp4"), ("W4A16_NVFP4", "f16"), ("W4A8_NVFP4_FP8", "e4m3:block=tensor")],
+)
+def test_config_of_modelopt_in_its_own_file(algorithm, activations):
+    shutil.copy(MODELS / "modelopt" / "model.safetensors", ".")
+    Path("config.json").write_text('{"torch_dtype": "float16"}')
+    Path("hf_quant_config.json").write_text(json.dumps({"quantization": {"quant_algo": algorithm}}))
+    assert imported(".", "nvfp4")["activations"] == activations
+
+
+def test_sizes_that_a_config_has_as_text():
+    model = with_config("transformers-float", lambda s: s.update(weight_block_size=["4", "32"]))
+    assert imported(model, "block")["activations"] == "e4m3:block=1x32"
 
 
 def test_activations_that_no_format_holds():

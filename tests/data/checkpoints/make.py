@@ -2,8 +2,8 @@
 
 Each folder gets a config.json and a model.safetensors, in which LAYER.dequantized holds what the
 library makes of its own tensors. The tests read only those files. To write them again, install
-torch 2.10, compressed-tensors 0.21.0, transformers 5.27.1, auto-gptq 0.7.1, autoawq 0.2.9 and
-nvidia-modelopt 0.49.0, and run this file. It needs no GPU.
+torch 2.10, compressed-tensors 0.21.0, transformers 5.27.1, auto-gptq 0.7.1, gptqmodel 7.7.0,
+autoawq 0.2.9 and nvidia-modelopt 0.49.0, and run this file. It needs no GPU.
 """
 
 import importlib.util
@@ -74,6 +74,20 @@ def gptq():
         packed.bias = None
         layers[name]["dequantized"] = packed(torch.eye(32).half()).T
     save("auto-gptq", layers, GPTQConfig(4, group_size=16, sym=False).to_dict(), "float16")
+
+
+def gptq_v2():
+    library = importlib.import_module("gptqmodel.nn_modules.qlinear.torch")
+    config = importlib.import_module("gptqmodel.quantization.config")
+    layer, scales, zeros = on_a_grid(32, 64, 32, 4, False)
+    packed = library.TorchLinear(4, 32, False, False, 64, 32, bias=True, register_buffers=True)
+    packed.pack_original(layer, scales, zeros, torch.arange(64, dtype=torch.int32) // 32)
+    own = dict(packed.state_dict())
+    packed.post_init()
+    own["dequantized"] = packed.dequantize_weight().T
+    settings = config.QuantizeConfig(bits=4, group_size=32, sym=False, format=config.FORMAT.GPTQ_V2)
+    stated = {key: value for key, value in settings.to_dict().items() if key != "meta"}
+    save("gptqmodel", {"v2": own}, stated, "float16")
 
 
 def awq():
@@ -176,6 +190,6 @@ def compressed_tensors():
 
 
 if __name__ == "__main__":
-    for write in [gptq, awq, fp8, modelopt, compressed_tensors]:
+    for write in [gptq, gptq_v2, awq, fp8, modelopt, compressed_tensors]:
         torch.manual_seed(0)
         write()
