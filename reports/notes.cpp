@@ -29,6 +29,10 @@ void note_lowered_demands(const Run& run, Notes& notes) {
 
 void note_checks_not_made(const Run& run, Notes& notes) {
   std::map<std::string, std::set<std::string>> kernels_by_note;
+  for (const Configuration& kernel : run.subject.configurations) {
+    if (!kernel.roundings().empty())
+      kernels_by_note["declares " + join(kernel.roundings())].insert(kernel.name);
+  }
   for (const CaseResult& result : run.results) {
     if (result.note.empty()) continue;
     for (const std::string& line : split(result.note, '\n'))

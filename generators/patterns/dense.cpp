@@ -1,8 +1,9 @@
 // Small non-zero integers. They are as varied as 14 bits allow at this K, and no larger, so that
 // one product still shows in the 8 bits of a bf16 sum. The other patterns here are the same for
-// kernels that declare a rounding, and keep only as many activations as that leaves exact.
+// kernels that declare a rounding, and keep only as many products as that leaves exact.
 #include <algorithm>
 
+#include "base/parallel.hpp"
 #include "generators/pattern.hpp"
 
 namespace gemmgate {
@@ -51,6 +52,40 @@ void draw_row(Draft& row) {
   if (row.format.is_grouped()) draw_group_scales(row, largest.group_scale);
 }
 
+// Lines take turns, from the last k down.
+void keep_one_in(std::int64_t step, Draft& line) {
+  const std::int64_t depth = std::ssize(line.values);
+  for (std::int64_t k = 0; k < depth; ++k) {
+    if ((depth - 1 - k) % step != line.index % step) line.values[k] = 0;
+  }
+}
+
+// A 16-bit sum holds so few products that a few thinned rows would miss most k. Where there are
+// enough columns to share all k among them, those are thinned instead, to one weight in this many.
+// It is odd, so that each column meets every lane.
+std::int64_t column_step(const Problem& problem, const NumberType& partials) {
+  if (!problem.weights->codes_can_be_chosen() || problem.weights->offset != nullptr) return 1;
+  const std::int64_t largest_product = problem.activations->is_grouped() ? 8 : 4;
+  const std::int64_t products = (1 << partials.precision()) * 3 / 4 / largest_product;
+  const std::int64_t step = ceil_div(problem.shape.k, products) | 1;
+  return step <= problem.shape.n ? step : 1;
+}
+
+template <const NumberType& kPartials>
+void draw_short_column(Draft& column) {
+  draw_column<small_magnitudes>(column);
+  keep_one_in(column_step(column.problem, kPartials), column);
+}
+
+// A code offset is multiplied by every activation, even where the weight is zero.
+template <const NumberType& kPartials>
+void draw_short_row(Draft& row) {
+  constexpr std::int64_t kMostWithCodeOffset = 1024;
+  draw_row<small_magnitudes>(row);
+  if (row.problem.weights->element->is_integer() && column_step(row.problem, kPartials) > 1)
+    keep_one_in(ceil_div(row.problem.shape.k, kMostWithCodeOffset), row);
+}
+
 constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::string_view purpose) {
   return {.name = name,
           .purpose = purpose,
@@ -60,6 +95,14 @@ constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::st
           .draw_row = draw_row<small_magnitudes>,
           .has_bias = true,
           .opt_in = true};
+}
+
+template <const NumberType& kPartials>
+constexpr Pattern exact_in_16_bits(std::string_view name, std::string_view purpose) {
+  Pattern pattern = exact_in({.partials = &kPartials}, name, purpose);
+  pattern.draw_column = draw_short_column<kPartials>;
+  pattern.draw_row = draw_short_row<kPartials>;
+  return pattern;
 }
 
 }  // namespace
@@ -75,12 +118,11 @@ constinit const Pattern kDense{
 constinit const Pattern kNarrowSums = exact_in(
     {.bits = kNarrowBits}, "narrowsums",
     "sums that 14 bits hold, with the zero points in them: a dropped or misplaced product");
-constinit const Pattern kBf16Sums =
-    exact_in({.partials = &kBf16}, "bf16sums",
-             "sums that bf16 holds: a dropped or misplaced product among 16-bit partial results");
-constinit const Pattern kF16Sums =
-    exact_in({.partials = &kF16}, "f16sums",
-             "sums that f16 holds: a dropped or misplaced product among 16-bit partial results");
+constinit const Pattern kBf16Sums = exact_in_16_bits<kBf16>(
+    "bf16sums",
+    "sums that bf16 holds: a dropped or misplaced product among 16-bit partial results");
+constinit const Pattern kF16Sums = exact_in_16_bits<kF16>(
+    "f16sums", "sums that f16 holds: a dropped or misplaced product among 16-bit partial results");
 constinit const Pattern kCodeOffset = exact_in(
     {.code_offset = kLargestCodeOffset}, "codeoffset",
     "sums that f32 holds with 1024 added to each code: an offset that is taken off wrongly");

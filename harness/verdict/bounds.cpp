@@ -74,10 +74,13 @@ std::int64_t gross_additions(const Problem& problem) {
 }
 
 // A partial result has the 16 products of a matrix instruction, or a group if that is shorter. Four
-// more additions allow for ragged slices, and four roundings for the type, the scales and the bias.
+// more additions allow for ragged slices. The scales and the bias may be applied in 16 bits too.
 std::int64_t partial_roundings(const Problem& problem, std::int64_t products) {
   const std::int64_t slice = std::min<std::int64_t>(shortest_group(problem), 16);
-  return std::min(ceil_div(problem.shape.k, slice) + 4, products) + 4;
+  std::int64_t count = std::clamp<std::int64_t>(products, 1, ceil_div(problem.shape.k, slice) + 4);
+  for (const Format* format : {problem.activations, problem.weights})
+    count += (format->scale != nullptr ? 1 : 0) + (format->has_global ? 1 : 0);
+  return count + (problem.bias != nullptr ? 1 : 0);
 }
 
 double worst_case_error(const Accumulator& accumulator, std::int64_t k) {

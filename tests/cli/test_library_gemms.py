@@ -67,7 +67,8 @@ def test_promoted_sums_fail_when_they_claim_f32(gemm):
 
 def test_a_rounding_is_only_a_permission():
     judge = prepare("fp8_row_bias", "positive", GEMMS["fp8_row_bias"][0])
-    run(*judge, "--accumulator", "promoted", "--rounds-before-bias")
+    text = run(*judge, "--accumulator", "promoted", "--rounds-before-bias")
+    assert "declares rounds-before-bias" in text
     judge = prepare("int8", "normal", GEMMS["int8"][0])
     run(*judge, "--accumulator", "f16", "--code-offset", 1024)
 

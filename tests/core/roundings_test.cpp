@@ -96,6 +96,20 @@ TEST_CASE("a kernel whose rounding spoils dense gets an exact vector at each of 
   }
 }
 
+TEST_CASE("in the sums for 16 bits, a single row meets every k") {
+  for (const Pattern* pattern : {&kBf16Sums, &kF16Sums}) {
+    const Vector vector = make(make_problem({}, kW4, "f16", "f16"), *pattern, {1, 24, 1024});
+    std::vector<bool> is_met(1024);
+    const Line row = vector.operands.load(Side::kA, 0);
+    for (std::int64_t n = 0; n < 24; ++n) {
+      const Line column = vector.operands.load(Side::kW, n);
+      for (std::size_t k = 0; k < is_met.size(); ++k)
+        is_met[k] = is_met[k] || row.values[k] * column.values[k] != 0;
+    }
+    CHECK(std::ranges::count(is_met, false) == 0);
+  }
+}
+
 TEST_CASE("with a rounding before the bias, an exact vector has two right answers") {
   const Vector vector = make(make_problem({}, "e4m3", "", "bf16"), kTies, {5, 32, 256});
   const Judge judge(vector);
