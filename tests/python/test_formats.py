@@ -44,9 +44,28 @@ def test_int8_gemm_that_shares_no_decoder():
         return (scaled + bias.astype(np.float32)).astype(ml_dtypes.bfloat16)
 
     formats = {"weights": "i8", "activations": "i8:zero=block", "bias": "bf16"}
+    formats |= {"accumulator": "i32", "fail_fast": True}
     gemmgate.check(gemm, **formats, **TINY)
     failure_of(lambda *four, a_zero, bias: gemm(*four, 0 * a_zero, bias), **formats)
     failure_of(lambda *four, a_zero, bias: gemm(*four, a_zero, bias[::-1]), **formats)
+
+
+def test_declared_roundings_reach_the_judge():
+    def rounds_twice(a, w, bias):
+        rounded = reference("bf16", "bf16", "bf16")(a, w, None, None)
+        return gemmgate.round_output(rounded.astype(np.float64) + bias.astype(np.float64))
+
+    def adds_1024(a, w, w_scale):
+        codes = np.stack([w & 15, w >> 4], axis=2).reshape(len(w), -1).astype(np.float32)
+        left = a.astype(np.float32)
+        return (left @ (codes + 1024).T - 1032 * left.sum(1, keepdims=True)) * w_scale
+
+    for gemm, formats, declaration in [
+        (rounds_twice, {"weights": "bf16", "bias": "bf16"}, {"rounds_before_bias": True}),
+        (adds_1024, {"weights": "u4:zero=8", "output": "f32"}, {"code_offset": 1024}),
+    ]:
+        gemmgate.check(gemm, **formats, **declaration, **TINY)
+        failure_of(gemm, **formats, **TINY)
 
 
 @pytest.mark.parametrize("name", ["w_zero", "bias"])
