@@ -50,7 +50,8 @@ const Format& guess_activations(const hdf5::Group& root, const Format& weights) 
   if (saved.narrow_float != nullptr) return find_activation_format(saved.narrow_float->name);
   // Nothing else says that 16-bit words are f16, unless the weights' scales or rounding are.
   const bool says_f16 = (weights.round != nullptr ? weights.round : weights.scale) == &kF16;
-  if (saved.bytes == 2 && usual.element != &kBf16 && !(usual.element == &kF16 && says_f16))
+  const bool is_clear = usual.element == &kBf16 || (usual.element == &kF16 && says_f16);
+  if (saved.bytes == 2 && !is_clear)
     fail("{} may hold the words of bf16 or of f16; name both --weights and --activations",
          root.place("a"));
   return usual;
