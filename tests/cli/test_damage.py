@@ -93,7 +93,7 @@ def test_changed_data_with_and_without_checksums(name):
 @pytest.mark.parametrize(
     "place, key, value, cause",
     [
-        ("/", "version", 2, "format version 2"),
+        ("/", "version", 3, "format version 3"),
         ("/", "count", 2, "count says 2 vectors"),
         ("/", "format", "other", "not a vector file"),
         (f"vectors/{ID}", "exact_bits", 0, "do not match their checksum"),
