@@ -16,19 +16,20 @@ namespace {
 // One byte for each weight, or for two.
 const Format& guess_from_bytes(const hdf5::Group& root, const SavedArray& w) {
   if (root.has("w_ref")) refuse_to_guess(root, "mxfp4 or mxfp4-folded");
-  if (w.type.is_signed) refuse_to_guess(root, "i8, or the bytes of another format");
   if (!root.has("w_scale")) refuse_to_guess(root, "GGUF's blocks, or codes without their w_scale");
   const SavedArray scales = root.array("w_scale");
   if (scales.type.bytes > 1)
     return find_weight_format(w.type.has_values() ? w.type.narrow_float->name : "e4m3");
-  // Only the order of the scales' dimensions sets mxfp4 apart from the other MX formats.
+  // Only the order of the scales' dimensions sets mxfp4 apart from the other MX formats. Square
+  // ones are taken for mxfp4's.
   const bool has_rows_of_w = scales.dims.size() == 2 && w.dims.size() == 2 &&
-                             scales.dims[0] == w.dims[0] && scales.elements() > 1;
+                             scales.dims[0] == w.dims[0] && scales.dims[1] != w.dims[0];
   if (has_rows_of_w) refuse_to_guess(root, "any of the MX formats, or nvfp4");
   return find_weight_format("mxfp4");
 }
 
-// Only formats whose layout no other has are guessed, and e4m3 for bytes with a scale for each row.
+// Formats whose layout no other has are guessed. So are e4m3 for raw bytes with a scale for each
+// row, and f16 for raw words, which existing scripts rely on.
 const Format& guess_weights(const hdf5::Group& root) {
   const SavedArray w = root.array("w");
   if (w.type.bytes == 1) return guess_from_bytes(root, w);
@@ -39,8 +40,8 @@ const Format& guess_weights(const hdf5::Group& root) {
   if (w.type.bytes != 2) refuse_to_guess(root, "the values of any format");
   const NumberType* type =
       w.type.has_values() ? w.type.narrow_float : root.array("a").type.narrow_float;
-  if (type == nullptr || type->bytes() != 2) refuse_to_guess(root, "the words of bf16 or of f16");
-  return find_weight_format(type->name);
+  if (type != nullptr && type->bytes() != 2) refuse_to_guess(root, "the words of bf16 or of f16");
+  return find_weight_format((type != nullptr ? type : &kF16)->name);
 }
 
 const Format& guess_activations(const hdf5::Group& root, const Format& weights) {
@@ -89,6 +90,10 @@ void check_guess(const hdf5::Group& root, const Operands& operands) {
   const bool are_nibbles = operands.weights->has_plain_codes() && saved.type.is_raw() &&
                            saved.type.bytes == 1 && all_below(w, 16) && !all_below(w, 1);
   if (was_unpacked || are_nibbles) refuse_to_guess(root, "4-bit codes of any format");
+  // i8's -1 is a NaN of e4m3.
+  if (saved.type.is_signed && saved.type.bytes == 1 && operands.weights->has_plain_codes() &&
+      !all_below(w, 0xFF))
+    refuse_to_guess(root, "i8, or the bytes of another format");
 }
 
 std::vector<std::string> unread_names(const hdf5::Group& root) {
@@ -142,6 +147,10 @@ OwnOperands read_own_operands(const CheckpointRequest& request) {
         "and --activations name others",
         formats.describe_formats()));
   }
+  const std::vector<std::int64_t> scale_dims = own.operands.spec(Operand::kWScale).dims;
+  if (weights == nullptr && scale_dims.size() == 2 && scale_dims[0] == scale_dims[1] &&
+      scale_dims[0] > 1)
+    own.notes.emplace_back("w_scale is square, and was read with a row for each group of k");
   if (const std::vector<std::string> names = unread_names(root); !names.empty())
     own.notes.push_back("not read, since no operand has such a name: " + printable(join(names)));
   return own;

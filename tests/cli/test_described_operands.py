@@ -81,7 +81,11 @@ def test_every_description(problem):
     names = dict(zip(["weights", "activations", "bias"], filter(None, problem), strict=False))
     assert_imports(operands, [], operands, **names)
 
-    assert "--weights" in refusal(operands | {"bias": None})
+    # These two cannot be told from f16, and from mxfp4 with as many groups as columns.
+    if problem[0] in ("bf16", "e2m1:scale=e8m0:block=1x32") and problem[1] in ("bf16", "e4m3"):
+        assert "--weights" in run("import", write(operands), "-o", "out.h5")
+    else:
+        assert "--weights" in refusal(operands | {"bias": None})
     for key in operands:
         assert f"/{key} is missing" in refusal(operands | {key: None}, *options)
     for key in {"a_zero", "w_offset", "w_global", "bias"} - operands.keys():

@@ -125,7 +125,7 @@ def test_operands_in_hdf5_keep_their_bytes(weights):
         for key in original.keys() & OPERANDS:
             raw_halves = original[key].dtype == np.float16
             file[key] = original[key].view(np.uint16) if raw_halves else original[key]
-    needs_name = weights in ["e4m3fnuz", "mxfp4-folded", "f16"]
+    needs_name = weights in ["e4m3fnuz", "mxfp4-folded"]
     run("import", "operands.h5", *["--weights", weights] * needs_name, "-o", "imported.h5")
     [imported] = read_vectors("imported.h5").values()
     assert imported["weights"] == weights
