@@ -48,6 +48,7 @@ Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& clai
   if (!sizes.has_surplus && !accumulator.has_16_bit_partials()) return;
   for (const LineSize& row : sizes.rows) {
     RowSteps& steps = steps_.emplace_back();
+    steps.sum_error = worst_share(accumulator, problem, row.nonzeros);
     if (sizes.has_surplus) {
       const std::int64_t products = std::min(gross_additions(problem), row.nonzeros);
       steps.gross = f32_additions(accumulator, problem, products);
@@ -76,7 +77,11 @@ double Allowance::underflow_step(const Output& output) const {
 double Allowance::worst_error(const Output& output) const {
   if (is_exact_) return claim_.tolerance > 0 ? kFlushedToZero : 0;
   const RowSteps& steps = output.steps;
-  double error = worst_share_ * (output.magnitude() + std::abs(output.bias)) + kFlushedToZero;
+  // Under some roundings, sparse rows are all that tests the codes and the last bits of the scales.
+  double error =
+      kFlushedToZero + (claim_.needs_own_proof()
+                            ? steps.sum_error * (output.reach() + std::abs(output.bias))
+                            : worst_share_ * (output.magnitude() + std::abs(output.bias)));
   if (steps.gross_error > 0)
     error += steps.gross_error * output.row.gross.dot_bound(output.column.gross);
   if (steps.partial == 0 || std::isnan(output.expected)) return error;

@@ -36,6 +36,7 @@ class Allowance {
  private:
   /// What depends on a row's number of products that are not zero.
   struct RowSteps {
+    double sum_error = 0;                   ///< the loss of the additions in f32
     double gross = 0, gross_error = 0;      ///< additions that see the gross terms, and their loss
     double partial = 0, partial_error = 0;  ///< roundings to 16 bits, and their loss
   };
