@@ -169,7 +169,7 @@ TEST_CASE("the proof counts zero points, the bias and a kernel's own roundings")
   // 4096 products of 1 * (code - zero), with code = zero + 1.
   const auto ones = [](int zero, double bias) {
     Operands operands =
-        allocate_operands(make_problem({1, 1, 4096}, "u8:zero=block", "f16", "f32"));
+        allocate_operands(make_problem({1, 1, 4096}, "i8:zero=block", "f16", "f32"));
     for (const Side side : {Side::kA, Side::kW}) {
       Line line(operands.format(side), 4096);
       std::ranges::fill(line.values, 1.0F);
