@@ -55,10 +55,13 @@ void propose_operand_rounding(const Evidence& evidence, const NumberType* round,
     const Prediction predict =
         misreading(sides, [=](const Sample&, DecodedLine& line) { line.round = round; });
     const std::string formats = declare_formats(evidence, sides, round);
-    // Kernels round their weights far more often than their activations.
+    // Kernels round their weights far more often than their activations. And a wider type than the
+    // declared one may hold the values as they are, so that no rounding at all says the same.
+    const bool changes_type =
+        round != nullptr && evidence.operands().format(sides[0]).round != nullptr;
     hypotheses.push_back({.cause = cause,
                           .predict = predict,
-                          .last_resort = sides != Sides{Side::kW},
+                          .last_resort = sides != Sides{Side::kW} || changes_type,
                           .declaration = {formats}});
     if (!may_round_before_bias(evidence)) continue;
     hypotheses.push_back(
@@ -154,28 +157,30 @@ Cause resembles_code_offset(const Evidence& evidence, const WrongOutput& output)
 // multiple of their last place, and so has fewer bits than its type could hold.
 Cause resembles_narrow_partials(const Evidence& evidence, const WrongOutput& output,
                                 const Sampler& sampler) {
-  constexpr int kFewestCancelled = 12, kLostBits = 2, kMostUlps = 32;
-  constexpr double kLeastShare = 0.8;  // chance gives a quarter
-  for (const NumberType* type : {&kF16, &kBf16}) {
-    const auto is_short = [&](double value) {
-      const int bits = std::min(type->precision(), evidence.output.precision()) - kLostBits;
-      return round_to_bits(value, bits) == value;
-    };
+  constexpr int kMostUlps = 32, kLeastDeviations = 5;
+  // The small integers of an exact vector give short sums under any fault.
+  if (output.judge.demands_exact(evidence.claim)) return {};
+  for (const NumberType* type : {&kBf16, &kF16}) {
     int cancelled = 0;
     int shortened = 0;
     bool are_small = true;
     for (const auto& [m, n] : sampler.wrong()) {
       const double got = output.got(m, n);
       const double expected = evidence.vector.expected_at(m, n);
-      const double usual = output.judge.typical(m, n);
-      are_small = are_small &&
-                  rounds_from(got, expected, kMostUlps * half_ulp(usual, *type), evidence.output);
-      if (got == 0 || std::abs(expected) > usual / 8 || is_short(round_to(*type, expected)))
+      const double rounding = half_ulp(output.judge.typical(m, n), *type);
+      are_small = are_small && rounds_from(got, expected, kMostUlps * rounding, evidence.output);
+      // The last place of a partial result that is a quarter of a usual output.
+      const double place = rounding / 2;
+      const auto is_short = [&](double value) { return std::fmod(value, place) == 0; };
+      if (got == 0 || 8 * half_ulp(got, evidence.output) > place ||
+          is_short(round_to(evidence.output, expected)))
         continue;
       ++cancelled;
       shortened += is_short(got) ? 1 : 0;
     }
-    if (!are_small || cancelled < kFewestCancelled || shortened < kLeastShare * cancelled) continue;
+    // By chance, at most a quarter of them would be short.
+    const double deviation = std::sqrt(cancelled * 3) / 4;
+    if (!are_small || shortened <= cancelled / 4.0 + kLeastDeviations * deviation) continue;
     const std::string advice = advise(declare_partials(evidence, *type), output);
     if (advice.empty()) continue;
     return {CauseId::kNarrowPartials,

@@ -3,6 +3,7 @@
 //   budget.hpp        which failures are worth the launches
 //   experiments.hpp   causes in a launch's surroundings, and in earlier launches
 //   cause.cpp         causes in the arithmetic, from hypothesis.hpp and probes.hpp
+//   misreadings.hpp   hypotheses that hold for either side of any format
 #pragma once
 
 #include <set>

@@ -105,7 +105,9 @@ class Tracer {
   }
 
   Cause other_columns(bool with_scale) {
-    if (shape_.n * shape_.k > kMostWeightsSearched) return {};
+    // Among many columns, some other one has the same few weights by chance.
+    if (std::cmp_less(shape_.k, kShortestFingerprint) || shape_.n * shape_.k > kMostWeightsSearched)
+      return {};
     const std::vector<Move> moves =
         trace(by_column_, shape_.n, [&](const Reading& reading, std::int64_t n) {
           return product(reading, weight(n, reading.k), with_scale);

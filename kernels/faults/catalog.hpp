@@ -16,8 +16,20 @@ enum Shows : unsigned {
   kSanitizerOnly = kOnEmulator | kNeedsSanitizer,
 };
 
-/// The correct kernel that a fault is planted in. All but the first three have e4m3 weights.
-enum class Base { kInt4, kMxfp4, kFnuz, kE4m3, kSplitK, kAtomicSplitK };
+/// The correct kernel that a fault is planted in.
+enum class Base {
+  kInt4,
+  kMxfp4,
+  kFnuz,
+  // With e4m3 weights.
+  kE4m3,
+  kSplitK,
+  kAtomicSplitK,
+  // Those of blocks.hpp.
+  kBlockFp8,
+  kW4A16,
+  kInt8,
+};
 
 struct Planted {
   std::string_view name;  ///< "<kind>/<fault>", which is also the configuration's name.
@@ -186,6 +198,42 @@ inline constexpr Planted kCatalog[] = {
     {"state/pooled-output", Base::kE4m3,
      "a batch of 13 rows runs as one of 12, in a pooled buffer that is then copied out", "stale"},
 
+    {"blocks/stale-scale", Base::kBlockFp8,
+     "each group of activations gets the scale that was loaded for the one before", "scale-group"},
+    {"blocks/column-major-scales", Base::kBlockFp8,
+     "the activations' scales are read column by column", "scale-transposed"},
+    {"blocks/transposed", Base::kBlockFp8, "the weights' scales are read as [K / 128][N / 128]",
+     "scale-transposed"},
+    {"blocks/stride-rounded-down", Base::kBlockFp8,
+     "the stride of the weights' scales leaves a partial group out", "scale-stride"},
+    {"blocks/partial-group", Base::kBlockFp8,
+     "a partial last group takes the scale of the one before", "scale-group"},
+    {"blocks/partial-columns", Base::kBlockFp8,
+     "a partial last block of columns takes the scales of the one before", "scale-column"},
+    {"blocks/twice-the-columns", Base::kBlockFp8, "a block is taken to have 256 columns",
+     "scale-column"},
+    {"blocks/power-of-two", Base::kBlockFp8, "only the exponent of a weight scale is used",
+     "scale-narrowed"},
+
+    {"zero-points/stored-less-one", Base::kW4A16,
+     "zero points pass through 4 bits less one, so that 0 comes back as 16", "zero-point"},
+    {"zero-points/awq-order", Base::kW4A16,
+     "the zero points of eight columns are taken in AWQ's order", "zero-point"},
+    {"zero-points/first-group", Base::kW4A16, "a column's first zero point serves all its groups",
+     "zero-point"},
+    {"zero-points/row-in-tile", Base::kInt8,
+     "a token's zero point is indexed by the row within the tile", "zero-point"},
+    {"zero-points/added", Base::kInt8, "a token's zero point is added to its codes", "zero-point"},
+
+    {"bias/dropped-for-few-rows", Base::kW4A16, "up to 4 rows get no bias", "bias-missing"},
+    {"bias/added-by-each-split", Base::kW4A16,
+     "a K that is long enough to split gets the bias four times", "bias-repeated"},
+    {"bias/column-in-tile", Base::kW4A16, "the bias is indexed by the column within the tile",
+     "bias-column"},
+    {"bias/read-as-bf16", Base::kW4A16, "an f16 bias is read as bf16", "bias-type"},
+    {"bias/before-the-scale", Base::kInt8, "the bias is added before the token scale is applied",
+     "bias-scaled"},
+
     {"process/crash", Base::kE4m3, "a batch of 3 rows stores through a null pointer", "crash"},
     {"process/endless-spin", Base::kSplitK,
      "with a batch of 7 rows, a block waits for a split too many", "hang"},
@@ -199,6 +247,9 @@ inline constexpr Planted kControls[] = {
     {"control/split-k", Base::kSplitK, "partial sums added in a fixed order", "", 0},
     {"control/atomic-split-k", Base::kAtomicSplitK,
      "partial sums added atomically, with a tuning table and no promise of the same bits", "", 0},
+    {"control/block-fp8", Base::kBlockFp8, "e4m3 with scales for 1 x 128 and 128 x 128", "", 0},
+    {"control/w4a16", Base::kW4A16, "4-bit weights with zero points, and a bias", "", 0},
+    {"control/int8", Base::kInt8, "int8 with zero points for the activations, and a bias", "", 0},
 };
 
 }  // namespace gemmgate::faults

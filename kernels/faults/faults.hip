@@ -1,6 +1,7 @@
 // Registers every entry of the catalog, with the tile, splits and promises that it really has.
 #include <gemmgate/kernel.hpp>
 
+#include "kernels/faults/blocks.hpp"
 #include "kernels/faults/launcher.hpp"
 
 namespace gemmgate::faults {
@@ -28,13 +29,25 @@ void add_promises(Kernel& added) {
 }
 
 template <int kVariant>
+Launcher launcher_of() {
+  if constexpr (kBaseOf<kVariant> >= Base::kBlockFp8) {
+    return launch_blocks<kVariant>;
+  } else {
+    return launch<kVariant>;
+  }
+}
+
+template <int kVariant>
 void add_variant() {
   constexpr Base kBase = kBaseOf<kVariant>;
-  Kernel& added =
-      kernel(std::string(entry(kVariant).name), launch<kVariant>).tile(kRows, kColumns, kDepth);
+  Kernel& added = kernel(std::string(entry(kVariant).name), launcher_of<kVariant>())
+                      .tile(kRows, kColumns, kDepth);
   if (kBase == Base::kInt4) added.weights("int4").k_multiple(128);
   if (kBase == Base::kMxfp4) added.weights("mxfp4").k_multiple(32);
   if (kBase == Base::kFnuz) added.weights("e4m3fnuz").activations("e4m3fnuz");
+  if (kBase == Base::kBlockFp8) added.weights("e4m3:block=128x128").activations("e4m3:block=1x128");
+  if (kBase == Base::kW4A16) added.weights("u4:scale=f16:block=1x128:zero=block").bias("f16");
+  if (kBase == Base::kInt8) added.weights("i8").activations("i8:zero=block").bias("bf16");
   if (PLANTED("dispatch/needs-larger-multiple")) added.k_multiple(kDepth);
   if (!PLANTED("tails/k-slab-overrun") && !PLANTED("tails/columns-wrap") &&
       !PLANTED("state/pooled-output"))

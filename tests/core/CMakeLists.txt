@@ -4,6 +4,10 @@ gemmgate_unit_test(core
     numbers_test.cpp patterns_test.cpp reference_test.cpp replay_test.cpp timing_test.cpp tolerance_test.cpp
     roundings_test.cpp correct_gemms.cpp verdict_test.cpp worker_test.cpp
   LIBRARIES gemmgate_workflows gemmgate::json)
+gemmgate_unit_test(model_faults SOURCES model_faults_test.cpp LIBRARIES gemmgate_workflows)
+set_source_files_properties(model_faults_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_test(NAME model_faults_all_patterns CONFIGURATIONS full COMMAND test_model_faults)
+set_tests_properties(model_faults_all_patterns PROPERTIES ENVIRONMENT GEMMGATE_ALL_PATTERNS=1)
 gemmgate_unit_test(planning SOURCES paths_test.cpp plan_test.cpp LIBRARIES gemmgate_workflows)
 add_test(NAME planning_many_seeds CONFIGURATIONS full COMMAND test_planning)
 set_tests_properties(planning_many_seeds PROPERTIES ENVIRONMENT GEMMGATE_MANY_SEEDS=1)
