@@ -8,7 +8,7 @@ namespace {
 
 // `bias` gives what the kernel adds to a sample's sum.
 template <class Bias>
-void add_bias_fault(Hypotheses& hypotheses, Cause cause, Bias bias, double searched = 0) {
+void add_bias_fault(Hypotheses& hypotheses, Cause cause, const Bias& bias, double searched = 0) {
   hypotheses.push_back({std::move(cause),
                         [=](const Sample& sample) { return sample.sum() + bias(sample); },
                         searched});
@@ -21,7 +21,7 @@ void propose_bias_count(const Evidence& evidence, Hypotheses& hypotheses) {
     return std::abs(sample.bias) / (half_ulp(sample.got, evidence.output) + sample.slack);
   });
   const double times = std::round((best.got - best.sum()) / best.bias);
-  if (!(times >= 2 && times <= kMostSplits)) return;
+  if (std::isnan(times) || times < 2 || times > kMostSplits) return;
   add_bias_fault(
       hypotheses,
       {CauseId::kBiasRepeated,

@@ -72,7 +72,7 @@ class WrongBlocks {
     const Grid grid = grid_;
     const Side side = side_;
     const CauseId id = side == Side::kA ? CauseId::kScaleRow : CauseId::kScaleColumn;
-    const auto add_row = [&](const std::string& text, auto block_row, double searched) {
+    const auto add_row = [&](const std::string& text, const auto& block_row, double searched) {
       add(
           {id, text},
           [=](const Sample& sample, Index k) {
@@ -110,7 +110,8 @@ class WrongBlocks {
   void propose_groups() {
     const Grid grid = grid_;
     const Side side = side_;
-    const auto add_group = [&](const std::string& text, auto group, double searched, Index step) {
+    const auto add_group = [&](const std::string& text, const auto& group, double searched,
+                               Index step) {
       add(
           {CauseId::kScaleGroup, text},
           [=](const Sample& sample, Index k) {
@@ -181,7 +182,7 @@ class WrongBlocks {
   // `place` says where in the array the kernel reads for a k. It changes only at the ends of groups
   // and at multiples of `step`.
   template <class Place>
-  void add(Cause cause, Place place, double searched = 0, Index step = 0) {
+  void add(Cause cause, const Place& place, double searched = 0, Index step = 0) {
     if (numbers_.id != CauseId::kNone) cause.id = numbers_.id;
     const auto misread = [=, grid = grid_, members = numbers_.members](const Sample& sample,
                                                                        DecodedLine& line) {

@@ -11,7 +11,7 @@ namespace {
 
 // `read` gives the code that the kernel takes for the weight at k.
 template <class Read>
-void add_weight_fault(Hypotheses& hypotheses, Cause cause, Read read) {
+void add_weight_fault(Hypotheses& hypotheses, Cause cause, const Read& read) {
   hypotheses.push_back(
       {std::move(cause), misreading({Side::kW}, [read](const Sample& sample, DecodedLine& line) {
          for (std::int64_t k = 0; k < sample.depth(); ++k) line.codes[k] = read(sample, k);

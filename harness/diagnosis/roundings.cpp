@@ -57,7 +57,7 @@ void propose_roundings(const Evidence& evidence, Hypotheses& hypotheses) {
   }
 
   for (const NumberType* type : {&kBf16, &kF16}) {
-    const auto add = [&](const Cause& cause, auto factor) {
+    const auto add = [&](const Cause& cause, const auto& factor) {
       hypotheses.push_back(
           {cause, [type, factor](const Sample& sample) {
              const double later = factor(sample);
