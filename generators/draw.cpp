@@ -24,11 +24,11 @@ enum Stream : std::uint64_t {
   kBiases
 };
 
-// The two differ, and their product is not 1. That of a model leaves the scales most of e4m3's
-// range.
+// The two differ, and their product is not 1. That of a model takes the scales to the top of e4m3.
 double draw_global(Side side, const Pattern& pattern, Random random) {
-  if (!pattern.quantizes) return side == Side::kA ? 2 : 0.25;
-  return significand(random, 24) * (side == Side::kA ? 0x1p-6 : 0x1p-13);
+  const double low_bits = pattern.fine_global == side ? significand(random, 13) : 1;
+  if (!pattern.quantizes) return (side == Side::kA ? 2 : 0.25) * low_bits;
+  return significand(random, 24) * (side == Side::kA ? 0x1p-8 : 0x1p-15);
 }
 
 void draw_lines(Operands& operands, Side side, const Pattern& pattern, Random random) {

@@ -37,14 +37,18 @@ double scale_limit(const Draft& draft) {
 }
 
 // One power of two for the whole line, so that its scales stay as different as they were.
-void shift_into_range(Draft& draft, bool lift_subnormals) {
+void shift_into_range(Draft& draft, bool lift) {
   const NumberType& type = *draft.format.scale;
   double largest = 0;
   for (const double scale : draft.scales) largest = std::max(largest, std::abs(scale));
   const double limit = scale_limit(draft);
   if (largest == 0) return;
-  const double wanted =
-      lift_subnormals ? type.smallest_normal() / highest_bit(least_magnitude(draft.scales)) : 1;
+  double wanted = 1;
+  if (lift) {
+    wanted = type.smallest_normal() / (draft.wants_subnormal_scales
+                                           ? 2 * highest_bit(largest)
+                                           : highest_bit(least_magnitude(draft.scales)));
+  }
   const double shift = std::min(std::max(wanted, 1.0), highest_bit(limit / largest));
   for (double& scale : draft.scales) scale *= shift;
 }
@@ -117,16 +121,25 @@ double shrink_side(Operands& operands, Side side, double factor) {
   // Only the first row of a block stores its scales.
   const std::int64_t step = format.block_rows(operands.rows(side));
   const std::int64_t blocks = ceil_div(operands.rows(side), step);
+  // Such a line is small already, and would vanish.
+  const auto is_subnormal = [&](const Line& line) {
+    return keeps_scales_normal(format, side) && std::ranges::all_of(line.scales, [&](double scale) {
+             return std::abs(scale) < format.scale->smallest_normal();
+           });
+  };
   double applied = factor;
   if (keeps_scales_normal(format, side)) {
     for (std::int64_t block = 0; block < blocks; ++block) {
-      const double least = least_magnitude(operands.load(side, block * step).scales);
-      applied =
-          std::max(applied, std::min(format.scale->smallest_normal() / highest_bit(least), 1.0));
+      const Line line = operands.load(side, block * step);
+      if (!is_subnormal(line))
+        applied = std::max(applied, std::min(format.scale->smallest_normal() /
+                                                 highest_bit(least_magnitude(line.scales)),
+                                             1.0));
     }
   }
   parallel_for(blocks, 4 * operands.shape.k, [&](std::int64_t block) {
     Line line = operands.load(side, block * step);
+    if (is_subnormal(line)) return;
     if (holds_own_scale(format)) multiply(line.values, applied);
     for (double& scale : line.scales) scale *= applied;
     for (double& offset : line.offsets) offset *= applied;

@@ -1,6 +1,7 @@
 // Input patterns. Each lives in a file under patterns/ and has a row in pattern.cpp's table.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -28,6 +29,8 @@ struct Draft : Line {
   std::int64_t index;
   double global;
   double scale = 1;  ///< multiplies all of `scales`
+  /// Scales that are too small for their type become its subnormals, and not its least normals.
+  bool wants_subnormal_scales = false;
 
   const NumberType& element() const { return *format.element; }
   /// The largest value that there is with both signs, given a zero point in the middle.
@@ -53,6 +56,8 @@ struct Pattern {
   bool quantizes = false;
   /// Its sums leave room for a bias. Other patterns have a bias of zeros.
   bool has_bias = false;
+  /// This side's global has 13 bits, which no 16-bit type holds. Others are powers of two.
+  std::optional<Side> fine_global;
   /// The weights at k and at mirror_of(k) are equal, and thinning keeps such pairs together.
   bool mirrored = false;
   bool may_overflow_f16 = false;
@@ -63,7 +68,8 @@ struct Pattern {
 
 extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutliers, kPositive,
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
-    kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset;
+    kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset, kBf16Offset,
+    kF16Offset, kFineAGlobal, kFineWGlobal, kLargeBias, kFullSums, kLongProducts;
 
 /// The bits at which a pattern is exact in these formats. It keeps to kNarrowBits only for operands
 /// that narrow accumulators multiply as they are stored.

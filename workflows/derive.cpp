@@ -13,6 +13,16 @@ namespace {
 // misplaced tile meets equal rows. The first has room for every code of an activation.
 constexpr std::int64_t kStoredRows = 257, kStoredRowsIfLarge = 37;
 constexpr double kLargeProducts = 2e8;
+// From here on, products of two signed bytes can add up to more than 24 bits.
+constexpr std::int64_t kLongIntegerSum = 1024;
+
+// Rows that share scales repeat only as whole blocks, so it is their count that must be an odd
+// prime.
+std::int64_t in_prime_blocks(std::int64_t rows, std::int64_t block) {
+  constexpr std::array<std::int64_t, 9> kPrimes{3,  5,  11,  19,         kStoredRowsIfLarge,
+                                                67, 97, 131, kStoredRows};
+  return *std::ranges::lower_bound(kPrimes, ceil_div(rows, block)) * block;
+}
 
 std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Target& target) {
   switch (target.purpose) {
@@ -31,8 +41,12 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
     case Target::Purpose::kMinorEdge:
       break;
   }
-  if (dense_has_equal_group_scales(kernel.problem(target.shape))) return {&kDense, &kWide};
-  return {&kDense};
+  const Problem problem = kernel.problem(target.shape);
+  std::vector<const Pattern*> patterns{&kDense};
+  if (dense_has_equal_group_scales(problem)) patterns.push_back(&kWide);
+  if (target.shape.k >= kLongIntegerSum && kFullSums.allows(problem))
+    patterns.push_back(&kFullSums);
+  return patterns;
 }
 
 }  // namespace
@@ -45,8 +59,8 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
     if (!target.at_every_edge_of_m) {
       const bool is_large = target.shape.products() > kLargeProducts;
       request.repeat_to = target.shape.m;
-      const std::int64_t stored = round_up(is_large ? kStoredRowsIfLarge : kStoredRows,
-                                           request.problem.block_multiples().m);
+      const std::int64_t stored = in_prime_blocks(is_large ? kStoredRowsIfLarge : kStoredRows,
+                                                  request.problem.block_multiples().m);
       request.problem.shape.m = std::min(target.shape.m, stored);
     }
     std::vector<const Pattern*> patterns = patterns_at(kernel, target);

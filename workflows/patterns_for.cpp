@@ -20,9 +20,10 @@ int promised_binades(const Configuration& kernel) {
 
 std::vector<const Pattern*> exact_sums_for(const Configuration& kernel) {
   const Accumulator& accumulator = find_accumulator(kernel.accumulator);
-  // Sums that 16 bits hold are so short that they leave room for any code offset too.
-  for (const Pattern* pattern : {&kBf16Sums, &kF16Sums}) {
-    if (pattern->also_exact_in.partials == accumulator.partials) return {pattern};
+  for (const Pattern* pattern : {&kBf16Sums, &kF16Sums, &kBf16Offset, &kF16Offset}) {
+    const Arithmetic& exact_in = pattern->also_exact_in;
+    if (exact_in.partials == accumulator.partials && exact_in.code_offset >= kernel.code_offset)
+      return {pattern};
   }
   if (kernel.code_offset > 0) return {&kCodeOffset};
   if (accumulator.bits < exact_bits_of(kDense, kernel.problem({}))) return {&kNarrowSums};
@@ -38,7 +39,10 @@ std::vector<const Pattern*> patterns_for(const Configuration& kernel) {
   for (const Pattern* sums : exact_sums_for(kernel)) add(*sums);
   const bool has_range = has_range_of_bf16(find_output_type(kernel.output)) &&
                          has_range_of_bf16(*find_accumulator(kernel.accumulator).partials);
-  if (has_range) add(kLarge);
+  if (has_range) {
+    add(kLarge);
+    add(kLargeBias);
+  }
   // A kernel that is lossy on purpose may hold its operands in a type with less range.
   if (kernel.tolerance == 0) {
     add(kCodesInRow);

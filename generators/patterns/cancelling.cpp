@@ -44,7 +44,9 @@ void draw_cancel_column(Draft& column) {
 
 void draw_cancel_row(Draft& row) {
   const double unit = std::max(0x1p-6, row.element().step());
-  const double weight_units = row.problem.weights->codes_can_be_chosen() ? 6 : 1024;
+  const Format& weights = *row.problem.weights;
+  const double zero_units = weights.has_zero_point() ? 1 << weights.element->bits : 0;
+  const double weight_units = weights.codes_can_be_chosen() ? 6 + zero_units : 1024;
   const double most_units = std::max(0x1p24 / (weight_units * row.problem.shape.k), 4.0);
   fill_from(row.random, signed_integers(3, unit), row.values);
   add_huge_pairs(row, std::min(most_units * unit, row.largest()));

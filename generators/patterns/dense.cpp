@@ -60,31 +60,52 @@ void keep_one_in(std::int64_t step, Draft& line) {
   }
 }
 
-// A 16-bit sum holds so few products that a few thinned rows would miss most k. Where there are
-// enough columns to share all k among them, those are thinned instead, to one weight in this many.
-// It is odd, so that each column meets every lane.
-std::int64_t column_step(const Problem& problem, const NumberType& partials) {
-  if (!problem.weights->codes_can_be_chosen() || problem.weights->offset != nullptr) return 1;
-  const std::int64_t largest_product = problem.activations->is_grouped() ? 8 : 4;
-  const std::int64_t products = (1 << partials.precision()) * 3 / 4 / largest_product;
-  const std::int64_t step = ceil_div(problem.shape.k, products) | 1;
-  return step <= problem.shape.n ? step : 1;
+// A 16-bit sum holds so few products that a few thinned rows would miss most k. So the columns
+// share all k among them, with one weight in this many. It is odd, so that each column meets every
+// lane.
+std::int64_t column_step(const Problem& problem, const NumberType& partials, Magnitudes largest) {
+  const int token_groups = problem.activations->is_grouped() ? largest.group_scale : 1;
+  const std::int64_t products =
+      (1 << partials.precision()) * 3 / 4 / (largest.weight * largest.group_scale * token_groups);
+  return ceil_div(problem.shape.k, products) | 1;
+}
+
+// Few columns need even smaller products to reach every k.
+template <const NumberType& kPartials>
+Magnitudes short_magnitudes(const Problem& problem) {
+  const Magnitudes small = small_magnitudes(problem);
+  return column_step(problem, kPartials, small) <= problem.shape.n ? small : Magnitudes{1, 1, 1};
 }
 
 template <const NumberType& kPartials>
 void draw_short_column(Draft& column) {
-  draw_column<small_magnitudes>(column);
-  keep_one_in(column_step(column.problem, kPartials), column);
+  const Problem& problem = column.problem;
+  draw_column<short_magnitudes<kPartials>>(column);
+  const std::int64_t step = column_step(problem, kPartials, short_magnitudes<kPartials>(problem));
+  // At a step below 3, an offset would fill the gaps.
+  const std::int64_t least = column.format.offset != nullptr ? 3 : 1;
+  keep_one_in(std::min(std::max(step, least), (problem.shape.n - 1) | 1), column);
 }
 
-// A code offset is multiplied by every activation, even where the weight is zero.
-template <const NumberType& kPartials>
-void draw_short_row(Draft& row) {
-  constexpr std::int64_t kMostWithCodeOffset = 1024;
-  draw_row<small_magnitudes>(row);
-  if (row.problem.weights->element->is_integer() && column_step(row.problem, kPartials) > 1)
-    keep_one_in(ceil_div(row.problem.shape.k, kMostWithCodeOffset), row);
+// Each column has a binade of its own, and its bias follows it there.
+void draw_column_in_any_binade(Draft& column) {
+  constexpr int kFarthest = 40;
+  draw_column<small_magnitudes>(column);
+  int least = -kFarthest;
+  int most = kFarthest;
+  const Format& format = column.format;
+  for (const NumberType* type :
+       {format.scale != nullptr ? format.scale : format.element, format.offset, format.round}) {
+    if (type == nullptr) continue;
+    least = std::max(least, std::ilogb(type->smallest_normal()));
+    most = std::min(most, std::ilogb(type->largest) - 2);
+  }
+  // The first scale that columns share may be the only one, so it is the largest.
+  column.scale = std::ldexp(
+      1.0, most - static_cast<int>((column.index + most - least) * 37 % (most - least + 1)));
 }
+
+bool has_integer_weights(const Problem& problem) { return problem.weights->element->is_integer(); }
 
 constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::string_view purpose) {
   return {.name = name,
@@ -93,15 +114,17 @@ constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::st
           .also_exact_in = arithmetic,
           .draw_column = draw_column<small_magnitudes>,
           .draw_row = draw_row<small_magnitudes>,
+          .allows = arithmetic.code_offset > 0 ? has_integer_weights : Pattern().allows,
           .has_bias = true,
           .opt_in = true};
 }
 
 template <const NumberType& kPartials>
-constexpr Pattern exact_in_16_bits(std::string_view name, std::string_view purpose) {
-  Pattern pattern = exact_in({.partials = &kPartials}, name, purpose);
+constexpr Pattern exact_in_16_bits(std::string_view name, std::string_view purpose,
+                                   std::int64_t code_offset = 0) {
+  Pattern pattern = exact_in({.partials = &kPartials, .code_offset = code_offset}, name, purpose);
   pattern.draw_column = draw_short_column<kPartials>;
-  pattern.draw_row = draw_short_row<kPartials>;
+  pattern.draw_row = draw_row<short_magnitudes<kPartials>>;
   return pattern;
 }
 
@@ -126,6 +149,30 @@ constinit const Pattern kF16Sums = exact_in_16_bits<kF16>(
 constinit const Pattern kCodeOffset = exact_in(
     {.code_offset = kLargestCodeOffset}, "codeoffset",
     "sums that f32 holds with 1024 added to each code: an offset that is taken off wrongly");
+
+constinit const Pattern kBf16Offset = exact_in_16_bits<kBf16>(
+    "bf16offset", "sums that bf16 holds, and that f32 holds with 1024 added to each code",
+    kLargestCodeOffset);
+constinit const Pattern kF16Offset = exact_in_16_bits<kF16>(
+    "f16offset", "sums that f16 holds, and that f32 holds with 1024 added to each code",
+    kLargestCodeOffset);
+
+constinit const Pattern kLargeBias{
+    .name = "largebias",
+    .purpose = "a bias beyond f16's range at both ends: a clamp, or a detour through f16",
+    .exact_bits = kF32Bits,
+    .draw_column = draw_column_in_any_binade,
+    .draw_row = draw_row<small_magnitudes>,
+    .allows =
+        [](const Problem& problem) {
+          const Format& weights = *problem.weights;
+          return problem.bias != nullptr &&
+                 (weights.scale != nullptr || weights.element->bits == 16);
+        },
+    .has_bias = true,
+    .may_overflow_f16 = true,
+    .needs_own_weights = true,
+    .opt_in = true};
 
 bool dense_has_equal_group_scales(const Problem& problem) {
   return (problem.weights->is_grouped() || problem.activations->is_grouped()) &&

@@ -65,7 +65,8 @@ std::vector<float> mixed_order(const NumberType& type) {
 
 // Most columns stay where an f16 output keeps all its bits.
 double column_magnitude(Draft& column, double tiny, double large) {
-  if (column.index % 8 == 3) return tiny;
+  column.wants_subnormal_scales = column.index % 8 == 3;
+  if (column.wants_subnormal_scales) return tiny;
   return column.index % 8 == 6 ? large : power_of_two(column.random, -5, -1);
 }
 
@@ -138,8 +139,14 @@ void draw_row(Draft& row) {
     row.scale = size / (value == 0 ? 1 : highest_bit(value)) * (is_tiny ? 0x1p-30 : 1);
   }
   row.values[k] = value;
+  row.wants_subnormal_scales = is_tiny;
   if (!row.format.is_grouped()) return;
-  for (double& scale : row.scales) scale = power_of_two(row.random, -1, 1);
+  // Quantizers give a group of zeros the E8M0 byte 0.
+  const bool pads = row.format.scale->is_exponent() && !row.format.scales_span_rows();
+  for (std::int64_t group = 0; group < std::ssize(row.scales); ++group) {
+    const bool is_padding = pads && group != k / row.group_size && row.random.one_in(4);
+    row.scales[group] = is_padding ? 0 : power_of_two(row.random, -1, 1);
+  }
 }
 
 void draw_extreme_row(Draft& row) {

@@ -47,7 +47,8 @@ bool takes_nans(const Problem& problem) {
   return codes_take_nans(problem.format(kSide)) || scales_take_nans(problem.format(kSide));
 }
 
-// Where both the codes and the scales can be NaN, every fifth goes into a scale.
+// Where both the codes and the scales can be NaN, every fifth goes into a scale. Another fifth goes
+// into the bias.
 template <Side kSide>
 void plant_nans(Operands& operands, Random random) {
   const Format& format = operands.format(kSide);
@@ -59,7 +60,9 @@ void plant_nans(Operands& operands, Random random) {
       const std::uint32_t code = nan_of(type, turn);
       std::memcpy(&operands[operand][index * type.bytes()], &code, type.bytes());
     };
-    if (scales_take_nans(format) && (turn % 5 == 2 || !codes_take_nans(format))) {
+    if (kSide == Side::kW && operands.bias != nullptr && turn % 5 == 4) {
+      plant(Operand::kBias, row);
+    } else if (scales_take_nans(format) && (turn % 5 == 2 || !codes_take_nans(format))) {
       const std::int64_t group =
           format.is_grouped() ? place_of_nan(turn, format.group_count(depth), random) : 0;
       plant(operands_of(kSide).scale, operands.block_index(kSide, row, group));

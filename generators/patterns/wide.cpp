@@ -35,18 +35,21 @@ void draw_column(Draft& column) {
   }
 }
 
-template <bool kAllRowsSparse>
+// `kSparseBits` is 0 for the usual mix of rows. Otherwise all are sparse, with so many bits in
+// their scales.
+template <int kSparseBits>
 void draw_row(Draft& row) {
   const std::int64_t depth = row.problem.shape.k;
   Random& random = row.random;
   const double step = row.fitting_step(power_of_two(random, -2, 4));
   row.scale = random.sign() * power_of_two(random, -12, -9) / step;
-  if (kAllRowsSparse || (row.index % 4 == 3 && !row.format.scales_span_rows())) {
+  if (kSparseBits > 0 || (row.index % 4 == 3 && !row.format.scales_span_rows())) {
     for (int term = 0; term < 8; ++term) {
       const double value = random.sign() * step;
       row.values[random.between(0, depth - 1)] = value;
     }
-    for (double& scale : row.scales) scale = significand(random, 13);
+    for (double& scale : row.scales)
+      scale = significand(random, kSparseBits > 0 ? kSparseBits : 13);
     return;
   }
   const bool trellis = !row.problem.weights->codes_can_be_chosen();
@@ -57,6 +60,27 @@ void draw_row(Draft& row) {
     row.scales[group] = odd_number(row.vector, row.index + group) * (group > 0 ? random.sign() : 1);
 }
 
+// Products that no 16-bit type holds, and so few that their sum fits an f32.
+void draw_long_products(Draft& row) {
+  for (int term = 0; term < 4; ++term) {
+    const double sign = row.random.sign();
+    const double value = sign * significand(row.random, row.element().precision());
+    row.values[row.random.between(0, row.problem.shape.k - 1)] = value;
+  }
+  row.scale = power_of_two(row.random, -4, -1);
+}
+
+template <Side kSide>
+constexpr Pattern with_fine_global(std::string_view name) {
+  return {.name = name,
+          .purpose = "13 bits in one side's global: a global narrowed to 16 bits",
+          .exact_bits = kF32Bits,
+          .draw_column = draw_column,
+          .draw_row = draw_row<1>,
+          .allows = [](const Problem& problem) { return problem.format(kSide).has_global; },
+          .fine_global = kSide};
+}
+
 }  // namespace
 
 constinit const Pattern kWide{
@@ -64,17 +88,32 @@ constinit const Pattern kWide{
     .purpose = "distinct and signed scales per row, column and group: a scale from the wrong place",
     .exact_bits = kF32Bits,
     .draw_column = draw_column,
-    .draw_row = draw_row<false>};
+    .draw_row = draw_row<0>};
 
 constinit const Pattern kFineScales{
     .name = "finescales",
     .purpose = "13 bits in a scale that rows of activations share: a scale narrowed to 16 bits",
     .exact_bits = kF32Bits,
     .draw_column = draw_column,
-    .draw_row = draw_row<true>,
+    .draw_row = draw_row<13>,
     .allows = [](const Problem& problem) {
       return problem.activations->scales_span_rows() &&
              problem.activations->scale_precision() >= 13;
     }};
+
+constinit const Pattern kLongProducts{
+    .name = "longproducts",
+    .purpose =
+        "a few activations with all their bits: products that are rounded before they are added",
+    .exact_bits = kF32Bits,
+    .draw_column = draw_column,
+    .draw_row = draw_long_products,
+    .allows = [](const Problem& problem) {
+      const NumberType& type = *problem.activations->element;
+      return type.is_float() && type.precision() >= kBf16.precision();
+    }};
+
+constinit const Pattern kFineAGlobal = with_fine_global<Side::kA>("aglobal");
+constinit const Pattern kFineWGlobal = with_fine_global<Side::kW>("wglobal");
 
 }  // namespace gemmgate

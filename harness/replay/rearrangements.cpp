@@ -24,22 +24,28 @@ void negate_floats(Operands& operands, Operand operand) {
 }
 
 // A zero point of a block's own is mirrored with its codes, which then always fit. Around a fixed
-// one, a code may have no opposite. Nothing is changed then.
+// one, a code may have no opposite, and a packing may move codes as it stores them. Nothing is
+// changed then.
 bool negate_integers(Operands& operands) {
   const Format& format = *operands.activations;
   const double ends = format.element->lowest() + format.element->largest;
   Operands negated = operands;
   std::atomic<bool> fits = true;
-  parallel_for(operands.shape.m, 4 * operands.shape.k, [&](std::int64_t m) {
+  // The first row of a block stores its zero points, so one thread takes the whole block.
+  const std::int64_t block = std::max<std::int64_t>(format.block_rows(operands.shape.m), 1);
+  const auto negate_row = [&](std::int64_t m) {
     Line row = operands.load(Side::kA, m);
     for (float& value : row.values) value = -value;
     for (double& zero : row.zeros) zero = format.has_zeros ? ends - zero : zero;
-    const auto [least, most] = std::ranges::minmax(row.values);
-    if (!format.has_zeros && (least + format.zero < format.element->lowest() ||
-                              most + format.zero > format.element->largest))
-      fits = false;
     negated.store(Side::kA, m, row);
-  });
+    if (negated.load(Side::kA, m).values != row.values) fits = false;
+  };
+  parallel_for(ceil_div(operands.shape.m, block), 4 * block * operands.shape.k,
+               [&](std::int64_t index) {
+                 for (std::int64_t m = index * block;
+                      m < std::min((index + 1) * block, operands.shape.m); ++m)
+                   negate_row(m);
+               });
   if (fits) operands = std::move(negated);
   return fits;
 }

@@ -1,8 +1,10 @@
+#include <numeric>
 #include <set>
 
 #include "generators/reference.hpp"
 #include "harness/replay/rearrangements.hpp"
 #include "tests/core/helpers.hpp"
+#include "workflows/patterns_for.hpp"
 
 namespace gemmgate::test {
 namespace {
@@ -48,6 +50,7 @@ TEST_CASE("a format that makes no sense is refused with its reason") {
   const std::pair<const char*, const char*> cases[] = {
       {"", "neither an element"},
       {"e4m4", "neither an element"},
+      {"i4", "write u4:zero=8"},
       {"e4m3:", "unknown key ''"},
       {"e4m3:group=32", "unknown key 'group'"},
       {"e4m3:block=128", "such as 1x128"},
@@ -163,6 +166,100 @@ TEST_CASE("readback stores every finite code of the weights") {
     INFO(text);
     CHECK(stored == wanted);
   }
+}
+
+// The numbers that an operand has in all the vectors of a kernel with these formats.
+std::set<double> numbers_tried(Configuration kernel, Operand operand) {
+  kernel.name = "kernel";
+  complete(kernel);
+  std::set<double> numbers;
+  for (const Pattern* pattern : patterns_for(kernel)) {
+    const Vector vector = make(kernel.problem({}), *pattern, {9, 24, 256});
+    const ArraySpec spec = vector.operands.spec(operand);
+    for (std::int64_t i = 0; vector.info.exact_bits > 0 && i < spec.bytes() / spec.element_bytes();
+         ++i) {
+      const double number = std::abs(vector.operands.number(operand, i));
+      numbers.insert(std::isnan(number) ? INFINITY : number);
+    }
+  }
+  return numbers;
+}
+
+TEST_CASE("exact vectors take scales, globals and the bias to where f16 cannot follow") {
+  const auto has = [](const std::set<double>& numbers, double low, double high) {
+    return numbers.lower_bound(low) != numbers.lower_bound(high);
+  };
+  const Configuration nvfp4{.weights = "nvfp4", .output = "f16"};
+  for (const Side side : {Side::kA, Side::kW}) {
+    CHECK(
+        has(numbers_tried(nvfp4, operands_of(side).scale), kE4M3.step(), kE4M3.smallest_normal()));
+    CHECK(std::ranges::any_of(numbers_tried(nvfp4, operands_of(side).global),
+                              [](double global) { return round_to_bits(global, 11) != global; }));
+  }
+  CHECK(numbers_tried({.weights = "mxfp8"}, Operand::kAScale).contains(0x1p-127));
+  for (const char* weights : {"e4m3", "bf16", "u4:scale=bf16:block=1x32:zero=8"}) {
+    const std::set<double> biases =
+        numbers_tried({.weights = weights, .bias = "bf16"}, Operand::kBias);
+    CHECK(has(biases, 0x1p16, INFINITY));
+    CHECK(has(biases, 0x1p-100, 0x1p-25));
+    CHECK(biases.contains(INFINITY));  // which stands for NaN here
+  }
+}
+
+TEST_CASE(
+    "fullsums passes 24 bits at a short K, in the result and in what the zero point takes off") {
+  const Operands operands =
+      make(make_problem({}, "i8", "u8:zero=block"), kFullSums, {2, 2, 640}).operands;
+  const auto sum = [](const auto& numbers) {
+    return std::abs(std::accumulate(numbers.begin(), numbers.end(), 0.0));
+  };
+  const double weights = sum(operands.load(Side::kW, 0).values);
+  CHECK(weights > 0x1p16);
+  CHECK(sum(products_of(operands, 0, 0)) > 0x1p24);
+  CHECK(operands.scaling(Side::kA, 1, 0).zero * weights > 0x1p24);
+  CHECK(sum(products_of(operands, 1, 0)) < 0x1p16);
+}
+
+TEST_CASE("longproducts shows products that are rounded to the output's own type") {
+  for (const char* weights : {"f16", "bf16", "u4:scale=f16:block=1x128:zero=block:round=f16"}) {
+    const Vector vector = make(make_problem({}, weights), kLongProducts, {4, 32, 256});
+    const NumberType& type = *vector.operands.activations->element;
+    const auto narrowed = [&](std::int64_t m, std::int64_t n) {
+      double sum = 0;
+      for (const double product : products_of(vector.operands, m, n))
+        sum += round_to(type, product);
+      return sum;
+    };
+    CHECK(vector.info.exact_bits == kF32Bits);
+    CHECK(output_of(vector, narrowed, type) != perfect_output(vector, type));
+  }
+}
+
+TEST_CASE("one row of a 16-bit sum meets every k, in a few columns") {
+  for (const char* weights :
+       {"u4:scale=f16:block=1x128:zero=block", "q4_k", "e4m3:block=128x128"}) {
+    for (const Pattern* pattern : {&kBf16Sums, &kF16Sums}) {
+      const Operands operands = make(make_problem({}, weights), *pattern, {1, 64, 4096}).operands;
+      std::set<std::size_t> met;
+      for (std::int64_t n = 0; n < operands.shape.n; ++n) {
+        const std::vector<double> products = products_of(operands, 0, n);
+        for (std::size_t k = 0; k < products.size(); ++k) {
+          if (products[k] != 0) met.insert(k);
+        }
+      }
+      INFO(weights << " " << pattern->name);
+      CHECK(met.size() == 4096);
+    }
+  }
+}
+
+TEST_CASE("activations that would not be stored as they are do not get negated") {
+  Operands operands = make(make_problem({}, "q8_0"), kNormal, {2, 4, 64}).operands;
+  set_element<std::uint16_t>(operands[Operand::kA], 0, encode(kF16, 0x1.FFCp-5));
+  operands[Operand::kA][4] ^= 1;  // the sum is now odd, and f16 cannot hold it times that scale
+  const CallOperands call = arrange_call(operands, 2, /*mirrored=*/true);
+  CHECK_FALSE(call.negated);
+  CHECK(call.operands.load(Side::kA, 1).values == operands.load(Side::kA, 0).values);
 }
 
 TEST_CASE("the proof counts zero points, the bias and a kernel's own roundings") {

@@ -125,8 +125,9 @@ TEST_CASE("an id is enough to make its vector again") {
 TEST_CASE("generated data is the same on every machine and in every release") {
   std::string hashes;
   for (const Format* format : first_formats()) {
-    for (const Pattern* pattern : default_patterns(problem_of(*format)))
-      hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
+    for (const Pattern* pattern : default_patterns(problem_of(*format))) {
+      if (pattern != &kLongProducts) hashes += make(*format, *pattern, {9, 48, 384}).info.hash;
+    }
   }
   CHECK(as_hex(hash_text(hashes)) == "18c07a7445cd0dc4");
 
@@ -138,6 +139,14 @@ TEST_CASE("generated data is the same on every machine and in every release") {
     }
   }
   CHECK(as_hex(hash_text(hashes)) == "096ec983aeb5342a");
+
+  hashes.clear();
+  for (const Problem& formats : varied_formats()) {
+    for (const Pattern* pattern : all_patterns()) {
+      if (pattern->allows(formats)) hashes += make(formats, *pattern, {9, 16, 200}).info.hash;
+    }
+  }
+  CHECK(as_hex(hash_text(hashes)) == "0000000000000000");
 }
 
 }  // namespace

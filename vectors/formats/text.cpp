@@ -11,6 +11,15 @@ namespace {
 constexpr std::array kElements{&kE4M3, &kE4M3Fnuz, &kE5M2, &kE5M2Fnuz, &kE2M1, &kE2M3,
                                &kE3M2, &kI8,       &kU8,   &kU4,       &kF16,  &kBf16};
 
+// What libraries call their formats.
+constexpr std::pair<std::string_view, std::string_view> kOtherNames[] = {
+    {"fp8", "e4m3"},
+    {"e4m3fn", "e4m3"},
+    {"fp16", "f16"},
+    {"i4", "u4:zero=8, with its scale= and block="},
+    {"awq", "u4:scale=f16:block=1x128:zero=block, and declare the layout awq"},
+    {"gptq", "u4:scale=f16:block=1x128:zero=block, and declare the layout gptq"}};
+
 const NumberType* default_scale(const NumberType& element) {
   return element.bits == 16 ? nullptr : &kF32;
 }
@@ -98,6 +107,9 @@ Format format_of_element(const std::string& name, const std::vector<std::string>
   for (const NumberType* element : kElements) {
     if (element->name == name)
       return {.element = element, .scale = default_scale(*element), .packing = &kRowPacking};
+  }
+  for (const auto& [other, meant] : kOtherNames) {
+    if (other == name) fail("for {}, write {}", name, meant);
   }
   fail("'{}' is neither an element ({}) nor a preset ({})", name, join(element_names()),
        join(presets));
