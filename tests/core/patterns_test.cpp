@@ -146,7 +146,7 @@ TEST_CASE("generated data is the same on every machine and in every release") {
       if (pattern->allows(formats)) hashes += make(formats, *pattern, {9, 16, 200}).info.hash;
     }
   }
-  CHECK(as_hex(hash_text(hashes)) == "0000000000000000");
+  CHECK(as_hex(hash_text(hashes)) == "cf20939b37194bcc");
 }
 
 }  // namespace
