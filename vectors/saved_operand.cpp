@@ -33,6 +33,17 @@ void require_small(const SavedArray& integers, const NumberType& type, const std
   }
 }
 
+// For 16-bit words where no 16-bit type is wanted.
+std::string advice_on_words(Operand operand) {
+  const SideOperands side = operands_of(side_of(operand));
+  const std::string_view key = operand == Operand::kBias ? "--bias "
+                               : operand == side.scale   ? "scale="
+                               : operand == side.offset  ? "offset="
+                                                         : "";
+  return strfmt("raw words may be f16 or bf16, so {}save x.view(TYPE)",
+                key.empty() ? "" : strfmt("name {0}f16 or {0}bf16, or ", key));
+}
+
 }  // namespace
 
 bool may_be_saved_unpacked(const Format& format) {
@@ -76,8 +87,8 @@ bool SavedOperand::can_be_converted() const {
   if (is_codes()) return !is_packed() && type_->is_integer() && saved.is_integer();
   if (saved.has_values()) return true;
   if (!saved.is_integer()) return false;
-  if (type_ == nullptr || saved.bytes == 2) return true;
-  // Single bytes may be E8M0 or fp8 codes, and u32 the words of f32.
+  if (type_ == nullptr) return true;
+  // Single bytes may be E8M0 or fp8 codes, pairs the words of f16 or of bf16, and u32 those of f32.
   return type_->bytes() > 1 && (saved.bytes == 8 || (saved.bytes == 4 && saved.is_signed));
 }
 
@@ -104,6 +115,8 @@ std::string SavedOperand::advice() const {
                ? strfmt("save x.astype({})", numpy_name(*type_))
                : "save each code from 0 to 15, with its zero point added, as x.astype(np.uint8)";
   }
+  if (has_right_dims() && !is_codes() && saved_.type.is_integer() && saved_.type.bytes == 2)
+    return advice_on_words(operand_);
   if (has_right_dims() && !is_packed())
     return type_ == nullptr || type_->is_integer()
                ? strfmt("save x.astype({})", type_ == nullptr ? "np.int32" : numpy_name(*type_))
@@ -155,15 +168,8 @@ Bytes SavedOperand::read() const {
     std::memcpy(bytes.data(), zeros.data(), bytes.size());
     return bytes;
   }
-  SavedArray values = saved_;
-  if (!type_->is_integer() && values.type.is_integer()) {
-    if (values.type.bytes == 2) {
-      values.type = SavedType::of(kBf16);  // NumPy has no bf16, so it travels as words
-    } else {
-      require_small(values, *type_, advice);
-    }
-  }
-  return read_codes(values, *type_, advice);
+  if (!type_->is_integer() && saved_.type.is_integer()) require_small(saved_, *type_, advice);
+  return read_codes(saved_, *type_, advice);
 }
 
 }  // namespace gemmgate

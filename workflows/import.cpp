@@ -58,14 +58,14 @@ Imported import_layer(const CheckpointRequest& source, const Path& output, Vecto
 
 Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writer) {
   const Path& file = source.file;
-  if (source.activation_type != nullptr &&
-      source.activation_type != &find_activation_format("e4m3"))
-    fail("{} has e4m3 activations, not {}", file.string(), source.activation_type->name);
   if (source.bias != nullptr) fail("{} has no bias; drop --bias", file.string());
   Imported imported;
   int number = 0;
   for (PrefillCase& each :
        parse_prefill_file(read_file(file, kLargestPrefillFile), file.string())) {
+    const Format* const own = each.operands.activations;
+    if (source.activation_type != nullptr && source.activation_type != own)
+      fail("{} has {} activations, not {}", file.string(), own->name, source.activation_type->name);
     const std::string id = id_for(strfmt("case{}", ++number), each.operands);
     if (source.weights != nullptr && source.weights != each.operands.weights) continue;
     VectorInfo info = describe_operands(each.operands, id, "imported",

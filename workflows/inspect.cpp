@@ -6,6 +6,7 @@
 #include "base/interrupt.hpp"
 #include "reports/table.hpp"
 #include "reports/tables.hpp"
+#include "vectors/formats/fold.hpp"
 #include "vectors/gguf_file.hpp"
 #include "workflows/vector_source.hpp"
 
@@ -13,34 +14,11 @@ namespace gemmgate {
 namespace {
 
 std::string describe_fold(const Operands& operands) {
-  const Bytes references = fold_references(operands);
-  const auto [rows, columns, depth] = operands.shape;
-  const std::int64_t size = operands.weights->block.k;
-  std::vector<float> values(depth);
-  std::int64_t changed = 0;
-  int widest = 0;
-  double lost = 0;
-  double total = 0;
-  for (std::int64_t n = 0; n < columns; ++n) {
-    if (references[n] == 255) continue;  // NaN, with or without the fold
-    find_weight_format("mxfp4").packing->decode(operands, Side::kW, n, 0, values);  // not folded
-    for (std::int64_t group = 0; group < depth / size; ++group) {
-      const double scale = operands.scaling(Side::kW, n, group).scale;
-      const int distance = references[n] - operands[Operand::kWScale][group * columns + n];
-      for (const float value : std::span(values).subspan(group * size, size)) {
-        if (value == 0) continue;
-        const double error =
-            distance <= kLosslessFold ? 0 : (folded_value(value, distance) - value) * scale;
-        widest = std::max(widest, distance);
-        changed += error != 0 ? 1 : 0;
-        lost += error * error;
-        total += value * scale * value * scale;
-      }
-    }
-  }
-  if (changed == 0) return strfmt("the fold loses nothing (d up to {})", widest);
-  return strfmt("the fold changes {} of {} weights, a relative error of {} (d up to {})", changed,
-                columns * depth, as_error(std::sqrt(lost / total)), widest);
+  const FoldLoss loss = measure_fold(operands);
+  if (loss.changed == 0) return strfmt("the fold loses nothing (d up to {})", loss.widest);
+  return strfmt("the fold changes {} of {} weights, a relative error of {} (d up to {})",
+                loss.changed, operands.shape.n * operands.shape.k, as_error(loss.relative_error),
+                loss.widest);
 }
 
 std::string inspect_vectors(const Path& file, bool verbose) {
@@ -76,7 +54,7 @@ std::string inspect_checkpoint(const Path& file) {
     if (plain && plain->dims.size() < 2) continue;  // a norm or a bias
     const bool floats = plain && plain->holds_floats();
     try {
-      const Layer layer = finder.find(name, floats ? &find_weight_format("f16") : nullptr);
+      const Layer layer = floats ? finder.find_plain(name) : finder.find(name);
       table.rows.push_back({name, floats ? normalized(plain->dtype) : layer.format->name,
                             strfmt("{}x{}", layer.n, layer.k),
                             floats ? "-" : layer.activations->name});

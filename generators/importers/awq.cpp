@@ -20,7 +20,7 @@ Layer awq_layer(const LayerSource& source) {
                  strfmt("{}, and {}", words.describe(), scales.describe()));
   const int bits = words.dims[1] * 32 / layer.n;
   require_dims(zeros, {scales.dims[0], words.dims[1]}, words);
-  const std::int64_t group = block_size(layer.k, scales.dims[0], source.config.block.k, scales);
+  const std::int64_t group = group_size_of(source, layer.k, scales.dims[0], scales);
   layer.format = &integer_format(bits, scales, group, true);
   layer.read = [=](Operands& operands, Range n, Range k) {
     const auto codes_of = [&](const Tensor& tensor, Range part) {

@@ -11,6 +11,7 @@ struct LayerSource {
   std::string prefix;  ///< empty, or ending in a dot
   Tensor codes;        ///< it has two dimensions, and is not empty
   Quantization config;
+  Block named_block{.rows = 0, .k = 0};  ///< that of --weights, which may be finer than the layer's
 
   std::optional<Tensor> find(const char* name) const { return checkpoint.find(prefix + name); }
   /// Fails unless it exists, has two dimensions, and is not empty.

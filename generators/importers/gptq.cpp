@@ -44,14 +44,13 @@ Bytes zero_points(const LayerSource& source, int bits, Layer& layer, std::int64_
   require_words(words);
   require_dims(words, {groups, ceil_div(layer.n * bits, 32)}, source.codes);
   Bytes zeros = read_codes_along_n(words, Order::kKFirst, bits, {0, layer.n}, {0, groups});
-  const bool less_one = source.config.stores_zero_less_one;
+  const bool less_one = source.config.checkpoint_format != "gptq_v2";
   for (std::uint8_t& zero : zeros) zero = (zero + (less_one ? 1 : 0)) % (2 * middle);
   const int misread = less_one ? middle + 1 : middle - 1;
   if (source.config.symmetric != false && std::ranges::count(zeros, misread) == std::ssize(zeros)) {
     fail(
         "every zero point in {} reads as {}, not {}, so it seems to be of GPTQ's other version; "
-        "set "
-        "checkpoint_format to {} in the checkpoint's config",
+        "set checkpoint_format to {} in the checkpoint's config",
         words.name, misread, middle, less_one ? "gptq_v2" : "gptq");
   }
   if (less_one && std::ranges::count(zeros, 0) > 0) {
@@ -61,6 +60,24 @@ Bytes zero_points(const LayerSource& source, int bits, Layer& layer, std::int64_
                2 * middle - 1, 2 * middle));
   }
   return zeros;
+}
+
+// Other formats have tensors of the same names, and nothing in asymmetric zero points tells GPTQ's
+// two versions apart.
+void check_checkpoint_format(const std::string& format, bool is_symmetric, Layer& layer) {
+  if (format.empty() && !is_symmetric) {
+    layer.notes.emplace_back(
+        "no config gives a checkpoint_format, so the zero points are read as GPTQ v1's, each "
+        "stored less one; set it to gptq_v2 if they are stored as they are");
+  }
+  if (format.empty() || format == "gptq" || format == "gptq_v2") return;
+  if (layer.first_format == nullptr) {  // else a command that made a version 1 file still does
+    fail("the checkpoint_format '{}' is not supported, only gptq and gptq_v2", printable(format));
+  }
+  layer.notes.push_back(
+      strfmt("the checkpoint_format '{}' is unknown and was read as gptq, which is wrong if it "
+             "orders the codes otherwise",
+             printable(format)));
 }
 
 bool fits_f16(const Tensor& scales) {
@@ -83,9 +100,8 @@ Layer gptq_layer(const LayerSource& source) {
 
   const std::optional<Tensor> order = source.find("g_idx");
   const std::int64_t run = order ? first_run_in(*order) : 0;
-  const bool run_fits = run > 0 && ceil_div(layer.k, run) == groups;
   const std::int64_t group =
-      block_size(layer.k, groups, run_fits ? run : source.config.block.k, scales);
+      blocks_fit(layer.k, groups, run) ? run : group_size_of(source, layer.k, groups, scales);
   const Bytes zeros = zero_points(source, bits, layer, groups);
   const bool is_symmetric = std::ranges::count(zeros, 1 << (bits - 1)) == std::ssize(zeros);
   layer.format = &integer_format(bits, scales, group, !is_symmetric);
@@ -99,6 +115,7 @@ Layer gptq_layer(const LayerSource& source) {
   if (bits == 4 && is_symmetric && layer.format->group_size(layer.k) == int4.block.k &&
       layer.k % int4.k_multiple() == 0 && fits_f16(scales))
     layer.first_format = &int4;
+  check_checkpoint_format(source.config.checkpoint_format, is_symmetric, layer);
   layer.read = [=](Operands& operands, Range n, Range k) {
     operands[Operand::kW] = read_codes_along_k(words, Order::kKFirst, bits, n, k);
     read_scales(scales, Order::kKFirst, operands, n, k);

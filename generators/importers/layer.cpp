@@ -74,6 +74,11 @@ Layer quantized_layer(const LayerSource& source) {
 std::string served_activations(const Format& weights, const Quantization& config) {
   if (weights.round != nullptr) return usual_activations(weights).name;
   if (!config.activations.empty()) return config.activations;
+  // DeepSeek's MXFP4 layers get the same activations as the block FP8 that its config describes.
+  if (&weights == &find_weight_format("mxfp4") && config.block.rows > 1 && config.block.k > 0) {
+    return strfmt("e4m3{}:block=1x{}", config.has_power_of_two_scales ? ":scale=e8m0" : "",
+                  config.block.k);
+  }
   const Format& usual = usual_activations(weights);
   const bool usually_unquantized = usual.element->bytes() == 2;
   if (config.model_type != nullptr && (config.is_weight_only || usually_unquantized))
@@ -145,11 +150,15 @@ Layer LayerFinder::find(const std::string& name, const Format* weights, const Fo
   } else {
     if (!quantization_) quantization_ = read_quantization(checkpoint_.path().parent_path());
     source.config = quantization_(without_suffix(name));
-    if (source.config.block.k == 0 && weights != nullptr) source.config.block = weights->block;
+    if (weights != nullptr) source.named_block = weights->block;
     layer = with_formats(quantized_layer(source), source.config, name, weights, activations);
   }
   layer.bias = source.find("bias");
   return layer;
+}
+
+Layer LayerFinder::find_plain(const std::string& name) {
+  return find(name, &find_weight_format("f16"));  // any would do, since no weight is read
 }
 
 void require_whole_blocks(const Layer& layer, Range n, Range k) {

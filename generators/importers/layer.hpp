@@ -34,6 +34,8 @@ class LayerFinder {
   /// refused by name.
   Layer find(const std::string& name, const Format* weights = nullptr,
              const Format* activations = nullptr);
+  /// For a layer of plain weights, of which only N and K are wanted.
+  Layer find_plain(const std::string& name);
 
  private:
   Checkpoint& checkpoint_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "generators/importers/config_file.hpp"
@@ -78,17 +80,8 @@ ModelHints hints_from_gguf(const Path& file) {
   return hints;
 }
 
-}  // namespace
-
-ModelShapes read_model_shapes(const Path& model, std::int64_t ranks, const std::string& treat_as) {
-  const bool is_folder = std::filesystem::is_directory(model);
-  const std::vector<Path> files = checkpoints_of(model);
-  if (files.empty() || (is_folder && !treat_as.empty())) {
-    const Path config = is_folder ? model / "config.json" : model;
-    return parse_model_shapes(read_file(config, 1 << 24), config.string(), ranks, treat_as);
-  }
-  if (!treat_as.empty())
-    fail("--as goes with a config.json; {} has the shapes in its tensors", model.string());
+ModelShapes shapes_in_checkpoints(const Path& model, const std::vector<Path>& files,
+                                  std::int64_t ranks) {
   std::vector<TensorHeader> headers;
   for (const Path& file : files) {
     Checkpoint checkpoint(file);
@@ -101,6 +94,89 @@ ModelShapes read_model_shapes(const Path& model, std::int64_t ranks, const std::
                                ? hints_from_gguf(model)
                                : hints_from_config(files.front().parent_path() / "config.json");
   return shapes_of_tensors(headers, hints, model.string(), ranks);
+}
+
+ModelShapes shapes_in_config(const Path& file, std::int64_t ranks, const std::string& treat_as) {
+  return parse_model_shapes(read_file(file, 1 << 24), file.string(), ranks, treat_as);
+}
+
+// Without an index, only names like model-00001-of-00002 tell. Empty if none is missing.
+std::string missing_shards(const std::vector<Path>& files) {
+  for (const Path& file : files) {
+    const std::string stem = file.stem().string();
+    const std::size_t at = stem.rfind("-of-");
+    if (at == std::string::npos) continue;
+    const std::int64_t all = parse_integer(stem.substr(at + 4)).value_or(0);
+    const std::int64_t present = std::ranges::count_if(
+        files, [&](const Path& each) { return each.stem().string().ends_with(stem.substr(at)); });
+    if (present < all) return strfmt("there are only {} of {} shards", present, all);
+  }
+  return "";
+}
+
+// Scripts choose layers by the config's names, so its layers stay as they are. The tensors add
+// those that it does not have.
+void put_config_first(const std::vector<LayerShape>& from_config, ModelShapes& model) {
+  std::vector<LayerShape> others = std::exchange(model.layers, from_config);
+  const std::vector<LayerShape> stored = others;
+  for (const LayerShape& layer : from_config) {
+    const auto has_shape = [&](const LayerShape& each) {
+      return each.n == layer.n && each.k == layer.k;
+    };
+    auto same = std::ranges::find_if(
+        others, [&](const LayerShape& each) { return has_shape(each) && each.name == layer.name; });
+    if (same == others.end()) same = std::ranges::find_if(others, has_shape);
+    if (same != others.end()) {
+      others.erase(same);
+    } else if (std::ranges::none_of(stored, has_shape)) {
+      model.warnings.push_back(
+          strfmt("{} is from config.json, and no tensor has its shape", layer.name));
+    }
+  }
+  for (LayerShape& layer : others) {
+    if (std::ranges::count(from_config, layer.name, &LayerShape::name) > 0)
+      layer.name = "stored_" + layer.name;
+    model.layers.push_back(layer);
+  }
+}
+
+// Empty where the tensors must do alone.
+std::optional<ModelShapes> shapes_in_config_of(const Path& folder, std::int64_t ranks) {
+  try {
+    return shapes_in_config(folder / "config.json", ranks, "");
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+ModelShapes read_model_shapes(const Path& model, std::int64_t ranks, const std::string& treat_as) {
+  const bool is_folder = std::filesystem::is_directory(model);
+  const std::vector<Path> files = checkpoints_of(model);
+  if (files.empty() || (is_folder && !treat_as.empty()))
+    return shapes_in_config(is_folder ? model / "config.json" : model, ranks, treat_as);
+  if (!treat_as.empty())
+    fail("--as goes with a config.json; {} has the shapes in its tensors", model.string());
+
+  std::optional<ModelShapes> config = is_folder ? shapes_in_config_of(model, ranks) : std::nullopt;
+  std::string obstacle = missing_shards(files);
+  if (!config) {
+    ModelShapes shapes = shapes_in_checkpoints(model, files, ranks);
+    if (!obstacle.empty()) shapes.warnings.push_back("layers may be missing, since " + obstacle);
+    return shapes;
+  }
+  try {
+    if (obstacle.empty()) {
+      ModelShapes shapes = shapes_in_checkpoints(model, files, ranks);
+      put_config_first(config->layers, shapes);
+      return shapes;
+    }
+  } catch (const Error& error) {  // a download that is not done, or a clone without Git LFS
+    obstacle = printable(error.what());
+  }
+  config->warnings.push_back("the shapes are from config.json alone, since " + obstacle);
+  return *config;
 }
 
 }  // namespace gemmgate

@@ -148,8 +148,8 @@ OwnOperands read_own_operands(const CheckpointRequest& request) {
         formats.describe_formats()));
   }
   const std::vector<std::int64_t> scale_dims = own.operands.spec(Operand::kWScale).dims;
-  if (weights == nullptr && scale_dims.size() == 2 && scale_dims[0] == scale_dims[1] &&
-      scale_dims[0] > 1)
+  if (formats.weights->packing->scales_by_group && scale_dims.size() == 2 &&
+      scale_dims[0] == scale_dims[1] && scale_dims[0] > 1)
     own.notes.emplace_back("w_scale is square, and was read with a row for each group of k");
   if (const std::vector<std::string> names = unread_names(root); !names.empty())
     own.notes.push_back("not read, since no operand has such a name: " + printable(join(names)));

@@ -47,7 +47,7 @@ Layer pack_quantized_layer(const LayerSource& source) {
   if (packs_zeros) require_words(*zeros);
   if (zeros)
     require_dims(*zeros, {packs_zeros ? ceil_div(layer.n * bits, 32) : layer.n, groups}, words);
-  const std::int64_t group = block_size(layer.k, groups, source.config.block.k, scales);
+  const std::int64_t group = group_size_of(source, layer.k, groups, scales);
   layer.format = &integer_format(bits, scales, group, zeros.has_value());
   if (const std::optional<Tensor> order = source.find("weight_g_idx"))
     require_plain_order(*order, *layer.format, layer.k);

@@ -102,6 +102,48 @@ void apply_algorithm(const std::string& name, Quantization& found) {
   if (name == "fp8" || name.starts_with("w4a8")) found.activations = "e4m3:block=tensor";
 }
 
+// Quark's settings for a layer: those of the first pattern that matches it, or else the model's.
+const json& quark_scheme_of(const json& settings, const std::string& layer) {
+  const json& own = member(settings, "layer_quant_config");
+  if (own.is_object()) {
+    for (const auto& item : own.items()) {
+      if (matches_glob(item.key(), layer)) return item.value();
+    }
+  }
+  return member(settings, "global_quant_config");
+}
+
+// Its types are named like fp4, fp6_e2m3, fp8_e4m3 and int8.
+void apply_quark_scheme(const json& scheme, Quantization& found) {
+  const json& stages = member(scheme, "input_tensors");
+  const json& inputs = stages.is_array() && !stages.empty() ? stages.front() : stages;
+  const std::string type = text_of(member(inputs, "dtype"));
+  found.is_weight_only = type.empty() || type.ends_with("float16");
+  if (found.is_weight_only) return;
+  const std::int64_t group = size_of(member(inputs, "group_size"));
+  std::string& text = found.activations;
+  if (type == "fp4" && (group == 16 || group == 32)) {
+    text = group == 16 ? "nvfp4" : "mxfp4";
+    return;
+  }
+  text = type == "fp4" ? "e2m1" : type.substr(type.find('_') + 1);
+  if (text_of(member(inputs, "scale_format")) == "e8m0") text += ":scale=e8m0";
+  if (text_of(member(inputs, "qscheme")) == "per_tensor") {
+    text += ":block=tensor";
+  } else if (group > 0) {
+    text += strfmt(":block=1x{}", group);
+  }
+  if (type == "int8" && member(inputs, "symmetric") == false) text += ":zero=block";
+}
+
+// AutoRound names its packings in a key of its own.
+std::string checkpoint_format_of(const json& settings) {
+  const std::string packing = text_of(member(settings, "packing_format"));
+  if (packing == "auto_round" || packing == "auto_round:gptqmodel") return "gptq_v2";
+  const std::string format = text_of(either(settings, "checkpoint_format", "format"));
+  return format.empty() && packing == "auto_round:auto_gptq" ? "gptq" : format;
+}
+
 Quantization quantization_of(const json& settings, const std::string& layer) {
   Quantization found{.bits = size_of(either(settings, "bits", "w_bit")),
                      .block = block_of(member(settings, "weight_block_size"),
@@ -109,10 +151,7 @@ Quantization quantization_of(const json& settings, const std::string& layer) {
                      .has_power_of_two_scales = text_of(member(settings, "scale_fmt")) == "ue8m0",
                      .act_order = member(settings, "desc_act") == true};
   if (member(settings, "sym").is_boolean()) found.symmetric = settings["sym"].get<bool>();
-  const std::string packing = text_of(member(settings, "packing_format"));
-  found.stores_zero_less_one =
-      text_of(either(settings, "checkpoint_format", "format")) != "gptq_v2" &&
-      packing != "auto_round" && packing != "auto_round:gptqmodel";
+  found.checkpoint_format = checkpoint_format_of(settings);
   if (settings.contains("zero_point")) found.awq_version = text_of(member(settings, "version"));
 
   const json& own = member(member(settings, "quantized_layers"), layer);
@@ -120,6 +159,8 @@ Quantization quantization_of(const json& settings, const std::string& layer) {
   const std::string scheme = text_of(member(settings, "activation_scheme"));
   if (const json* group = group_of(member(settings, "config_groups"), layer)) {
     apply_group(*group, found);
+  } else if (const json& quark = quark_scheme_of(settings, layer); quark.is_object()) {
+    apply_quark_scheme(quark, found);
   } else if (!algorithm.empty()) {
     apply_algorithm(algorithm, found);
   } else if (scheme == "static") {
@@ -136,7 +177,8 @@ const json* settings_in(const json& root) {
        {&member(root, "quantization_config"), &member(root, "compression_config"),
         &member(member(root, "text_config"), "quantization_config"), &member(root, "quantization"),
         &root}) {
-    for (const char* key : {"bits", "w_bit", "quant_method", "quant_algo", "config_groups"}) {
+    for (const char* key :
+         {"bits", "w_bit", "quant_method", "quant_algo", "config_groups", "checkpoint_format"}) {
       if (place->contains(key)) return place;
     }
   }
@@ -154,13 +196,18 @@ const NumberType* model_type_in(const json& root) {
 }  // namespace
 
 QuantizationOfLayer read_quantization(const Path& folder) {
-  json settings;
+  json settings = json::object();
   const NumberType* model_type = nullptr;
   for (const char* name : kConfigNames) {
-    if (!settings.is_null() || !std::filesystem::is_regular_file(folder / name)) continue;
+    if (!std::filesystem::is_regular_file(folder / name)) continue;
     const json root = read_config(folder / name);
     if (model_type == nullptr) model_type = model_type_in(root);
-    if (const json* found = settings_in(root)) settings = *found;
+    const json* const found = settings_in(root);
+    if (found == nullptr) continue;
+    // config.json often has only some of the keys of the quantizer's own file.
+    for (const auto& item : found->items()) {
+      if (member(settings, item.key()).is_null()) settings[item.key()] = item.value();
+    }
   }
   return [settings = std::move(settings), model_type](const std::string& layer) {
     Quantization found = quantization_of(settings, layer);

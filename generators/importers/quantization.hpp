@@ -19,7 +19,8 @@ struct Quantization {
   // For GPTQ and AWQ.
   std::optional<bool> symmetric;
   bool act_order = false;
-  bool stores_zero_less_one = true;  ///< as GPTQ did before its second version
+  std::string
+      checkpoint_format;  ///< "gptq" stores each zero point less one, and "gptq_v2" as it is
   std::string awq_version;
 
   bool is_weight_only = false;
@@ -29,7 +30,7 @@ struct Quantization {
 
 using QuantizationOfLayer = std::function<Quantization(const std::string& layer)>;
 
-/// Reads the configs of GPTQ, AWQ, AutoRound, fp8, compressed-tensors and ModelOpt checkpoints.
+/// Reads the configs of GPTQ, AWQ, AutoRound, fp8, compressed-tensors, ModelOpt and Quark.
 QuantizationOfLayer read_quantization(const Path& folder);
 
 }  // namespace gemmgate

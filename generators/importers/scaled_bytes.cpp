@@ -9,7 +9,7 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::int64_t kUsualBlock = 128;  // DeepSeek's, along both axes
+constexpr Block kUsualBlock{128, 128};  // DeepSeek's
 
 // Despite its name, weight_scale_inv multiplies like the others.
 Tensor scales_of(const LayerSource& source) {
@@ -44,16 +44,48 @@ Tensor as_grid(Tensor scales, const Tensor& codes) {
   return scales;
 }
 
+// Many sizes of block give a grid its dimensions, and a wrong one gives wrong weights without a
+// sign. So a size is inferred only where no config states one.
 std::string block_text(const LayerSource& source, const Tensor& grid) {
   const std::int64_t n = source.codes.dims[0];
   const std::int64_t k = source.codes.dims[1];
+  const std::int64_t along_n = grid.dims[0];
+  const std::int64_t along_k = grid.dims[1];
+  const auto fits = [&](Block block) {
+    return blocks_fit(n, along_n, block.rows) && blocks_fit(k, along_k, block.k);
+  };
+  const auto text = [](Block block) { return strfmt("{}x{}", block.rows, block.k); };
+  const std::int64_t likely_rows = along_n == n ? 1 : likely_block_size(n, along_n);
+
   Block stated = source.config.block;
-  if (stated.k == 0 && grid.name.ends_with("_inv") && grid.elements() > 1 && grid.dims[0] < n)
-    stated = {kUsualBlock, kUsualBlock};
-  const std::int64_t rows = grid.dims[0] == n ? 1 : block_size(n, grid.dims[0], stated.rows, grid);
-  const std::int64_t depth = block_size(k, grid.dims[1], stated.k, grid);
-  if (depth == 0 && rows <= 1) return rows == 0 ? "tensor" : "row";
-  return strfmt("{}x{}", rows > 0 ? rows : n, depth > 0 ? depth : k);
+  if (stated.rows == 0) stated.rows = along_k > 1 ? likely_rows : 1;  // it has only a group size
+  if (fits(stated)) return text(stated);
+  if (fits(source.named_block)) return text(source.named_block);
+  if (along_k == 1 && along_n == n) return "row";
+  if (along_k == 1 && along_n == 1) return "tensor";
+  if (stated.k > 0) {
+    stated.rows = std::max<std::int64_t>(stated.rows, 1);
+    const std::vector wanted{ceil_div(n, stated.rows), ceil_div(k, stated.k)};
+    fail("{}, and should be {} for {}x{} weights in the config's blocks of {}; {}", grid.describe(),
+         as_dims(wanted), n, k, text(stated),
+         wanted == std::vector{along_k, along_n}
+             ? "if it is transposed, save x.T"
+             : "if this layer has other blocks, name its format with --weights");
+  }
+
+  if (grid.name.ends_with("_inv") && fits(kUsualBlock)) return text(kUsualBlock);
+  if (along_k == 1) {
+    fail(
+        "{}, which may be one scale for each part of a fused layer, and nothing tells where the "
+        "parts end; repeat them to [{}][1]",
+        grid.describe(), n);
+  }
+  const Block likely{likely_rows, likely_block_size(k, along_k)};
+  if (fits(likely)) return text(likely);
+  fail(
+      "{}, and no config.json beside it gives the size of its blocks in {}x{} weights; name the "
+      "format with --weights",
+      grid.describe(), n, k);
 }
 
 // Kernels take f32 scales, whatever the checkpoint has, unless they take E8M0.

@@ -78,20 +78,30 @@ void set_zeros(Operands& operands, const Bytes& codes) {
     operands.set_number(Operand::kWZero, i, decode(*operands.weights->element, codes[i]));
 }
 
-std::int64_t block_size(std::int64_t extent, std::int64_t count, std::int64_t stated,
-                        const Tensor& scales) {
-  const auto fits = [&](std::int64_t size) { return size > 0 && ceil_div(extent, size) == count; };
-  if (fits(stated)) return stated;
-  if (count == 1) return 0;
+bool blocks_fit(std::int64_t extent, std::int64_t count, std::int64_t size) {
+  return size > 0 && ceil_div(extent, size) == count;
+}
+
+std::int64_t likely_block_size(std::int64_t extent, std::int64_t count) {
+  constexpr std::int64_t kSmallest = 16;
   const std::int64_t least = ceil_div(extent, count);
-  const auto power_of_two = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(least));
-  const bool divides = extent % count == 0;
-  if (divides && (least == power_of_two || !fits(power_of_two))) return least;
-  if (!divides && fits(power_of_two)) return power_of_two;
+  const auto size = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(least));
+  if (count == 1) return std::max(size, kSmallest);
+  const bool has_rival = extent % count == 0 && least != size;
+  return size >= kSmallest && blocks_fit(extent, count, size) && !has_rival ? size : 0;
+}
+
+std::int64_t group_size_of(const LayerSource& source, std::int64_t k, std::int64_t count,
+                           const Tensor& scales) {
+  for (const std::int64_t size : {source.config.block.k, source.named_block.k}) {
+    if (blocks_fit(k, count, size)) return size;
+  }
+  if (count == 1) return 0;
+  if (const std::int64_t size = likely_block_size(k, count); size > 0) return size;
   fail(
-      "{}, which does not tell the size of its {} blocks of {} weights; put the checkpoint's "
-      "config.json beside it, or name the format with --weights",
-      scales.describe(), count, extent);
+      "{}, and no config.json beside it gives a size that makes {} groups of K = {}; name the "
+      "format with --weights",
+      scales.describe(), count, k);
 }
 
 const Format& integer_format(int bits, const Tensor& scales, std::int64_t group, bool has_zeros) {

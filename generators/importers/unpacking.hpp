@@ -26,10 +26,15 @@ void read_scales(const Tensor& scales, Order order, Operands& operands, Range n,
 /// Fills in w_zero, from codes that lie one to a byte.
 void set_zeros(Operands& operands, const Bytes& codes);
 
-/// The size of `count` blocks that cover `extent`, of which the last may be partial. `stated` wins
-/// if it fits. Otherwise one block gives 0, and more must leave only one likely size.
-std::int64_t block_size(std::int64_t extent, std::int64_t count, std::int64_t stated,
-                        const Tensor& scales);
+/// Whether `count` blocks of `size` cover `extent`, of which the last may be partial.
+bool blocks_fit(std::int64_t extent, std::int64_t count, std::int64_t size);
+/// The size of such blocks where nothing states it: a power of two from 16 up. 0 if none fits, or
+/// if another size is as likely.
+std::int64_t likely_block_size(std::int64_t extent, std::int64_t count);
+/// The size of the `count` groups of integer codes, or 0 for a whole row. A stated size that does
+/// not fit gives way to a likely one, since these configs leave out the layers that differ.
+std::int64_t group_size_of(const LayerSource& source, std::int64_t k, std::int64_t count,
+                           const Tensor& scales);
 /// Codes of 4 or 8 bits with a scale for each `group` of k, or for each row if that is 0. Their
 /// zero point is the middle code unless they have their own.
 const Format& integer_format(int bits, const Tensor& scales, std::int64_t group, bool has_zeros);

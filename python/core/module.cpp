@@ -199,6 +199,16 @@ void bind_codecs(nb::module_& module) {
     const Decoded decoded = decode_side(is_weights ? Side::kW : Side::kA, format, arrays);
     return nb::make_tuple(decoded.rows, decoded.k, as_bytes(decoded.values));
   });
+  module.def("operand_types", [](bool is_weights, const std::string& text) {
+    const Format& format = find_format(text, is_weights ? Side::kW : Side::kA);
+    const Problem problem{.weights = &format, .activations = &format};
+    std::map<std::string, std::string> types;
+    for (const Operand operand : kOperands) {
+      if (const NumberType* type = problem.type_of(operand))
+        types[std::string(name_of(operand))] = type->name;
+    }
+    return types;
+  });
   module.def("round_output", [](const std::string& type, const nb::bytes& values) {
     const OutputWords words =
         round_to_words(find_output_type(type),

@@ -14,6 +14,19 @@ from ._arrays import NUMPY_TYPES
 Array = NDArray[Any]
 
 
+def _require_own_type(name: str, dtype: np.dtype[Any], own: str, text: str) -> None:
+    """The core reads bits, so floats of another type would silently become other numbers."""
+    if "float" not in dtype.name:  # integers, or raw words
+        return
+    if own in NUMPY_TYPES and dtype == NUMPY_TYPES[own]:
+        return
+    if own == "e8m0" and dtype.name == "float8_e8m0fnu":
+        return
+    is_float = own in NUMPY_TYPES and "float" in NUMPY_TYPES[own].name
+    wanted = f"{own} or its raw words" if is_float else "integers"
+    raise _core.Error(f"{name} does not fit {text}: expected {wanted}, got {dtype}")
+
+
 def _decode(is_weights: bool, text: str, **arrays: Array | None) -> NDArray[np.float64]:
     given = {name: np.atleast_1d(array) for name, array in arrays.items() if array is not None}
     rows, k, values = _core.decode(
@@ -21,6 +34,9 @@ def _decode(is_weights: bool, text: str, **arrays: Array | None) -> NDArray[np.f
         text,
         {name: (array.shape, array.itemsize, array.tobytes()) for name, array in given.items()},
     )
+    types = _core.operand_types(is_weights, text)
+    for name, array in given.items():
+        _require_own_type(name, array.dtype, types.get(name, ""), text)
     return np.frombuffer(values, np.float64).reshape(rows, k)
 
 

@@ -168,6 +168,21 @@ def test_zero_points_that_are_stored_as_they_are(key, value):
     np.testing.assert_array_equal(imported(model, "asym")["w_zero"], first - 1)
 
 
+def test_checkpoint_format_from_any_config():
+    model = with_config("auto-gptq", lambda settings: settings.pop("checkpoint_format", None))
+    assumed = imported(model, "asym")
+    assert "read as GPTQ v1's" in assumed["text"]
+    assert "GPTQ v1's" not in imported(model, "sym")["text"]
+    later = Path(model, "quantize_config.json")
+    for name, less in [("gptq", 0), ("gptq_v2", 1)]:
+        later.write_text(json.dumps({"bits": 4, "checkpoint_format": name}))
+        vector = imported(model, "asym")
+        np.testing.assert_array_equal(vector["w_zero"], assumed["w_zero"] - less)
+        assert "GPTQ v1's" not in vector["text"]
+    later.write_text('{"checkpoint_format": "bitblas"}')
+    assert "'bitblas' is not supported" in refused("import", model, "--tensor=asym", "-o", "v.h5")
+
+
 def test_zero_point_that_wrapped_around():
     words = {"qweight": np.zeros((1, 8), "i4"), "qzeros": np.array([[0xF6543210]], "u4")}
     tensors = words | {"scales": np.ones((1, 8), "f2")}
@@ -247,6 +262,83 @@ def test_blocks_of_128_with_partial_edges(stored, config, scale):
     vector = imported(".", "x", "--n", "128:", "--k", "128:")
     assert vector["weights"] == f"e4m3{scale}:block=128x128"
     assert vector["activations"] == f"e4m3{scale}:block=1x128"
+
+
+def save_layer(tensors, settings):
+    save_file({f"x.{key}": value for key, value in tensors.items()}, "model.safetensors")
+    if settings:
+        config = {"quantization_config": {"quant_method": "fp8"} | settings}
+        Path("config.json").write_text(json.dumps(config))
+
+
+def save_grid(shape, grid, settings):
+    codes = np.ones(shape, ml_dtypes.float8_e4m3fn)
+    save_layer({"weight": codes, "weight_scale": np.ones(grid, "f4")}, settings)
+
+
+BLOCKS = {"weight_block_size": [128, 128]}
+
+
+@pytest.mark.parametrize(
+    "shape, grid, settings, cause",
+    [
+        ((256, 512), (4, 2), BLOCKS, "transposed, save x.T"),
+        ((256, 512), (2, 3), BLOCKS, "should be [2][4]"),
+        ((704, 256), (8, 2), BLOCKS, "should be [6][2]"),
+        ((704, 256), (8, 2), {}, "--weights"),
+        ((64, 256), (1, 256), {}, "--weights"),
+        ((384, 64), (3, 1), {}, "fused layer"),
+        ((6144, 64), (3, 1), {"activation_scheme": "static"}, "fused layer"),
+    ],
+)
+def test_blocks_are_not_invented(shape, grid, settings, cause):
+    save_grid(shape, grid, settings)
+    assert cause in refused("import", ".", "--tensor", "x", "-o", "v.h5")
+
+
+@pytest.mark.parametrize(
+    "grid, settings, options, weights",
+    [
+        ((4, 2), {}, [], "e4m3:block=32x128"),
+        ((4, 2), BLOCKS, ["--weights", "e4m3:block=32x128"], "e4m3:block=32x128"),
+        ((4, 2), {}, ["--weights", "e4m3:block=1x16"], "e4m3:block=1x16"),
+        ((128, 1), BLOCKS, [], "e4m3"),
+    ],
+)
+def test_blocks_that_leave_no_doubt(grid, settings, options, weights):
+    save_grid((128, 256), grid, settings)
+    assert imported(".", "x", "--m", 2, *options)["weights"] == weights
+
+
+def quark(**inputs):
+    return {"quant_method": "quark", "global_quant_config": {"input_tensors": inputs or None}}
+
+
+@pytest.mark.parametrize(
+    "settings, served",
+    [
+        (quark(dtype="fp4", group_size=32, scale_format="e8m0"), "mxfp4"),
+        (quark(dtype="fp8_e4m3", qscheme="per_tensor"), "e4m3:block=tensor"),
+        (quark(dtype="fp6_e2m3", group_size=32, scale_format="e8m0"), "mxfp6"),
+        (quark(), "bf16"),
+        (quark() | {"layer_quant_config": {"*x": {"input_tensors": {"dtype": "int8"}}}}, "i8"),
+        (BLOCKS, "e4m3:block=1x128"),
+    ],
+)
+def test_note_names_the_served_activations(settings, served):
+    tensors = {"weight": np.ones((8, 64), "u1"), "weight_scale": np.full((8, 4), 120, "u1")}
+    save_layer(tensors, settings)
+    vector = imported(".", "x", "--m", 2)
+    assert vector["activations"] == "e4m3"
+    options = re.search(r"served in, add (.*)", vector["text"])[1].split()
+    assert imported(".", "x", "--m", 2, *options)["activations"] == served
+
+
+def test_fp4_as_deepseek_stores_it():
+    tensors = {"weight": np.ones((8, 64), "i1"), "scale": np.full((8, 4), 120, "u1")}
+    save_layer(tensors, BLOCKS | {"activation_scheme": "dynamic", "scale_fmt": "ue8m0"})
+    vector = imported(".", "x", "--m", 2)
+    assert (vector["weights"], vector["activations"]) == ("mxfp4", "e4m3:scale=e8m0:block=1x128")
 
 
 # The most that the root of the mean squared error may be, for Gaussian values: about a third of the

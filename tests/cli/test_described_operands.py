@@ -121,7 +121,7 @@ def test_scales_and_bias_of_any_type_that_holds_them():
     for key, saved in [
         ("a_scale", 2),
         ("a_scale", 2.0),
-        ("bias", operands["bias"].astype(BF16).view("u2")),
+        ("bias", operands["bias"].astype(BF16)),
         ("bias", operands["bias"].astype("i4")),
         ("w_scale", 2.0 ** (operands["w_scale"] - 127.0)),
     ]:
@@ -181,3 +181,25 @@ def test_doubt_about_the_format():
     operands, _ = generated("e4m3", "e4m3")
     text = run("import", write(operands | {"w_zeros": [1]}), "-o", "out.h5")
     assert "e4m3 weights" in text and "such a name: w_zeros" in text
+
+
+@pytest.mark.parametrize("name, stored", [("f16", "f2"), ("bf16", BF16)])
+def test_raw_words_mean_only_the_wanted_type(name, stored):
+    problem = (f"u4:scale={name}:block=1x128:zero=8", "f16", name)
+    operands, _ = generated(*problem)
+    words = operands | {key: operands[key].view("u2") for key in ["w_scale", "bias"]}
+    assert_imports(words, options_of(*problem), operands)
+    wide = options_of("u4:block=1x128:zero=8", "f16", name)
+    assert "name scale=f16 or scale=bf16" in refusal(words, *wide)
+    assert "name --bias f16 or --bias bf16" in refusal(words, *options_of(*problem[:2], "f32"))
+    values = words["w_scale"].view(stored)
+    assert_imports(words | {"w_scale": values}, wide, operands | {"w_scale": values.astype("f4")})
+
+
+@pytest.mark.parametrize(
+    "weights, k, is_noted", [("mxfp4", 256, True), ("int4", 1024, True), ("mxfp8", 256, False)]
+)
+def test_square_scales_that_lie_by_group(weights, k, is_noted):
+    operands, _ = generated(weights, "e4m3", shape=f"2x8x{k}")
+    text = run("import", write(operands), *options_of(weights, "e4m3"), "-o", "out.h5")
+    assert ("w_scale is square" in text) == is_noted

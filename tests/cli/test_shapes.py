@@ -408,3 +408,35 @@ def test_checkpoint_says_what_is_left_out():
         assert words in left_out
     assert "--as goes with a config.json" in refused("shapes", file, "--as", "llama")
     assert "no linear layer" in refused("shapes", checkpoint({"norm.weight": ("F32", 8)}))
+
+
+SMALL = model("llama", 256, 8, 2, 768, head_dim=64)
+SMALL_LAYERS = "qkv 768x256 out 256x512 gate_up 1536x256 down 256x768"
+
+
+@pytest.mark.parametrize("fault", ["pointer", "lone shard", "index"])
+def test_folder_without_all_its_weights(fault):
+    tensors = block(0, {"mlp.down_proj": (256, 768)})
+    if fault == "pointer":
+        Path("model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
+    else:
+        places = dict.fromkeys(tensors, checkpoint(tensors, "model-00001-of-00002.safetensors"))
+        assert "there are only 1 of 2 shards" in run("shapes", ".")
+    if fault == "index":
+        places["model.layers.0.mlp.up_proj.weight"] = "model-00002-of-00002.safetensors"
+        Path("model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    if fault != "lone shard":
+        assert "safetensors" in refused("shapes", ".")
+    write(SMALL)
+    assert layers_of(".") == SMALL_LAYERS
+    assert "from config.json alone" in run("shapes", ".")
+
+
+def test_folder_keeps_the_layers_of_its_config():
+    write(SMALL)
+    checkpoint(block(0))
+    assert layers_of(".") == SMALL_LAYERS
+    assert "warning" not in run("shapes", ".")
+    checkpoint(block(0, BLOCK | {"self_attn.o_proj": (256, 1024), "mixer.x_proj": (48, 256)}))
+    assert layers_of(".") == SMALL_LAYERS + " stored_out 256x1024 x_proj 48x256"
+    assert "out is from config.json, and no tensor has its shape" in run("shapes", ".")

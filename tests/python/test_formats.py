@@ -105,3 +105,18 @@ def test_decoders():
             decode(codes, scales, text)
     with pytest.raises(gemmgate.Error, match="give the format"):
         gemmgate.decode_activations(np.ones((1, 4), np.float16), scales)
+
+
+def test_decoders_refuse_floats_of_another_type():
+    text = "u4:scale=f16:block=1x2:zero=block"
+    codes, scale, zero = np.uint8([[0x33]]), np.float16([[2]]), np.int32([[1]])
+    for same in [scale, scale.view("u2")]:
+        assert gemmgate.decode_weights(codes, same, text, w_zero=zero).tolist() == [[4, 4]]
+    with pytest.raises(gemmgate.Error, match=r"w_zero .* expected integers, got float32"):
+        gemmgate.decode_weights(codes, scale, text, w_zero=zero.astype("f4"))
+    with pytest.raises(gemmgate.Error, match=r"a_scale .* expected f16 .* got bfloat16"):
+        gemmgate.decode_activations(codes, scale.astype(ml_dtypes.bfloat16), text, a_zero=zero)
+    ones, two = np.ones((1, 32), ml_dtypes.float8_e4m3fn), np.full((1, 1), 128, "u1")
+    assert gemmgate.decode_weights(ones, two.view(ml_dtypes.float8_e8m0fnu), "mxfp8")[0, 0] == 2
+    with pytest.raises(gemmgate.Error, match=r"w does not fit .* got float8_e5m2"):
+        gemmgate.decode_weights(ones.astype(ml_dtypes.float8_e5m2), two, "mxfp8")

@@ -1,4 +1,6 @@
 // MXFP4 weights for kernels that may fold the scales: read as they are, or through the fold.
+#include "vectors/formats/fold.hpp"
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -67,6 +69,34 @@ float folded_value(float value, int distance) {
   const int shift = std::clamp(distance, 0, 15);
   return std::ldexp(round_to(kE4M3, std::ldexp(value, -shift), Rounding::kNearestTowardZero),
                     shift);
+}
+
+FoldLoss measure_fold(const Operands& operands) {
+  const Bytes references = fold_references(operands);
+  const auto [rows, columns, depth] = operands.shape;
+  std::vector<float> values(depth);
+  FoldLoss loss;
+  double lost = 0;
+  double total = 0;
+  for (std::int64_t n = 0; n < columns; ++n) {
+    if (references[n] == 255) continue;  // NaN, with or without the fold
+    decode_row_codes(operands, Side::kW, n, 0, values);
+    for (std::int64_t group = 0; group < depth / kBlock; ++group) {
+      const double scale = operands.scaling(Side::kW, n, group).scale;
+      const int distance = references[n] - operands[Operand::kWScale][group * columns + n];
+      for (const float value : std::span(values).subspan(group * kBlock, kBlock)) {
+        if (value == 0) continue;
+        const double error =
+            distance <= kLosslessFold ? 0 : (folded_value(value, distance) - value) * scale;
+        loss.widest = std::max(loss.widest, distance);
+        loss.changed += error != 0 ? 1 : 0;
+        lost += error * error;
+        total += value * scale * value * scale;
+      }
+    }
+  }
+  if (loss.changed > 0) loss.relative_error = std::sqrt(lost / total);
+  return loss;
 }
 
 constinit const Packing kMxfp4Packing = mxfp4_packing(false);
