@@ -200,7 +200,12 @@ QuantizationOfLayer read_quantization(const Path& folder) {
   const NumberType* model_type = nullptr;
   for (const char* name : kConfigNames) {
     if (!std::filesystem::is_regular_file(folder / name)) continue;
-    const json root = read_config(folder / name);
+    json root;
+    try {
+      root = read_config(folder / name);
+    } catch (const Error&) {
+      if (settings.empty()) throw;  // a file that would only add keys may be unreadable
+    }
     if (model_type == nullptr) model_type = model_type_in(root);
     const json* const found = settings_in(root);
     if (found == nullptr) continue;

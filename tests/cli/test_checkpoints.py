@@ -169,7 +169,9 @@ def test_zero_points_that_are_stored_as_they_are(key, value):
 
 
 def test_checkpoint_format_from_any_config():
-    model = with_config("auto-gptq", lambda settings: settings.pop("checkpoint_format", None))
+    model = with_config(
+        "auto-gptq", lambda settings: settings.update(checkpoint_format=None, format=None)
+    )
     assumed = imported(model, "asym")
     assert "read as GPTQ v1's" in assumed["text"]
     assert "GPTQ v1's" not in imported(model, "sym")["text"]
@@ -179,6 +181,8 @@ def test_checkpoint_format_from_any_config():
         vector = imported(model, "asym")
         np.testing.assert_array_equal(vector["w_zero"], assumed["w_zero"] - less)
         assert "GPTQ v1's" not in vector["text"]
+    later.write_text("{")
+    assert "read as GPTQ v1's" in imported(model, "asym")["text"]
     later.write_text('{"checkpoint_format": "bitblas"}')
     assert "'bitblas' is not supported" in refused("import", model, "--tensor=asym", "-o", "v.h5")
 
