@@ -120,10 +120,4 @@ inline double lowest_bit(double value) {
   return highest_bit(value) * 0x1p-52 * static_cast<double>(std::int64_t{1} << zeros);
 }
 
-/// How many representable values lie between two 16-bit output words. +0 and -0 are the same.
-inline int ulps_between(std::uint16_t left, std::uint16_t right) {
-  const auto ordered = [](int word) { return (word & 0x8000) != 0 ? -(word & 0x7FFF) : word; };
-  return std::abs(ordered(left) - ordered(right));
-}
-
 }  // namespace gemmgate

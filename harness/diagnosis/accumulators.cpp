@@ -57,7 +57,9 @@ Hypotheses aligned_models(const Problem& problem) {
   const auto multiplies_codes = [&](Side side) {
     return problem.format(side).offset == nullptr && problem.format(side).round == nullptr;
   };
-  if (!std::ranges::all_of(kSides, multiplies_codes)) return {};
+  // Matrix instructions for integers sum exactly.
+  if (!std::ranges::all_of(kSides, multiplies_codes) || problem.activations->element->is_integer())
+    return {};
   const std::int64_t depth = problem.shape.k;
   Hypotheses models;
   std::vector<std::int64_t> runs{INT64_MAX, 32, 64, 128, 256, 512};

@@ -152,6 +152,9 @@ class Tracer {
           [](const Reading& reading, std::int64_t times) { return times * reading.expected(); });
       some_count_once = some_count_once || count == 1;
       if (!is_fingerprint(readings)) continue;
+      // A k whose count differs from row to row has another fault, such as a wrong scale.
+      if (count > 1 && !counts.empty() && counts.back().to == k && counts.back().from != count)
+        return {};
       if (count > 1) counts.push_back({k, count});
       unexplained += count > 1 ? 0 : 1;
     }

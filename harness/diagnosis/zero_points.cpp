@@ -44,11 +44,13 @@ void propose_zeros(const Evidence& evidence, Side side, Hypotheses& hypotheses) 
   }
   if (!format.has_zeros) return;
   const auto wrapped = [=](double zero) { return zero - codes * std::floor(zero / codes); };
-  add(strfmt("is stored less one, as GPTQ does, so that 0 comes back as {:g}", codes),
-      [=](double zero) { return wrapped(zero - 1) + 1; });
-  for (const int shift : {1, -1}) {
-    add(strfmt("is off by {:+}, and wraps; GPTQ's checkpoints store it less one", shift),
-        [=](double zero) { return wrapped(zero + shift); });
+  if (side == Side::kW && format.element->encoding == Encoding::kUnsigned) {
+    add(strfmt("is stored less one, as GPTQ does, so that 0 comes back as {:g}", codes),
+        [=](double zero) { return wrapped(zero - 1) + 1; });
+    for (const int shift : {1, -1}) {
+      add(strfmt("is off by {:+}, and wraps; GPTQ's checkpoints store it less one", shift),
+          [=](double zero) { return wrapped(zero + shift); });
+    }
   }
   add(strfmt("is always {:g}, as in a symmetric format", codes / 2),
       [=](double) { return codes / 2; });
