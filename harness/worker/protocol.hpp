@@ -44,7 +44,7 @@ struct WorkerState {
 
 struct OperandPlace {
   std::uint64_t offset = 0, bytes = 0;
-  std::uint64_t pitch = 0;  ///< bytes in one row
+  std::uint64_t pitch = 0;                    ///< bytes in one row
   std::uint16_t guard = guard_word(nullptr);  ///< a repacker may make one that the formats lack
   bool present = false;  ///< the formats have this operand, although at M = 0 it has no bytes
 };
