@@ -26,10 +26,10 @@ std::int64_t round_up(std::int64_t size, const gemmgate_extent& extent) {
 void check_readback(LoadedPlugin& plugin, std::uint64_t index, const Case& wanted) {
   const gemmgate_kernel& kernel = plugin.kernel(index);
   const Readback problem(kernel, round_up(wanted.m, kernel.m), round_up(wanted.n, kernel.n),
-                         round_up(wanted.k, kernel.k), wanted.padding);
+                         round_up(wanted.k, depths_of(kernel)), wanted.padding);
   const Inputs& inputs = problem.inputs();
   const std::vector<std::uint16_t> words = plugin.run(index, inputs);
-  const FloatFormat output = kernel.output == std::string("f16") ? kF16 : kBf16;
+  const FloatFormat output = output_of(kernel);
 
   INFO(kernel.name << " at " << inputs.m << "x" << inputs.n << "x" << inputs.k);
   for (std::int64_t row = 0; row < inputs.m; ++row) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "tests/kernels/loaded_plugin.hpp"
@@ -52,6 +53,22 @@ inline double e8m0_value(int byte) { return byte == 255 ? NAN : std::ldexp(1, by
 
 constexpr std::string_view kBlockFp8 = "e4m3:block=128x128";
 constexpr std::string_view kW4a16 = "u4:scale=f16:block=1x128:zero=block";
+constexpr std::string_view kInt8 = "i8";  // with zero points for the activations, and a bf16 bias
+
+// A configuration need not declare what follows from its formats, so the plug-in does not say it.
+inline bool has_f16_activations(std::string_view weights) {
+  return weights == "f16" || weights == kW4a16;
+}
+inline FloatFormat output_of(const gemmgate_kernel& kernel) {
+  const std::string_view declared = kernel.output;
+  const bool is_f16 = declared.empty() ? has_f16_activations(kernel.weights) : declared == "f16";
+  return is_f16 ? kF16 : kBf16;
+}
+inline gemmgate_extent depths_of(const gemmgate_kernel& kernel) {
+  gemmgate_extent depths = kernel.k;
+  if (kernel.weights == kW4a16) depths.multiple = std::lcm(depths.multiple, 2);  // whole bytes
+  return depths;
+}
 
 class Readback {
  public:
@@ -59,7 +76,7 @@ class Readback {
            std::int64_t padding)
       : inputs_{m, n, k, k + padding, n + padding}, format_(kernel.weights) {
     make_weights();
-    make_activations();
+    format_ == kInt8 ? make_integer_activations() : make_float_activations();
     for (std::int64_t column = 0; column < n; ++column) {
       for (std::int64_t at = 0; at < k; ++at) weights_.push_back(weight(column, at));
     }
@@ -74,7 +91,8 @@ class Readback {
     if (std::any_of(first, first + inputs_.k, [](double w) { return std::isnan(w); })) return NAN;
     const double product = activations_[row].value * first[activations_[row].k];
     if (inputs_.operands[GEMMGATE_OPERAND_BIAS].empty()) return product;
-    const double bias = kF16.value(get<std::uint16_t>(GEMMGATE_OPERAND_BIAS, column));
+    const FloatFormat bias_format = format_ == kInt8 ? kBf16 : kF16;
+    const double bias = bias_format.value(get<std::uint16_t>(GEMMGATE_OPERAND_BIAS, column));
     return static_cast<float>(product) + static_cast<float>(bias);  // as an f32 accumulator does
   }
 
@@ -124,13 +142,19 @@ class Readback {
                             : std::array{-1024, -1, 16, 1024}[below(4)];
       });
       fill(GEMMGATE_OPERAND_BIAS, n, [&] { return finite_f16(); });
+    } else if (format_ == kInt8) {
+      fill(GEMMGATE_OPERAND_W, n * k, any_byte);
+      fill(GEMMGATE_OPERAND_W_SCALE, n, [&] { return power_of_two(); });
+      // From 1 to 256 with either sign, so that it neither hides a product nor vanishes beside one.
+      fill(GEMMGATE_OPERAND_BIAS, n,
+           [&]() -> std::uint16_t { return (0x3F80 + below(0x400)) | below(2) << 15; });
     } else if (format_.starts_with("trellis")) {
       fill(GEMMGATE_OPERAND_W, n * k * (format_.back() - '0') / 8, any_byte);
     } else if (format_ == "int4") {
       fill(GEMMGATE_OPERAND_W, n * k / 2, any_byte);
       fill(GEMMGATE_OPERAND_W_SCALE, n * k / 128,
            [&]() -> std::uint16_t { return finite_f16() & (below(4) == 0 ? 0x8001 : 0xFFFF); });
-    } else {
+    } else if (format_.starts_with("mxfp4")) {
       fill(GEMMGATE_OPERAND_W, n * k / 2, any_byte);
       // The first columns take the highest byte, the lowest, and NaN.
       unsigned column = 0;
@@ -143,11 +167,30 @@ class Readback {
         const int spread = format_ == "mxfp4" && below(4) == 0 ? 255 : below(2) == 0 ? 18 : 1;
         return std::max(ref - static_cast<int>(below(spread)), 0);
       });
+    } else {
+      throw std::runtime_error("Readback cannot make " + format_ + " weights");
     }
   }
 
-  void make_activations() {
-    const bool is_f16 = format_ == "f16" || format_ == kW4a16;
+  /// All of a row's codes but one are its zero point.
+  void make_integer_activations() {
+    Bytes& a = inputs_.operands[GEMMGATE_OPERAND_A];
+    a.assign((inputs_.m - 1) * inputs_.lda + inputs_.k, 0xFF);
+    for (std::int64_t row = 0; row < inputs_.m; ++row) {
+      const std::int64_t k = row == 0 ? inputs_.k - 1 : below(inputs_.k);
+      const std::int32_t zero = static_cast<int>(below(256)) - 128;
+      const std::int32_t code = static_cast<int>(below(256)) - 128;
+      const float scale = power_of_two();
+      std::fill_n(&a[row * inputs_.lda], inputs_.k, zero);
+      a[row * inputs_.lda + k] = code;
+      fill(GEMMGATE_OPERAND_A_ZERO, 1, [&] { return zero; });
+      fill(GEMMGATE_OPERAND_A_SCALE, 1, [&] { return scale; });
+      activations_.push_back({k, static_cast<double>(code - zero) * scale});
+    }
+  }
+
+  void make_float_activations() {
+    const bool is_f16 = has_f16_activations(format_);
     const std::int64_t width = is_f16 ? 2 : 1;
     Bytes& a = inputs_.operands[GEMMGATE_OPERAND_A];
     a.assign(((inputs_.m - 1) * inputs_.lda + inputs_.k) * width, 0xFF);
@@ -191,6 +234,10 @@ class Readback {
     if (format_ == "f16") return kF16.value(get<std::uint16_t>(GEMMGATE_OPERAND_W, at));
     if (format_ == "e4m3") {
       return e4m3_value(get<std::uint8_t>(GEMMGATE_OPERAND_W, at)) *
+             get<float>(GEMMGATE_OPERAND_W_SCALE, n);
+    }
+    if (format_ == kInt8) {
+      return static_cast<double>(get<std::int8_t>(GEMMGATE_OPERAND_W, at)) *
              get<float>(GEMMGATE_OPERAND_W_SCALE, n);
     }
     if (format_ == kBlockFp8) {
