@@ -53,8 +53,9 @@ std::span<const float> value_table() {
 template <const NumberType&... kTypes>
 std::span<const float> value_table_among(const NumberType& type) {
   std::span<const float> table;
-  if (((&type == &kTypes && !(table = value_table<kTypes>()).empty()) || ...)) return table;
-  fail("{} has too many codes for a table", type.name);
+  const bool found = ((&type == &kTypes && (table = value_table<kTypes>(), true)) || ...);
+  if (!found) fail("{} has too many codes for a table", type.name);
+  return table;
 }
 
 GEMMGATE_VECTORIZED void encode_integers(const NumberType& type, std::span<const float> values,

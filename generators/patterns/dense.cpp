@@ -35,7 +35,7 @@ void draw_group_scales(Draft& line, int largest) {
 }
 
 template <auto kMagnitudes>
-void draw_column(Draft& column) {
+void draw_dense_column(Draft& column) {
   const Magnitudes largest = kMagnitudes(column.problem);
   fill_from(column.random, signed_integers(largest.weight), column.values);
   column.scale = column.format.scales_span_rows()
@@ -45,7 +45,7 @@ void draw_column(Draft& column) {
 }
 
 template <auto kMagnitudes>
-void draw_row(Draft& row) {
+void draw_dense_row(Draft& row) {
   const Magnitudes largest = kMagnitudes(row.problem);
   fill_from(row.random, signed_integers(largest.activation), row.values);
   row.scale = std::ldexp(1.0, -static_cast<int>(row.index % 5));
@@ -80,7 +80,7 @@ Magnitudes short_magnitudes(const Problem& problem) {
 template <const NumberType& kPartials>
 void draw_short_column(Draft& column) {
   const Problem& problem = column.problem;
-  draw_column<short_magnitudes<kPartials>>(column);
+  draw_dense_column<short_magnitudes<kPartials>>(column);
   const std::int64_t step = column_step(problem, kPartials, short_magnitudes<kPartials>(problem));
   // At a step below 3, an offset would fill the gaps.
   const std::int64_t least = column.format.offset != nullptr ? 3 : 1;
@@ -90,7 +90,7 @@ void draw_short_column(Draft& column) {
 // Each column has a binade of its own, and its bias follows it there.
 void draw_column_in_any_binade(Draft& column) {
   constexpr int kFarthest = 40;
-  draw_column<small_magnitudes>(column);
+  draw_dense_column<small_magnitudes>(column);
   int least = -kFarthest;
   int most = kFarthest;
   const Format& format = column.format;
@@ -112,8 +112,8 @@ constexpr Pattern exact_in(Arithmetic arithmetic, std::string_view name, std::st
           .purpose = purpose,
           .exact_bits = arithmetic.bits,
           .also_exact_in = arithmetic,
-          .draw_column = draw_column<small_magnitudes>,
-          .draw_row = draw_row<small_magnitudes>,
+          .draw_column = draw_dense_column<small_magnitudes>,
+          .draw_row = draw_dense_row<small_magnitudes>,
           .allows = arithmetic.code_offset > 0 ? has_integer_weights : Pattern().allows,
           .has_bias = true,
           .opt_in = true};
@@ -124,7 +124,7 @@ constexpr Pattern exact_in_16_bits(std::string_view name, std::string_view purpo
                                    std::int64_t code_offset = 0) {
   Pattern pattern = exact_in({.partials = &kPartials, .code_offset = code_offset}, name, purpose);
   pattern.draw_column = draw_short_column<kPartials>;
-  pattern.draw_row = draw_row<short_magnitudes<kPartials>>;
+  pattern.draw_row = draw_dense_row<short_magnitudes<kPartials>>;
   return pattern;
 }
 
@@ -134,8 +134,8 @@ constinit const Pattern kDense{
     .name = "dense",
     .purpose = "every k reaches every output: a dropped, doubled or misplaced product",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column<largest_magnitudes>,
-    .draw_row = draw_row<largest_magnitudes>,
+    .draw_column = draw_dense_column<largest_magnitudes>,
+    .draw_row = draw_dense_row<largest_magnitudes>,
     .has_bias = true};
 
 constinit const Pattern kNarrowSums = exact_in(
@@ -162,7 +162,7 @@ constinit const Pattern kLargeBias{
     .purpose = "a bias beyond f16's range at both ends: a clamp, or a detour through f16",
     .exact_bits = kF32Bits,
     .draw_column = draw_column_in_any_binade,
-    .draw_row = draw_row<small_magnitudes>,
+    .draw_row = draw_dense_row<small_magnitudes>,
     .allows =
         [](const Problem& problem) {
           const Format& weights = *problem.weights;

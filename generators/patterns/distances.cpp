@@ -23,7 +23,7 @@ std::int64_t place_of(std::int64_t block, std::int64_t visit) {
   return block * kBlock + (7 * block + visit) % kBlock;
 }
 
-void draw_column(Draft& column, int binades) {
+void draw_distances_column(Draft& column, int binades) {
   const std::int64_t columns = column.problem.shape.n;
   const std::int64_t blocks = std::ssize(column.scales);
   const std::int64_t distances = binades + 1;
@@ -40,7 +40,7 @@ void draw_column(Draft& column, int binades) {
   }
 }
 
-void draw_row(Draft& row) {
+void draw_distances_row(Draft& row) {
   const std::int64_t blocks = row.problem.shape.k / kBlock;
   std::ranges::fill(row.values, 0.0F);
   row.values[place_of(row.index % blocks, row.index / blocks)] = row.random.sign();
@@ -54,8 +54,8 @@ const Pattern& pattern_for() {
       .purpose =
           "every MXFP4 code at every distance from its column's largest scale: a fold's gaps",
       .exact_bits = kNarrowBits,
-      .draw_column = [](Draft& column) { draw_column(column, kBinades); },
-      .draw_row = draw_row,
+      .draw_column = [](Draft& column) { draw_distances_column(column, kBinades); },
+      .draw_row = draw_distances_row,
       .allows =
           [](const Problem& problem) {
             const Packing& packing = *problem.weights->packing;

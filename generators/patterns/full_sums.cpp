@@ -19,12 +19,12 @@ void fill_near_end(Draft& line, bool top) {
   line.subtract_zeros();
 }
 
-void draw_column(Draft& column) {
+void draw_full_column(Draft& column) {
   fill_near_end(column, column.index % 2 == 0);
   column.scale = power_of_two(column.random, -8, -6);
 }
 
-void draw_row(Draft& row) {
+void draw_full_row(Draft& row) {
   const bool top = row.index / 2 % 2 == 0;
   const bool cancels = row.format.has_zeros && row.index % 2 == 1;
   if (row.format.has_zeros) {
@@ -46,8 +46,8 @@ constinit const Pattern kFullSums{
     .name = "fullsums",
     .purpose =
         "the largest integer codes, of one sign: a sum that wraps, saturates or moves into f32",
-    .draw_column = draw_column,
-    .draw_row = draw_row,
+    .draw_column = draw_full_column,
+    .draw_row = draw_full_row,
     .allows = [](const Problem& problem) {
       return problem.activations->element->is_integer() && problem.weights->element->is_integer();
     }};

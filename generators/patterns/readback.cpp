@@ -115,11 +115,11 @@ void draw_column_with_spread(Draft& column, int spread) {
 
 constexpr int kBeyondTheFold = 18;  // a fold clamps its distance at 15
 
-void draw_column(Draft& column) {
+void draw_readback_column(Draft& column) {
   draw_column_with_spread(column, column.format.packing->folds ? kBeyondTheFold : kLosslessFold);
 }
 
-void draw_row(Draft& row) {
+void draw_readback_row(Draft& row) {
   const bool has_16_bits = row.element().bits == 16;
   const std::vector<float> codes = mixed_order(has_16_bits ? kE4M3 : row.element());
   const double size = power_of_two(row.random, -2, 1);
@@ -150,7 +150,7 @@ void draw_row(Draft& row) {
 }
 
 void draw_extreme_row(Draft& row) {
-  draw_row(row);
+  draw_readback_row(row);
   constexpr std::array kShifts{0x1p8, 0x1p-14, 0x1p14, 0x1p-20, 0x1p80, 1.0};
   const bool scaled =
       (row.format.scale != nullptr ? *row.format.scale : row.element()).has_range_of_f32();
@@ -165,15 +165,15 @@ constinit const Pattern kReadback{
     .name = "readback",
     .purpose = "one activation per row: every code, subnormals, -0, scales large and tiny",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column,
-    .draw_row = draw_row};
+    .draw_column = draw_readback_column,
+    .draw_row = draw_readback_row};
 
 constinit const Pattern kSpread{
     .name = "spread",
     .purpose = "MXFP4 scales up to 18 binades apart in one column: what a fold loses",
     .exact_bits = kNarrowBits,
     .draw_column = [](Draft& column) { draw_column_with_spread(column, kBeyondTheFold); },
-    .draw_row = draw_row,
+    .draw_row = draw_readback_row,
     .allows = [](const Problem& problem) { return problem.weights->packing->offers_reference; },
     .opt_in = true};
 
@@ -181,7 +181,7 @@ constinit const Pattern kExtremes{
     .name = "extremes",
     .purpose = "huge and tiny outputs: overflow to infinity and subnormal results in f16",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column,
+    .draw_column = draw_readback_column,
     .draw_row = draw_extreme_row,
     .may_overflow_f16 = true,
     .opt_in = true};
@@ -190,7 +190,7 @@ constinit const Pattern kLarge{
     .name = "large",
     .purpose = "for bf16 outputs, values beyond f16's range: a clamp, or a detour through f16",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column,
+    .draw_column = draw_readback_column,
     .draw_row = draw_extreme_row,
     .may_overflow_f16 = true,
     .opt_in = true};

@@ -36,7 +36,7 @@ void plant_nan(Draft& line) {
 }
 
 template <Variant kVariant>
-void draw_column(Draft& column) {
+void draw_gaussian_column(Draft& column) {
   const double deviation = 0.01 + 0.03 * column.random.fraction();
   fill<kVariant>(column, column.vector.fork(1), deviation, 8,
                  kLosslessFold);  // folding kernels pass
@@ -44,7 +44,7 @@ void draw_column(Draft& column) {
 }
 
 template <Variant kVariant>
-void draw_row(Draft& row) {
+void draw_gaussian_row(Draft& row) {
   constexpr std::array kDeviations{1.0, 0.25, 2.0, 0.5, 4.0};  // neighbours differ severalfold
   const double deviation =
       kDeviations[row.index % kDeviations.size()] * (0.8 + 0.4 * row.random.fraction());
@@ -57,30 +57,30 @@ void draw_row(Draft& row) {
 constinit const Pattern kNormal{
     .name = "normal",
     .purpose = "what a model looks like: Gaussian values, and token scales that differ severalfold",
-    .draw_column = draw_column<Variant::kPlain>,
-    .draw_row = draw_row<Variant::kPlain>,
+    .draw_column = draw_gaussian_column<Variant::kPlain>,
+    .draw_row = draw_gaussian_row<Variant::kPlain>,
     .quantizes = true};
 
 constinit const Pattern kOutliers{
     .name = "outliers",
     .purpose = "a few channels far above the rest: small terms lost beside large ones",
-    .draw_column = draw_column<Variant::kWithOutliers>,
-    .draw_row = draw_row<Variant::kWithOutliers>,
+    .draw_column = draw_gaussian_column<Variant::kWithOutliers>,
+    .draw_row = draw_gaussian_row<Variant::kWithOutliers>,
     .quantizes = true};
 
 constinit const Pattern kPositive{
     .name = "positive",
     .purpose = "no cancellation: biased accumulation",
-    .draw_column = draw_column<Variant::kAllPositive>,
-    .draw_row = draw_row<Variant::kAllPositive>,
+    .draw_column = draw_gaussian_column<Variant::kAllPositive>,
+    .draw_row = draw_gaussian_row<Variant::kAllPositive>,
     .allows = [](const Problem& problem) { return problem.weights->codes_can_be_chosen(); },
     .quantizes = true};
 
 constinit const Pattern kNan{
     .name = "nan",
     .purpose = "NaN codes in some rows and columns: they reach their own outputs and no others",
-    .draw_column = draw_column<Variant::kWithNan>,
-    .draw_row = draw_row<Variant::kWithNan>,
+    .draw_column = draw_gaussian_column<Variant::kWithNan>,
+    .draw_row = draw_gaussian_row<Variant::kWithNan>,
     .allows =
         [](const Problem& problem) {
           return problem.activations->element->has_nan() || problem.weights->element->has_nan();

@@ -7,13 +7,13 @@
 namespace gemmgate {
 namespace {
 
-void draw_column(Draft& column) {
+void draw_ties_column(Draft& column) {
   fill_from(column.random, kWeightsOfEveryFormat, column.values);
   multiply(column.values, column.random.sign());
   std::ranges::fill(column.scales, power_of_two(column.random, -4, 0));
 }
 
-void draw_row(Draft& row) {
+void draw_ties_row(Draft& row) {
   // bf16 ties need sums of 9 bits and f16 ties 12, so the first rows have those.
   constexpr std::array<double, 5> kTotals{128, 2048, 1024, 256, 512};
   const bool f16_only = usual_output(row.format).precision() == kF16.precision();
@@ -43,8 +43,8 @@ constinit const Pattern kTies{
     .name = "ties",
     .purpose = "sums on and near rounding ties: truncation, a wrong tie rule, double rounding",
     .exact_bits = kNarrowBits,
-    .draw_column = draw_column,
-    .draw_row = draw_row,
+    .draw_column = draw_ties_column,
+    .draw_row = draw_ties_row,
     .has_bias = true};
 
 }  // namespace gemmgate

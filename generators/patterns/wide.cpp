@@ -14,7 +14,7 @@ double odd_number(Random vector, std::int64_t index) {
   return 2 * ((index + vector.fork(index / 4).between(0, 1)) % 4) + 1;
 }
 
-void draw_column(Draft& column) {
+void draw_wide_column(Draft& column) {
   Random& random = column.random;
   if (column.element().bits == 4) {
     fill_from(random, code_values(column.element()), column.values);
@@ -38,7 +38,7 @@ void draw_column(Draft& column) {
 // `kSparseBits` is 0 for the usual mix of rows. Otherwise all are sparse, with so many bits in
 // their scales.
 template <int kSparseBits>
-void draw_row(Draft& row) {
+void draw_wide_row(Draft& row) {
   const std::int64_t depth = row.problem.shape.k;
   Random& random = row.random;
   const double step = row.fitting_step(power_of_two(random, -2, 4));
@@ -75,8 +75,8 @@ constexpr Pattern with_fine_global(std::string_view name) {
   return {.name = name,
           .purpose = "13 bits in one side's global: a global narrowed to 16 bits",
           .exact_bits = kF32Bits,
-          .draw_column = draw_column,
-          .draw_row = draw_row<1>,
+          .draw_column = draw_wide_column,
+          .draw_row = draw_wide_row<1>,
           .allows = [](const Problem& problem) { return problem.format(kSide).has_global; },
           .fine_global = kSide};
 }
@@ -87,15 +87,15 @@ constinit const Pattern kWide{
     .name = "wide",
     .purpose = "distinct and signed scales per row, column and group: a scale from the wrong place",
     .exact_bits = kF32Bits,
-    .draw_column = draw_column,
-    .draw_row = draw_row<0>};
+    .draw_column = draw_wide_column,
+    .draw_row = draw_wide_row<0>};
 
 constinit const Pattern kFineScales{
     .name = "finescales",
     .purpose = "13 bits in a scale that rows of activations share: a scale narrowed to 16 bits",
     .exact_bits = kF32Bits,
-    .draw_column = draw_column,
-    .draw_row = draw_row<13>,
+    .draw_column = draw_wide_column,
+    .draw_row = draw_wide_row<13>,
     .allows = [](const Problem& problem) {
       return problem.activations->scales_span_rows() &&
              problem.activations->scale_precision() >= 13;
@@ -106,7 +106,7 @@ constinit const Pattern kLongProducts{
     .purpose =
         "a few activations with all their bits: products that are rounded before they are added",
     .exact_bits = kF32Bits,
-    .draw_column = draw_column,
+    .draw_column = draw_wide_column,
     .draw_row = draw_long_products,
     .allows = [](const Problem& problem) {
       const NumberType& type = *problem.activations->element;

@@ -96,7 +96,7 @@ template <int kVariant>
 struct Int8 {
   static GEMMGATE_DEVICE float activation(const BlockArguments& args, int64_t row, int k) {
     const int zero = args.a_zero[PLANTED("zero-points/row-in-tile") ? row % kRows : row];
-    const int code = static_cast<std::int8_t>(args.a[row * args.lda + k]);
+    const auto code = static_cast<std::int8_t>(args.a[row * args.lda + k]);
     return static_cast<float>(PLANTED("zero-points/added") ? code + zero : code - zero);
   }
   static GEMMGATE_DEVICE float weight(const BlockArguments& args, int64_t n, int k) {

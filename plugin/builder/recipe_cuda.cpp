@@ -39,7 +39,7 @@ bool names_architecture(const std::string& flag) {
          flag.starts_with("--gpu-architecture") || flag.starts_with("--generate-code");
 }
 
-void compile(const CompileJob& job) {
+void compile_for_cuda(const CompileJob& job) {
   const BuildRequest& request = job.request;
   const Command flags = without_amdgpu_flags(job.flags);
   Command command = {request.compiler,
@@ -72,7 +72,7 @@ void compile(const CompileJob& job) {
   run_compiler(job, command, job.object);
 }
 
-Command link_command(const BuildRequest& request, const Command& inputs) {
+Command cuda_link_command(const BuildRequest& request, const Command& inputs) {
   Command command = {request.compiler, "-forward-unknown-to-host-compiler", "-cudart=static",
                      "--no-device-link", "-Wno-deprecated-gpu-targets"};
   if (!request.executable) append(command, {"-Xlinker", "--wrap=__cudaRegisterFunction"});
@@ -90,7 +90,7 @@ const Recipe kCudaRecipe = {.name = "cuda",
                             .architectures_wanted = "NVIDIA GPUs, such as sm_90",
                             .builds_for = is_nvidia_architecture,
                             .find_compiler = find_nvcc,
-                            .compile = compile,
-                            .link_command = link_command};
+                            .compile = compile_for_cuda,
+                            .link_command = cuda_link_command};
 
 }  // namespace gemmgate::building

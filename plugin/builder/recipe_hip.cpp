@@ -26,7 +26,7 @@ bool is_compile_check(const BuildRequest& request) {
          fs::canonical(request.compiler).string().starts_with("/usr/lib/llvm-");
 }
 
-void compile(const CompileJob& job) {
+void compile_for_hip(const CompileJob& job) {
   const BuildRequest& request = job.request;
   Command command = {request.compiler, "-std=c++17", "-O3",
                      "-fPIC",          "-isystem",   request.support_dir / "include"};
@@ -47,7 +47,7 @@ void compile(const CompileJob& job) {
   run_compiler(job, command, job.object);
 }
 
-Command link_command(const BuildRequest& request, const Command& inputs) {
+Command hip_link_command(const BuildRequest& request, const Command& inputs) {
   Command command = {request.compiler};
   if (!request.executable) append(command, {"-Xlinker", "--wrap=__hipRegisterFunction"});
   append(command, inputs);
@@ -65,7 +65,7 @@ const Recipe kHipRecipe = {.name = "hip",
                            .architectures_wanted = "AMD GPUs, such as gfx1201",
                            .builds_for = is_amd_architecture,
                            .find_compiler = find_hipcc,
-                           .compile = compile,
-                           .link_command = link_command};
+                           .compile = compile_for_hip,
+                           .link_command = hip_link_command};
 
 }  // namespace gemmgate::building

@@ -37,7 +37,7 @@ void note_kernel(const void* address, const char* symbol) {
   if (name.rfind("gemmgate::runtime::", 0) != 0) kernel_names()[address] = std::move(name);
 }
 
-gemmgate_operation describe(hipGraphNode_t node) {
+gemmgate_operation describe_node(hipGraphNode_t node) {
   gemmgate_operation operation = {sizeof(operation), GEMMGATE_OPERATION_OTHER};
   hipGraphNodeType type = hipGraphNodeTypeEmpty;
   static_cast<void>(hipGraphNodeGetType(node, &type));
@@ -64,7 +64,7 @@ std::size_t report_nodes(hipGraph_t graph, const gemmgate_tracer& tracer) {
   std::vector<hipGraphNode_t> nodes(count);
   if (count > 0) static_cast<void>(hipGraphGetNodes(graph, nodes.data(), &count));
   for (hipGraphNode_t node : nodes) {
-    const gemmgate_operation operation = describe(node);
+    const gemmgate_operation operation = describe_node(node);
     tracer.operation(tracer.context, &operation);
   }
   return count;

@@ -67,19 +67,19 @@ int find_difference(const void* left, const void* right, uint64_t bytes, uint64_
   });
 }
 
-int copy_rows(void* to, uint64_t to_pitch, const void* from, uint64_t from_pitch,
-              uint64_t row_bytes, uint64_t rows, void* stream) {
+int copy_rows_unseen(void* to, uint64_t to_pitch, const void* from, uint64_t from_pitch,
+                     uint64_t row_bytes, uint64_t rows, void* stream) {
   return check(
       hipemu::copy_unseen(to, to_pitch, from, from_pitch, row_bytes, rows, as_stream(stream)),
       "copying");
 }
 
-int copy(void* to, const void* from, uint64_t bytes, void* stream) {
-  return copy_rows(to, bytes, from, bytes, bytes, 1, stream);
+int copy_unseen(void* to, const void* from, uint64_t bytes, void* stream) {
+  return copy_rows_unseen(to, bytes, from, bytes, bytes, 1, stream);
 }
 
 // Until it is marked otherwise, the sanitizer takes this memory as defined.
-int allocate(uint64_t bytes, void** memory) {
+int allocate_defined(uint64_t bytes, void** memory) {
   const std::string action = "allocating " + std::to_string(bytes) + " bytes";
   return check(hipMallocManaged(memory, std::max<uint64_t>(bytes, 1)), action.c_str());
 }
@@ -90,7 +90,7 @@ int status_of(hipemu::FaultKind kind) {
 }
 
 // The fault is taken even if the launcher has already seen it and carried on.
-int synchronize() {
+int wait_and_take_fault() {
   static_cast<void>(hipDeviceSynchronize());
   const hipError_t error = hipGetLastError();
   const std::string fault = hipemu::take_fault();
@@ -142,7 +142,7 @@ int (*describe_through_hip)(gemmgate_device_info*) = nullptr;
 uint64_t own_queries = 0;
 
 // Describing the device reads its properties, which must not be taken for the user's doing.
-int describe(gemmgate_device_info* info) {
+int describe_uncounted(gemmgate_device_info* info) {
   if (std::string error = hipemu::environment_error(); !error.empty())
     return refuse(std::move(error));
   const uint64_t before = hipemu::compute_unit_queries();
@@ -184,14 +184,14 @@ BackendInfo backend_info() { return {"cpu", hipemu::sanitized()}; }
 
 void complete_device(gemmgate_device& operations) {
   hipemu::collect_reports();
-  describe_through_hip = std::exchange(operations.describe, describe);
-  operations.allocate = allocate;
-  operations.copy = copy;
-  operations.copy_rows = copy_rows;
+  describe_through_hip = std::exchange(operations.describe, describe_uncounted);
+  operations.allocate = allocate_defined;
+  operations.copy = copy_unseen;
+  operations.copy_rows = copy_rows_unseen;
   operations.fill = fill;
   operations.find_unfilled = find_unfilled;
   operations.find_difference = find_difference;
-  operations.synchronize = synchronize;
+  operations.synchronize = wait_and_take_fault;
   operations.delay = delay;
   operations.mark = mark;
   operations.seed_schedule = seed_schedule;

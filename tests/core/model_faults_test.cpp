@@ -58,8 +58,8 @@ struct Model {
     Matrix w(weights, Side::kW);
     if (misread) misread(call.format(side), side == Side::kA ? a : w);
     std::vector<double> results(call.shape.m * call.shape.n);
-    std::vector<std::vector<double>> columns;
-    for (Index n = 0; n < call.shape.n; ++n) columns.push_back(w.values(n));
+    std::vector<std::vector<double>> columns(call.shape.n);
+    for (Index n = 0; n < call.shape.n; ++n) columns[n] = w.values(n);
     for (Index m = 0; m < call.shape.m; ++m) {
       const std::vector<double> row = a.values(m);
       for (Index n = 0; n < call.shape.n; ++n)
