@@ -9,7 +9,7 @@ namespace {
 
 // A 16-bit element has so much range that it can take the power of two of a scale that it lacks.
 bool holds_own_scale(const Format& format) {
-  return format.scale == nullptr && format.element->bits == 16;
+  return format.scale == nullptr && is_unquantized(*format.element);
 }
 
 // Patterns ask for activation scales as small as f32 has them. They know how far the scales of

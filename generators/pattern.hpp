@@ -16,6 +16,12 @@ inline constexpr std::array<float, 5> kWeightsOfEveryFormat{1, 2, 3, 4, 6};
 /// factor in its scales, as many do, runs out of exponent there.
 inline constexpr int kE8M0EndCodes = 24;
 
+/// f16 and bf16, in which models are computed. Such an element has too many codes to try each, and
+/// so much range that it needs no scale.
+inline bool is_unquantized(const NumberType& element) {
+  return element.is_float() && element.precision() >= kBf16.precision();
+}
+
 /// One row of activations or one column of weights, for a pattern to fill in. It comes with scales
 /// of 1 and with its zero points. A pattern asks for what would show a fault, and draw.cpp brings
 /// that within what the format can hold.
@@ -35,6 +41,8 @@ struct Draft : Line {
   const NumberType& element() const { return *format.element; }
   /// The largest value that there is with both signs, given a zero point in the middle.
   double largest() const;
+  /// Whether the element has `count` multiples of its smallest step with both signs.
+  bool has_multiples(int count) const { return largest() >= count * element().step(); }
   /// The power of two nearest to `step` of which the element has about 15 multiples.
   double fitting_step(double step) const;
   /// For a pattern that has filled `values` with the codes that it wants stored.

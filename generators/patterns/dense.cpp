@@ -167,7 +167,7 @@ constinit const Pattern kLargeBias{
         [](const Problem& problem) {
           const Format& weights = *problem.weights;
           return problem.bias != nullptr &&
-                 (weights.scale != nullptr || weights.element->bits == 16);
+                 (weights.scale != nullptr || is_unquantized(*weights.element));
         },
     .has_bias = true,
     .may_overflow_f16 = true,

@@ -88,7 +88,8 @@ constinit const Pattern kCodesInRow{
     .draw_row = draw_codes_row,
     .allows =
         [](const Problem& problem) {
-          return problem.weights->codes_can_be_chosen() && problem.activations->element->bits <= 8;
+          return problem.weights->codes_can_be_chosen() &&
+                 !is_unquantized(*problem.activations->element);
         },
     .needs_own_weights = true,
     .opt_in = true};

@@ -15,7 +15,7 @@ std::span<const float> weight_values(const NumberType& type) {
   thread_local std::map<const NumberType*, std::vector<float>> known;
   std::vector<float>& values = known[&type];
   if (!values.empty()) return values;
-  const double largest = type.bits == 16 ? 128 : std::max(type.largest, -type.lowest());
+  const double largest = is_unquantized(type) ? 128 : std::max(type.largest, -type.lowest());
   std::ranges::copy_if(code_values(type), std::back_inserter(values), [&](float value) {
     return value == 0 || (std::abs(value) <= largest && std::abs(value) >= kF16.step());
   });
@@ -32,7 +32,7 @@ ProductBits share_bits(const Problem& problem) {
   const Format& weights = *problem.weights;
   const NumberType& a = *problem.activations->element;
   const int least =
-      a.bits == 16 ? 3 : a.precision() + (problem.activations->has_zero_point() ? 1 : 0);
+      is_unquantized(a) ? 3 : a.precision() + (problem.activations->has_zero_point() ? 1 : 0);
   const int code = weights.element->precision() + (weights.has_zero_point() ? 1 : 0) +
                    (weights.offset != nullptr ? 2 : 0);
   const int scale = std::clamp(kF32Bits - least - code, 1, weights.scale_precision());
@@ -120,8 +120,8 @@ void draw_readback_column(Draft& column) {
 }
 
 void draw_readback_row(Draft& row) {
-  const bool has_16_bits = row.element().bits == 16;
-  const std::vector<float> codes = mixed_order(has_16_bits ? kE4M3 : row.element());
+  const bool unquantized = is_unquantized(row.element());
+  const std::vector<float> codes = mixed_order(unquantized ? kE4M3 : row.element());
   const double size = power_of_two(row.random, -2, 1);
   static constexpr std::array<float, 2> kZeros{0.0F, -0.0F};
   fill_from(row.random, std::span(kZeros).first(row.index % 2 == 0 ? 2 : 1), row.values);
@@ -130,7 +130,7 @@ void draw_readback_row(Draft& row) {
   double value = codes[row.index % codes.size()];
   if (row.format.has_zero_point()) value -= row.zeros[k / row.group_size];
   const bool is_tiny = row.index % 8 == 7;
-  if (has_16_bits) {  // the tiny ones are subnormal in f16
+  if (unquantized) {  // the tiny ones are subnormal in f16
     const int bits = share_bits(row.problem).activation;
     value = bits == 3 ? round_to_bits(value, bits, Rounding::kTowardZero)
                       : std::copysign(highest_bit(value), value) * significand(row.random, bits);

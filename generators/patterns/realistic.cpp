@@ -20,7 +20,7 @@ void amplify_channels(Random channels, std::span<float> values, float gain) {
 // Codes of few bits that have no scale are drawn at a size that they can hold.
 template <Variant kVariant>
 void fill(Draft& line, Random channels, double deviation, float outlier_gain, int widest_spread) {
-  if (line.format.scale == nullptr && line.element().bits < 16)
+  if (line.format.scale == nullptr && !is_unquantized(line.element()))
     deviation = std::max(1.0, 2 * line.element().step()) * line.global;
   fill_gaussian(line.random, line.values);
   multiply(line.values, deviation);

@@ -16,7 +16,7 @@ double odd_number(Random vector, std::int64_t index) {
 
 void draw_wide_column(Draft& column) {
   Random& random = column.random;
-  if (column.element().bits == 4) {
+  if (!column.has_multiples(15)) {
     fill_from(random, code_values(column.element()), column.values);
     column.subtract_zeros();
   } else {
@@ -108,10 +108,7 @@ constinit const Pattern kLongProducts{
     .exact_bits = kF32Bits,
     .draw_column = draw_wide_column,
     .draw_row = draw_long_products,
-    .allows = [](const Problem& problem) {
-      const NumberType& type = *problem.activations->element;
-      return type.is_float() && type.precision() >= kBf16.precision();
-    }};
+    .allows = [](const Problem& problem) { return is_unquantized(*problem.activations->element); }};
 
 constinit const Pattern kFineAGlobal = with_fine_global<Side::kA>("aglobal");
 constinit const Pattern kFineWGlobal = with_fine_global<Side::kW>("wglobal");
