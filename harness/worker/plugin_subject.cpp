@@ -7,9 +7,6 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/interrupt.hpp"
-#include "base/parallel.hpp"
-#include "harness/verdict/judge.hpp"
-#include "harness/worker/arranged_operands.hpp"
 #include "harness/worker/dry_run_process.hpp"
 #include "harness/worker/silent_worker.hpp"
 
@@ -41,49 +38,6 @@ double default_timeout(const SubjectInfo& subject, const Configuration& kernel, 
   return 30 + padded.products() / slowest_rate;
 }
 
-struct Published {
-  worker::OperandPlace& place;
-  std::span<const std::uint8_t> bytes;
-};
-
-using OperandPlaces = std::array<worker::OperandPlace, kOperands.size()>;
-
-// Describes each of the `arranged` operands in `places`, and lists its bytes for publishing.
-void describe(const ArrangedOperands& arranged, const Problem& problem, OperandPlaces& places,
-              std::vector<Published>& list) {
-  for (const Operand operand : kOperands) {
-    const ArraySpec& spec = arranged.spec(operand);
-    if (!spec.present()) continue;
-    worker::OperandPlace& place = places[static_cast<int>(operand)];
-    ArraySpec one_row = spec;
-    one_row.dims[0] = 1;
-    place.present = true;
-    place.pitch = one_row.bytes();
-    place.guard = guard_word(problem.type_of(operand));
-    list.push_back({place, arranged.bytes(operand)});
-  }
-}
-
-// Lays operands out one after the other in an area, and records where they are.
-void publish(worker::SharedMemory& area, const std::vector<Published>& operands) {
-  std::uint64_t end = 0;
-  for (const auto& [place, bytes] : operands) {
-    place.offset = end;
-    place.bytes = bytes.size();
-    end = round_up(end + bytes.size(), 256);
-  }
-  std::uint8_t* memory = area.reserve(end);
-  for (const Published& each : operands) {
-    if (each.bytes.empty()) continue;
-    std::uint8_t* target = memory + each.place.offset;
-    parallel_ranges(each.bytes.size() / 64 + 1, 16, [&](std::int64_t first, std::int64_t last) {
-      const auto piece =
-          each.bytes.first(std::min<std::size_t>(last * 64, each.bytes.size())).subspan(first * 64);
-      std::ranges::copy(piece, target + first * 64);
-    });
-  }
-}
-
 }  // namespace
 
 PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_seconds)
@@ -110,9 +64,8 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
 
 std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::string>& environment,
                                                     worker::Greeting& greeting) {
-  std::array<int, worker::kAreaCount> descriptors{};
-  std::ranges::transform(areas_, descriptors.begin(), &worker::SharedMemory::descriptor);
-  auto process = std::make_unique<WorkerProcess>(program_, plugin_, environment, descriptors);
+  auto process =
+      std::make_unique<WorkerProcess>(program_, plugin_, environment, shared_.descriptors());
   double seconds =
       timeout_seconds_ > 0 ? std::max(timeout_seconds_, kLeastLoadSeconds) : kStartSeconds;
   Bytes message;
@@ -222,51 +175,9 @@ void PluginSubject::start_device(Worker& worker) {
   worker.device_started = true;
 }
 
-void PluginSubject::use_weights(const Operands& operands) {
-  operands_ = &operands;
-  published_layout_.clear();
-}
-
-void PluginSubject::publish_weights(const Configuration& kernel) {
-  if (published_layout_ == kernel.layout) return;
-  const Layout layout(kernel.layout);
-  const ArrangedOperands weights(layout, *operands_);
-  std::vector<Published> list;
-  published_.operands = {};
-  describe(weights, *operands_, published_.operands, list);
-  publish(areas_[worker::kWeightArea], list);
-  published_.ldw = layout.ldw(*operands_);
-  ++published_.weights_version;
-  published_layout_ = kernel.layout;
-}
-
 worker::Request PluginSubject::request_for(const Launch& launch) {
   if (!info_.device_error.empty()) fail("{} cannot run here: {}", info_.path, info_.device_error);
-  publish_weights(*launch.kernel);
-  worker::Request request = published_;
-  request.shape = {.m = launch.m, .n = operands_->shape.n, .k = operands_->shape.k};
-  request.lda = launch.lda;
-  request.ldc = launch.ldc;
-  const NumberType& output = find_output_type(launch.kernel->output);
-  request.output_word_bytes = output.bytes();
-  request.poison = poison_filler(output);
-  request.conditions = launch.conditions;
-  request.slot = launch.slot;
-  request.padded_ldw = launch.padded_ldw;
-  request.placements = launch.placements;
-
-  const Layout layout(launch.kernel->layout);
-  const Problem problem = operands_->with_shape(request.shape);
-  const ArrangedOperands first(layout, problem, launch.inputs);
-  std::optional<ArrangedOperands> second;
-  OperandPlaces second_places;
-  std::vector<Published> list;
-  describe(first, problem, request.operands, list);
-  if (launch.conditions.second_call != SecondCall::kNone)
-    describe(second.emplace(layout, problem, launch.second_inputs), problem, second_places, list);
-  publish(areas_[worker::kActivationArea], list);
-  request.second_call_offset = second_places.front().offset;
-  return request;
+  return shared_.request_for(launch);
 }
 
 worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker::Request& request) {
@@ -329,15 +240,11 @@ LaunchReport PluginSubject::launch_apart(const Configuration& kernel,
 
 Observation PluginSubject::launch(const Launch& launch) {
   const worker::Request request = request_for(launch);
-  const auto output_in = [&](int slot) {
-    const std::size_t size = launch.m * request.output_pitch();
-    return MutableOutputView(find_output_type(launch.kernel->output),
-                             {areas_[worker::kFirstOutputArea + slot].reserve(size), size});
-  };
+  const NumberType& type = find_output_type(launch.kernel->output);
   Observation seen;
-  seen.output = output_in(launch.slot);
+  seen.output = shared_.output_in(launch.slot, request, type);
   if (launch.conditions.second_call != SecondCall::kNone)
-    seen.second_output = output_in(worker::kSecondCallSlot);
+    seen.second_output = shared_.output_in(worker::kSecondCallSlot, request, type);
   const Configuration& kernel = *launch.kernel;
   static_cast<LaunchReport&>(seen) = key_of(kernel, launch.conditions).is_usual()
                                          ? exchange(kernel, request).report

@@ -5,13 +5,12 @@
 // launcher.cpp.
 #pragma once
 
-#include <array>
 #include <list>
 #include <memory>
 
 #include "base/files.hpp"
 #include "harness/subject.hpp"
-#include "harness/worker/shared_memory.hpp"
+#include "harness/worker/shared_operands.hpp"
 #include "harness/worker/worker_process.hpp"
 
 namespace gemmgate {
@@ -22,7 +21,7 @@ class PluginSubject : public Subject {
   PluginSubject(Path program, const Path& plugin, double timeout_seconds);
 
   const SubjectInfo& info() const override { return info_; }
-  void use_weights(const Operands& operands) override;
+  void use_weights(const Operands& operands) override { shared_.use_weights(operands); }
   Observation launch(const Launch& launch) override;
   AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
@@ -61,7 +60,6 @@ class PluginSubject : public Subject {
   bool stop_worker(const WorkerKey& key);
   void add_libraries(const std::vector<Library>& loaded);
   void start_device(Worker& worker);
-  void publish_weights(const Configuration& kernel);
   worker::Request request_for(const Launch& launch);
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
   LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);
@@ -71,12 +69,9 @@ class PluginSubject : public Subject {
   double timeout_seconds_;
   SubjectInfo info_;
   Abilities abilities_;
-  std::array<worker::SharedMemory, worker::kAreaCount> areas_;
+  worker::SharedOperands shared_;
   worker::OutputLog log_;
   std::list<Worker> workers_;  ///< the most recently used first
-  const Operands* operands_ = nullptr;
-  std::string published_layout_;  ///< empty until the weights are in shared memory
-  worker::Request published_;     ///< where they lie
   bool timing_ = false;
 };
 
