@@ -6,6 +6,7 @@ set_target_properties(gemmgate_rewriter PROPERTIES UNITY_BUILD ON)
 
 # The runtime that every program and plug-in for the emulator links. It needs no clang to build.
 gemmgate_library(emulator SOURCES
+  runtime/arithmetic.cpp
   runtime/atomics.cpp runtime/block.cpp runtime/copies.cpp runtime/device.cpp runtime/dry_run.cpp
   runtime/fiber.cpp runtime/graphs.cpp runtime/grid.cpp runtime/half_conversions.cpp
   runtime/kernels.cpp runtime/lds.cpp runtime/limits.cpp runtime/matrix.cpp runtime/matrix_x86.cpp
