@@ -94,6 +94,9 @@ struct SubjectInfo {
   std::vector<Library> libraries;
   std::string backend, compiler;
   std::string device, driver;
+  std::string architecture;  ///< the device's gfx name; empty if it has none, or if that is unknown
+  /// Its matrix instructions round as that GPU's do. On the emulator they usually sum in plain f32.
+  bool hardware_arithmetic = false;
   std::string device_error;  ///< why it cannot run on this machine; empty if it can
   bool is_emulator = false;
   bool sanitized = false;

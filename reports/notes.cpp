@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "harness/verdict/known_failures.hpp"
+#include "harness/verdict/matrix_unit.hpp"
 #include "reports/paths.hpp"
 
 namespace gemmgate {
@@ -12,6 +13,9 @@ namespace {
 using Notes = std::vector<std::string>;
 
 void note_lowered_demands(const Run& run, Notes& notes) {
+  if (const MatrixUnit& unit = matrix_unit_of(run.subject); !unit.concession.empty())
+    notes.push_back(strfmt("{} is judged by the rules of {}: {}", run.subject.architecture,
+                           unit.name, unit.concession));
   if (run.exact_bits < 24)
     notes.push_back(strfmt("{}{}: vectors that need more bits were held only to the bound",
                            run.subject.words->exact_bits, run.exact_bits));

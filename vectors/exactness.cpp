@@ -27,7 +27,8 @@ double span_of(const Profile& row, const Envelope& columns) {
 class Proof {
  public:
   Proof(const Operands& operands, std::int64_t code_offset)
-      : limits_(operands, profile_lines(operands, Side::kW, code_offset)),
+      : columns_(profile_lines(operands, Side::kW, code_offset)),
+        limits_(operands, columns_),
         rows_(profile_lines(operands, Side::kA)) {}
 
   bool holds_in(const Arithmetic& arithmetic) const {
@@ -35,7 +36,17 @@ class Proof {
         rows_, [&](const LineProfile& row) { return limits_.proves_exact(row, arithmetic); });
   }
 
+  // A single product is aligned by itself, and loses nothing.
+  bool survives_alignment(int bits) const {
+    double widest = 0;
+    for (const LineProfile& column : columns_) widest = std::max(widest, aligned_span(column));
+    return std::ranges::all_of(rows_, [&](const LineProfile& row) {
+      return row.accumulated.nonzeros <= 1 || aligned_span(row) * widest < std::ldexp(1.0, bits);
+    });
+  }
+
  private:
+  std::vector<LineProfile> columns_;
   ColumnLimits limits_;
   std::vector<LineProfile> rows_;
 };
@@ -58,6 +69,10 @@ double unit_of(const LineProfile& line) {
   return line.gross.nonzeros > 0 && is_number(line.factor)
              ? line.gross.unit * lowest_bit(line.factor)
              : 0;
+}
+
+double aligned_span(const LineProfile& line) {
+  return highest_bit(std::max(line.accumulated.largest, line.raised)) / line.accumulated.unit;
 }
 
 ColumnLimits::ColumnLimits(const Operands& operands, std::span<const LineProfile> columns) {
@@ -130,8 +145,11 @@ bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic) {
 
 int prove_exact_bits(const Operands& operands) {
   const Proof proof(operands, 0);
-  if (!proof.holds_in({.bits = kF32Bits})) return 0;
-  return proof.holds_in({.bits = kNarrowBits}) ? kNarrowBits : kF32Bits;
+  const auto holds = [&](int bits) {
+    return proof.holds_in({.bits = bits}) && proof.survives_alignment(bits);
+  };
+  if (!holds(kF32Bits)) return 0;
+  return holds(kNarrowBits) ? kNarrowBits : kF32Bits;
 }
 
 }  // namespace gemmgate

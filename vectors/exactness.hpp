@@ -61,8 +61,15 @@ class ColumnLimits {
 /// nothing.
 double unit_of(const LineProfile& line);
 
+/// The largest power of two by which a matrix instruction aligns a number of the line, in the
+/// line's unit. An accumulator of b bits keeps all products of two lines if theirs multiply to less
+/// than 2^b. Only a subnormal operand makes this more than the proof of the sums allows.
+double aligned_span(const LineProfile& line);
+
+/// Whether no addition rounds. It leaves aligned_span() to the judge, because the data of generated
+/// vectors and the exact_bits in files depend on this answer.
 bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic);
-/// kNarrowBits, kF32Bits, or 0 when exactness cannot be proved.
+/// kNarrowBits, kF32Bits, or 0 when exactness cannot be proved. It covers aligned_span().
 int prove_exact_bits(const Operands& operands);
 
 }  // namespace gemmgate

@@ -82,6 +82,38 @@ void cover_factor(LineProfile& line, const Profile& codes, double scale) {
       std::max(line.most_factor, std::max(codes.largest, 1.0) * std::max(std::abs(scale), 1.0));
 }
 
+GEMMGATE_VECTORIZED bool has_nonzero_below(const float* values, std::size_t count, float limit) {
+  int found = 0;
+#pragma omp simd reduction(| : found)
+  for (std::size_t i = 0; i < count; ++i) {
+    const float magnitude = __builtin_fabsf(values[i]);
+    found |= static_cast<int>(magnitude > 0) & static_cast<int>(magnitude < limit);
+  }
+  return found != 0;
+}
+
+// `values` are what a matrix instruction multiplies, and `unit` divides them all.
+void cover_subnormals(LineProfile& line, const Format& format, std::span<const float> values,
+                      double unit, double scale) {
+  const NumberType& type = format.round != nullptr ? *format.round : *format.element;
+  if (!type.is_float()) return;
+  const double flushed_below = widened_type(format).smallest_normal();
+  const double raised_to = std::max(type.smallest_normal(), flushed_below);
+  if (unit >= raised_to || !has_nonzero_below(values.data(), values.size(), raised_to)) return;
+  line.raised = std::max(line.raised, raised_to * std::abs(scale));
+  if (unit >= flushed_below) return;
+  std::vector<float> subnormals;
+  for (const float value : values) {
+    if (value != 0 && std::abs(value) < flushed_below) subnormals.push_back(value);
+  }
+  if (!subnormals.empty()) line.flushable.add(profile_of(subnormals), scale);
+}
+
+void cover_signs(LineProfile& line, std::span<const float> values, double scale) {
+  line.has_negatives = line.has_negatives || scale < 0 ||
+                       std::ranges::any_of(values, [](float value) { return value < 0; });
+}
+
 // Adds a run of codes that share their scaling.
 void add_run(LineProfile& line, const Format& format, std::span<float> values, Scaling scaling,
              bool subtracts_late, std::int64_t code_offset) {
@@ -95,6 +127,8 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
     if (codes.nonzeros > 0) {
       line.terms.add(codes, inner_scale);
       greatest.add(codes, most_scale);
+      cover_subnormals(line, format, values, codes.unit, inner_scale);
+      cover_signs(line, values, scaling.scale);
     }
     if (subtracts_late) codes = gross_codes(format, values, scaling.zero, code_offset);
     if (codes.nonzeros > 0) {
@@ -129,6 +163,11 @@ Profile profile_of(std::span<const float> values) {
   return measure<float, std::uint32_t>(values.data(), values.size());
 }
 
+const NumberType& widened_type(const Format& format) {
+  if (format.round != nullptr) return *format.round;
+  return format.element->has_range_of_f32() ? kBf16 : kF16;
+}
+
 bool has_gross_terms(const Format& format, Side side, std::int64_t code_offset) {
   return format.round == nullptr &&
          (format.offset != nullptr || may_subtract_late(format, side, code_offset));
@@ -157,11 +196,17 @@ LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
     operands.terms(side, row, 0, terms);
     profile.terms = measure<double, std::uint64_t>(terms.data(), terms.size());
     // A rounded term is multiplied as a whole, and one with an offset may be.
-    if (format.round != nullptr) profile.gross = profile.greatest = profile.terms;
+    if (format.round != nullptr) {
+      profile.gross = profile.greatest = profile.terms;
+      const std::vector<float> rounded(terms.begin(), terms.end());
+      cover_subnormals(profile, format, rounded, profile.terms.unit, 1);
+      cover_signs(profile, rounded, 1);
+    }
     profile.accumulated = profile.gross;
     if (profile.terms.nonzeros > 0) cover_factor(profile, profile.terms, 1);
   }
   if (const double global = operands.global(side); is_number(global)) {
+    cover_signs(profile, {}, global);
     profile.least_factor *= std::min(lowest_bit(global), 1.0);
     const double gain = std::max(std::abs(global), 1.0);
     profile.most_factor *= gain;

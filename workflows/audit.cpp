@@ -209,6 +209,8 @@ class Audit {
     warn(was.device != now.device,
          strfmt("the sides ran on different devices, {} and {}, which alone can change bits",
                 was.device, now.device));
+    warn(was.is_emulator && now.is_emulator && was.hardware_arithmetic != now.hardware_arithmetic,
+         "only one side ran with HIPEMU_ARITHMETIC=modelled, which alone can change bits");
     warn(was.is_emulator || now.is_emulator,
          "an audit on the emulator does not cover the GPU compiler, which may reorder or fuse "
          "arithmetic");

@@ -23,6 +23,7 @@ std::string id_of_run(const Run& run, const VectorSource& source, const GateOpti
   for (const Configuration& kernel : run.subject.configurations) text += "\n" + kernel.name;
   for (const VectorInfo& vector : source.vectors) text += "\n" + vector.id + vector.hash;
   if (run.strict) text += "\nstrict";
+  text += matrix_unit_of(run.subject).name;
   for (const std::int64_t m : options.selection.m) text += strfmt("\n{}", m);
   return as_hex(hash_text(text));
 }

@@ -68,10 +68,10 @@ Configuration configuration_for(const Problem& problem, const NumberType& output
 
 // HDF5 has no bf16, so an f16 dataset may be a container for bf16 words. If the words are right as
 // the other type, the mistake is in the command and not in the kernel.
-void refuse_if_right_as_other_type(const Judge& judge, const Configuration& kernel,
+void refuse_if_right_as_other_type(const Judge& judge, const Claim& claim,
                                    const SavedOutput& output, const JudgeOptions& options) {
   const bool judged_as_f16 = &output.words.view().type() == &kF16;
-  Claim other = claim_of(kernel, options.demands);
+  Claim other = claim;
   other.output = judged_as_f16 ? &kBf16 : &kF16;
   const Judgement judgement = judge({*other.output, output.words.view().bytes()}, other);
   if (!judgement.passed() || judgement.zeros_would_pass) return;
@@ -99,14 +99,16 @@ void excuse_if_not_promised(const VectorInfo& vector, const Configuration& kerne
 // It names the output type only if the user did, because the vectors may each have their own.
 std::string repeat_command(const JudgeOptions& options, const Configuration& kernel,
                            const Run& run) {
-  return strfmt(
-      "gemmgate judge {} {} --accumulator {}{}{}{}{}{}{}",
-      shell_quoted(options.vector_file.string()), shell_quoted(options.output_file.string()),
-      kernel.accumulator, options.rounds_before_bias ? " --rounds-before-bias" : "",
-      options.code_offset > 0 ? strfmt(" --code-offset {}", options.code_offset) : "",
-      options.output.empty() ? "" : " --output " + kernel.output,
-      kernel.special_codes ? " --special-codes" : "",
-      kernel.binades > 0 ? strfmt(" --binades {}", kernel.binades) : "", demand_arguments(run));
+  return strfmt("gemmgate judge {} {} --accumulator {}{}{}{}{}{}{}{}",
+                shell_quoted(options.vector_file.string()),
+                shell_quoted(options.output_file.string()), kernel.accumulator,
+                options.rounds_before_bias ? " --rounds-before-bias" : "",
+                options.code_offset > 0 ? strfmt(" --code-offset {}", options.code_offset) : "",
+                options.output.empty() ? "" : " --output " + kernel.output,
+                kernel.special_codes ? " --special-codes" : "",
+                kernel.binades > 0 ? strfmt(" --binades {}", kernel.binades) : "",
+                options.architecture.empty() ? "" : " --arch " + run.subject.architecture,
+                demand_arguments(run));
 }
 
 }  // namespace
@@ -114,12 +116,16 @@ std::string repeat_command(const JudgeOptions& options, const Configuration& ker
 Run run_judge(const JudgeOptions& options) {
   find_accumulator(options.accumulator);
   const NumberType* stated = options.output.empty() ? nullptr : &find_output_type(options.output);
+  const std::string architecture =
+      options.architecture.empty() ? "" : find_architecture(options.architecture);
   const VectorSource source = vectors_in(options.vector_file);
   const OutputReader outputs(options.output_file, source.vectors, stated);
   const GateOptions gate{.selection = {.demands = options.demands}};
   RunRecorder recorder("judge",
                        {.path = options.output_file.string(),
                         .hash = as_hex(hash_file(options.output_file)),
+                        .architecture = architecture,
+                        .hardware_arithmetic = !architecture.empty(),
                         .words = &kJudgeVocabulary},
                        {}, source, gate);
   Run& run = recorder.run();
@@ -137,11 +143,11 @@ Run run_judge(const JudgeOptions& options) {
 
       const Vector vector = source.load(info);
       const Judge judge(vector);
-      CaseResult result =
-          judge_output(judge, kernel, output.words, options.demands, kJudgeVocabulary);
+      const Claim claim = claim_of(kernel, options.demands, run.subject);
+      CaseResult result = judge_output(judge, kernel, output.words, claim, kJudgeVocabulary);
       if (!options.demands.strict) excuse_if_not_promised(info, kernel, result);
       if (result.verdict == Verdict::kFail) {
-        if (output.may_be_other_type) refuse_if_right_as_other_type(judge, kernel, output, options);
+        if (output.may_be_other_type) refuse_if_right_as_other_type(judge, claim, output, options);
         result.failure.repeat = repeat_command(options, kernel, run);
       }
       if (result.m < info.rows())

@@ -28,6 +28,8 @@ class JudgeCommand : public ReportingCommand {
         .text("--output", "TYPE", judge_.output,
               "bf16, f16 or f32; by default the file's 16-bit type, or else the format's")
         .one_of({"bf16", "f16", "f32"});
+    options.text("--arch", "NAME", judge_.architecture,
+                 "The GPU that made the outputs, such as gfx1100; its arithmetic is accepted");
     options.flag("--special-codes", judge_.special_codes,
                  "The kernel promises to decode NaN codes, and E8M0 0 and 255");
     options.value("--binades", "8..32", integer(judge_.binades, kLosslessFold, kMostBinades),

@@ -71,7 +71,7 @@ Repeats repeat_launch(Lab& lab, Variation failing) {
   const CaseContext& context = lab.context();
   // Honest sums in another order may differ in their last bits, but not in the size of their error.
   const bool same_bits_due =
-      context.kernel.repeatable || context.judge.demands_exact(context.claim);
+      context.kernel.repeatable || context.judge.has_one_answer(context.claim);
   const auto differ = [&](const Judgement& one, const Judgement& other) {
     const double error = one.metrics.relative_error;
     return same_bits_due ? one.hash() != other.hash()

@@ -163,7 +163,7 @@ Cause find_leftovers(Lab& lab, const Variation& failing) {
   const CaseContext& context = lab.context();
   const auto& rows = context.kernel.m;
   // Honest sums in another order would differ too.
-  if (!context.kernel.repeatable && !context.judge.demands_exact(context.claim)) return {};
+  if (!context.kernel.repeatable && !context.judge.has_one_answer(context.claim)) return {};
   for (const std::int64_t other_m : {rows.at_least(context.m + 1), rows.at_least(1)}) {
     if (other_m == 0 || other_m == context.m) continue;
     if (Cause cause = find_trace_of(lab, failing, other_m); cause.is_named()) return cause;

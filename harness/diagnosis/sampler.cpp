@@ -44,17 +44,30 @@ std::vector<Position> choose_by_trial(std::size_t most, std::size_t tries, Draw 
   return chosen;
 }
 
+// The median of how many times its typical size a wrong output has, and at least 1.
+double usual_gain(const WrongOutput& output, std::span<const Position> wrong) {
+  std::vector<double> gains;
+  for (const auto& [m, n] : wrong) {
+    const double gain = std::abs(output.got(m, n)) / output.judge.typical(m, n);
+    if (std::isfinite(gain)) gains.push_back(gain);
+  }
+  std::ranges::sort(gains);
+  return gains.empty() ? 1 : std::max(gains[gains.size() / 2], 1.0);
+}
+
 }  // namespace
 
 Sampler::Sampler(const WrongOutput& output)
     : output_(output),
       operands_(output.judge.vector().operands),
       decoded_(operands_, operands_),
+      allowance_(output.judge.allowance(output.claim)),
       sample_count_(std::clamp<std::int64_t>(kProductsPerSet / operands_.shape.k, 16, 96)) {
   const OutputMask& mask = output.judgement.wrong;
   wrong_ = choose_wrong(
       mask, std::clamp<std::int64_t>(kProductsPerSet / operands_.shape.k, sample_count_, 4096),
       random_);
+  if (output.claim.matrix_unit->sums_drift) gain_ = usual_gain(output, wrong_);
   // When the error is too large only on average, the outputs that are off at all stand in.
   has_stand_ins_ = !output.judge.demands_exact(output.claim) && wrong_.size() < sample_count_;
   if (!has_stand_ins_) return;
@@ -71,14 +84,27 @@ bool Sampler::has_all_wrong() const {
 // Well above what honest accumulation adds, and far below the worst case.
 double Sampler::slack(Position at) const {
   const Judge& judge = output_.judge;
-  if (judge.demands_exact(output_.claim)) return 0;
+  if (judge.demands_exact(output_.claim)) return matrix_slack(at);
   const Accumulator& accumulator = *output_.claim.accumulator;
   const std::int64_t k = operands_.shape.k;
   const double worst = worst_case_error(accumulator, k) * judge.magnitude(at.first, at.second);
   if (&accumulator == &kNarrowAccumulator) return worst / 8;
   const double narrow_part = accumulator.narrow_run > 0 ? 2 * accumulator.typical_error : 0;
   const double typical = judge.typical(at.first, at.second);
-  return std::min(worst, (k * 0x1p-25 + 0x1p-20 + narrow_part) * typical) + declared_slack(at);
+  return std::min(worst, (k * 0x1p-25 + 0x1p-20 + narrow_part) * typical) + declared_slack(at) +
+         matrix_slack(at);
+}
+
+// A fault that makes the sums larger does the same to their drift. An output can be wrong within
+// the slack if it is off to a side that the hardware is not, and then all of its error is the
+// fault.
+double Sampler::matrix_slack(Position at) const {
+  const auto [m, n] = at;
+  const double slack = gain_ * allowance_.matrix_error(m, n);
+  const bool would_excuse = slack > 0 && output_.judgement.wrong.at(m, n) &&
+                            rounds_from(output_.got(m, n), output_.judge.vector().expected_at(m, n),
+                                        allowance_.matrix_error(m, n), *output_.claim.output);
+  return would_excuse ? 0 : slack;
 }
 
 // The same for the roundings that a kernel declares.

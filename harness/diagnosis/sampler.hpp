@@ -30,6 +30,7 @@ class Sampler {
  private:
   double slack(Position at) const;
   double declared_slack(Position at) const;
+  double matrix_slack(Position at) const;
   bool is_off(Position at) const;
   bool is_right(Position at) const;
   Position anywhere();
@@ -37,6 +38,8 @@ class Sampler {
   const WrongOutput& output_;
   const Operands& operands_;
   DecodedOperands decoded_;
+  Allowance allowance_;
+  double gain_ = 1;  // how much larger than expected the wrong outputs are, where sums drift
   std::size_t sample_count_;
   Random random_{0};
   std::vector<Position> wrong_;

@@ -63,7 +63,8 @@ Replayed Replay::run(const Case& each) {
 Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   const Configuration& kernel = *each.kernel;
   KernelState& state = states_[kernel.name];
-  const CaseContext context{subject_, *judge_,        kernel, claim_of(kernel, demands_),
+  const CaseContext context{subject_, *judge_,
+                            kernel,   claim_of(kernel, demands_, subject_.info()),
                             each.m,   demands_.strict};
   const HazardId hazard =
       demands_.strict ? HazardId::kNone : hazard_of_vector(judge_->vector().info.traits(), kernel);
@@ -105,8 +106,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
 }
 
 CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputView output,
-                        const Demands& demands, const Vocabulary& words) {
-  const Claim claim = claim_of(kernel, demands);
+                        const Claim& claim, const Vocabulary& words) {
   const Judgement judgement = judge(output, claim);
   CaseResult result{.kernel = kernel.name,
                     .vector = judge.vector().info.id,

@@ -56,6 +56,6 @@ class Replay {
 
 /// The result for an output that was made elsewhere, and so has only its values checked.
 CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputView output,
-                        const Demands& demands, const Vocabulary& words = kPluginVocabulary);
+                        const Claim& claim, const Vocabulary& words = kPluginVocabulary);
 
 }  // namespace gemmgate

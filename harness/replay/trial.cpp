@@ -135,6 +135,12 @@ MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {
   return launched;
 }
 
+Judgement CaseContext::judged(const Trial& trial) const {
+  Claim of_trial = claim;
+  of_trial.inputs_negated = trial.variation.mirrored;
+  return judge(trial.output, of_trial);
+}
+
 bool CaseContext::passes(const Variation& variation) const {
   const Trial trial = run(variation);
   return trial.ran() && judged(trial).passed();

@@ -60,7 +60,7 @@ struct CaseContext {
   Trial run(const Variation& variation, int slot = kLaterOutput) const;
   /// The plain launch of the stored rows.
   Launch plain_launch() const;
-  Judgement judged(const Trial& trial) const { return judge(trial.output, claim); }
+  Judgement judged(const Trial& trial) const;
   const Vocabulary& words() const { return *subject.info().words; }
   bool passes(const Variation& variation) const;
   MirroredLaunch as_launched(const Trial& mirrored) const;

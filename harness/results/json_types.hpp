@@ -18,7 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, ac
                                                 empty_batch, bias, rounds_before_bias, code_offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
-                                                compiler, device, driver, device_error, is_emulator,
+                                                compiler, device, driver, architecture,
+                                                hardware_arithmetic, device_error, is_emulator,
                                                 sanitized, cache_bytes, peak_bytes_per_second,
                                                 configurations, compiled_kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)

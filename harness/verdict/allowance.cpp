@@ -28,9 +28,10 @@ bool has_random_errors(const VectorInfo& vector, const Claim& claim, bool is_exa
 
 }  // namespace
 
-bool rounds_from(double got, double value, double slack, const NumberType& output) {
+bool rounds_from(double got, double value, Leeway leeway, const NumberType& output) {
   if (std::isnan(value) || std::isnan(got)) return std::isnan(value) && std::isnan(got);
-  return round_to(output, value - slack) <= got && got <= round_to(output, value + slack);
+  return round_to(output, value - leeway.below) <= got &&
+         got <= round_to(output, value + leeway.above);
 }
 
 Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& claim, bool is_exact)
@@ -38,6 +39,7 @@ Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& clai
       sizes_(sizes),
       claim_(claim),
       is_exact_(is_exact),
+      matrix_errors_(vector.operands, sizes, claim, is_exact),
       limits_excess_(has_random_errors(vector.info, claim, is_exact)),
       usual_share_(excess_allowed(*claim.accumulator, vector.operands)),
       spread_share_(1 / std::sqrt(vector.operands.shape.k)) {
@@ -64,8 +66,8 @@ Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& clai
 Allowance::Output Allowance::output_at(std::int64_t m, std::int64_t n) const {
   const auto [rows, columns, depth] = vector_.operands.shape;
   if (m >= rows) m %= rows;
-  return {sizes_.rows[m], sizes_.columns[n], steps_.empty() ? RowSteps{} : steps_[m],
-          vector_.expected[m * columns + n], sizes_.biases[n]};
+  return {{sizes_.rows[m], sizes_.columns[n], vector_.expected[m * columns + n], sizes_.biases[n]},
+          steps_.empty() ? RowSteps{} : steps_[m]};
 }
 
 // A partial result may be subnormal, and be multiplied by the larger scales afterwards.
@@ -74,8 +76,12 @@ double Allowance::underflow_step(const Output& output) const {
 }
 
 // The bias may be the first term of the sum, so every addition may see it.
-double Allowance::worst_error(const Output& output) const {
-  if (is_exact_) return claim_.tolerance > 0 ? kFlushedToZero : 0;
+Leeway Allowance::leeway(const Output& output) const {
+  const Leeway matrix = matrix_errors_.worst(output);
+  const auto widened = [&](double error) {
+    return Leeway{matrix.below + error, matrix.above + error};
+  };
+  if (is_exact_) return widened(claim_.tolerance > 0 ? kFlushedToZero : 0);
   const RowSteps& steps = output.steps;
   // Under some roundings, sparse rows are all that tests the codes and the last bits of the scales.
   double error =
@@ -84,13 +90,18 @@ double Allowance::worst_error(const Output& output) const {
                             : worst_share_ * (output.magnitude() + std::abs(output.bias)));
   if (steps.gross_error > 0)
     error += steps.gross_error * output.row.gross.dot_bound(output.column.gross);
-  if (steps.partial == 0 || std::isnan(output.expected)) return error;
+  if (steps.partial == 0 || std::isnan(output.expected)) return widened(error);
   error += steps.partial * underflow_step(output);
-  return error + steps.partial_error * (output.reach() + std::abs(output.bias) + error);
+  const double largest_partial = output.reach() + std::abs(output.bias) + error + matrix.widest();
+  return widened(error + steps.partial_error * largest_partial);
 }
 
 double Allowance::worst_error(std::int64_t m, std::int64_t n) const {
-  return worst_error(output_at(m, n));
+  return leeway(output_at(m, n)).widest();
+}
+
+double Allowance::matrix_error(std::int64_t m, std::int64_t n) const {
+  return matrix_errors_.worst(output_at(m, n)).widest();
 }
 
 // A partial result may still lack the scales that bring it into range. A kernel that overflows so
@@ -107,12 +118,17 @@ bool Allowance::may_overflow(const Output& output) const {
 bool Allowance::accepts(std::int64_t m, std::int64_t n, double got) const {
   const Output output = output_at(m, n);
   const NumberType& type = *claim_.output;
-  double slack = worst_error(output);
+  auto [below, above] = leeway(output);
   if (claim_.tolerance > 0) {
     const double typical = std::max(std::abs(output.sum()), spread_share_ * output.magnitude());
-    slack += claim_.tolerance * std::min(kScatterOfOneOutput * typical, output.magnitude());
+    const double loss =
+        claim_.tolerance * std::min(kScatterOfOneOutput * typical, output.magnitude());
+    below += loss;
+    above += loss;
   }
-  if (std::abs(got - output.expected) < slack || rounds_from(got, output.expected, slack, type))
+  const double error = got - output.expected;
+  if ((-below < error && error < above) ||
+      rounds_from(got, output.expected, Leeway{below, above}, type))
     return true;
   if (!std::isfinite(got) && may_overflow(output)) return true;
   if (!claim_.rounds_before_bias) return false;
@@ -121,11 +137,11 @@ bool Allowance::accepts(std::int64_t m, std::int64_t n, double got) const {
     const double total = round_to(type, sum) + output.bias;
     return std::minmax({round_to(type, total), round_to(type, round_to(kF32, total))});
   };
-  return results(output.sum() - slack).first <= got && got <= results(output.sum() + slack).second;
+  return results(output.sum() - below).first <= got && got <= results(output.sum() + above).second;
 }
 
 bool Allowance::has_plain_scale() const {
-  return steps_.empty() && vector_.operands.bias == nullptr;
+  return steps_.empty() && vector_.operands.bias == nullptr && !matrix_errors_.has_usual();
 }
 
 // A zero point times the running sum of the other side goes through the accumulator. Truncation
@@ -160,8 +176,9 @@ double Allowance::error_scale(std::int64_t m, std::int64_t n) const {
   const Output output = output_at(m, n);
   const double typical = std::max({spread_share_ * output.magnitude() + kNeverZero,
                                    std::abs(output.expected), std::abs(output.bias)});
-  if (steps_.empty() || std::isnan(output.expected)) return typical;
-  const double errors = (sizes_.has_surplus ? usual_surplus_error(output) : 0) +
+  if (std::isnan(output.expected)) return typical;
+  const double errors = matrix_errors_.usual(output) +
+                        (sizes_.has_surplus && !is_exact_ ? usual_surplus_error(output) : 0) +
                         (output.steps.partial > 0 ? usual_partial_error(output) : 0);
   return typical + errors / usual_share_;
 }

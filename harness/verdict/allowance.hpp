@@ -4,8 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "harness/verdict/claim.hpp"
-#include "harness/verdict/sizes.hpp"
+#include "harness/verdict/matrix_errors.hpp"
 
 namespace gemmgate {
 
@@ -15,9 +14,11 @@ class Allowance {
   /// `is_exact`: no step of such a kernel rounds on this vector. The first two must outlive this.
   Allowance(const Vector& vector, const Sizes& sizes, const Claim& claim, bool is_exact);
 
-  /// The most that the accumulator and the declared roundings can move an output, before it is
-  /// rounded to its type.
+  /// The most that the accumulator, the matrix instructions and the declared roundings can move an
+  /// output, before it is rounded to its type.
   double worst_error(std::int64_t m, std::int64_t n) const;
+  /// The matrix instructions' part of that.
+  double matrix_error(std::int64_t m, std::int64_t n) const;
   /// Rule 1.
   bool accepts(std::int64_t m, std::int64_t n, double got) const;
 
@@ -41,22 +42,12 @@ class Allowance {
     double partial = 0, partial_error = 0;  ///< roundings to 16 bits, and their loss
   };
 
-  struct Output {
-    const LineSize& row;
-    const LineSize& column;
+  struct Output : OutputSize {
     RowSteps steps;
-    double expected, bias;
-
-    double sum() const { return expected - bias; }
-    double magnitude() const { return row.terms.norm * column.terms.norm; }
-    /// An upper bound on any partial sum, which is closer than magnitude() for a sparse row.
-    double reach() const {
-      return row.nonzeros == 1 ? std::abs(sum()) : row.terms.dot_bound(column.terms);
-    }
   };
 
   Output output_at(std::int64_t m, std::int64_t n) const;
-  double worst_error(const Output& output) const;
+  Leeway leeway(const Output& output) const;
   double underflow_step(const Output& output) const;
   bool may_overflow(const Output& output) const;
   double usual_surplus_error(const Output& output) const;
@@ -66,13 +57,17 @@ class Allowance {
   const Sizes& sizes_;
   Claim claim_;
   bool is_exact_;
+  MatrixErrors matrix_errors_;
   bool limits_excess_ = false;
   double worst_share_ = 0, usual_share_ = 0;
   double spread_share_;
   std::vector<RowSteps> steps_;  ///< empty if no row has any
 };
 
-/// Whether `got` is what some value within `slack` of `value` rounds to.
-bool rounds_from(double got, double value, double slack, const NumberType& output);
+/// Whether `got` is what some number that near to `value` rounds to.
+bool rounds_from(double got, double value, Leeway leeway, const NumberType& output);
+inline bool rounds_from(double got, double value, double slack, const NumberType& output) {
+  return rounds_from(got, value, Leeway{slack, slack}, output);
+}
 
 }  // namespace gemmgate

@@ -3,6 +3,7 @@
 
 #include "harness/configuration.hpp"
 #include "harness/verdict/bounds.hpp"
+#include "harness/verdict/matrix_unit.hpp"
 
 namespace gemmgate {
 
@@ -16,6 +17,9 @@ struct Claim {
   bool rounds_before_bias = false;
   /// It may add this to each code of the weights, and take it off after the sum.
   std::int64_t code_offset = 0;
+  const MatrixUnit* matrix_unit = &kUsualMatrixUnit;  ///< of the GPU that it runs on
+  /// It may have got the vector's activations negated, and its output was then negated back.
+  bool inputs_negated = false;
 
   /// Whether a vector's exact_bits are too little to tell that its sums are exact in this kernel.
   bool needs_own_proof() const { return accumulator->has_16_bit_partials() || code_offset > 0; }
@@ -28,6 +32,7 @@ struct Demands {
   bool strict = false;   ///< every hazard is a failure
 };
 
-Claim claim_of(const Configuration& configuration, const Demands& demands = {});
+Claim claim_of(const Configuration& configuration, const Demands& demands = {},
+               const SubjectInfo& subject = {});
 
 }  // namespace gemmgate

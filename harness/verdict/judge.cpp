@@ -57,13 +57,15 @@ struct Judge::RowTally {
   }
 };
 
-Claim claim_of(const Configuration& configuration, const Demands& demands) {
+Claim claim_of(const Configuration& configuration, const Demands& demands,
+               const SubjectInfo& subject) {
   return {.accumulator = &find_accumulator(configuration.accumulator),
           .output = &find_output_type(configuration.output),
           .tolerance = configuration.tolerance > 0 ? configuration.tolerance : demands.tolerance,
           .exact_bits = demands.exact_bits,
           .rounds_before_bias = configuration.rounds_before_bias,
-          .code_offset = configuration.code_offset};
+          .code_offset = configuration.code_offset,
+          .matrix_unit = &matrix_unit_of(subject)};
 }
 
 std::string Judgement::hash() const {
@@ -99,7 +101,7 @@ Rule Judge::rule_for(const Claim& claim) const {
 
 Allowance Judge::allowance(const Claim& claim) const {
   const bool is_exact = is_exact_in(claim);
-  if (is_exact || claim.code_offset == 0) return {vector_, sizes_, claim, is_exact};
+  if (claim.code_offset == 0) return {vector_, sizes_, claim, is_exact};
   const std::scoped_lock lock(cache_->mutex);
   const auto entry = cache_->sizes.try_emplace(claim.code_offset, vector_, claim.code_offset).first;
   return {vector_, entry->second, claim, is_exact};

@@ -79,6 +79,10 @@ class Judge {
   const Vector& vector() const { return vector_; }
   Rule rule_for(const Claim& claim) const;
   bool demands_exact(const Claim& claim) const { return rule_for(claim) == Rule::kExact; }
+  /// Whether every correct launch gives the same bits, in whichever order it sums.
+  bool has_one_answer(const Claim& claim) const {
+    return demands_exact(claim) && !claim.matrix_unit->sums_drift;
+  }
   /// What each output may be under this claim. It must not outlive the judge.
   Allowance allowance(const Claim& claim) const;
   /// An upper bound on the sum of the magnitudes of an output's scaled products.

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/parallel.hpp"
-#include "vectors/profile.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
@@ -37,7 +37,11 @@ std::vector<LineSize> measure_lines(const Operands& operands, Side side, std::in
                   .greatest = norms_of(profile.greatest, 1),
                   .nonzeros = profile.gross.nonzeros,
                   .most_scale = profile.most_scale,
-                  .drift = with_drift ? largest_running_sum(operands, side, row) * factor : 0};
+                  .drift = with_drift ? largest_running_sum(operands, side, row) * factor : 0,
+                  .raised = profile.raised * factor,
+                  .flushable = norms_of(profile.flushable, factor),
+                  .has_negatives = profile.has_negatives,
+                  .aligned_span = factor > 0 ? aligned_span(profile) : 0};
   });
   return lines;
 }

@@ -25,6 +25,11 @@ struct LineSize {
   double most_scale = 1;  ///< LineProfile::most_scale
   /// The largest sum of its first values. A zero point of the other side multiplies such sums.
   double drift = 0;
+  // Those of LineProfile, with all scales.
+  double raised = 0;
+  Norms flushable;
+  bool has_negatives = false;
+  double aligned_span = 0;  ///< as in exactness.hpp
 
   /// About the norm of what a kernel may add into its sum and take off again.
   double surplus() const { return std::max(gross.norm - terms.norm, 0.0); }

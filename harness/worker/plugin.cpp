@@ -140,6 +140,8 @@ SubjectInfo Plugin::describe() const {
   }
   info.device = text(found.name);
   info.driver = text(found.driver);
+  info.architecture = text(found.architecture);
+  info.hardware_arithmetic = found.hardware_arithmetic != 0;
   info.is_emulator = found.is_emulator != 0;
   info.cache_bytes = found.cache_bytes;
   info.peak_bytes_per_second = found.peak_bytes_per_second;

@@ -1,4 +1,9 @@
 // The device operations that every back end does through the HIP API.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
 #include "runtime.hpp"
 
 namespace gemmgate::runtime {
@@ -14,9 +19,38 @@ int attribute(hipDeviceAttribute_t which, int device_index) {
   return value;
 }
 
+// "gfx942" for "gfx942:sramecc+:xnack-".
+template <class Properties>
+auto architecture_of(const Properties* properties)
+    -> decltype(std::string(properties->gcnArchName)) {
+  return std::string(properties->gcnArchName, std::strcspn(properties->gcnArchName, ":"));
+}
+
+// CUDA's properties have no such name.
+[[maybe_unused]] std::string architecture_of(const void* /*properties*/) { return ""; }
+
+// HIP does not report the Infinity Cache, which lies behind L2. These are the sizes in MiB on the
+// largest card of each architecture.
+uint64_t infinity_cache_bytes(const std::string& architecture) {
+  constexpr std::pair<const char*, uint64_t> kSizes[] = {
+      {"gfx942", 256}, {"gfx950", 256}, {"gfx1030", 128}, {"gfx1031", 96},
+      {"gfx1032", 32}, {"gfx1100", 96}, {"gfx1101", 64},  {"gfx1102", 32},
+      {"gfx1151", 32}, {"gfx1200", 32}, {"gfx1201", 64}};
+  for (const auto& [name, mebibytes] : kSizes) {
+    if (architecture == name) return mebibytes << 20;
+  }
+  return 0;
+}
+
+bool emulator_models_arithmetic() {
+  const char* choice = std::getenv("HIPEMU_ARITHMETIC");
+  return choice != nullptr && std::strcmp(choice, "modelled") == 0;
+}
+
 int describe(gemmgate_device_info* info) {
   static hipDeviceProp_t properties;
   static std::string driver;
+  static std::string architecture;
   const std::string action = std::string("finding a ") + backend_info().name + " device";
   int count = 0;
   int index = 0;
@@ -35,16 +69,28 @@ int describe(gemmgate_device_info* info) {
   driver = is_emulator         ? "emulator"
            : backend == "cuda" ? "CUDA " + release(version / 1000, version % 1000 / 10)
                                : "HIP " + release(version / 10000000, version / 100000 % 100);
-  *info = {
-      sizeof(*info), properties.name, driver.c_str(), is_emulator, properties.totalGlobalMem, 0, 0};
-  if (is_emulator) return GEMMGATE_OK;
-  info->cache_bytes = properties.l2CacheSize;
+  architecture = architecture_of(&properties);
+
+  gemmgate_device_info found = {};
+  // An older gemmgate has room for fewer fields.
+  found.struct_size = std::min<uint64_t>(info->struct_size, sizeof(found));
+  found.name = properties.name;
+  found.driver = driver.c_str();
+  found.is_emulator = is_emulator ? 1 : 0;
+  found.memory_bytes = properties.totalGlobalMem;
+  found.architecture = architecture.c_str();
+  found.hardware_arithmetic = !is_emulator || emulator_models_arithmetic() ? 1 : 0;
+  if (!is_emulator) {
+    found.cache_bytes =
+        std::max<uint64_t>(properties.l2CacheSize, infinity_cache_bytes(architecture));
+  }
   // Two transfers for each cycle of a clock in kHz. On AMD's cards the factor depends on the kind
   // of memory, so the peak stays unknown.
   if (backend == "cuda") {
-    info->peak_bytes_per_second = 2e3 * attribute(hipDeviceAttributeMemoryClockRate, index) *
+    found.peak_bytes_per_second = 2e3 * attribute(hipDeviceAttributeMemoryClockRate, index) *
                                   attribute(hipDeviceAttributeMemoryBusWidth, index) / 8;
   }
+  std::memcpy(info, &found, found.struct_size);
   return GEMMGATE_OK;
 }
 

@@ -57,11 +57,14 @@ constexpr Vocabulary kPythonVocabulary{.not_repeatable = "repeatable=False",
 // and results.json.
 nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                const std::string& backend, const std::string& device,
-               const std::optional<CaseKey>& only, const ReportFolder* folder, bool verbose) {
+               const std::string& architecture, const std::optional<CaseKey>& only,
+               const ReportFolder* folder, bool verbose) {
   SubjectInfo info{.path = name,
                    .hash = as_hex(hash_text(name)),
                    .backend = backend,
                    .device = device,
+                   .architecture = architecture,
+                   .hardware_arithmetic = !architecture.empty(),
                    .words = &kPythonVocabulary};
   info.configurations.emplace_back(campaign.kernel()).name = name;
   CallableSubject subject(std::move(info), std::move(launcher));
@@ -139,7 +142,9 @@ void bind_campaign(nb::module_& module) {
       .def("needed_operands", &needed_operands)
       .def("cases", &Campaign::cases)
       .def("gate", &gate, nb::arg("launcher"), nb::arg("name"), nb::arg("backend"),
-           nb::arg("device"), nb::arg("only").none(), nb::arg("folder").none(), nb::arg("verbose"));
+           nb::arg("device"), nb::arg("architecture"), nb::arg("only").none(),
+           nb::arg("folder").none(), nb::arg("verbose"));
+  module.def("find_architecture", [](const std::string& text) { return find_architecture(text); });
 }
 
 void bind_report_folder(nb::module_& module) {

@@ -38,6 +38,7 @@ class Arrays(Protocol):
 
     library: str
     device_name: str
+    architecture: str  # the device's gfx name; empty unless it is an AMD GPU
     on_cpu: bool
     array_type: type[Any]
     types: Mapping[str, Any]
@@ -72,6 +73,7 @@ class Arrays(Protocol):
 class NumpyArrays:
     library = "numpy"
     device_name = "the CPU"
+    architecture = ""
     on_cpu = True
     array_type: type[Any] = np.ndarray
     types: Mapping[str, Any] = NUMPY_TYPES

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from ._arrays import Arrays, NumpyArrays
-from ._core import Campaign, Error, ReportFolder
+from ._core import Campaign, Error, ReportFolder, find_architecture
 from ._launcher import Launcher
 from ._options import Options, make_campaign
 from ._results import GateFailure, HazardWarning, NotTested, Result, read_result
@@ -101,6 +101,7 @@ def check(
     *,
     arrays: Literal["numpy", "torch"] | None = None,
     device: object = "cpu",
+    arch: str | None = None,
     name: str | None = None,
     report: str | os.PathLike[str] | None = None,
     verbose: bool = False,
@@ -111,6 +112,8 @@ def check(
     It gets NumPy arrays, or PyTorch tensors with `arrays="torch"` or a `device` other than the
     CPU. A function that names `out` writes its output there. Further buffers of the formats, such
     as `w_zero`, `w_global` and `bias`, go to parameters of those names.
+    `arch`, such as "gfx1100", names the AMD GPU whose arithmetic is accepted. By default it is
+    that of `device`.
     With `case`, one of `cases(...)`, only that case runs. `report` is a folder for the reports;
     a case's go into a folder inside it, named by its id.
 
@@ -134,6 +137,7 @@ def check(
             name,
             library.library,
             library.device_name,
+            library.architecture if arch is None else find_architecture(str(arch)),
             None if case is None else (case.vector, case.m),
             folder,
             verbose,

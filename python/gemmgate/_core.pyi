@@ -67,10 +67,13 @@ class Campaign:
         name: str,
         backend: str,
         device: str,
+        architecture: str,
         only: tuple[str, int] | None,
         folder: ReportFolder | None,
         verbose: bool,
     ) -> tuple[int, str, str, str]: ...
+
+def find_architecture(text: str, /) -> str: ...
 
 class Placement(enum.Enum):
     USUAL = ...

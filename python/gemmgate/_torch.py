@@ -11,6 +11,12 @@ from ._core import Error
 _DELAY_CYCLES = 2_000_000  # about a millisecond, in which Python has launched its kernels
 
 
+def gfx_name(device: Any) -> str:
+    """Without features such as ":xnack-". PyTorch for CUDA puts the card's own name here."""
+    name = str(getattr(torch.cuda.get_device_properties(device), "gcnArchName", ""))
+    return name.partition(":")[0] if name.startswith("gfx") else ""
+
+
 class TorchArrays:
     library = "torch"
     array_type: type[Any] = torch.Tensor
@@ -41,6 +47,7 @@ class TorchArrays:
         self.device_name: str = (
             self._host.device_name if self.on_cpu else torch.cuda.get_device_name(self._device)
         )
+        self.architecture: str = "" if self.on_cpu else gfx_name(self._device)
         self._streams = [] if self.on_cpu else [torch.cuda.Stream(self._device) for _ in range(2)]
 
     def empty(self, size: int) -> Any:

@@ -1,9 +1,9 @@
-"""judge and import, on the outputs of real GEMMs on an H200."""
+"""judge and import, on the outputs of real GEMMs on an H200, and under each GPU's rules."""
 
 import h5py
 import numpy as np
 import pytest
-from program import DATA, refused, results, run
+from program import DATA, SAMPLE, refused, results, run
 
 ACCUMULATORS = {
     "f16_inputs_f32_accum": "f32",
@@ -79,3 +79,31 @@ def test_fewer_rows_are_judged_and_other_mismatches_refused():
     ]:
         write_outputs(**wrong)
         assert cause in refused("judge", "v.h5", "o.h5")
+
+
+def test_the_architecture_chooses_the_rules():
+    with h5py.File("in.h5", "w") as operands:
+        operands["a"] = np.float16([[3, -3], [1, 2]])
+        operands["w"] = np.float16([[1, 1]])
+    run("import", "in.h5", "--weights", "f16:scale=none", "-o", "v.h5")
+    with h5py.File("v.h5") as vectors:
+        (name,) = vectors["vectors"]
+    judge = ["judge", "v.h5", "o.h5", "--output", "f32"]
+    write_outputs(**{name: np.float32([[-(2.0**-23)], [3]])})  # RDNA3's 3 - 3
+    assert "rules of RDNA3" in run(*judge, "--arch", "gfx1100", "--report", "r")
+    assert results("r")["subject"]["architecture"] == "gfx1100"
+    run(*judge, status=1)
+    assert "--arch gfx942" in run(*judge, "--arch", "gfx942:xnack-", status=1)
+    write_outputs(**{name: np.float32([[-(2.0**-10)], [3]])})
+    run(*judge, "--arch", "gfx1100", status=1)
+    assert "unknown architecture 'gfx11' (known: " in refused(*judge, "--arch", "gfx11")
+
+
+@pytest.mark.parametrize("modelled", [False, True])
+def test_a_gate_records_the_architecture_of_its_device(monkeypatch, modelled):
+    monkeypatch.delenv("HIPEMU_ARITHMETIC", raising=False)
+    if modelled:
+        monkeypatch.setenv("HIPEMU_ARITHMETIC", "modelled")
+    run("gate", "--kernels", SAMPLE, "--filter", "good/declines", "--report", "r")
+    subject = results("r")["subject"]
+    assert (subject["architecture"], subject["hardware_arithmetic"]) == ("gfx1201", modelled)

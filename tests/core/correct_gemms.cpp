@@ -82,15 +82,33 @@ struct Adder {
   }
 };
 
+// The type in which a side goes into a matrix instruction. A GPU without fp8 instructions gets
+// 16-bit operands, and so does one whose other operand is not fp8.
+const hipemu::Minifloat& operand_type(const Problem& problem, Side side, const ModelledGpu& gpu) {
+  const auto is_fp8 = [](const Format& format) {
+    return format.round == nullptr && format.element->is_float() && format.element->bits == 8;
+  };
+  const Format& format = problem.format(side);
+  if (gpu.multiplies_fp8 && is_fp8(*problem.activations) && is_fp8(*problem.weights)) {
+    if (format.element == &kE4M3) return hipemu::kE4m3;
+    if (format.element == &kE5M2) return hipemu::kE5m2;
+    return format.element == &kE4M3Fnuz ? hipemu::kE4m3Fnuz : hipemu::kE5m2Fnuz;
+  }
+  const NumberType* own = format.round != nullptr ? format.round : format.element;
+  return own == &kBf16 ? hipemu::kBfloat16 : hipemu::kBinary16;
+}
+
 // A row of either side, as a kernel has it in its registers.
 struct Row : Line {
-  double late_scale = 1, global = 1;  // for after the sum
-  std::vector<double> decoded;        // without those two
-  std::vector<double> stored_sums;    // of Q8_1's blocks
+  double late_scale = 1, global = 1;           // for after the sum
+  std::vector<double> decoded;                 // without those two
+  std::vector<double> stored_sums;             // of Q8_1's blocks
+  const hipemu::Minifloat* operand = nullptr;  // in a matrix instruction
 
   Row(const Operands& operands, Side side, std::int64_t row, const Adder& adder)
       : Line(operands.load(side, row)), global(operands.global(side)), decoded(values.size()) {
     const Format& format = operands.format(side);
+    if (adder.gemm.gpu != nullptr) operand = &operand_type(operands, side, *adder.gemm.gpu);
     if (format.scales_whole_sum()) late_scale = std::exchange(scales[0], 1);
     for (std::size_t k = 0; k < values.size(); ++k) {
       const double scaled = values[k] * scales[k / group_size];
@@ -125,6 +143,25 @@ struct Dot : Adder {
     return sum(std::span(scratch).first(end - first));
   }
 
+  // The sum of a * (w + added). A ragged last instruction is filled up with zeros.
+  double products(std::int64_t first, std::int64_t end, double added) const {
+    if (gemm.gpu == nullptr)
+      return sum_of(first, end, [&](auto k) { return a.values[k] * (w.values[k] + added); });
+    constexpr std::int64_t kDepth = 16;
+    float total = 0;
+    for (; first < end; first += kDepth) {
+      std::array<float, kDepth> left{};
+      std::array<float, kDepth> right{};
+      for (std::int64_t k = first; k < std::min(first + kDepth, end); ++k) {
+        left[k - first] = a.values[k];
+        right[k - first] = added != 0 ? static_cast<float>(w.values[k] + added) : w.values[k];
+      }
+      total =
+          hipemu::modelled_dot(gemm.gpu->arithmetic, *a.operand, left, *w.operand, right, total);
+    }
+    return total;
+  }
+
   template <class Round>
   double scaled(double value, double token, double column, Round round) const {
     if (gemm.scaling == ScaleOrder::kBothAtOnce) return round(value * f32(token * column));
@@ -141,7 +178,7 @@ struct Dot : Adder {
     const std::int64_t j = first / w.group_size;
     const double added =
         gemm.decoding == Decoding::kZeroFirst ? 0 : w.zeros[j] + gemm.claim.code_offset;
-    double dot = sum_of(first, end, [&](auto k) { return a.values[k] * (w.values[k] + added); });
+    double dot = products(first, end, added);
     if (added != 0 || w.offsets[j] != 0) {
       const double codes = sum_of(first, end, [&](auto k) { return a.values[k]; });
       const bool is_stored = !a.stored_sums.empty() && end - first == a.group_size;
@@ -240,6 +277,16 @@ CorrectGemm CorrectGemm::draw(const Claim& claim, const VectorInfo& vector, Rand
   return gemm;
 }
 
+// The GPU's other instructions round to nearest, and its matrix instructions multiply codes.
+CorrectGemm CorrectGemm::on(const ModelledGpu& other) const {
+  CorrectGemm gemm = *this;
+  gemm.gpu = &other;
+  gemm.claim.matrix_unit = &other.matrix_unit();
+  gemm.rounding = Rounding::kNearestEven;
+  if (decoding == Decoding::kBeforeProducts) gemm.decoding = Decoding::kZeroFirst;
+  return gemm;
+}
+
 OutputWords CorrectGemm::run(const Operands& operands) const {
   const auto [rows, columns, depth] = operands.shape;
   const Adder adder{*this};
@@ -261,12 +308,13 @@ OutputWords CorrectGemm::run(const Operands& operands) const {
 std::string CorrectGemm::describe() const {
   return strfmt(
       "{} to {}{}, code offset {}, order {}, scaling {}, decoding {}, rounding {}, {} parts, {} "
-      "splits{}{}",
+      "splits{}{}{}",
       claim.accumulator->name, claim.output->name,
       claim.rounds_before_bias ? " before the bias" : "", claim.code_offset,
       static_cast<int>(order), static_cast<int>(scaling), static_cast<int>(decoding),
       static_cast<int>(rounding), parts, splits, bias_in_first_slice ? ", bias first" : "",
-      scales_after_slices ? ", scaled last" : "");
+      scales_after_slices ? ", scaled last" : "",
+      gpu != nullptr ? strfmt(", on {}", gpu->name) : "");
 }
 
 }  // namespace gemmgate::test

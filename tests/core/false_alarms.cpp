@@ -82,36 +82,57 @@ VectorRequest draw_request(const Configuration& kernel, Random& random) {
 }
 
 struct Counts {
-  std::atomic<std::int64_t> alarms = 0, exact = 0, with_floor_test = 0;
+  std::atomic<std::int64_t> alarms = 0, exact = 0, with_floor_test = 0, modelled = 0;
 };
 
+// Declaring a tolerance, however small, must not make a correct GEMM fail.
+Judgement judge_twice(const Judge& judge, const test::CorrectGemm& gemm) {
+  const OutputWords output = gemm.run(judge.vector().operands);
+  Judgement judgement = judge(output, gemm.claim);
+  if (!judgement.passed()) return judgement;
+  Claim tolerant = gemm.claim;
+  tolerant.tolerance = 1e-6;
+  Judgement second = judge(output, tolerant);
+  return second.passed() ? std::move(judgement) : std::move(second);
+}
+
 // Returns what went wrong, or nothing.
+std::string try_gemm(const test::CorrectGemm& gemm, const Configuration& kernel,
+                     const Pattern* pattern, const Judge& judge, Counts& counts) {
+  const Judgement judgement = judge_twice(judge, gemm);
+  if (!judgement.passed()) return check_values(judgement)->reason;
+  if (gemm.gpu != nullptr) {
+    ++counts.modelled;
+  } else {
+    counts.exact += judgement.rule == Rule::kExact ? 1 : 0;
+    counts.with_floor_test += judgement.excess.applies() ? 1 : 0;
+  }
+  if (std::ranges::count(exact_sums_for(kernel), pattern) == 0) return "";
+  if (judgement.rule != Rule::kExact) return "the vector for its rounding is not exact";
+  // Trellis weights span more binades than bf16 has bits, which leaves no room for a bias.
+  const bool has_room =
+      judge.vector().operands.weights->codes_can_be_chosen() || kernel.bias.empty();
+  return judgement.zeros_would_pass && has_room && judgement.metrics.outputs >= 64
+             ? "the vector for its rounding tests nothing"
+             : "";
+}
+
+// The same. Unless it sums integers, each GEMM also runs with the instructions of one GPU.
 std::string try_case(std::int64_t index, Counts& counts) {
   Random random(index);
   const Configuration kernel = draw_kernel(random);
   const VectorRequest request = draw_request(kernel, random);
   const Vector vector = generate_vector(request);
-  const auto gemm = test::CorrectGemm::draw(claim_of(kernel), vector.info, random);
-  const auto alarm = [&](std::string_view why) {
-    return strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(), why);
-  };
   const Judge judge(vector);
-  const OutputWords output = gemm.run(vector.operands);
-  Judgement judgement = judge(output, gemm.claim);
-  counts.exact += judgement.rule == Rule::kExact ? 1 : 0;
-  counts.with_floor_test += judgement.excess.applies() ? 1 : 0;
-  if (std::ranges::count(exact_sums_for(kernel), request.pattern) > 0) {
-    if (judgement.rule != Rule::kExact) return alarm("the vector for its rounding is not exact");
-    // Trellis weights span more binades than bf16 has bits, which leaves no room for a bias.
-    const bool has_room = vector.operands.weights->codes_can_be_chosen() || kernel.bias.empty();
-    if (judgement.zeros_would_pass && has_room && output.view().size() >= 64)
-      return alarm("the vector for its rounding tests nothing");
+  std::vector gemms{test::CorrectGemm::draw(claim_of(kernel), vector.info, random)};
+  if (!gemms[0].claim.accumulator->sums_integers)
+    gemms.push_back(gemms[0].on(test::kModelledGpus[index % test::kModelledGpus.size()]));
+  for (const test::CorrectGemm& gemm : gemms) {
+    const std::string why = try_gemm(gemm, kernel, request.pattern, judge, counts);
+    if (!why.empty())
+      return strfmt("case {}: {}; {}: {}", index, vector.info.id, gemm.describe(), why);
   }
-  // Declaring a tolerance, however small, must not make a correct GEMM fail.
-  Claim tolerant = gemm.claim;
-  tolerant.tolerance = 1e-6;
-  if (judgement.passed()) judgement = judge(output, tolerant);
-  return judgement.passed() ? "" : alarm(check_values(judgement)->reason);
+  return "";
 }
 
 }  // namespace
@@ -126,9 +147,10 @@ int main(int argc, char** argv) {
     ++counts.alarms;
     std::puts(alarm.c_str());
   });
-  std::puts(strfmt("{} in {}, {} of them judged as exact and {} with the floor test",
+  std::puts(strfmt("{} in {}, {} of them judged as exact and {} with the floor test; {} also "
+                   "passed with a GPU's arithmetic",
                    counted(counts.alarms, "false alarm"), counted(cases, "case"),
-                   counts.exact.load(), counts.with_floor_test.load())
+                   counts.exact.load(), counts.with_floor_test.load(), counts.modelled.load())
                 .c_str());
   return cases > 0 && counts.alarms == 0 ? 0 : 1;
 }

@@ -107,3 +107,14 @@ TEST_CASE("an impossible allocation fails, and leaves no error behind") {
     loaded.ok(loaded.device->synchronize());
   }
 }
+
+TEST_CASE("a device writes no more of its description than an older gemmgate has room for") {
+  for (const LoadedPlugin& loaded : runnable_samples()) {
+    gemmgate_device_info info = {.struct_size = offsetof(gemmgate_device_info, architecture),
+                                 .hardware_arithmetic = 7};
+    loaded.ok(loaded.device->describe(&info));
+    CHECK(info.memory_bytes == loaded.info.memory_bytes);
+    CHECK(info.architecture == nullptr);
+    CHECK(info.hardware_arithmetic == 7);
+  }
+}

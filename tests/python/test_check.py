@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gemms import SMALL, command, correct, failure_of, product
+from gemms import SMALL, causes, command, correct, failure_of, product
 
 import gemmgate
 
@@ -279,3 +279,16 @@ def test_cases_that_zeros_would_pass_are_green_only_beside_others():
     for case in gemmgate.cases(shapes=shapes, patterns="normal", m=4, accumulator="narrow"):
         with pytest.raises(gemmgate.NotTested):
             gemmgate.check(zeros_at_long_k, case)
+
+
+def test_the_architecture_chooses_the_rules():
+    def flushing(a, w, a_scale, w_scale):
+        weights = gemmgate.decode_weights(w, w_scale, "f16")
+        weights[np.abs(w) < 2.0**-14] = 0
+        return gemmgate.round_output(gemmgate.decode_activations(a, a_scale) @ weights.T, "f16")
+
+    result = gemmgate.check(flushing, weights="f16", arch="gfx90a:xnack-", **SMALL)
+    assert "gfx90a is judged by the rules of CDNA2" in str(result)
+    assert "flushed-subnormals" in causes(failure_of(flushing, weights="f16", arch="gfx942"))
+    with pytest.raises(gemmgate.Error, match="unknown architecture 'mi300'"):
+        gemmgate.check(correct, arch="mi300", **SMALL)

@@ -2,6 +2,7 @@
 
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from gemms import SMALL, causes, failure_of, reference
@@ -132,3 +133,12 @@ def test_other_examples_hand_over_what_the_gpu_operations_expect(monkeypatch):
     for name in ("scaled_mm_block", "int4pack_mm"):
         function, declared = example(name)
         gemmgate.check(function, **declared, arrays="torch", shapes="8x256x512", m=8)
+
+
+@pytest.mark.parametrize(("given", "name"), [("gfx90a:sramecc+", "gfx90a"), ("NVIDIA H100", "")])
+def test_the_architecture_is_read_from_the_device(monkeypatch, given, name):
+    from gemmgate._torch import gfx_name
+
+    properties = SimpleNamespace(gcnArchName=given)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: properties)
+    assert gfx_name("cuda") == name

@@ -120,6 +120,8 @@ typedef struct gemmgate_device_info {
   uint64_t memory_bytes;
   uint64_t cache_bytes;         /* the last-level cache; 0: unknown */
   double peak_bytes_per_second; /* 0: unknown */
+  const char* architecture; /* such as gfx942, without features; null or empty: not an AMD GPU */
+  uint64_t hardware_arithmetic; /* matrix instructions round as on that GPU, and not as plain f32 */
 } gemmgate_device_info;
 
 /* One thing that a sanitizer saw. */
@@ -160,7 +162,8 @@ typedef struct gemmgate_tracer {
 /* Operations that take a stream are queued on it. Each returns a status. */
 typedef struct gemmgate_device {
   uint64_t struct_size;
-  /* Fails when the machine has no device for this back end. */
+  /* Fails when the machine has no device for this back end. The caller sets `struct_size`, and no
+   * more than that is written. */
   int (*describe)(gemmgate_device_info* info);
 
   int (*allocate)(uint64_t bytes, void** memory); /* aligned to 256 */
