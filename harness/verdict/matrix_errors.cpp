@@ -88,12 +88,14 @@ bool MatrixErrors::can_only_fall(const OutputSize& output) const {
 // Any of the products with a subnormal operand may be missing, as a kernel may compute some of
 // them with other instructions.
 Leeway MatrixErrors::flushed_operands(const OutputSize& output) const {
-  const double lost = (flushes_rows_ ? output.row.flushable.dot_bound(output.column.gross) : 0) +
-                      (flushes_columns_ ? output.row.gross.dot_bound(output.column.flushable) : 0);
-  if (lost == 0 || !is_single_product(output)) return {lost, lost};
   constexpr double kMargin = 1 + 0x1p-30;  // for the rounding of the norms
+  const double of_row = flushes_rows_ ? output.row.flushable.dot_bound(output.column.gross) : 0;
+  const double of_column =
+      flushes_columns_ ? output.row.gross.dot_bound(output.column.flushable) : 0;
+  const double lost = kMargin * (of_row + of_column);
+  if (!is_single_product(output)) return {lost, lost};
   const double product = output.sum();
-  if (std::abs(product) > kMargin * lost) return {};
+  if (std::abs(product) > lost) return {};
   return {.below = std::max(product, 0.0), .above = std::max(-product, 0.0)};
 }
 

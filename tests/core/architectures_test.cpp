@@ -147,8 +147,24 @@ class OnOtherGpu : public Subject {
   SubjectInfo info_;
 };
 
-// By default, only the faults whose errors are smallest. The sanitizer's findings, crashes and
-// hangs do not depend on the rules for values.
+// Whether a gate fails on the vectors of at most so many products, which are quick.
+bool is_caught(Subject& subject, std::string_view fault, double most_products) {
+  GateOptions options{.selection = {.filters = {std::string(fault)}}};
+  options.fail_fast = true;
+  options.show_progress = false;
+  GatePlan plan =
+      plan_gate(&subject, select_configurations(subject.info(), options.selection.filters),
+                options.selection);
+  std::erase_if(plan.source.vectors, [&](const VectorInfo& vector) {
+    return with_size(vector.problem.shape, &Shape::m, vector.rows()).products() > most_products;
+  });
+  if (plan.source.vectors.empty()) return false;
+  const Run run = run_gate(subject, plan, options);
+  return std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0;
+}
+
+// By default, only the faults whose errors are smallest. The sanitizer's
+// findings, crashes and hangs do not depend on the rules for values.
 TEST_CASE("the planted faults fail under the rules of RDNA3 and of CDNA2") {
   const bool in_full = std::getenv("GEMMGATE_ALL_FAULTS") != nullptr;
   const Installation installation{GEMMGATE_PROGRAM};
@@ -162,12 +178,8 @@ TEST_CASE("the planted faults fail under the rules of RDNA3 and of CDNA2") {
           (fault.shows & (faults::kNeedsSanitizer | faults::kNeedsHugeOutput)) != 0 ||
           !(is_small || in_full))
         continue;
-      GateOptions options{.selection = {.filters = {std::string(fault.name)}}};
-      options.fail_fast = true;
-      options.show_progress = false;
-      const Run run = run_gate(subject, options);
       CAPTURE(architecture, fault.name);
-      CHECK(std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0);
+      CHECK((is_caught(subject, fault.name, 5e5) || is_caught(subject, fault.name, INFINITY)));
     }
   }
 }

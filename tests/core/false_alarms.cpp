@@ -117,7 +117,17 @@ std::string try_gemm(const test::CorrectGemm& gemm, const Configuration& kernel,
              : "";
 }
 
-// The same. Unless it sums integers, each GEMM also runs with the instructions of one GPU.
+// Integer sums are exact on every GPU. Beside an offset, bf16 codes fill their type's range, so
+// their products overflow f32 unless a kernel scales them first.
+bool suits_float_instructions(const Claim& claim, const Problem& problem) {
+  const auto overflows = [](const Format& format) {
+    return format.element == &kBf16 && format.offset != nullptr && format.round == nullptr;
+  };
+  return !claim.accumulator->sums_integers && !overflows(*problem.activations) &&
+         !overflows(*problem.weights);
+}
+
+// Returns what went wrong, or nothing. Most GEMMs run again with the instructions of one GPU.
 std::string try_case(std::int64_t index, Counts& counts) {
   Random random(index);
   const Configuration kernel = draw_kernel(random);
@@ -125,7 +135,7 @@ std::string try_case(std::int64_t index, Counts& counts) {
   const Vector vector = generate_vector(request);
   const Judge judge(vector);
   std::vector gemms{test::CorrectGemm::draw(claim_of(kernel), vector.info, random)};
-  if (!gemms[0].claim.accumulator->sums_integers)
+  if (suits_float_instructions(gemms[0].claim, request.problem))
     gemms.push_back(gemms[0].on(test::kModelledGpus[index % test::kModelledGpus.size()]));
   for (const test::CorrectGemm& gemm : gemms) {
     const std::string why = try_gemm(gemm, kernel, request.pattern, judge, counts);
