@@ -147,24 +147,28 @@ class OnOtherGpu : public Subject {
   SubjectInfo info_;
 };
 
-// Whether a gate fails on the vectors of at most so many products, which are quick.
-bool is_caught(Subject& subject, std::string_view fault, double most_products) {
+// Whether a gate fails at these shapes, or with none on its usual vectors.
+bool is_caught(Subject& subject, std::string_view fault, std::vector<Shape> shapes) {
   GateOptions options{.selection = {.filters = {std::string(fault)}}};
+  options.selection.shapes = std::move(shapes);
   options.fail_fast = true;
   options.show_progress = false;
-  GatePlan plan =
-      plan_gate(&subject, select_configurations(subject.info(), options.selection.filters),
-                options.selection);
-  std::erase_if(plan.source.vectors, [&](const VectorInfo& vector) {
-    return with_size(vector.problem.shape, &Shape::m, vector.rows()).products() > most_products;
-  });
-  if (plan.source.vectors.empty()) return false;
-  const Run run = run_gate(subject, plan, options);
+  const Run run = run_gate(subject, options);
   return std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0;
 }
 
-// By default, only the faults whose errors are smallest. The sanitizer's
-// findings, crashes and hangs do not depend on the rules for values.
+// The sanitizer's findings, crashes and hangs do not depend on the rules for values.
+bool changes_values(const faults::Planted& fault) {
+  return (fault.shows & faults::kOnEmulator) != 0 && fault.kind() != "process" &&
+         (fault.shows & (faults::kNeedsSanitizer | faults::kNeedsHugeOutput)) == 0;
+}
+
+bool changes_last_bits(const faults::Planted& fault) {
+  constexpr std::array kCauses{"truncation", "double-rounding", "tie-rule", "narrow-accumulator",
+                               "scale-narrowed"};
+  return std::ranges::count(kCauses, fault.cause) > 0;
+}
+
 TEST_CASE("the planted faults fail under the rules of RDNA3 and of CDNA2") {
   const bool in_full = std::getenv("GEMMGATE_ALL_FAULTS") != nullptr;
   const Installation installation{GEMMGATE_PROGRAM};
@@ -172,14 +176,12 @@ TEST_CASE("the planted faults fail under the rules of RDNA3 and of CDNA2") {
   for (const char* architecture : {"gfx1100", "gfx90a"}) {
     OnOtherGpu subject(*plugin, architecture);
     for (const faults::Planted& fault : faults::kCatalog) {
-      const bool is_small = fault.kind() == "rounding" || fault.cause == "scale-narrowed" ||
-                            fault.cause == "flushed-subnormals";
-      if ((fault.shows & faults::kOnEmulator) == 0 || fault.kind() == "process" ||
-          (fault.shows & (faults::kNeedsSanitizer | faults::kNeedsHugeOutput)) != 0 ||
-          !(is_small || in_full))
-        continue;
       CAPTURE(architecture, fault.name);
-      CHECK((is_caught(subject, fault.name, 5e5) || is_caught(subject, fault.name, INFINITY)));
+      if (changes_last_bits(fault)) {
+        CHECK(is_caught(subject, fault.name, {{17, 64, 256}}));
+      } else if (in_full && changes_values(fault)) {
+        CHECK(is_caught(subject, fault.name, {}));
+      }
     }
   }
 }
