@@ -92,21 +92,27 @@ GEMMGATE_VECTORIZED bool has_nonzero_below(const float* values, std::size_t coun
   return found != 0;
 }
 
-// `values` are what a matrix instruction multiplies, and `unit` divides them all.
+// `values` are what a matrix instruction multiplies, and `unit` divides them all. They have `scale`
+// in all, of which `inner_scale` is part of the terms.
 void cover_subnormals(LineProfile& line, const Format& format, std::span<const float> values,
-                      double unit, double scale) {
+                      double unit, double scale, double inner_scale) {
   const NumberType& type = format.round != nullptr ? *format.round : *format.element;
-  if (!type.is_float()) return;
-  const double flushed_below = widened_type(format).smallest_normal();
-  const double raised_to = std::max(type.smallest_normal(), flushed_below);
+  const double f16_limit = type.has_range_of_f32() ? 0 : kF16.smallest_normal();
+  const double bf16_limit = kBf16.smallest_normal() / std::min(std::abs(scale), 1.0);
+  const double raised_to =
+      std::max({type.is_float() ? type.smallest_normal() : 0, f16_limit, bf16_limit});
   if (unit >= raised_to || !has_nonzero_below(values.data(), values.size(), raised_to)) return;
-  line.raised = std::max(line.raised, raised_to * std::abs(scale));
-  if (unit >= flushed_below) return;
-  std::vector<float> subnormals;
-  for (const float value : values) {
-    if (value != 0 && std::abs(value) < flushed_below) subnormals.push_back(value);
-  }
-  if (!subnormals.empty()) line.flushable.add(profile_of(subnormals), scale);
+  line.raised = std::max(line.raised, raised_to * std::abs(inner_scale));
+  const auto add_those_below = [&](double limit, Profile& profile) {
+    if (unit >= limit) return;
+    std::vector<float> subnormals;
+    for (const float value : values) {
+      if (value != 0 && std::abs(value) < limit) subnormals.push_back(value);
+    }
+    if (!subnormals.empty()) profile.add(profile_of(subnormals), inner_scale);
+  };
+  add_those_below(f16_limit, line.f16_subnormals);
+  add_those_below(bf16_limit, line.bf16_subnormals);
 }
 
 void cover_signs(LineProfile& line, std::span<const float> values, double scale) {
@@ -127,7 +133,7 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
     if (codes.nonzeros > 0) {
       line.terms.add(codes, inner_scale);
       greatest.add(codes, most_scale);
-      cover_subnormals(line, format, values, codes.unit, inner_scale);
+      cover_subnormals(line, format, values, codes.unit, scaling.scale, inner_scale);
       cover_signs(line, values, scaling.scale);
     }
     if (subtracts_late) codes = gross_codes(format, values, scaling.zero, code_offset);
@@ -163,11 +169,6 @@ Profile profile_of(std::span<const float> values) {
   return measure<float, std::uint32_t>(values.data(), values.size());
 }
 
-const NumberType& widened_type(const Format& format) {
-  if (format.round != nullptr) return *format.round;
-  return format.element->has_range_of_f32() ? kBf16 : kF16;
-}
-
 bool has_gross_terms(const Format& format, Side side, std::int64_t code_offset) {
   return format.round == nullptr &&
          (format.offset != nullptr || may_subtract_late(format, side, code_offset));
@@ -199,7 +200,7 @@ LineProfile profile_line(const Operands& operands, Side side, std::int64_t row,
     if (format.round != nullptr) {
       profile.gross = profile.greatest = profile.terms;
       const std::vector<float> rounded(terms.begin(), terms.end());
-      cover_subnormals(profile, format, rounded, profile.terms.unit, 1);
+      cover_subnormals(profile, format, rounded, profile.terms.unit, 1, 1);
       cover_signs(profile, rounded, 1);
     }
     profile.accumulated = profile.gross;

@@ -45,13 +45,11 @@ struct LineProfile {
   /// A matrix instruction aligns a subnormal operand as if it were the smallest normal number. This
   /// is the largest term that one counts as, or 0 if the line has none.
   double raised = 0;
-  Profile flushable;           ///< the terms whose operands are subnormal in their widened_type()
+  /// The terms whose operands a kernel may hold as subnormals of each type. Codes that are not bf16
+  /// may be widened to f16, and a scale may be folded into an operand in bf16.
+  Profile f16_subnormals, bf16_subnormals;
   bool has_negatives = false;  ///< among its codes less their zero points, or among its scales
 };
-
-/// The 16-bit type in which a format's values go into a 16-bit matrix instruction. A narrower
-/// element could go as bf16 too, and loses no more that way.
-const NumberType& widened_type(const Format& format);
 
 /// Whether LineProfile::gross can be more than the terms.
 bool has_gross_terms(const Format& format, Side side, std::int64_t code_offset);

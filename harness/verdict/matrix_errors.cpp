@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "vectors/profile.hpp"
-
 namespace gemmgate {
 namespace {
 
@@ -29,23 +27,23 @@ bool is_mostly_subnormal(const LineSize& line) {
   return line.raised * std::sqrt(line.nonzeros) > 8 * line.gross.norm;
 }
 
+// The terms of a line that this unit may read as zero.
+Norms flushable(const LineSize& line, const MatrixUnit& unit) {
+  const Norms f16 = unit.flushes_f16 ? line.f16_subnormals : Norms{};
+  const Norms bf16 = unit.flushes_bf16 ? line.bf16_subnormals : Norms{};
+  return {f16.norm + bf16.norm, f16.sum + bf16.sum, std::max(f16.largest, bf16.largest)};
+}
+
 }  // namespace
 
 MatrixErrors::MatrixErrors(const Problem& problem, const Sizes& sizes, const Claim& claim,
                            bool is_exact)
-    : problem_(problem),
-      claim_(claim),
-      is_exact_(is_exact),
-      has_surplus_(sizes.has_surplus),
-      flushes_rows_(claim.matrix_unit->flushes(widened_type(*problem.activations))),
-      flushes_columns_(claim.matrix_unit->flushes(widened_type(*problem.weights))) {
-  const auto has_usual_error = [](const std::vector<LineSize>& lines, bool flushes) {
-    return std::ranges::any_of(lines, [&](const LineSize& line) {
-      return is_mostly_subnormal(line) || (flushes && line.flushable.largest > 0);
-    });
+    : problem_(problem), claim_(claim), is_exact_(is_exact), has_surplus_(sizes.has_surplus) {
+  const auto has_usual_error = [&](const LineSize& line) {
+    return is_mostly_subnormal(line) || flushable(line, *claim.matrix_unit).largest > 0;
   };
-  has_usual_ = has_usual_error(sizes.rows, flushes_rows_) ||
-               has_usual_error(sizes.columns, flushes_columns_);
+  has_usual_ = std::ranges::any_of(sizes.rows, has_usual_error) ||
+               std::ranges::any_of(sizes.columns, has_usual_error);
 }
 
 // The sum then tells how large the one weight is, which the column's norms do not.
@@ -89,9 +87,9 @@ bool MatrixErrors::can_only_fall(const OutputSize& output) const {
 // them with other instructions.
 Leeway MatrixErrors::flushed_operands(const OutputSize& output) const {
   constexpr double kMargin = 1 + 0x1p-30;  // for the rounding of the norms
-  const double of_row = flushes_rows_ ? output.row.flushable.dot_bound(output.column.gross) : 0;
-  const double of_column =
-      flushes_columns_ ? output.row.gross.dot_bound(output.column.flushable) : 0;
+  const MatrixUnit& unit = *claim_.matrix_unit;
+  const double of_row = flushable(output.row, unit).dot_bound(output.column.gross);
+  const double of_column = flushable(output.column, unit).dot_bound(output.row.gross);
   const double lost = kMargin * (of_row + of_column);
   if (!is_single_product(output)) return {lost, lost};
   const double product = output.sum();
@@ -116,7 +114,7 @@ Leeway MatrixErrors::worst(const OutputSize& output) const {
 
 // A product that is cut loses about a last place of its alignment.
 double MatrixErrors::usual(const OutputSize& output) const {
-  if (!has_usual_ || std::isnan(output.expected)) return 0;
+  if (!has_usual_ || claim_.accumulator->sums_integers || std::isnan(output.expected)) return 0;
   const bool is_misaligned = is_mostly_subnormal(output.row) || is_mostly_subnormal(output.column);
   const double alignments =
       is_misaligned ? as_aligned(output.row).dot_bound(as_aligned(output.column)) : 0;

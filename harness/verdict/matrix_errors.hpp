@@ -50,7 +50,6 @@ class MatrixErrors {
   const Problem& problem_;
   Claim claim_;
   bool is_exact_, has_surplus_;
-  bool flushes_rows_, flushes_columns_;
   bool has_usual_ = false;
 };
 

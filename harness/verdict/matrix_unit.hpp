@@ -15,12 +15,10 @@ struct MatrixUnit {
   /// A term whose sign differs from the running sum's is added with a small error, even where the
   /// sum is exact in f32.
   bool sums_drift = false;
-  // Subnormal operands of these types are read as zero. So are subnormal sums, if either is.
+  // Subnormal operands of these types are read as zero. With bf16, so are subnormal f32 sums.
   bool flushes_f16 = false, flushes_bf16 = false;
   /// For reports: what its rules accept. Empty if they are the usual ones.
   std::string_view concession;
-
-  bool flushes(const NumberType& type) const { return &type == &kF16 ? flushes_f16 : flushes_bf16; }
 };
 
 inline constexpr MatrixUnit kUsualMatrixUnit{};

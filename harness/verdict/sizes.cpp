@@ -39,7 +39,8 @@ std::vector<LineSize> measure_lines(const Operands& operands, Side side, std::in
                   .most_scale = profile.most_scale,
                   .drift = with_drift ? largest_running_sum(operands, side, row) * factor : 0,
                   .raised = profile.raised * factor,
-                  .flushable = norms_of(profile.flushable, factor),
+                  .f16_subnormals = norms_of(profile.f16_subnormals, factor),
+                  .bf16_subnormals = norms_of(profile.bf16_subnormals, factor),
                   .has_negatives = profile.has_negatives,
                   .aligned_span = factor > 0 ? aligned_span(profile) : 0};
   });

@@ -27,7 +27,7 @@ struct LineSize {
   double drift = 0;
   // Those of LineProfile, with all scales.
   double raised = 0;
-  Norms flushable;
+  Norms f16_subnormals, bf16_subnormals;
   bool has_negatives = false;
   double aligned_span = 0;  ///< as in exactness.hpp
 

@@ -1,5 +1,6 @@
 // Each GPU's rules accept its arithmetic, and still reject faults.
 #include <cstdlib>
+#include <numeric>
 
 #include "harness/diagnosis/diagnosis.hpp"
 #include "kernels/faults/catalog.hpp"
@@ -115,6 +116,36 @@ TEST_CASE("CDNA2 may lose a product with a subnormal operand, and no other") {
   CHECK_FALSE(passes(0, 0x1p-14 - 0x1p-24));
 }
 
+TEST_CASE("the smallest MX scale may be folded into bf16, and must not be read as zero") {
+  Operands operands = make(make_problem({}, "mxfp4"), kMinScale, {8, 64, 256}).operands;
+  // Weights of 0.5, which that scale makes subnormal.
+  for (std::size_t i = 0; i < operands[Operand::kW].size(); i += 8) operands[Operand::kW][i] = 0x11;
+  const Vector vector = vector_of(describe_operands(operands, "by-hand", "imported", ""), operands);
+  const auto terms = [&](Side side, std::int64_t row) {
+    std::vector<double> all(operands.shape.k);
+    operands.terms(side, row, 0, all);
+    return std::vector<float>(all.begin(), all.end());
+  };
+  const OutputWords zeros = output_of(vector, [&](auto m, auto n) {
+    std::vector<float> w = terms(Side::kW, n);
+    for (float& term : w) term = std::abs(term) < 0x1p-124 ? 0 : term;
+    return std::inner_product(w.begin(), w.end(), terms(Side::kA, m).begin(), 0.0,
+                              std::plus<double>(), std::multiplies<double>()) *
+           outer_scale(operands, m, n);
+  });
+  for (const ModelledGpu& gpu : kModelledGpus) {
+    const OutputWords folded = output_of(vector, [&](auto m, auto n) {
+      return outer_scale(operands, m, n) *
+             hipemu::modelled_dot(gpu.arithmetic, hipemu::kBfloat16, terms(Side::kA, m),
+                                  hipemu::kBfloat16, terms(Side::kW, n), 0);
+    });
+    CAPTURE(gpu.name);
+    CHECK(Judge(vector)(folded, claim_on(gpu, kBf16)).passed());
+    CHECK(Judge(vector)(folded, {}).passed() == (&gpu.matrix_unit() == &kUsualMatrixUnit));
+    CHECK_FALSE(Judge(vector)(zeros, claim_on(gpu, kBf16)).passed());
+  }
+}
+
 TEST_CASE("an emulator that sums in plain f32 gets the usual rules") {
   CHECK(&matrix_unit_of({.architecture = "gfx1151", .hardware_arithmetic = true}) == &kRdna3);
   CHECK(&matrix_unit_of({.architecture = "gfx1151"}) == &kUsualMatrixUnit);
@@ -153,8 +184,21 @@ bool is_caught(Subject& subject, std::string_view fault, std::vector<Shape> shap
   options.selection.shapes = std::move(shapes);
   options.fail_fast = true;
   options.show_progress = false;
-  const Run run = run_gate(subject, options);
-  return std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0;
+  GatePlan plan =
+      plan_gate(&subject, select_configurations(subject.info(), options.selection.filters),
+                options.selection);
+  const std::vector<VectorInfo> all = plan.source.vectors;
+  // The small vectors are quick, and usually enough.
+  for (const double most_products : {5e5, HUGE_VAL}) {
+    plan.source.vectors = all;
+    std::erase_if(plan.source.vectors, [&](const VectorInfo& vector) {
+      return with_size(vector.problem.shape, &Shape::m, vector.rows()).products() > most_products;
+    });
+    if (plan.source.vectors.empty()) continue;
+    const Run run = run_gate(subject, plan, options);
+    if (std::ranges::count(run.results, Verdict::kFail, &CaseResult::verdict) > 0) return true;
+  }
+  return false;
 }
 
 // The sanitizer's findings, crashes and hangs do not depend on the rules for values.
