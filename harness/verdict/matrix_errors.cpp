@@ -88,6 +88,7 @@ bool MatrixErrors::can_only_fall(const OutputSize& output) const {
 Leeway MatrixErrors::flushed_operands(const OutputSize& output) const {
   constexpr double kMargin = 1 + 0x1p-30;  // for the rounding of the norms
   const MatrixUnit& unit = *claim_.matrix_unit;
+  if (!unit.flushes_f16 && !unit.flushes_bf16) return {};
   const double of_row = flushable(output.row, unit).dot_bound(output.column.gross);
   const double of_column = flushable(output.column, unit).dot_bound(output.row.gross);
   const double lost = kMargin * (of_row + of_column);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gemms import SMALL, causes, command, correct, failure_of, product
+from gemms import SMALL, command, correct, failure_of, product
 
 import gemmgate
 
@@ -289,6 +289,6 @@ def test_the_architecture_chooses_the_rules():
 
     result = gemmgate.check(flushing, weights="f16", arch="gfx90a:xnack-", **SMALL)
     assert "gfx90a is judged by the rules of CDNA2" in str(result)
-    assert "flushed-subnormals" in causes(failure_of(flushing, weights="f16", arch="gfx942"))
+    assert "exact vector" in str(failure_of(flushing, weights="f16", arch="gfx942"))
     with pytest.raises(gemmgate.Error, match="unknown architecture 'mi300'"):
         gemmgate.check(correct, arch="mi300", **SMALL)
