@@ -9,6 +9,7 @@ option(GEMMGATE_WERROR "Treat compiler warnings as errors" OFF)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GemmgateTargets)
 include(GemmgateDependencies)
+include(GemmgateLlvm)
 
 add_subdirectory(base)
 add_subdirectory(vectors)

@@ -4,17 +4,27 @@
 set(GEMMGATE_BACKENDS "cpu;cuda;hip" CACHE STRING "The back ends to use, if their compilers exist")
 set(GEMMGATE_ARCH "" CACHE STRING "GPU architectures, such as sm_90,gfx1201; empty: this machine's")
 
-function(_gemmgate_is_new_clang result program)
+# The emulator reads the IR of a clang that is no newer than its own LLVM.
+function(_gemmgate_suits_emulator result program)
   execute_process(COMMAND ${program} -dumpversion OUTPUT_VARIABLE version ERROR_QUIET)
-  if(NOT version VERSION_GREATER_EQUAL 19)
+  string(REGEX MATCH "^[0-9]+" major "${version}")
+  if(NOT major OR major LESS 19 OR major GREATER GEMMGATE_LLVM_VERSION)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(_gemmgate_can_link_gpu_code result program)
+  file(REAL_PATH ${program} clang)
+  cmake_path(GET clang PARENT_PATH tools)
+  if(NOT EXISTS ${tools}/lld OR NOT EXISTS ${tools}/clang-offload-bundler)
     set(${result} FALSE PARENT_SCOPE)
   endif()
 endfunction()
 
 function(_gemmgate_find_backends)
   find_program(GEMMGATE_CLANG
-    NAMES $ENV{GEMMGATE_CLANG} clang++-19 clang++-20 clang++-21 clang++-22 clang++
-    VALIDATOR _gemmgate_is_new_clang DOC "The emulator's compiler")
+    NAMES $ENV{GEMMGATE_CLANG} clang++-22 clang++-21 clang++-20 clang++-19 clang++
+    VALIDATOR _gemmgate_suits_emulator DOC "The emulator's compiler")
   find_program(GEMMGATE_NVCC NAMES $ENV{GEMMGATE_NVCC} nvcc
     PATHS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin DOC "The cuda back end's compiler")
   find_program(GEMMGATE_HIPCC NAMES $ENV{GEMMGATE_HIPCC} hipcc
@@ -24,12 +34,13 @@ function(_gemmgate_find_backends)
   set(hip ${GEMMGATE_HIPCC})
 
   # With no ROCm and no AMD GPU, a distribution's clang and HIP headers give a compile check.
-  if(NOT hip AND cpu AND EXISTS /usr/include/hip/hip_runtime.h AND NOT EXISTS /dev/kfd)
-    file(REAL_PATH ${cpu} clang)
-    cmake_path(GET clang PARENT_PATH tools)
-    if(EXISTS ${tools}/lld AND EXISTS ${tools}/clang-offload-bundler)
-      set(hip ${cpu})
-    endif()
+  if(NOT hip AND EXISTS /usr/include/hip/hip_runtime.h AND NOT EXISTS /dev/kfd)
+    find_program(GEMMGATE_HIP_CHECKER NAMES clang++-19 clang++-20 clang++-21 clang++-22
+      VALIDATOR _gemmgate_can_link_gpu_code DOC "The compiler of the hip back end's compile check")
+    set(hip ${GEMMGATE_HIP_CHECKER})
+  endif()
+  if(NOT GEMMGATE_LLVM_VERSION)
+    set(cpu "")
   endif()
 
   foreach(backend cpu cuda hip)

@@ -29,7 +29,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19, binutils")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-${GEMMGATE_LLVM_VERSION}, binutils")
 if(GEMMGATE_HAVE_HIP AND NOT GEMMGATE_HIPCC)
   # A compile check cannot run, and would make the package depend on the HIP runtime.
   file(CONFIGURE OUTPUT drop_compile_check.cmake @ONLY CONTENT

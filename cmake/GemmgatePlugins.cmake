@@ -12,7 +12,7 @@ function(_gemmgate_compile step source object settings flags)
   add_custom_command(OUTPUT ${object}
     COMMAND gemmgate::step ${step} ${settings} --depfile ${object}.d -o ${object} ${source}
             -- "${flags}"
-    DEPENDS ${source} gemmgate::step
+    DEPENDS ${source} gemmgate::step $<TARGET_NAME_IF_EXISTS:gemmgate_lower>
     DEPFILE ${object}.d
     COMMENT "Building HIP object ${shown}"
     COMMAND_EXPAND_LISTS VERBATIM)
@@ -56,7 +56,8 @@ function(gemmgate_add_plugin target)
   string(TOUPPER ${arg_BACKEND} upper)
   if(NOT GEMMGATE_HAVE_${upper})
     message(FATAL_ERROR "gemmgate_add_plugin(${target}): there is no ${arg_BACKEND} back end here. "
-                        "cpu needs clang 19 or newer, cuda needs nvcc, and hip needs ROCm.")
+                        "cpu needs clang and LLVM's development files, 19 or newer, cuda needs "
+                        "nvcc, and hip needs ROCm.")
   endif()
   if(NOT arg_OUTPUT AND arg_EXECUTABLE)
     set(arg_OUTPUT ${target}.bin)

@@ -1,15 +1,29 @@
-gemmgate_library(rewriter SOURCES
-  rewrite/declarations.cpp rewrite/host_code.cpp rewrite/instructions.cpp rewrite/launches.cpp
-  rewrite/loads.cpp rewrite/loops.cpp rewrite/module.cpp rewrite/queries.cpp rewrite/source.cpp
-  rewrite/volatile_flags.cpp)
-set_target_properties(gemmgate_rewriter PROPERTIES UNITY_BUILD ON)
+# The one program that links LLVM. Without it there is no cpu back end.
+if(GEMMGATE_LLVM_VERSION)
+  add_executable(gemmgate_lower
+    lower/arrivals.cpp lower/assembly.cpp lower/assembly_memory.cpp lower/assembly_registers.cpp
+    lower/assembly_syntax.cpp lower/checks.cpp lower/floats.cpp lower/host.cpp lower/inlining.cpp
+    lower/ir.cpp lower/lds.cpp lower/library.cpp lower/main.cpp lower/matrix.cpp lower/pointers.cpp
+    lower/reconvergence.cpp lower/synchronization.cpp lower/tables.cpp)
+  target_include_directories(gemmgate_lower PRIVATE include)
+  target_link_libraries(gemmgate_lower PRIVATE gemmgate_options gemmgate_llvm)
+  # Its time goes into LLVM's library, so optimizing it would only slow the build.
+  target_compile_options(gemmgate_lower PRIVATE -O0)
+  set_target_properties(gemmgate_lower PROPERTIES
+    OUTPUT_NAME hipemu-lower RUNTIME_OUTPUT_DIRECTORY $<1:${GEMMGATE_LIB_DIR}/cpu>
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 INSTALL_RPATH_USE_LINK_PATH ON)
+  file(CONFIGURE OUTPUT ${GEMMGATE_LIB_DIR}/cpu/llvm-version CONTENT ${GEMMGATE_LLVM_VERSION})
+  install(TARGETS gemmgate_lower RUNTIME DESTINATION lib/gemmgate/cpu)
+  install(FILES ${GEMMGATE_LIB_DIR}/cpu/llvm-version DESTINATION lib/gemmgate/cpu)
+endif()
 
 # The runtime that every program and plug-in for the emulator links. It needs no clang to build.
 gemmgate_library(emulator SOURCES
   runtime/arithmetic.cpp
   runtime/atomics.cpp runtime/block.cpp runtime/copies.cpp runtime/device.cpp runtime/dry_run.cpp
   runtime/fiber.cpp runtime/graphs.cpp runtime/grid.cpp runtime/half_conversions.cpp
-  runtime/kernels.cpp runtime/lds.cpp runtime/limits.cpp runtime/matrix.cpp runtime/matrix_x86.cpp
+  runtime/kernels.cpp runtime/lane_maps.cpp runtime/launches.cpp
+  runtime/lds.cpp runtime/limits.cpp runtime/matrix.cpp runtime/matrix_x86.cpp
   runtime/memory.cpp runtime/queues.cpp runtime/reports.cpp runtime/source_lines.cpp
   runtime/sparse_memory.cpp runtime/streams.cpp runtime/wave_ops.cpp runtime/workers.cpp
   $<TARGET_OBJECTS:gemmgate_process>)

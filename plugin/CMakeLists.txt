@@ -10,9 +10,11 @@ set_target_properties(gemmgate_plugin_runtime PROPERTIES
 
 find_package(Threads REQUIRED)
 gemmgate_library(builder
-  SOURCES builder/architectures.cpp builder/builder.cpp builder/inputs.cpp builder/recipe_cpu.cpp
-          builder/recipe_cuda.cpp builder/recipe_hip.cpp builder/tools.cpp
-  PRIVATE gemmgate_base gemmgate_rewriter Threads::Threads)
+  SOURCES builder/architectures.cpp builder/builder.cpp builder/hip_headers.cpp builder/inputs.cpp
+          builder/recipe_cpu.cpp builder/recipe_cuda.cpp builder/recipe_hip.cpp builder/tools.cpp
+  PRIVATE gemmgate_base Threads::Threads)
+target_compile_definitions(gemmgate_builder PRIVATE GEMMGATE_LLVM_VERSION=${GEMMGATE_LLVM_VERSION})
+target_include_directories(gemmgate_builder PRIVATE ../emulator/include)
 
 add_executable(gemmgate_step builder/step_main.cpp)
 add_executable(gemmgate::step ALIAS gemmgate_step)
@@ -21,6 +23,9 @@ set_target_properties(gemmgate_step PROPERTIES
   OUTPUT_NAME gemmgate-step RUNTIME_OUTPUT_DIRECTORY $<1:${GEMMGATE_LIB_DIR}>)
 
 # What a plug-in for the emulator links, and so what `gemmgate build` needs at run time.
+if(TARGET gemmgate_lower)
+  add_dependencies(gemmgate_builder gemmgate_lower)
+endif()
 set(archives gemmgate_emulator gemmgate_sanitizer gemmgate_plugin_runtime)
 add_dependencies(gemmgate_builder ${archives})
 set_property(GLOBAL PROPERTY GEMMGATE_ARCHIVES ${archives})
@@ -39,6 +44,7 @@ endfunction()
 gemmgate_support_folder(include include)
 gemmgate_support_folder(runtime runtime)
 gemmgate_support_folder(../emulator/include cpu/include)
+gemmgate_support_folder(../emulator/library cpu/library)
 gemmgate_support_folder(cuda/include cuda/include)
 gemmgate_support_folder(hip hip)
 

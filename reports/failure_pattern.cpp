@@ -30,7 +30,7 @@ struct Suspects {
 bool is_independent_of_shape(CauseId cause) {
   using enum CauseId;
   return std::set{kCounterNotReset, kStale,      kRace,      kNotRepeatable, kWrongStream,
-                  kLdsRace,         kGlobalRace, kKeptState, kCachedOperand}
+                  kLdsRace,         kGlobalRace, kMissingWait, kKeptState, kCachedOperand}
       .contains(cause);
 }
 

@@ -24,7 +24,7 @@ std::uint64_t perform_on(const Atomic& operation) {
 
 void wait_a_little(Lane& lane, std::uintptr_t site) {
   if (++lane.polls % kPollsPerTurn != 0) return;
-  lane.path.innermost_first[0] = site;
+  lane.polls_at = site;
   lane.wave->polling |= lane.bit;
   suspend(lane);
 }
@@ -44,8 +44,9 @@ std::uint64_t perform(const Atomic& operation) {
   }
 }
 
-std::uint64_t atomic(const Atomic& operation) {
-  if (!on_fiber()) return perform(operation);
+std::uint64_t hipemu_atomic(void* target, unsigned bytes, Combine combine, std::uint64_t operand, std::uint64_t expected, unsigned flags) {
+  const Atomic operation = {.address = target, .bytes = bytes, .combine = combine, .operand = operand, .expected = expected,
+                            .reads = (flags & kAtomicReads) != 0, .is_integer = (flags & kAtomicIsInteger) != 0};
   Lane& lane = this_lane();
   Block& block = *lane.wave->block;
   const auto site = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
@@ -53,14 +54,13 @@ std::uint64_t atomic(const Atomic& operation) {
   if (address % operation.bytes != 0) {
     abandon(lane, describe_site(site) + ": an atomic operation on a misaligned address");
   }
-  if (operation.releases) device_fence();
   const std::uint64_t old =
       block.observer ? block.observer->atomic(lane, operation, site) : perform(operation);
 
   if (operation.combine != nullptr &&
       operation.combine(old, operation.operand, operation.expected) != old) {
     block.grid->note_atomic_change();
-  } else if (operation.may_poll) {
+  } else if ((flags & kAtomicMayPoll) != 0) {
     // A lane that waits sees the same value at the same address again. One that waits on several
     // flags in turn is noticed too, only later.
     const std::uint64_t seen = address * 0x9E3779B97F4A7C15 + old;
@@ -74,8 +74,7 @@ std::uint64_t atomic(const Atomic& operation) {
   return old;
 }
 
-void poll() {
-  if (!on_fiber()) return;
+void hipemu_poll() {
   Lane& lane = this_lane();
   wait_a_little(lane, reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
 }

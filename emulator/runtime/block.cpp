@@ -23,56 +23,66 @@ namespace {
 
 void lane_main() {
   Lane& lane = this_lane();
-  const Closure& closure = lane.wave->block->grid->closure;
-  closure.run(closure.state);
+  const KernelLaunch& launch = lane.wave->block->grid->launch;
+  launch.kernel->run(launch.arguments.data());
   lane.wave->live &= ~lane.bit;
   suspend(lane);
   __builtin_unreachable();
 }
 
+LaneMask first_lanes(unsigned count) { return ~LaneMask{0} >> (kMaxWaveSize - count); }
+
 bool add_wave(Block& block) {
+  const unsigned lanes = wave_size();
   auto wave = std::make_unique<Wave>();
   wave->block = &block;
   wave->index = block.waves.size();
-  for (unsigned i = 0; i < kWaveSize; ++i) {
-    const unsigned thread = wave->index * kWaveSize + i;
+  for (unsigned i = 0; i < lanes; ++i) {
+    const unsigned thread = wave->index * lanes + i;
     void* state = map_fiber(block.resident, thread);
     if (state == nullptr) return false;
-    wave->lanes[i] = new (state) Lane{.view = {.slot = &wave->slots[i]},
+    wave->lanes[i] = new (state) Lane{.view = {.slot = &wave->slots[i], .block = &block.view, .lane = i},
                                       .wave = wave.get(),
-                                      .bit = 1U << i,
+                                      .bit = LaneMask{1} << i,
                                       .thread = static_cast<std::uint16_t>(thread)};
   }
-  for (unsigned i = 0; i < kWaveSize; ++i) {
-    wave->lanes[(i + 1) % kWaveSize]->context = &wave->lanes[i]->next_context;
+  for (unsigned i = 0; i < lanes; ++i) {
+    wave->lanes[(i + 1) % lanes]->context = &wave->lanes[i]->next_context;
   }
   block.waves.push_back(std::move(wave));
   return true;
 }
 
+void describe_to_lanes(Block& block, const LaunchShape& shape) {
+  const dim3 index = block_index(block), grid = shape.grid;
+  const std::uint16_t x = shape.block.x, y = shape.block.y, z = shape.block.z;
+  block.view = {.lds = block.view.lds,
+                .index = {index.x, index.y, index.z},
+                .dispatch = {.block_size = {x, y, z}, .grid_threads = {grid.x * x, grid.y * y, grid.z * z}},
+                .implicit = {.block_count = {grid.x, grid.y, grid.z}, .block_size = {x, y, z}, .dimensions = 3}};
+}
+
 void start_lanes(Block& block, const LaunchShape& shape) {
+  const unsigned lanes = wave_size();
   const dim3 extent = shape.block;
   const unsigned threads = extent.x * extent.y * extent.z;
-  const dim3 of_block[] = {block_index(block), extent, shape.grid};
   dim3 index(0, 0, 0);
-  for (unsigned first = 0; first < threads; first += kWaveSize) {
-    Wave& wave = *block.waves[first / kWaveSize];
-    const unsigned count = std::min<unsigned>(kWaveSize, threads - first);
-    wave.live = wave.runnable = ~LaneMask{0} >> (kWaveSize - count);
+  for (unsigned first = 0; first < threads; first += lanes) {
+    Wave& wave = *block.waves[first / lanes];
+    const unsigned count = std::min<unsigned>(lanes, threads - first);
+    wave.live = wave.runnable = first_lanes(count);
     wave.at_matrix = wave.at_wave_op = wave.at_barrier = wave.polling = 0;
     wave.matrix_sites_differ = 0;
     wave.signals = 0;
-    wave.signalled = false;
+    wave.signalled = wave.fences = false;
+    for (const Counter counter : {kGlobalCounter, kLdsCounter}) wave.issued[counter] = wave.finished[counter] = 0;
     for (unsigned i = 0; i < count; ++i) {
       Lane& lane = *wave.lanes[i];
       *lane.context = make_context(&lane, lane_main);
-      unsigned* coordinates = lane.view.coordinates;
-      coordinates[kThreadIdx] = index.x;
-      coordinates[kThreadIdx + 1] = index.y;
-      coordinates[kThreadIdx + 2] = index.z;
-      std::memcpy(&coordinates[kBlockIdx], of_block, sizeof(of_block));
-      coordinates[kLaneId] = i;
-      lane.polls = 0;
+      lane.view.thread_index[0] = index.x;
+      lane.view.thread_index[1] = index.y;
+      lane.view.thread_index[2] = index.z;
+      lane.polls = lane.depth = 0;
 
       if (++index.x < extent.x) continue;
       index.x = 0;
@@ -100,25 +110,20 @@ bool try_open_barrier(Block& block) {
   }
   if (!any_live) return false;
   ++block.barriers_passed;
-  block.counted_votes = std::exchange(block.votes, {});
+  block.last_sum = std::exchange(block.sum, 0);
   if (block.observer) block.observer->open_barrier();
   return true;
 }
 
-void arrive(Wave& wave) {
-  ++wave.signals;
-  wave.signalled = true;
-  if (wave.block->observer) wave.block->observer->arrive(wave);
-}
-
 void complete_matrix_op(Wave& wave) {
-  if (wave.at_matrix != ~LaneMask{0} || wave.matrix_sites_differ != 0) [[unlikely]] {
-    abandon(*wave.lanes[std::countr_zero(wave.at_matrix)],
-            describe_site(wave.matrix_site) +
-                ": a WMMA instruction needs all 32 lanes of its wave, but some have returned or "
-                "taken another branch");
+  const auto fail = [&](const std::string& why) {
+    abandon(*wave.lanes[std::countr_zero(wave.at_matrix)], describe_site(wave.matrix_caller) + ": " + why);
+  };
+  if (wave.at_matrix != first_lanes(wave_size()) || wave.matrix_sites_differ != 0) [[unlikely]] {
+    fail("a matrix instruction needs all " + std::to_string(wave_size()) +
+         " lanes of its wave, but some have returned or taken another branch");
   }
-  multiply_accumulate(wave.matrix, wave.slots);
+  if (const char* why = multiply_accumulate(wave.matrix, wave.slots)) fail(why);
   wave.block->idle_turns = 0;  // A loop that also multiplies is not waiting.
   wave.runnable = std::exchange(wave.at_matrix, 0);
   if (wave.block->observer) wave.block->observer->wave_met(wave);
@@ -135,6 +140,7 @@ bool advance(Wave& wave) {
     complete_matrix_op(wave);
     return true;
   }
+  if (std::exchange(wave.fences, false)) wait_for_everything(wave);
   if (!wave.signalled) arrive(wave);
   return false;
 }
@@ -174,6 +180,21 @@ Lane& take_lane(Wave& wave) {
   return lane;
 }
 
+// Why the GPU would not run this kernel, or nothing.
+std::string refusal(const Kernel& kernel, unsigned threads) {
+  if (threads > kernel.most_threads) {
+    return "a block of " + std::to_string(threads) + " threads exceeds __launch_bounds__(" +
+           std::to_string(kernel.most_threads) + ")";
+  }
+  if (kernel.static_lds_bytes <= target().lds_bytes) return "";
+  return "its __shared__ variables take " + std::to_string(kernel.static_lds_bytes) + " bytes, but " +
+         std::string(target().name) + " has " + std::to_string(target().lds_bytes);
+}
+
+[[noreturn]] void fail_at(const void* return_address, const std::string& why) {
+  abandon(this_lane(), describe_site(reinterpret_cast<std::uintptr_t>(return_address)) + ": " + why);
+}
+
 }  // namespace
 
 Block::Block(unsigned resident_index) : resident(resident_index) {
@@ -184,22 +205,27 @@ Block::~Block() = default;
 
 void run_block(Block& block, Grid& grid, std::uint64_t linear_index) {
   const dim3 extent = grid.shape.block;
-  block.wave_count = (extent.x * extent.y * extent.z + kWaveSize - 1) / kWaveSize;
+  const unsigned threads = extent.x * extent.y * extent.z;
+  if (const std::string why = refusal(*grid.launch.kernel, threads); !why.empty()) {
+    return grid.fail(why + " (" + kernel_name(grid.launch.kernel) + ")", FaultKind::kError);
+  }
+  block.wave_count = (threads + wave_size() - 1) / wave_size();
+  if (block.view.lds == nullptr) block.view.lds = map_lds();
   while (block.waves.size() < block.wave_count) {
-    if (!add_wave(block))
-      return grid.fail("the emulator has no room for the stacks of a block",
-                       FaultKind::kOutOfMemory);
+    if (block.view.lds == nullptr || !add_wave(block)) {
+      return grid.fail("the emulator has no room for the stacks of a block", FaultKind::kOutOfMemory);
+    }
   }
   block.grid = &grid;
   block.linear_index = linear_index;
 
   block.barriers_passed = 0;
-  block.votes = {};
-  block.kernel = nullptr;
+  block.sum = 0;
   block.random = Random(grid.seed + linear_index * 0x632BE59BD9B4E019);
   std::iota(block.wave_order.begin(), block.wave_order.end(), 0);
   shuffle_waves(block);
   block.turn = 0;
+  describe_to_lanes(block, grid.shape);
   start_lanes(block, grid.shape);
   if (block.observer) block.observer->begin_block();
   reset_lds(block);
@@ -226,69 +252,57 @@ void abandon(const Lane& lane, std::string why, FaultKind kind) {
   leave_block(block);
 }
 
-void barrier() {
+void arrive(Wave& wave) {
+  ++wave.signals;
+  wave.signalled = true;
+  if (wave.block->observer) wave.block->observer->arrive(wave);
+}
+
+LaneView* hipemu_lane() { return &this_lane().view; }
+
+void hipemu_barrier(unsigned fenced) {
   Lane& lane = this_lane();
   lane.wave->at_barrier |= lane.bit;
+  lane.wave->fences |= fenced != 0;
   suspend(lane);
 }
 
-void barrier_signal() {
-  wave_op(WaveOp::kSync);
-  Wave& wave = *this_lane().wave;
-  if (!wave.signalled) arrive(wave);
-}
-
-void barrier_wait() {
+void hipemu_barrier_wait() {
   if (!this_lane().wave->signalled) {
     abandon(this_lane(), "deadlock: a wave waits at a split barrier that it has not signalled",
             FaultKind::kDeadlock);
   }
-  barrier();
+  hipemu_barrier(0);
 }
 
-Votes barrier_vote(bool predicate) {
+int hipemu_barrier_sum(int value) {
   Block& block = *this_lane().wave->block;
-  block.votes.in_favour += predicate ? 1 : 0;
-  ++block.votes.cast;
-  barrier();
-  return block.counted_votes;
+  block.sum += value;
+  hipemu_barrier(1);
+  return block.last_sum;
 }
 
-void matrix_op(MatrixOp operation) {
+void hipemu_matrix(std::uint64_t operation, unsigned site) {
   Lane& lane = this_lane();
   Wave& wave = *lane.wave;
-  const auto site = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
   if (wave.at_matrix == 0) {
-    wave.matrix = operation;
+    wave.matrix = std::bit_cast<MatrixOp>(operation);
     wave.matrix_site = site;
+    wave.matrix_caller = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
   }
   wave.matrix_sites_differ |= site ^ wave.matrix_site;
   wave.at_matrix |= lane.bit;
   suspend(lane);
 }
 
-bool enter_kernel(const Kernel& kernel, unsigned most_threads) {
-  if (!on_fiber()) {
-    enter_from_host(kernel);
-    return false;
-  }
-  const Lane& lane = this_lane();
-  Block& block = *lane.wave->block;
-  if (block.kernel != nullptr) return true;
-  block.kernel = &kernel;
-  block.grid->kernel.store(&kernel, std::memory_order_relaxed);
-  const dim3 extent = block.grid->shape.block;
-  if (const unsigned threads = extent.x * extent.y * extent.z; threads > most_threads) {
-    abandon(lane, "a block of " + std::to_string(threads) + " threads exceeds __launch_bounds__(" +
-                      std::to_string(most_threads) + ")");
-  }
-  return true;
+void hipemu_fail(const char* why) { fail_at(__builtin_return_address(0), why); }
+
+void hipemu_fail_assertion(const char* condition) {
+  fail_at(__builtin_return_address(0), std::string("the assertion `") + condition + "' failed");
 }
 
-void fail(const char* why, const char* file, int line) {
-  std::string message = std::string(file) + ":" + std::to_string(line) + ": " + why;
-  if (!on_fiber()) abort_with(message);
-  abandon(this_lane(), std::move(message));
+void hipemu_unsupported(const char* what) {
+  fail_at(__builtin_return_address(0), std::string("the emulator cannot run ") + what);
 }
 
 dim3 block_index(const Block& block) {

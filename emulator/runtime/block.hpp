@@ -26,14 +26,7 @@ class BlockObserver;
 struct Block;
 struct Wave;
 
-using LaneMask = std::uint32_t;
-
-/// Return addresses from the kernel's entry down to a call. They compare in program order.
-struct CallPath {
-  static constexpr int kDeepest = 12;
-  std::array<std::uintptr_t, kDeepest> innermost_first;
-  int depth;
-};
+using LaneMask = std::uint64_t;
 
 struct Lane {
   LaneView view;
@@ -44,33 +37,40 @@ struct Lane {
   LaneMask bit;
   std::uint16_t thread;  ///< The linear index in the block.
   WaveOp operation;
-  bool declares_lds;  ///< Between begin_lds() and use_lds().
+  std::uint32_t site;   ///< Of that operation.
+  std::uint32_t depth;  ///< How many calls it is in that were not inlined.
 
   std::uint32_t polls;
   std::uint64_t last_poll;  ///< A hash of the last atomic that changed nothing.
-  std::uint64_t path_hash;
-  CallPath path;
+  std::uintptr_t polls_at;  ///< The return address of the call in which it waits.
 };
 static_assert(sizeof(Lane) <= kFiberStateBytes);
 
 struct Wave {
-  LaneSlot slots[kWaveSize];
+  LaneSlot slots[kMaxWaveSize];
   // Every live lane but the running one is in exactly one of the five masks after `live`.
   LaneMask live, runnable, at_matrix, at_wave_op, at_barrier, polling;
   MatrixOp matrix;
-  std::uintptr_t matrix_site, matrix_sites_differ;
+  unsigned matrix_site, matrix_sites_differ;
+  std::uintptr_t matrix_caller;
   Block* block;
-  Lane* lanes[kWaveSize];
+  Lane* lanes[kMaxWaveSize];
   unsigned index;
   unsigned signals;  ///< Barriers at which this wave has arrived.
   bool signalled;    ///< It has arrived at a split barrier, and has yet to wait for it.
+  bool fences;       ///< The barrier at which its lanes wait has a fence before it.
+  /// How many memory instructions it has made, and how many of them it has waited for.
+  std::uint32_t issued[kCounters], finished[kCounters];
   Gathered gathered;
+
+  bool has_waited_for(Ticket ticket) const { return ticket / 2 <= finished[ticket % 2]; }
 };
 
 struct Block {
   explicit Block(unsigned resident_index);
   ~Block();
 
+  BlockView view = {};
   unsigned resident;
   Grid* grid = nullptr;
   std::uint64_t linear_index = 0;
@@ -80,9 +80,7 @@ struct Block {
   std::array<std::uint8_t, kMaxWaves> wave_order = {};
   unsigned turn = 0;  ///< The running wave's place in wave_order.
   unsigned barriers_passed = 0;
-  Votes votes = {}, counted_votes = {};
-  const Kernel* kernel = nullptr;
-  std::vector<const volatile void*> lds_in_use;
+  int sum = 0, last_sum = 0;  ///< For hipemu_barrier_sum().
   Random random;
   void* host_context = nullptr;
   std::unique_ptr<BlockObserver> observer;
@@ -124,6 +122,12 @@ __attribute__((always_inline)) inline void suspend(Lane& lane) noexcept {
 
 /// Performs the wave-wide operation that comes first in the program, and frees its lanes.
 void complete_wave_op(Wave& wave);
+
+/// What a fence does to the wave's counters.
+void wait_for_everything(Wave& wave);
+
+/// Counts the wave in at its block's barrier.
+void arrive(Wave& wave);
 
 /// Fails the launch, and leaves this block without unwinding its stacks.
 [[noreturn]] void abandon(const Lane& lane, std::string why, FaultKind kind = FaultKind::kError);

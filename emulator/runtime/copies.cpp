@@ -7,6 +7,7 @@
 
 #include "emulator/runtime/dry_run.hpp"
 #include "emulator/runtime/host.hpp"
+#include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/observer.hpp"
 #include "emulator/runtime/reports.hpp"
 #include "emulator/runtime/sparse_memory.hpp"
@@ -112,6 +113,14 @@ hipError_t fill(const Rows& rows, Word value, hipStream_t stream) {
 
 Rows one_row(const void* memory, std::size_t bytes) { return {memory, bytes, bytes, 1}; }
 
+// Null if there is no such variable, or these bytes are not within it.
+char* within_symbol(const void* symbol, std::size_t offset, std::size_t bytes) {
+  const Variable* variable = find_variable(symbol);
+  const bool fits = variable != nullptr && offset <= variable->bytes && bytes <= variable->bytes - offset;
+  if (!fits) remember(variable != nullptr ? hipErrorInvalidValue : hipErrorInvalidSymbol);
+  return fits ? static_cast<char*>(variable->address) + offset : nullptr;
+}
+
 hipError_t then_wait(hipError_t error, hipStream_t stream = nullptr) {
   return error == hipSuccess ? hipStreamSynchronize(stream) : error;
 }
@@ -122,12 +131,6 @@ hipError_t copy_unseen(void* to, std::size_t to_pitch, const void* from, std::si
                        std::size_t row_bytes, std::size_t rows, hipStream_t stream) {
   return copy({{to, to_pitch, row_bytes, rows}}, {{from, from_pitch, row_bytes, rows}},
               hipMemcpyDefault, stream, false);
-}
-
-hipError_t copy_symbol(void* to, const void* from, std::size_t bytes, bool to_symbol,
-                       hipStream_t stream) {
-  return copy({one_row(to, bytes), to_symbol}, {one_row(from, bytes), !to_symbol},
-              to_symbol ? hipMemcpyHostToDevice : hipMemcpyDefault, stream, true);
 }
 
 }  // namespace hipemu
@@ -159,6 +162,45 @@ hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemc
 
 hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
   return hipMemcpyWithStream(to, from, bytes, kind, nullptr);
+}
+
+hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice); }
+
+hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost); }
+
+hipError_t hipMemcpyDtoD(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDeviceToDevice); }
+
+hipError_t hipGetSymbolAddress(void** address, const void* symbol) {
+  *address = hipemu::within_symbol(symbol, 0, 0);
+  return *address != nullptr ? hipSuccess : hipPeekAtLastError();
+}
+
+hipError_t hipGetSymbolSize(size_t* bytes, const void* symbol) {
+  if (hipemu::within_symbol(symbol, 0, 0) == nullptr) return hipPeekAtLastError();
+  *bytes = hipemu::find_variable(symbol)->bytes;
+  return hipSuccess;
+}
+
+hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
+                                  hipMemcpyKind /*kind*/, hipStream_t stream) {
+  char* to = hipemu::within_symbol(symbol, offset, bytes);
+  if (to == nullptr) return hipPeekAtLastError();
+  return hipemu::copy({one_row(to, bytes), true}, {one_row(from, bytes)}, hipMemcpyHostToDevice, stream, true);
+}
+
+hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                    hipMemcpyKind /*kind*/, hipStream_t stream) {
+  const char* from = hipemu::within_symbol(symbol, offset, bytes);
+  if (from == nullptr) return hipPeekAtLastError();
+  return hipemu::copy({one_row(to, bytes)}, {one_row(from, bytes), true}, hipMemcpyDefault, stream, true);
+}
+
+hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, hipMemcpyKind kind) {
+  return then_wait(hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, nullptr));
+}
+
+hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset, hipMemcpyKind kind) {
+  return then_wait(hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr));
 }
 
 hipError_t hipMemset2DAsync(void* memory, size_t pitch, int value, size_t row_bytes, size_t rows,

@@ -3,64 +3,78 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <map>
 #include <utility>
 
 #include "emulator/runtime/host.hpp"
+#include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/limits.hpp"
 #include "emulator/runtime/reports.hpp"
 
 namespace hipemu {
 namespace {
 
+constexpr int kThreadsPerComputeUnit = 2048;
+
 thread_local hipError_t last_error = hipSuccess;
 
 std::size_t bytes_in_pages(int name) { return sysconf(name) * sysconf(_SC_PAGESIZE); }
 
 // Launchers size their grids from these, so they are the same on every host.
-constexpr hipDeviceProp_t kProperties = {
-    .name = "HIP emulator (gfx1201 on the CPU)",
-    .gcnArchName = "gfx1201",
-    .totalConstMem = 0x7FFFFFFF,
-    .sharedMemPerBlock = kLdsBytes,
-    .sharedMemPerBlockOptin = kLdsBytes,
-    .sharedMemPerMultiprocessor = kLdsBytes,
-    .maxSharedMemoryPerMultiProcessor = kLdsBytes,
-    .regsPerBlock = 65536,
-    .warpSize = kWaveSize,
-    .maxThreadsPerBlock = kMaxBlockThreads,
-    .maxThreadsPerMultiProcessor = 2048,
-    .maxThreadsDim = {kMaxBlockThreads, kMaxBlockThreads, kMaxBlockThreads},
-    .maxGridSize = {0x7FFFFFFF, 65536, 65536},
-    .clockRate = 1000000,
-    .memoryClockRate = 1000000,
-    .memoryBusWidth = 256,
-    .major = 12,
-    .l2CacheSize = 8 << 20,
-    .managedMemory = 1,
-    .canMapHostMemory = 1};
+hipDeviceProp_t fixed_properties() {
+  const std::size_t lds_bytes = target().lds_bytes;
+  hipDeviceProp_t known = {.sharedMemPerBlock = lds_bytes,
+                           .regsPerBlock = 65536,
+                           .warpSize = static_cast<int>(wave_size()),
+                           .maxThreadsPerBlock = kMaxBlockThreads,
+                           .maxThreadsDim = {kMaxBlockThreads, kMaxBlockThreads, kMaxBlockThreads},
+                           .maxGridSize = {0x7FFFFFFF, 65536, 65536},
+                           .clockRate = 1000000,
+                           .totalConstMem = 0x7FFFFFFF,
+                           .major = target().major,
+                           .minor = target().minor,
+                           .canMapHostMemory = 1,
+                           .memoryClockRate = 1000000,
+                           .memoryBusWidth = 256,
+                           .l2CacheSize = 8 << 20,
+                           .maxThreadsPerMultiProcessor = kThreadsPerComputeUnit,
+                           .sharedMemPerMultiprocessor = lds_bytes,
+                           .managedMemory = 1,
+                           .sharedMemPerBlockOptin = lds_bytes,
+                           .maxSharedMemoryPerMultiProcessor = lds_bytes};
+  std::snprintf(known.gcnArchName, sizeof(known.gcnArchName), "%s", target().name.data());
+  std::snprintf(known.name, sizeof(known.name), "HIP emulator (%s on the CPU)", target().name.data());
+  return known;
+}
 
-constexpr std::pair<hipDeviceAttribute_t, int> kAttributes[] = {
-    {hipDeviceAttributeClockRate, kProperties.clockRate},
-    {hipDeviceAttributeComputeCapabilityMajor, kProperties.major},
-    {hipDeviceAttributeComputeCapabilityMinor, kProperties.minor},
-    {hipDeviceAttributeCooperativeLaunch, kProperties.cooperativeLaunch},
-    {hipDeviceAttributeL2CacheSize, kProperties.l2CacheSize},
-    {hipDeviceAttributeMaxBlockDimX, kProperties.maxThreadsDim[0]},
-    {hipDeviceAttributeMaxBlockDimY, kProperties.maxThreadsDim[1]},
-    {hipDeviceAttributeMaxBlockDimZ, kProperties.maxThreadsDim[2]},
-    {hipDeviceAttributeMaxGridDimX, kProperties.maxGridSize[0]},
-    {hipDeviceAttributeMaxGridDimY, kProperties.maxGridSize[1]},
-    {hipDeviceAttributeMaxGridDimZ, kProperties.maxGridSize[2]},
-    {hipDeviceAttributeMaxRegistersPerBlock, kProperties.regsPerBlock},
-    {hipDeviceAttributeMaxSharedMemoryPerBlock, kLdsBytes},
-    {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, kLdsBytes},
-    {hipDeviceAttributeMaxThreadsPerBlock, kProperties.maxThreadsPerBlock},
-    {hipDeviceAttributeMaxThreadsPerMultiProcessor, kProperties.maxThreadsPerMultiProcessor},
-    {hipDeviceAttributeMemoryBusWidth, kProperties.memoryBusWidth},
-    {hipDeviceAttributeMemoryClockRate, kProperties.memoryClockRate},
-    {hipDeviceAttributeSharedMemPerBlockOptin, kLdsBytes},
-    {hipDeviceAttributeWallClockRate, kProperties.clockRate},
-    {hipDeviceAttributeWarpSize, kProperties.warpSize}};
+std::map<hipDeviceAttribute_t, int> attributes_of(const hipDeviceProp_t& known) {
+  const auto lds_bytes = static_cast<int>(known.sharedMemPerBlock);
+  return {
+    {hipDeviceAttributeClockRate, known.clockRate},
+    {hipDeviceAttributeComputeCapabilityMajor, known.major},
+    {hipDeviceAttributeComputeCapabilityMinor, known.minor},
+    {hipDeviceAttributeCooperativeLaunch, known.cooperativeLaunch},
+    {hipDeviceAttributeL2CacheSize, known.l2CacheSize},
+    {hipDeviceAttributeMaxBlockDimX, known.maxThreadsDim[0]},
+    {hipDeviceAttributeMaxBlockDimY, known.maxThreadsDim[1]},
+    {hipDeviceAttributeMaxBlockDimZ, known.maxThreadsDim[2]},
+    {hipDeviceAttributeMaxGridDimX, known.maxGridSize[0]},
+    {hipDeviceAttributeMaxGridDimY, known.maxGridSize[1]},
+    {hipDeviceAttributeMaxGridDimZ, known.maxGridSize[2]},
+    {hipDeviceAttributeMaxRegistersPerBlock, known.regsPerBlock},
+    {hipDeviceAttributeMaxSharedMemoryPerBlock, lds_bytes},
+    {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, lds_bytes},
+    {hipDeviceAttributeMaxThreadsPerBlock, known.maxThreadsPerBlock},
+    {hipDeviceAttributeMaxThreadsPerMultiProcessor, known.maxThreadsPerMultiProcessor},
+    {hipDeviceAttributeMemoryBusWidth, known.memoryBusWidth},
+    {hipDeviceAttributeMemoryClockRate, known.memoryClockRate},
+    {hipDeviceAttributeSharedMemPerBlockOptin, lds_bytes},
+    {hipDeviceAttributeSharedMemPerMultiprocessor, lds_bytes},
+{hipDeviceAttributeWallClockRate, known.clockRate},
+    {hipDeviceAttributeWarpSize, known.warpSize}};
+}
 
 template <class Value>
 hipError_t answer(Value* out, const Value& value) {
@@ -87,18 +101,8 @@ std::unique_lock<std::recursive_mutex> lock_api() {
 
 hipError_t remember(hipError_t error) { return last_error = error; }
 
-hipError_t check_function_attribute(hipFuncAttribute attribute, int value) {
-  const bool too_much = attribute == hipFuncAttributeMaxDynamicSharedMemorySize &&
-                        static_cast<std::size_t>(value) > kLdsBytes;
-  return too_much ? remember(hipErrorInvalidValue) : hipSuccess;
-}
-
-hipError_t blocks_per_multiprocessor(int* blocks, int threads, std::size_t lds_bytes) {
-  if (threads <= 0) return remember(hipErrorInvalidValue);
-  ++queries_of_compute_units;
-  const int by_lds = kLdsBytes / std::max<std::size_t>(lds_bytes, 1);
-  return answer(blocks, std::min({kProperties.maxThreadsPerMultiProcessor / threads, by_lds,
-                                  kBlocksPerComputeUnit}));
+std::uint64_t hipemu_clock() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace hipemu
@@ -137,7 +141,7 @@ hipError_t hipSetDevice(int device) {
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   if (device != 0) return remember(hipErrorInvalidDevice);
-  hipDeviceProp_t known = hipemu::kProperties;
+  hipDeviceProp_t known = hipemu::fixed_properties();
   known.totalGlobalMem = hipemu::bytes_in_pages(_SC_PHYS_PAGES);
   known.multiProcessorCount = hipemu::queried_compute_units();
   return answer(properties, known);
@@ -148,10 +152,17 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
   if (attribute == hipDeviceAttributeMultiprocessorCount) {
     return answer(value, hipemu::queried_compute_units());
   }
-  for (const auto& [name, known] : hipemu::kAttributes) {
-    if (name == attribute) return answer(value, known);
-  }
-  return remember(hipErrorInvalidValue);
+  static const auto kKnown = hipemu::attributes_of(hipemu::fixed_properties());
+  return kKnown.contains(attribute) ? answer(value, kKnown.at(attribute)) : remember(hipErrorInvalidValue);
+}
+
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, std::size_t lds_bytes) {
+  const hipemu::Kernel* found = hipemu::find_kernel(kernel);
+  if (found == nullptr) return remember(hipErrorInvalidDeviceFunction);
+  if (threads <= 0) return remember(hipErrorInvalidValue);
+  ++hipemu::queries_of_compute_units;
+  const int by_lds = hipemu::target().lds_bytes / std::max<std::size_t>(found->static_lds_bytes + lds_bytes, 1);
+  return answer(blocks, std::min({hipemu::kThreadsPerComputeUnit / threads, by_lds, hipemu::kBlocksPerComputeUnit}));
 }
 
 hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }

@@ -42,7 +42,7 @@ void report_to_dry_run(const Work& work) {
   switch (work.kind) {
     case Work::Kind::kKernel:
       return run.visit({.kind = Queued::Kind::kKernel,
-                        .kernel = kernel_name(identify(work.launch->closure)),
+                        .kernel = kernel_name(work.launch->kernel),
                         .grid = work.launch->shape.grid,
                         .block = work.launch->shape.block});
     case Work::Kind::kMemset:

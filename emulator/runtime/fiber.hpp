@@ -1,8 +1,6 @@
 // One stack for each GPU thread, and the switch between them.
 #pragma once
 
-#include <hipemu/core.h>
-
 #include <cstddef>
 #include <cstdint>
 
@@ -17,6 +15,19 @@ struct AddressRange {
   }
   std::uintptr_t end() const { return begin + bytes; }
 };
+
+// Each GPU thread's stack lies in a slot aligned to its size, with the thread's state at the top,
+// so any address on the stack leads to that state. Thread-local storage would be slower in a
+// shared library.
+inline constexpr unsigned kStackSlotBits = 18;
+inline constexpr std::uintptr_t kStackSlotBytes = std::uintptr_t{1} << kStackSlotBits;
+inline constexpr std::uintptr_t kFiberStateBytes = 256;
+
+inline std::uintptr_t fiber_state(std::uintptr_t address) {
+  // Neighbours are staggered by a page and two lines, or all would share one cache and TLB set.
+  const std::uintptr_t stagger = ((address >> kStackSlotBits) & 31) * (4096 + 128);
+  return (address | (kStackSlotBytes - 1)) + 1 - kFiberStateBytes - stagger;
+}
 
 /// Holds all the stacks.
 extern __attribute__((visibility("hidden"))) AddressRange stack_arena;

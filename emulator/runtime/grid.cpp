@@ -38,9 +38,9 @@ Clock::duration last_block_time = kWorthSharing;
 
 }  // namespace
 
-Grid::Grid(const LaunchShape& launch_shape, const Closure& launch_closure, std::uint64_t order_seed)
-    : shape(launch_shape),
-      closure(launch_closure),
+Grid::Grid(const KernelLaunch& kernel_launch, std::uint64_t order_seed)
+    : launch(kernel_launch),
+      shape(launch.shape),
       seed(order_seed),
       block_count(std::uint64_t{shape.grid.x} * shape.grid.y * shape.grid.z),
       started_(block_count) {
@@ -139,7 +139,7 @@ void Grid::stall(const Lane& lane) {
       abandon(lane, "the emulator cannot start a thread for another block",
               FaultKind::kOutOfMemory);
     }
-    const std::uintptr_t site = lane.path.innermost_first[0];
+    const std::uintptr_t site = lane.polls_at;
     const std::string what = "deadlock: every running block waits, and nothing can end the wait";
     if (sanitized()) add_finding("deadlock", what, lane, site);
     abandon(lane, describe_site(site) + ": " + what, FaultKind::kDeadlock);
@@ -154,8 +154,8 @@ void Grid::fail(std::string why, FaultKind kind) {
   failure_kind_ = kind;
 }
 
-std::unique_ptr<Grid> start_grid(const LaunchShape& shape, const Closure& closure) {
-  return std::make_unique<Grid>(shape, closure, schedule().next());
+std::unique_ptr<Grid> start_grid(const KernelLaunch& launch) {
+  return std::make_unique<Grid>(launch, schedule().next());
 }
 
 namespace {
@@ -178,7 +178,7 @@ void run_turn(Grid& grid, Turn turn) {
   }
   wait_for_workers();
 
-  add_launch(grid.kernel);
+  add_launch(grid.launch.kernel);
   if (grid.failed()) set_fault(grid.failure(), grid.failure_kind());
   flush_findings();
 }

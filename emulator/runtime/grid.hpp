@@ -1,8 +1,6 @@
 // One launch: the order of its blocks, their progress, and its failure.
 #pragma once
 
-#include <hipemu/launch.h>
-
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -13,6 +11,7 @@
 #include <vector>
 
 #include "emulator/runtime/block.hpp"
+#include "emulator/runtime/launch.hpp"
 
 namespace hipemu {
 
@@ -20,7 +19,7 @@ enum class Turn { kOneBlock, kAllBlocks };
 
 class Grid {
  public:
-  Grid(const LaunchShape& launch_shape, const Closure& launch_closure, std::uint64_t order_seed);
+  Grid(const KernelLaunch& kernel_launch, std::uint64_t order_seed);
 
   /// Says how many more blocks may start. Those that a running block waits for always may.
   void begin_turn(Turn turn);
@@ -41,11 +40,10 @@ class Grid {
   const std::string& failure() const { return failure_; }
   FaultKind failure_kind() const { return failure_kind_; }
 
+  const KernelLaunch& launch;  ///< Its stream keeps it until the grid has ended.
   const LaunchShape shape;
-  const Closure closure;
   const std::uint64_t seed;
   const std::uint64_t block_count;
-  std::atomic<const Kernel*> kernel = nullptr;
 
  private:
   std::optional<std::uint64_t> claim();
@@ -66,7 +64,7 @@ class Grid {
 };
 
 /// Picks the order of a launch's blocks. None of them runs yet.
-std::unique_ptr<Grid> start_grid(const LaunchShape& shape, const Closure& closure);
+std::unique_ptr<Grid> start_grid(const KernelLaunch& launch);
 
 /// Runs blocks, and reports their kernel and any fault. Returns whether the launch is over.
 bool run_grid(Grid& grid, Turn turn);

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <hipemu/control.h>
-#include <hipemu/launch.h>
 
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <mutex>
+
+#include "emulator/runtime/launch.hpp"
 
 namespace hipemu {
 
@@ -16,18 +17,6 @@ std::unique_lock<std::recursive_mutex> lock_api();
 
 /// Keeps an error for hipGetLastError, and returns it.
 hipError_t remember(hipError_t error);
-
-/// A kernel with its arguments, as they were at the launch.
-struct KernelLaunch {
-  KernelLaunch(const LaunchShape& launch_shape, const Closure& launch_closure)
-      : shape(launch_shape), closure(launch_closure) {}
-  KernelLaunch(const KernelLaunch&) = delete;
-  KernelLaunch& operator=(const KernelLaunch&) = delete;
-  ~KernelLaunch() { closure.destroy(closure.state); }
-
-  const LaunchShape shape;
-  const Closure closure;
-};
 
 /// What a stream can be given to do.
 struct Work {

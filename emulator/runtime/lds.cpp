@@ -1,51 +1,41 @@
 #include "emulator/runtime/lds.hpp"
 
-#include <algorithm>
+#include <sys/mman.h>
+
+#include <atomic>
 #include <cstring>
-#include <vector>
+#include <span>
 
 #include "emulator/runtime/grid.hpp"
 #include "emulator/runtime/observer.hpp"
 
-// Every `extern __shared__` array is rewritten to this symbol. The second half absorbs overruns.
-extern "C" {
-alignas(hipemu::kLdsBytes) __thread unsigned char hipemu_dynamic_lds[2 * hipemu::kLdsBytes];
-}
-
 namespace hipemu {
-namespace {
 
-std::vector<LdsArray (*)()>& namespace_scope_arrays() {
-  static std::vector<LdsArray (*)()> arrays;
-  return arrays;
+unsigned char* map_lds() {
+  // The kernel takes a free address that it is offered, and these are far from those it picks.
+  static std::atomic<std::uintptr_t> next_multiple = 16;
+  const std::size_t bytes = kLdsMargin + (sanitized() ? kLdsAddresses : 4 * kLdsSpacing);
+  for (int tries = 0; tries < 4096; ++tries) {
+    auto* wanted = reinterpret_cast<unsigned char*>((next_multiple++ << 32) - kLdsMargin);
+    void* memory = mmap(wanted, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) break;
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
+    if (memory == wanted) return wanted + kLdsMargin;
+    munmap(memory, bytes);
+  }
+  return nullptr;
 }
-
-void add(Block& block, const LdsArray& array) {
-  if (std::ranges::find(block.lds_in_use, array.begin) != block.lds_in_use.end()) return;
-  block.lds_in_use.push_back(array.begin);
-  std::memset(const_cast<void*>(array.begin), unwritten_byte(), array.bytes);
-  if (block.observer) block.observer->add_lds(array);
-}
-
-}  // namespace
 
 void reset_lds(Block& block) {
-  block.lds_in_use.clear();
-  add(block, {hipemu_dynamic_lds, block.grid->shape.dynamic_lds, "extern __shared__"});
-  for (const auto locate : namespace_scope_arrays()) add(block, locate());
-}
-
-void use_lds(const volatile void* begin, std::size_t bytes, const char* name) {
-  Lane& lane = this_lane();
-  lane.declares_lds = false;
-  add(*lane.wave->block, {begin, bytes, name});
-}
-
-void begin_lds() { this_lane().declares_lds = true; }
-
-bool declare_lds(LdsArray (*locate)()) {
-  namespace_scope_arrays().push_back(locate);
-  return true;
+  const Kernel& kernel = *block.grid->launch.kernel;
+  const Field dynamic = {"extern __shared__", kernel.dynamic_lds_offset,
+                         static_cast<std::uint32_t>(block.grid->shape.dynamic_lds)};
+  const auto add = [&](const Field& array) {
+    std::memset(block.view.lds + array.offset, unwritten_byte(), array.bytes);
+    if (block.observer) block.observer->add_lds(array, &array == &dynamic);
+  };
+  for (const Field& array : std::span(kernel.lds_arrays, kernel.lds_array_count)) add(array);
+  add(dynamic);
 }
 
 }  // namespace hipemu

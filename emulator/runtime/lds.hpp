@@ -1,12 +1,17 @@
-// LDS is thread-local storage: a host thread runs one block at a time.
+// The memory that stands for a resident block's LDS.
 #pragma once
 
 #include "emulator/runtime/block.hpp"
 
 namespace hipemu {
 
-/// Poisons the dynamic LDS and the variables at namespace scope. Those in functions are poisoned
-/// when the block first reaches them, so a block pays only for its own kernel's.
+/// Addresses before the LDS that a kernel's underruns may touch.
+inline constexpr std::size_t kLdsMargin = 65536;
+
+/// The start of an LDS that lasts as long as the process, or null if there is no memory for it.
+unsigned char* map_lds();
+
+/// Poisons the arrays of the block's kernel, and shows them to the sanitizer.
 void reset_lds(Block& block);
 
 }  // namespace hipemu

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/reports.hpp"
 
 namespace hipemu {
@@ -31,16 +32,65 @@ int requested_compute_units() {
   return is_number && count >= 1 && count <= kMostComputeUnits ? count : 0;
 }
 
+std::string_view requested_arithmetic() {
+  const char* value = std::getenv("HIPEMU_ARITHMETIC");
+  return value != nullptr && *value != '\0' ? value : "plain";
+}
+
+std::optional<Arithmetic> model_of(Family family) {
+  switch (family) {
+    case Family::kCdna2:
+      return Arithmetic::kCdna2;
+    case Family::kCdna3:
+      return Arithmetic::kCdna3;
+    case Family::kRdna3:
+      return Arithmetic::kRdna3;
+    case Family::kRdna4:
+      return Arithmetic::kRdna4;
+    default:
+      return std::nullopt;
+  }
+}
+
+const Module& first_module() {
+  static constexpr Module kNone = {.target = kTargets[0].name.data(), .wave_size = 32};
+  return modules().empty() ? kNone : modules()[0];
+}
+
+std::string describe_gpu(const Module& module) {
+  return module.target + (" with waves of " + std::to_string(module.wave_size));
+}
+
 }  // namespace
 
+const Target& target() {
+  static const Target& found = *find_target(first_module().target);
+  return found;
+}
+
+unsigned wave_size() { return first_module().wave_size; }
+
+std::optional<Arithmetic> modelled_arithmetic() {
+  static const bool is_asked = requested_arithmetic() == "modelled";
+  return is_asked ? model_of(target().family) : std::nullopt;
+}
+
 std::string environment_error() {
+  for (const Module& module : modules()) {
+    if (describe_gpu(module) == describe_gpu(first_module())) continue;
+    return "its files were compiled for different GPUs: " + describe_gpu(first_module()) + ", and " + describe_gpu(module);
+  }
+  if (const std::string asked(requested_arithmetic()); asked != "plain" && !modelled_arithmetic()) {
+    return asked == "modelled" ? "HIPEMU_ARITHMETIC is 'modelled', but no model of " + std::string(target().name) + " is known"
+                               : "HIPEMU_ARITHMETIC must be 'plain' or 'modelled', not '" + asked + "'";
+  }
   if (requested_compute_units() != 0) return "";
   return std::string(kComputeUnitsVariable) + " must be a whole number from 1 to " +
          std::to_string(kMostComputeUnits) + ", not '" + std::getenv(kComputeUnitsVariable) + "'";
 }
 
 int compute_units() {
-  static const int count = requested_compute_units();
+  static const int count = environment_error().empty() ? requested_compute_units() : 0;
   if (count == 0) abort_with(environment_error());
   return count;
 }

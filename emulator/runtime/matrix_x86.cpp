@@ -26,13 +26,13 @@ HIPEMU_AVX2 HIPEMU_STEP __m128i load(const std::uint32_t* words) {
 // Eight elements from each of two lanes. An e4m3 value comes out divided by 256.
 HIPEMU_AVX2 HIPEMU_STEP __m256i widen(Element type, const std::uint32_t* low,
                                       const std::uint32_t* high) {
-  if (type == Element::kHalf || type == Element::kBfloat) {
+  if (type == Element::kF16 || type == Element::kBf16) {
     return _mm256_set_m128i(load(high), load(low));
   }
   const __m128i bytes = _mm_unpacklo_epi64(load(low), load(high));
-  if (type == Element::kUint8) return _mm256_cvtepu8_epi16(bytes);
+  if (type == Element::kU8) return _mm256_cvtepu8_epi16(bytes);
   const __m256i words = _mm256_cvtepi8_epi16(bytes);
-  if (type == Element::kInt8) return words;
+  if (type == Element::kI8) return words;
   if (type == Element::kBf8) return _mm256_slli_epi16(words, 8);
   // The shift leaves the sign in the top two bits. Adding one to the code flips the lower of them
   // only for NaN, so their difference is the top bit of the f16 exponent.
@@ -79,17 +79,17 @@ HIPEMU_AVX2 HIPEMU_STEP void widen_all(Element left, Element right, const LaneSl
     operands.right[i] = widen(right, slots[i].right, slots[i + 16].right);
 }
 
-HIPEMU_AVX2 void prepare(MatrixOp operation, const LaneSlot* slots, Operands& operands) {
+HIPEMU_AVX2 void prepare(const MatrixOp& operation, const LaneSlot* slots, Operands& operands) {
   // The common pairs get a copy without branches.
   if (operation.left == Element::kFp8 && operation.right == Element::kFp8) {
     widen_all(Element::kFp8, Element::kFp8, slots, operands);
-  } else if (operation.left == Element::kHalf || operation.left == Element::kBfloat) {
-    widen_all(Element::kHalf, Element::kHalf, slots, operands);
+  } else if (operation.left == Element::kF16 || operation.left == Element::kBf16) {
+    widen_all(Element::kF16, Element::kF16, slots, operands);
   } else {
     widen_all(operation.left, operation.right, slots, operands);
   }
-  operands.wide = operation.left >= Element::kInt8     ? Wide::kInteger
-                  : operation.left == Element::kBfloat ? Wide::kBfloat
+  operands.wide = operation.left >= Element::kI8     ? Wide::kInteger
+                  : operation.left == Element::kBf16 ? Wide::kBfloat
                                                        : Wide::kHalf;
   operands.scale = (operation.left == Element::kFp8 ? 256.0F : 1.0F) *
                    (operation.right == Element::kFp8 ? 256.0F : 1.0F);
@@ -121,7 +121,7 @@ HIPEMU_AVX2 HIPEMU_STEP void accumulate(Wide wide, float scale, __m256 sums, Lan
 
 }  // namespace
 
-HIPEMU_AVX2 void multiply_avx2(MatrixOp operation, LaneSlot* slots) {
+HIPEMU_AVX2 void multiply_avx2(const MatrixOp& operation, LaneSlot* slots) {
   Operands operands;
   prepare(operation, slots, operands);
   const Wide wide = operands.wide;
@@ -148,7 +148,7 @@ HIPEMU_AVX2 void multiply_avx2(MatrixOp operation, LaneSlot* slots) {
   }
 }
 
-HIPEMU_AVX512 void multiply_avx512(MatrixOp operation, LaneSlot* slots) {
+HIPEMU_AVX512 void multiply_avx512(const MatrixOp& operation, LaneSlot* slots) {
   Operands operands;
   prepare(operation, slots, operands);
   const Wide wide = operands.wide;

@@ -156,6 +156,10 @@ hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
   return hipemu::allocate_now(memory, bytes, MemoryState::kDefined, true);
 }
 
+hipError_t hipHostAlloc(void** memory, std::size_t bytes, unsigned flags) { return hipHostMalloc(memory, bytes, flags); }
+
+hipError_t hipMallocHost(void** memory, std::size_t bytes) { return hipHostMalloc(memory, bytes); }
+
 hipError_t hipMallocPitch(void** memory, std::size_t* pitch, std::size_t row_bytes,
                           std::size_t rows) {
   *pitch = (row_bytes + 255) / 256 * 256;
@@ -192,6 +196,8 @@ hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
 }
 
 hipError_t hipHostFree(void* memory) { return hipFree(memory); }
+
+hipError_t hipFreeHost(void* memory) { return hipFree(memory); }
 
 hipError_t hipHostRegister(void* host, std::size_t bytes, unsigned /*flags*/) {
   const auto lock = hipemu::lock_api();

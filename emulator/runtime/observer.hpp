@@ -12,6 +12,15 @@
 
 namespace hipemu {
 
+/// One call of hipemu_atomic().
+struct Atomic {
+  void* address;
+  unsigned bytes;
+  Combine combine;  ///< Null for a load.
+  std::uint64_t operand, expected;
+  bool reads, is_integer;
+};
+
 /// Follows the blocks that run on one host thread.
 class BlockObserver {
  public:
@@ -19,9 +28,11 @@ class BlockObserver {
 
   virtual void begin_block() = 0;
   virtual void end_block() = 0;
-  virtual void add_lds(const LdsArray& array) = 0;
+  virtual void add_lds(const Field& array, bool is_dynamic) = 0;
   /// The lanes of `wave` have met at a wave-wide operation.
   virtual void wave_met(const Wave& wave) = 0;
+  /// It has waited for some of the instructions of this counter.
+  virtual void waited(const Wave& wave, Counter counter) = 0;
   virtual void arrive(const Wave& wave) = 0;
   /// Every wave has arrived at the barrier.
   virtual void open_barrier() = 0;

@@ -52,7 +52,7 @@ bool take_turn(Operation& operation) {
   if (!work.launch) return true;
   if (!operation.grid) {
     if (has_fault()) return true;
-    operation.grid = start_grid(work.launch->shape, work.launch->closure);
+    operation.grid = start_grid(*work.launch);
   }
   return run_grid(*operation.grid, queues().interleaved ? Turn::kOneBlock : Turn::kAllBlocks);
 }

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "emulator/runtime/grid.hpp"
 #include "emulator/runtime/kernels.hpp"
 #include "emulator/runtime/source_lines.hpp"
 
@@ -65,7 +66,7 @@ std::string describe_index(dim3 index) {
 
 std::string describe_thread(const Lane& lane) {
   const Block& block = *lane.wave->block;
-  return std::string(kernel_name(block.kernel)) + ", block " + describe_index(block_index(block)) +
+  return std::string(kernel_name(block.grid->launch.kernel)) + ", block " + describe_index(block_index(block)) +
          ", thread " + describe_index(thread_index(lane));
 }
 
@@ -128,7 +129,7 @@ void add_finding(const char* kind, const std::string& what, const Lane& lane, st
   const Block& block = *lane.wave->block;
   state.findings.push_back({.kind = kind,
                             .message = where + ": " + what + " (" + describe_thread(lane) + ")",
-                            .kernel = kernel_name(block.kernel),
+                            .kernel = kernel_name(block.grid->launch.kernel),
                             .file = lines.front().file,
                             .line = lines.front().line,
                             .block = block_index(block),

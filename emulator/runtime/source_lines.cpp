@@ -17,12 +17,6 @@
 namespace hipemu {
 namespace {
 
-bool is_system_header(std::string_view file) {
-  return file.find("/include/c++/") != std::string_view::npos ||
-         file.find("/include/hipemu/") != std::string_view::npos ||
-         file.find("/include/hip/") != std::string_view::npos;
-}
-
 // addr2line comes with the linker, so it is wherever kernels are built.
 std::vector<SourceLine> ask_addr2line(const std::string& library, const char* offset) {
   std::istringstream answer;

@@ -1,6 +1,5 @@
-// HIP's streams, events and launches. Their work goes to a capture, a dry run or a queue.
+// HIP's streams and events. Their work goes to a capture, a dry run or a queue.
 #include <hipemu/control.h>
-#include <hipemu/launch.h>
 
 #include <chrono>
 #include <map>
@@ -60,15 +59,6 @@ hipError_t wait_for_event(const StreamPointer& stream, const Event& event) {
   return hipSuccess;
 }
 
-bool is_launchable(const LaunchShape& shape) {
-  const auto fits = [](std::uint64_t blocks, std::uint64_t threads) {
-    return blocks > 0 && threads > 0 && threads <= kMaxBlockThreads && blocks * threads <= ~0U;
-  };
-  return fits(shape.grid.x, shape.block.x) && fits(shape.grid.y, shape.block.y) &&
-         fits(shape.grid.z, shape.block.z) &&
-         shape.block.x * shape.block.y * shape.block.z <= kMaxBlockThreads;
-}
-
 }  // namespace
 
 StreamPointer find_stream(hipStream_t handle) {
@@ -96,14 +86,6 @@ hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
 }
 
 hipError_t hold_back(hipStream_t stream) { return submit(stream, {.kind = Work::Kind::kDelay}); }
-
-hipError_t launch(const LaunchShape& shape, Closure closure) {
-  if (on_fiber()) abandon(this_lane(), "the emulator cannot launch a kernel from device code");
-  auto kernel = std::make_shared<const KernelLaunch>(shape, closure);
-  if (!is_launchable(shape)) return remember(hipErrorInvalidConfiguration);
-  if (shape.dynamic_lds > kLdsBytes) return remember(hipErrorInvalidValue);
-  return submit(shape.stream, {.kind = Work::Kind::kKernel, .launch = std::move(kernel)});
-}
 
 hipError_t finish_stream(hipStream_t stream) {
   // The empty operation picks up the null stream's implied dependencies.

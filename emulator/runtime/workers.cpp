@@ -1,6 +1,5 @@
 #include "emulator/runtime/workers.hpp"
 
-#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -8,7 +7,6 @@
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
-#include <span>
 
 namespace hipemu {
 namespace {
@@ -44,28 +42,11 @@ Pool& pool() {
   }
 }
 
-// The C library takes a thread's thread-local variables out of its stack, and every __shared__
-// array is one. Under the sanitizer each takes 64 KiB, so many kernels can fill a default stack.
-std::size_t stack_bytes() {
-  constexpr std::size_t kForCalls = std::size_t{2} << 20;  // kernels run on their fibers' stacks
-  std::size_t bytes = kForCalls;
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, std::size_t, void* sum) {
-        for (const auto& segment : std::span(module->dlpi_phdr, module->dlpi_phnum)) {
-          if (segment.p_type == PT_TLS)
-            *static_cast<std::size_t*>(sum) += segment.p_memsz + 4 * segment.p_align;
-        }
-        return 0;
-      },
-      &bytes);
-  return bytes;
-}
-
 bool start_thread(Pool& shared) {
   if (shared.threads + 1 >= resident_blocks()) return false;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, stack_bytes());
+  pthread_attr_setstacksize(&attributes, std::size_t{2} << 20);  // Kernels have their own stacks.
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread;
   auto* resident = reinterpret_cast<void*>(std::uintptr_t{shared.threads + 1});

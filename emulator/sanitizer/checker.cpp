@@ -74,36 +74,63 @@ void Checker::begin_block() {
   number_ = shared_.launch->first_block + block_.linear_index;
   order_.begin(shared_.launch->publications, number_, block_.wave_count);
   lds_arrays_.clear();
+  for (unsigned wave = 0; wave < block_.wave_count; ++wave) loadings_[wave].clear();
   recent_.fill({});
 }
 
-void Checker::add_lds(const LdsArray& array) {
-  const auto begin = reinterpret_cast<std::uintptr_t>(array.begin);
-  // The dynamic array keeps its address from launch to launch, but not its size.
-  Shadow& shadow =
-      lds_shadows_.try_emplace(begin, lds_arrays_.empty() ? kLdsBytes : array.bytes).first->second;
-  lds_arrays_.push_back({.range = {begin, array.bytes}, .lds = &shadow, .name = array.name});
+void Checker::add_lds(const Field& array, bool is_dynamic) {
+  Shadow& shadow = lds_shadows_.try_emplace(is_dynamic ? nullptr : &array, is_dynamic ? target().lds_bytes : array.bytes).first->second;
+  lds_arrays_.push_back({.range = range_of(block_.view.lds + array.offset, array.bytes), .lds = &shadow, .name = array.name});
+}
+
+void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket, Arrival arrival) {
+  settle();
+  for (const Area& array : lds_arrays_) {
+    if (!array.range.contains(range.begin, range.bytes)) continue;
+    const Loading loading = {.shadow = array.lds,
+                             .offset = static_cast<std::uint32_t>(range.begin - array.range.begin),
+                             .bytes = static_cast<std::uint32_t>(range.bytes),
+                             .ticket = ticket,
+                             .tick = order_.clock(lane.wave->index)};
+    array.lds->for_each(loading.offset, loading.bytes, [&](Cell& cell) { cell.write.arrival = arrival; });
+    loadings_[lane.wave->index].push_back(loading);
+  }
+}
+
+void Checker::waited(const Wave& wave, Counter counter) {
+  if (counter == kLdsCounter) return order_.land(wave.index);
+  std::deque<Loading>& loadings = loadings_[wave.index];
+  for (; !loadings.empty() && wave.has_waited_for(loadings.front().ticket); loadings.pop_front()) {
+    const Loading& done = loadings.front();
+    done.shadow->for_each(done.offset, done.bytes, [&](Cell& cell) {
+      if (cell.write.wave != wave.index || cell.write.tick != done.tick) return;
+      cell.write.arrival = Arrival::kLoaded;
+      cell.write.tick = order_.clock(wave.index);
+    });
+  }
+  order_.tick(wave.index);
 }
 
 HIPEMU_HOT Access Checker::record_of(const Touch& touch) const {
-  return {number_,
-          order_.clock(touch.lane.thread / kWaveSize),
-          pack_site(touch.site),
-          touch.lane.thread,
-          static_cast<std::uint16_t>(block_.resident),
-          touch.writes,
-          touch.is_atomic,
-          false};
+  const unsigned wave = touch.lane.wave->index;
+  return {.block = number_,
+          .tick = order_.clock(wave),
+          .site = pack_site(touch.site),
+          .thread = touch.lane.thread,
+          .wave = static_cast<std::uint16_t>(wave),
+          .resident = static_cast<std::uint16_t>(block_.resident),
+          .writes = touch.writes,
+          .is_atomic = touch.is_atomic};
 }
 
 HIPEMU_HOT void Checker::check_lds(const Touch& touch, const Area& area) {
   const Access access = record_of(touch);
   const auto races = [&](const Access& earlier) {
-    return earlier.block == number_ && !order_.follows_in_block(access.thread, earlier) &&
+    return earlier.block == number_ && !order_.follows_in_block(access, earlier) &&
            !(earlier.is_atomic && touch.is_atomic);
   };
   const auto is_own = [&](const Access& earlier) {
-    return earlier.block == number_ && earlier.wave() == access.wave();
+    return earlier.block == number_ && earlier.wave == access.wave;
   };
   bool uninitialized = false;
   std::optional<Access> conflict;
@@ -129,7 +156,7 @@ void Checker::check_global(const Touch& touch, const Area& area) {
     if (earlier.is_atomic && (touch.is_atomic || order_.has_read_atomically(touch.address))) {
       return false;
     }
-    return !order_.follows_other_block(access.wave(), earlier);
+    return !order_.follows_other_block(access.wave, earlier);
   };
   if (touch.writes && !touch.is_atomic) {
     shared_.stores[block_.resident].address.store(touch.address, std::memory_order_relaxed);
@@ -196,16 +223,12 @@ std::optional<Checker::Area> Checker::find_area(const Touch& touch) {
     return Area{.range = region->range,
                 .global = region->state == MemoryState::kReadOnly ? nullptr : region};
   }
-  const Closure& closure = block_.grid->closure;
-  for (const AddressRange runtime_data :
-       {range_of(static_cast<char*>(closure.state), closure.bytes), range_of(touch.lane.wave)}) {
-    if (runtime_data.contains(touch.address)) return Area{.range = runtime_data};
-  }
-  // The guard of a __shared__ variable with a constructor, or another library's data.
+  const auto& arguments = block_.grid->launch.arguments;
+  const AddressRange packed = range_of(arguments.data(), arguments.size() * sizeof(arguments[0]));
+  if (packed.contains(touch.address)) return Area{.range = packed};
+  // A __device__ variable is part of its library.
   Dl_info library;
-  if (!touch.lane.declares_lds && dladdr(reinterpret_cast<void*>(touch.address), &library) == 0) {
-    report_stray(touch);
-  }
+  if (dladdr(reinterpret_cast<void*>(touch.address), &library) == 0) report_stray(touch);
   return std::nullopt;
 }
 
@@ -224,10 +247,13 @@ void Checker::check_anywhere(Touch touch) {
 }
 
 template <bool kWrites>
-HIPEMU_HOT void Checker::check(const Lane& lane, std::uintptr_t address, std::size_t bytes,
+HIPEMU_HOT void Checker::check(Lane& lane, std::uintptr_t address, std::size_t bytes,
                                std::uintptr_t site) {
   if (unsettled_) settle();
   const Touch touch{lane, address, bytes, site, !kWrites, kWrites, false};
+  // One instruction moves at most 16 bytes. See count_plain_accesses().
+  const bool in_lds = (address ^ reinterpret_cast<std::uintptr_t>(block_.view.lds)) >> 32 == 0;
+  lane.view.uncounted[in_lds ? kLdsCounter : kGlobalCounter] += (bytes + 15) / 16;
   const Area& area = recent_[site % recent_.size()];
   if (area.range.contains(address, bytes)) [[likely]] {
     if (area.lds != nullptr) return check_lds(touch, area);
@@ -293,92 +319,60 @@ std::uint64_t Checker::volatile_flag(Lane& lane, const Atomic& operation, std::u
 
 namespace {
 
-template <bool kWrites>
-__attribute__((noinline)) void check_on_fiber(std::uintptr_t address, std::size_t bytes,
-                                              std::uintptr_t site) {
-  const Lane& lane = this_lane();
-  static_cast<Checker&>(*lane.wave->block->observer).check<kWrites>(lane, address, bytes, site);
-}
+Checker& checker_of(const Lane& lane) { return static_cast<Checker&>(*lane.wave->block->observer); }
 
-// Host code is instrumented too, and a thread's own variables are of no interest.
+// A thread's own variables are of no interest.
 template <bool kWrites>
-HIPEMU_HOT void hook(const void* pointer, std::size_t bytes) {
+HIPEMU_HOT void check_plain(const void* pointer, std::size_t bytes, const void* site) {
   const auto address = reinterpret_cast<std::uintptr_t>(pointer);
-  if (stack_arena.contains(address) || !on_fiber() || bytes == 0) return;
-  check_on_fiber<kWrites>(address, bytes,
-                          reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
-}
-
-std::uint64_t stored_value(std::uint64_t /*old*/, std::uint64_t operand,
-                           std::uint64_t /*expected*/) {
-  return operand;
+  if (stack_arena.contains(address) || bytes == 0) return;
+  Lane& lane = this_lane();
+  checker_of(lane).check<kWrites>(lane, address, bytes, reinterpret_cast<std::uintptr_t>(site));
 }
 
 // Loads if there is no `value` to store.
-template <class Word>
-HIPEMU_HOT Word flag_hook(Word* flag, std::optional<Word> value = std::nullopt) {
+std::uint64_t access_flag(void* flag, unsigned bytes, std::optional<std::uint64_t> value, const void* site) {
   const auto address = reinterpret_cast<std::uintptr_t>(flag);
-  if (on_fiber() && !stack_arena.contains(address) && address % sizeof(Word) == 0) {
-    Lane& lane = this_lane();
-    const Atomic operation = {.address = flag,
-                              .bytes = sizeof(Word),
-                              .combine = value ? stored_value : nullptr,
-                              .operand = value.value_or(0),
-                              .reads = !value,
-                              .is_integer = true};
-    return static_cast<Checker&>(*lane.wave->block->observer)
-        .volatile_flag(lane, operation,
-                       reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
+  if (stack_arena.contains(address) || address % bytes != 0) {
+    std::uint64_t word = value.value_or(0);
+    value ? check_plain<true>(flag, bytes, site) : check_plain<false>(flag, bytes, site);
+    value ? std::memcpy(flag, &word, bytes) : std::memcpy(&word, flag, bytes);
+    return word;
   }
-  Word word = value.value_or(0);
-  value ? hook<true>(flag, sizeof(Word)) : hook<false>(flag, sizeof(Word));
-  value ? std::memcpy(flag, &word, sizeof(Word)) : std::memcpy(&word, flag, sizeof(Word));
-  return word;
+  const Combine store = [](std::uint64_t, std::uint64_t operand, std::uint64_t) { return operand; };
+  const Atomic operation = {.address = flag,
+                            .bytes = bytes,
+                            .combine = value ? store : nullptr,
+                            .operand = value.value_or(0),
+                            .reads = !value,
+                            .is_integer = true};
+  Lane& lane = this_lane();
+  return checker_of(lane).volatile_flag(lane, operation, reinterpret_cast<std::uintptr_t>(site));
 }
 
 }  // namespace
+
+void hipemu_read(const void* address, std::uint64_t bytes) { check_plain<false>(address, bytes, __builtin_return_address(0)); }
+
+void hipemu_write(const void* address, std::uint64_t bytes) { check_plain<true>(address, bytes, __builtin_return_address(0)); }
+
+std::uint64_t hipemu_read_flag(void* address, unsigned bytes) {
+  return access_flag(address, bytes, std::nullopt, __builtin_return_address(0));
+}
+
+void hipemu_write_flag(void* address, unsigned bytes, std::uint64_t value) {
+  access_flag(address, bytes, value, __builtin_return_address(0));
+}
+
+void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket, unsigned compiler_waits) {
+  const Lane& lane = this_lane();
+  checker_of(lane).begin_loading(lane, range_of(address, bytes), ticket, compiler_waits != 0 ? Arrival::kAwaited : Arrival::kLoading);
+}
+
+void hipemu_use(Ticket ticket) {
+  const Lane& lane = this_lane();
+  if (lane.wave->has_waited_for(ticket)) return;
+  report_early_use(lane, ticket, reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
+}
+
 }  // namespace hipemu
-
-// What -fsanitize=kernel-address makes the compiler call.
-extern "C" {
-
-#define HIPEMU_HOOKS(bytes)                                                                 \
-  void __asan_load##bytes##_noabort(void* address) { hipemu::hook<false>(address, bytes); } \
-  void __asan_store##bytes##_noabort(void* address) { hipemu::hook<true>(address, bytes); }
-HIPEMU_HOOKS(1)
-HIPEMU_HOOKS(2)
-HIPEMU_HOOKS(4)
-HIPEMU_HOOKS(8)
-HIPEMU_HOOKS(16)
-
-void __asan_loadN_noabort(void* address, std::size_t bytes) { hipemu::hook<false>(address, bytes); }
-void __asan_storeN_noabort(void* address, std::size_t bytes) { hipemu::hook<true>(address, bytes); }
-
-void* __asan_memmove(void* to, const void* from, std::size_t bytes) {
-  hipemu::hook<false>(from, bytes);
-  hipemu::hook<true>(to, bytes);
-  return std::memmove(to, from, bytes);
-}
-void* __asan_memcpy(void* to, const void* from, std::size_t bytes)
-    __attribute__((alias("__asan_memmove")));
-
-void* __asan_memset(void* to, int value, std::size_t bytes) {
-  hipemu::hook<true>(to, bytes);
-  return std::memset(to, value, bytes);
-}
-
-void __asan_handle_no_return() {}
-
-// What emulator/rewrite/volatile_flags.cpp makes it call.
-#define HIPEMU_FLAG_HOOKS(bits)                                                          \
-  std::uint##bits##_t hipemu_load_flag_i##bits(std::uint##bits##_t* flag) {              \
-    return hipemu::flag_hook(flag);                                                      \
-  }                                                                                      \
-  void hipemu_store_flag_i##bits(std::uint##bits##_t value, std::uint##bits##_t* flag) { \
-    hipemu::flag_hook(flag, std::optional(value));                                       \
-  }
-HIPEMU_FLAG_HOOKS(8)
-HIPEMU_FLAG_HOOKS(16)
-HIPEMU_FLAG_HOOKS(32)
-HIPEMU_FLAG_HOOKS(64)
-}

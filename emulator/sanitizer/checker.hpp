@@ -4,8 +4,8 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "emulator/runtime/observer.hpp"
@@ -51,14 +51,18 @@ class Checker final : public BlockObserver {
 
   /// A plain load or store.
   template <bool kWrites>
-  void check(const Lane& lane, std::uintptr_t address, std::size_t bytes, std::uintptr_t site);
+  void check(Lane& lane, std::uintptr_t address, std::size_t bytes, std::uintptr_t site);
 
   /// Checks and performs a volatile load or store of an integer that may be a flag.
   std::uint64_t volatile_flag(Lane& lane, const Atomic& operation, std::uintptr_t site);
 
+  /// See hipemu_loading_lds().
+  void begin_loading(const Lane& lane, AddressRange range, Ticket ticket, Arrival arrival);
+
   void begin_block() override;
   void end_block() override { settle(); }
-  void add_lds(const LdsArray& array) override;
+  void add_lds(const Field& array, bool is_dynamic) override;
+  void waited(const Wave& wave, Counter counter) override;
   void wave_met(const Wave& wave) override { order_.tick(wave.index); }
   void arrive(const Wave& wave) override { order_.arrive(wave.index); }
   void open_barrier() override { order_.open_barrier(); }
@@ -82,6 +86,14 @@ class Checker final : public BlockObserver {
     Area area;
     Access conflict;
     std::vector<char> old_value;
+  };
+
+  /// A load on its way to LDS.
+  struct Loading {
+    Shadow* shadow;
+    std::uint32_t offset, bytes;
+    Ticket ticket;
+    std::uint32_t tick;
   };
 
   Access record_of(const Touch& touch) const;
@@ -109,10 +121,14 @@ class Checker final : public BlockObserver {
   bool unsettled_ = false;
   std::optional<Suspect> suspect_;
   std::vector<Area> lds_arrays_;
-  std::unordered_map<std::uintptr_t, Shadow> lds_shadows_;
+  std::map<const Field*, Shadow> lds_shadows_;  ///< Null stands for every dynamic array.
+  std::array<std::deque<Loading>, kMaxWaves> loadings_;
   /// Indexed by call site: one instruction mostly stays within one buffer.
   std::array<Area, 128> recent_;
 };
+
+/// In messages.cpp.
+void report_early_use(const Lane& lane, Ticket ticket, std::uintptr_t site);
 
 std::int32_t pack_site(std::uintptr_t site);
 std::uintptr_t unpack_site(std::int32_t packed);

@@ -31,6 +31,7 @@ const History* BlockOrder::joined(const History* left, const History* right) {
 
 void BlockOrder::absorb(View& view, const View& other) {
   raise(view.known, other.known);
+  raise(view.landed, other.landed);
   raise(view.fenced, other.fenced);
   if (other.received == nullptr || other.received == view.received) return;
   const std::lock_guard lock(publications_->mutex);
@@ -50,7 +51,10 @@ void BlockOrder::pass_barrier(unsigned wave) {
 void BlockOrder::exchange_in_lds(unsigned wave, std::uintptr_t address, bool reads, bool writes) {
   View& flag = lds_flags_[address];
   if (reads) absorb(views_[wave], flag);
-  if (writes) absorb(flag, views_[wave]);
+  if (!writes) return;
+  // A wave's accesses to LDS happen in order, so its earlier stores land before the flag.
+  views_[wave].landed[wave] = clock(wave);
+  absorb(flag, views_[wave]);
 }
 
 void BlockOrder::exchange_in_global(unsigned wave, std::uintptr_t address, bool reads,
@@ -81,7 +85,7 @@ bool BlockOrder::follows_other_block(unsigned wave, const Access& earlier) {
     }
   }
   const auto found = digest.blocks.find(earlier.block);
-  return found != digest.blocks.end() && earlier.tick < found->second[earlier.wave()];
+  return found != digest.blocks.end() && earlier.tick < found->second[earlier.wave];
 }
 
 }  // namespace hipemu

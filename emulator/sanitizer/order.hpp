@@ -5,6 +5,9 @@
 // integer atomic publishes what the fencing wave knew, and any later atomic on that address picks
 // it up. No fence is asked of the receiver, as production split-K kernels have none. A volatile
 // flag counts as an atomic.
+//
+// A barrier does not wait for stores. So a second clock tells which of a wave's stores to LDS have
+// landed, and only those are ordered before what other waves do.
 #pragma once
 
 #include <array>
@@ -43,6 +46,8 @@ class BlockOrder {
 
   std::uint32_t clock(unsigned wave) const { return views_[wave].known[wave]; }
   void tick(unsigned wave) { ++views_[wave].known[wave]; }
+  /// The wave has waited for its stores to LDS.
+  void land(unsigned wave) { views_[wave].landed[wave] = ++views_[wave].known[wave]; }
   void arrive(unsigned wave);
   void open_barrier() { opened_ = arrived_; }
   void pass_barrier(unsigned wave);
@@ -56,15 +61,26 @@ class BlockOrder {
   void exchange_in_global(unsigned wave, std::uintptr_t address, bool reads, bool writes);
   bool has_read_atomically(std::uintptr_t address) const { return flags_read_.contains(address); }
 
-  /// Whether an access of this block comes before what `thread` does now.
-  bool follows_in_block(unsigned thread, const Access& earlier) const {
-    return earlier.tick < views_[thread / 32].known[earlier.wave()] || earlier.thread == thread;
+  /// Whether an access of this block to LDS comes before `now`.
+  bool follows_in_block(const Access& now, const Access& earlier) const {
+    const bool same_wave = earlier.wave == now.wave;
+    if (earlier.arrival == Arrival::kLoading || earlier.arrival == Arrival::kAwaited) {
+      return same_wave && (earlier.arrival == Arrival::kAwaited || now.writes);
+    }
+    const bool must_land = !same_wave && earlier.writes && !earlier.is_atomic && earlier.arrival == Arrival::kStored;
+    const View& view = views_[now.wave];
+    return earlier.tick < (must_land ? view.landed : view.known)[earlier.wave] || earlier.thread == now.thread;
+  }
+  /// Whether only a wait is missing for that.
+  bool lacks_wait(unsigned wave, const Access& earlier) const {
+    return earlier.arrival == Arrival::kLoading || earlier.arrival == Arrival::kAwaited ||
+           earlier.tick < views_[wave].known[earlier.wave];
   }
   bool follows_other_block(unsigned wave, const Access& earlier);
 
  private:
   struct View {
-    Ticks known, fenced;
+    Ticks known, landed, fenced;
     const History* received;
   };
   /// A view's `received`, worked out as far as queries have needed it.

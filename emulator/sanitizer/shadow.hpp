@@ -9,18 +9,26 @@
 
 namespace hipemu {
 
+/// How a write gets to LDS.
+enum class Arrival : std::uint8_t {
+  kStored,     ///< By a store, which other waves can count on once its wave has waited for LDS.
+  kLoading,    ///< By a load from global memory that nothing has waited for.
+  kAwaited,    ///< The same, but the compiler makes its own wave wait before reading there.
+  kLoaded,     ///< By such a load, after the wait.
+};
+
 struct Access {
   /// Counts the blocks of all launches from 1, so stale records never need clearing.
   std::uint32_t block;
   std::uint32_t tick;  ///< Its wave's clock.
   std::int32_t site;   ///< The return address, relative to the sanitizer's own code.
-  std::uint16_t thread;
-  std::uint16_t resident : 13;
+  std::uint16_t thread : 10;
+  std::uint16_t wave : 6;
+  std::uint16_t resident : 11;
   bool writes : 1;
   bool is_atomic : 1;
   bool is_repeat : 1;  ///< A write of the value that was already there.
-
-  unsigned wave() const { return thread / 32; }
+  Arrival arrival : 2;
 };
 static_assert(sizeof(Access) == 16);
 

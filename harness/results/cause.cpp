@@ -88,7 +88,8 @@ std::span<const EnumName<CauseId>> names_of(CauseId /*unused*/) {
                                                  {kUninitialized, "uninitialized"},
                                                  {kLdsRace, "lds-race"},
                                                  {kGlobalRace, "global-race"},
-                                                 {kDeadlock, "deadlock"}};
+                                                 {kMissingWait, "missing-wait"},
+{kDeadlock, "deadlock"}};
   return kNames;
 }
 

@@ -104,6 +104,7 @@ enum class CauseId {
   kUninitialized,
   kLdsRace,
   kGlobalRace,
+  kMissingWait,
   kDeadlock,
 };
 

@@ -132,7 +132,7 @@ Command without_amdgpu_flags(const Command& flags) {
                                             "-munsafe-fp-atomics",
                                             "-mcumode",
                                             "-mno-cumode",
-                                            "-mwavefrontsize32",
+                                            "-mwavefrontsize",
                                             "-mno-wavefrontsize64",
                                             "-mcode-object-version",
                                             "-xhip",
@@ -142,10 +142,6 @@ Command without_amdgpu_flags(const Command& flags) {
   for (std::size_t i = 0; i < flags.size(); ++i) {
     const std::string& flag = flags[i];
     const std::string next = i + 1 < flags.size() ? flags[i + 1] : "";
-    if (flag == "-mwavefrontsize64") {
-      throw std::runtime_error(
-          "-mwavefrontsize64 needs the hip back end: waves have 32 lanes here");
-    }
     if (flag == "-x" || (flag == "-mllvm" && next.find("amdgpu") != std::string::npos)) {
       ++i;
     } else if (std::ranges::none_of(kPrefixes,

@@ -47,7 +47,8 @@ Command without_amdgpu_flags(const Command& flags);
 /// Adds the depfile, the source and the object to `command`, and runs it.
 void run_compiler(const CompileJob& job, Command command, const std::filesystem::path& output);
 
-/// Clang 19 or newer, or nothing.
-std::filesystem::path find_clang();
+/// The include folder of AMD's HIP headers, 6 or newer, or nothing. A place that `flags` name wins
+/// over the machine's own ROCm.
+std::filesystem::path find_amd_headers(const Command& flags);
 
 }  // namespace gemmgate::building

@@ -1,8 +1,15 @@
-// The emulator: preprocess, rewrite what is not C++, and compile with clang for the host.
-#include <cstdlib>
-#include <set>
+// The emulator. Clang makes its two usual passes over a HIP source. The host's gives an object file.
+// The device's gives LLVM IR, which hipemu-lower turns into another.
+#include <hipemu/targets.h>
 
-#include "emulator/rewrite/rewrite.hpp"
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <future>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "base/process.hpp"
 #include "plugin/builder/recipe.hpp"
 
 namespace gemmgate::building {
@@ -10,126 +17,191 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// These share RDNA4's instructions. A name may end in features, as in gfx1201:xnack-.
-bool is_emulated(std::string_view architecture) {
-  const std::string_view name = architecture.substr(0, architecture.find(':'));
-  return name == "gfx1201" || name == "gfx1200" || name == "gfx12-generic";
+constexpr int kOldestClang = 19;
+// The lowering reads the IR of a clang up to this version. It is 0 if there was no LLVM to build with.
+constexpr int kLlvmVersion = GEMMGATE_LLVM_VERSION;
+
+bool is_emulated(std::string_view architecture) { return hipemu::find_target(architecture) != nullptr; }
+
+int version_of(const fs::path& clang) { return std::atoi(output_of({clang, "-dumpversion"}).c_str()); }
+
+fs::path find_clang() {
+  for (int version = kLlvmVersion; version >= kOldestClang; --version) {
+    if (fs::path found = find_program("clang++-" + std::to_string(version)); !found.empty()) return found;
+  }
+  const fs::path plain = find_program("clang++");
+  return !plain.empty() && version_of(plain) >= kOldestClang ? plain : "";
 }
 
-Command language_flags(const BuildRequest& request) {
-  Command flags = {"-std=gnu++17",
-                   "-fdeclspec",
-                   "-fsigned-char",
-                   "-Wno-unknown-attributes",
-                   "-Wno-ignored-attributes",
-                   "-Wno-psabi"};
-  // There is one pass, and it sees what hipcc's pass for a gfx1201 would.
-  for (const char* macro :
-       {"__HIP_EMULATOR__", "__HIP__", "__HIPCC__", "__HIP_PLATFORM_AMD__",
-        "__HIP_DEVICE_COMPILE__", "__AMDGCN__", "__AMDGPU__", "__gfx1201__", "__GFX12__",
-        "__AMDGCN_WAVEFRONT_SIZE=32", "__AMDGCN_WAVEFRONT_SIZE__=32"}) {
-    flags.push_back(std::string("-D") + macro);
+bool has_flag(const Command& flags, std::string_view flag) { return std::ranges::count(flags, flag) != 0; }
+
+struct Gpu {
+  const hipemu::Target& target;
+  unsigned wave_size;
+};
+
+// A list of architectures may be meant for hipcc, which builds for all. The emulator is one GPU: the
+// first of the list, unless it has the default's family.
+Gpu chosen_gpu(const BuildRequest& request) {
+  const hipemu::Target* chosen = nullptr;
+  for (const std::string& name : architectures(request, kCpuRecipe)) {
+    const hipemu::Target* target = hipemu::find_target(name);
+    if (target != nullptr && (chosen == nullptr || target->family == hipemu::kTargets[0].family)) chosen = target;
   }
-  // The emulator's hip/ must win over a ROCm among the user's include paths, so it comes by -I.
-  append(flags, {"-I", request.support_dir / "cpu/include", "--system-header-prefix=hip/",
-                 "--system-header-prefix=hipemu/", "-isystem", request.support_dir / "include",
-                 "-include", request.support_dir / "cpu/include/hipemu/prelude.h"});
+  const hipemu::Target& target = chosen != nullptr ? *chosen : hipemu::kTargets[0];
+  return {target, target.is_cdna() || has_flag(request.flags, "-mwavefrontsize64") ? 64U : 32U};
+}
+
+void check_clang(const fs::path& clang, const hipemu::Target& target) {
+  if (kLlvmVersion == 0) {
+    fail("the cpu back end needs gemmgate to be built with LLVM's development files, 19 or newer (Debian: llvm-22-dev)");
+  }
+  const int version = version_of(clang);
+  if (version > kLlvmVersion) {
+    fail("{} is clang {}, but gemmgate was built with LLVM {}, which cannot read its code", clang.string(), version, kLlvmVersion);
+  }
+  if (version != 0 && version < target.oldest_clang) {
+    fail("{} needs clang {} or newer, and gemmgate built with such an LLVM: {} is clang {}", target.name,
+         target.oldest_clang, clang.string(), version);
+  }
+}
+
+// What every pass gets. Newer clangs no longer define the wave's size, which kernels still ask for.
+Command gpu_flags(const Gpu& gpu) {
+  const std::string lanes = std::to_string(gpu.wave_size);
+  Command flags = {"-x", "hip", "--offload-arch=" + std::string(gpu.target.name), "-nogpulib", "-nogpuinc",
+                   "--hip-version=6.4.0", "-std=gnu++17", "-D__HIP_EMULATOR__", "-Wno-builtin-macro-redefined"};
+  for (const std::string macro : {"__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"}) {
+    append(flags, {"-U" + macro, "-D" + macro + "=" + lanes});
+  }
+  if (gpu.wave_size == 64) flags.emplace_back("-mwavefrontsize64");
   return flags;
 }
 
-// These follow the user's flags, because results depend on them.
-Command code_flags(bool sanitize) {
-  Command flags = {
-      "-fPIC", "-fvisibility=hidden", "-ftls-model=local-dynamic", "-fcf-protection=none",
-      "-fno-stack-protector", "-fno-lto", "-fno-math-errno", "-gdwarf-4", "-gline-tables-only",
-      // Kernels pun types, make misaligned vector accesses, and count on a GPU's conversions.
-      "-fno-strict-aliasing", "-fmax-type-align=1", "-fno-strict-float-cast-overflow", "-Xclang",
-      "-ffloat16-excess-precision=none", "-Xclang", "-fbfloat16-excess-precision=none",
-      // The scheduler tells places in a kernel apart, and orders them, by their return addresses.
-      "-Xclang", "-fconvergent-functions", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls",
-      "-mllvm", "-disable-block-placement", "-mllvm", "-disable-tail-duplicate", "-mllvm",
-      "-disable-branch-fold",
-      // Ending a loop variable's lifetime takes a block that clang puts ahead of the loop's body,
-      // and the code after the loop would end up there.
-      "-Xclang", "-disable-lifetime-markers",
-      // These warn about what came from macros, or about a GPU's unrolling.
-      "-Wno-parentheses-equality", "-Wno-unused-value", "-Wno-self-assign",
-      "-Wno-tautological-compare", "-Wno-constant-logical-operand", "-Wno-pass-failed",
-      "-Wno-gnu-line-marker", "-Wno-gnu-statement-expression", "-Wno-undefined-internal",
-      "-Wno-duplicate-decl-specifier"};
-  if (!sanitize) return flags;
-  // Every load and store calls the emulator's sanitizer. Loads stay where the source has them, even
-  // if only one branch uses the value.
-  flags.emplace_back("-fsanitize=kernel-address");
-  for (const char* option :
-       {"-asan-instrumentation-with-call-threshold=0", "-asan-stack=0", "-asan-globals=0",
-        "-asan-opt=0", "-asan-kernel-mem-intrinsic-prefix", "-instcombine-code-sinking=false"}) {
-    append(flags, {"-mllvm", option});
+// AMD's HIP headers if there are any, and otherwise the emulator's own.
+Command header_flags(const BuildRequest& request) {
+  const fs::path own = request.support_dir / "cpu/include";
+  Command flags = {"-D__HIP_PLATFORM_AMD__", "-isystem", request.support_dir / "include",
+                   "--system-header-prefix=hip/", "--system-header-prefix=hipemu/",
+                   "-include", "__clang_hip_runtime_wrapper.h"};
+  if (const fs::path amd = find_amd_headers(request.flags); !amd.empty()) {
+    // /usr/include must stay behind the C++ library's folders.
+    append(flags, {amd == "/usr/include" ? "-idirafter" : "-isystem", amd, "-idirafter", own});
+  } else {
+    // They must win over an old ROCm among the user's include paths, so they come by -I.
+    append(flags, {"-I", own, "-include", own / "hip/hip_runtime.h"});
   }
   return flags;
 }
 
-std::string preprocess(const CompileJob& job, Command command, const ScratchFolder& scratch) {
-  append(command, {"-D__HIP_EMULATOR_REWRITE__", "-E", "-x", "c++"});
-  // Trial runs, whose errors may come from a question that has no answer yet. An answer may bring
-  // in further files that ask.
-  std::set<std::string> answered;
-  for (bool again = true; again;) {
-    Command trial = command;
-    trial.push_back(job.source);
-    again = false;
-    for (const auto& [file, contents] : hipemu::answer_builtin_queries(output_of(trial))) {
-      if (!answered.insert(file).second) continue;
-      const fs::path stand_in = scratch / std::to_string(answered.size());
-      write_file(stand_in, contents);
-      append(command, {"-Xclang", "-remap-file", "-Xclang", file + ";" + stand_in.string()});
-      again = true;
+// The IR is left as the front end made it, so that the sanitizer sees every access of the source.
+Command device_pass_flags() {
+  return {"--offload-device-only", "--no-gpu-bundle-output", "-O2", "-emit-llvm", "-c", "-Xclang", "-disable-llvm-passes",
+          // Kernels pun types, and count on a GPU's conversions.
+          "-fno-strict-aliasing", "-fno-strict-float-cast-overflow", "-fno-builtin-printf"};
+}
+
+class Compilation {
+ public:
+  explicit Compilation(const CompileJob& job)
+      : job_(job), request_(job.request), gpu_(chosen_gpu(request_)), scratch_(fs::temp_directory_path()),
+        // It tells this file's kernels from those of the program's other files.
+        id_(as_hex(hash_text(fs::absolute(job.source).string() + " " + join(job.flags, " ")))) {}
+
+  void run_all() {
+    check_clang(request_.compiler, gpu_.target);
+    auto host = std::async(std::launch::async, [&] { return host_pass(); });
+    device_pass();
+    // The passes give the same warnings, so the host's are shown only with an error of its own.
+    if (const FinishedProcess result = host.get(); !result.ending.succeeded()) {
+      std::fputs(result.output.c_str(), stderr);
+      throw Error(failure());
     }
+    run({"ld", "-r", scratch_ / "host.o", scratch_ / "device.o", "-o", job_.object}, failure());
+    if (!job_.depfile.empty()) write_depfile();
   }
-  run_compiler(job, command, scratch / "source.ii");
-  return read_file(scratch / "source.ii", UINT64_MAX);
-}
 
-void compile(const CompileJob& job) {
-  const BuildRequest& request = job.request;
-  architectures(request, kCpuRecipe);  // It fails unless the emulator is one of them.
-  Command command = {request.compiler, "-O2", "-Qunused-arguments"};
-  append(command, language_flags(request));
-  append(command, without_amdgpu_flags(job.flags));
-  append(command, code_flags(request.sanitize));
+ private:
+  std::string failure() const { return "cannot compile " + job_.source.string() + " for the cpu back end"; }
+  fs::path lowering() const { return request_.support_dir / "cpu/hipemu-lower"; }
 
-  const ScratchFolder scratch(fs::temp_directory_path());
-  const fs::path preprocessed = scratch / "source.ii";
-  write_file(preprocessed, hipemu::rewrite(preprocess(job, command, scratch), request.sanitize));
-
-  const auto translate = [&](const Command& step) {
-    Command whole = command;
-    append(whole, step);
-    run(whole, "cannot compile " + job.source.string() + " for the cpu back end");
-  };
-  const Command in_one_step = {"-c", preprocessed, "-o", job.object};
-  // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
-  const bool traced = !request.executable;
-  if (traced) command.emplace_back("-fsanitize-coverage=trace-pc,trace-cmp,no-prune");
-  if (!request.sanitize && !traced) return translate(in_one_step);
-
-  const fs::path file = scratch / "source.ll";
-  translate({"-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", preprocessed, "-o", file});
-  std::string module = read_file(file, UINT64_MAX);
-  // The warning about an instruction that the emulator lacks comes from the code generator, which
-  // can name its line only when it starts from source.
-  if (!request.sanitize && module.find("\"dontcall-warn\"") != std::string::npos) {
-    translate(in_one_step);
+  Command clang() const {
+    Command command = {request_.compiler, "-O2", "-Qunused-arguments"};
+    append(command, gpu_flags(gpu_));
+    return command;
   }
-  if (request.sanitize) module = hipemu::pin_loads(hipemu::mark_volatile_flags(module));
-  write_file(file, traced ? hipemu::separate_host_code(module) : module);
-  translate({"-c", "-w", file, "-o", job.object});
-}
+
+  Command clang_for_source() const {
+    Command command = clang();
+    append(command, header_flags(request_));
+    append(command, without_amdgpu_flags(job_.flags));
+    append(command, {"-cuid=" + id_, "-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
+    return command;
+  }
+
+  // The driver would write a depfile only for the host pass.
+  Command outputs(const std::string& name) const {
+    Command flags = {"-o", scratch_ / name};
+    for (const std::string& flag : Command{"-dependency-file", scratch_ / (name + ".d"), "-MT", job_.object, "-sys-header-deps"}) {
+      append(flags, {"-Xclang", flag});
+    }
+    return flags;
+  }
+
+  FinishedProcess host_pass() const {
+    write_file(scratch_ / "id", id_);
+    Command command = clang_for_source();
+    append(command, {"--offload-host-only", "-c", "-fPIC", "-fvisibility=hidden", "-Xclang",
+                     "-fcuda-include-gpubinary", "-Xclang", scratch_ / "id"});
+    // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
+    if (job_.is_traced()) append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp,no-prune"});
+    // Without a depfile of the job's, the user's flags may ask for one.
+    append(command, job_.depfile.empty() ? Command{"-o", scratch_ / "host.o"} : outputs("host.o"));
+    return run_quietly(command);
+  }
+
+  void device_pass() const {
+    Command source = clang_for_source();
+    append(source, device_pass_flags());
+    append(source, outputs("device.bc"));
+    run(source, failure());
+
+    Command library = clang();
+    append(library, device_pass_flags());
+    append(library, {"-I", request_.support_dir / "cpu/include", "-ffp-contract=off", "-w",
+                     request_.support_dir / "cpu/library/library.hip"});
+    if (request_.sanitize) library.emplace_back("-DHIPEMU_SANITIZE");
+    append(library, outputs("library.bc"));
+    run(library, failure());
+
+    Command lower = {lowering(), scratch_ / "device.bc", scratch_ / "library.bc", "-o", scratch_ / "device.o",
+                     "--gpu=" + std::string(gpu_.target.name), "--wave-size=" + std::to_string(gpu_.wave_size), "--id=" + id_};
+    if (request_.sanitize) lower.emplace_back("--sanitize");
+    if (has_flag(job_.flags, "-fgpu-rdc")) lower.emplace_back("--relocatable");
+    if (has_flag(job_.flags, "-w") || has_flag(job_.flags, "-Wno-attribute-warning")) lower.emplace_back("--quiet");
+    run(lower, failure());
+  }
+
+  void write_depfile() const {
+    std::string rules;
+    for (const char* name : {"host.o.d", "device.bc.d", "library.bc.d"}) rules += read_file(scratch_ / name, UINT64_MAX);
+    write_file(job_.depfile, rules);
+  }
+
+  const CompileJob& job_;
+  const BuildRequest& request_;
+  const Gpu gpu_;
+  const ScratchFolder scratch_;
+  const std::string id_;
+};
+
+void compile(const CompileJob& job) { Compilation(job).run_all(); }
 
 Command link_command(const BuildRequest& request, const Command& inputs) {
   const fs::path archives = request.support_dir / "cpu";
   Command command = {request.compiler, "-pthread"};
-  append(command, inputs);
+  // Each file's device code is whole already.
+  std::ranges::remove_copy(inputs, std::back_inserter(command), "-fgpu-rdc");
   if (!request.executable) {
     append(command,
            {"-Wl,--undefined=gemmgate_plugin_entry", archives / "libgemmgate_plugin_runtime.a"});
@@ -143,21 +215,13 @@ Command link_command(const BuildRequest& request, const Command& inputs) {
 
 }  // namespace
 
-fs::path find_clang() {
-  for (const char* name : {"clang++-19", "clang++-20", "clang++-21", "clang++-22"}) {
-    if (fs::path found = find_program(name); !found.empty()) return found;
-  }
-  const fs::path plain = find_program("clang++");
-  return !plain.empty() && std::atoi(output_of({plain, "-dumpversion"}).c_str()) >= 19 ? plain : "";
-}
-
 const Recipe kCpuRecipe = {
     .name = "cpu",
     .compiler_variable = "GEMMGATE_CLANG",
-    .compiler_wanted = "clang 19 or newer (Debian: clang-19)",
+    .compiler_wanted = "clang 19 or newer, and LLVM's development files when gemmgate is built (Debian: clang-22 and llvm-22-dev)",
     .device_file = "",
     .default_architecture = "gfx1201",
-    .architectures_wanted = "RDNA4 (gfx1201, which also stands in for gfx1200)",
+    .architectures_wanted = "gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1102, gfx1151, gfx1200 and gfx1201",
     .builds_for = is_emulated,
     .find_compiler = find_clang,
     .compile = compile,
@@ -166,8 +230,9 @@ const Recipe kCpuRecipe = {
 }  // namespace gemmgate::building
 
 std::vector<std::string> gemmgate::analysis_flags(const BuildRequest& request) {
-  building::Command flags = {"-x", "c++"};
-  building::append(flags, building::language_flags(request));
+  building::Command flags = building::gpu_flags(building::chosen_gpu(request));
+  flags.emplace_back("--offload-device-only");
+  building::append(flags, building::header_flags(request));
   building::append(flags, request.flags);
   return flags;
 }

@@ -18,7 +18,10 @@ fs::path find_hipcc() {
   }
   // A plug-in that cannot run is no use to someone who has the GPU.
   const bool can_check = !has_device(kHipRecipe) && fs::exists("/usr/include/hip/hip_runtime.h");
-  return can_check ? find_clang() : "";
+  for (const char* name : {"clang++-19", "clang++-20", "clang++-21", "clang++-22"}) {
+    if (fs::path found = find_program(name); can_check && !found.empty()) return found;
+  }
+  return "";
 }
 
 bool is_compile_check(const BuildRequest& request) {

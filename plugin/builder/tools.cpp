@@ -16,9 +16,21 @@ namespace gemmgate::building {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+void show(const Command& command) {
+  if (std::getenv("GEMMGATE_VERBOSE") != nullptr) std::fprintf(stderr, "%s\n", join(command, " ").c_str());
+}
+
+}  // namespace
+
+FinishedProcess run_quietly(const Command& command) {
+  show(command);
+  return run_process({.command = command, .output = Sink::kOurStandardError, .errors = Sink::kCapture}, throw_if_interrupted);
+}
+
 void run(const Command& command, const std::string& failure) {
-  if (std::getenv("GEMMGATE_VERBOSE") != nullptr)
-    std::fprintf(stderr, "%s\n", join(command, " ").c_str());
+  show(command);
   const ProcessOptions options{
       .command = command, .output = Sink::kOurStandardError, .errors = Sink::kOurStandardError};
   if (!run_process(options, throw_if_interrupted).ending.succeeded()) throw Error(failure);

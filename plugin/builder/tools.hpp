@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/process.hpp"
+
 namespace gemmgate::building {
 
 using Command = std::vector<std::string>;
@@ -16,6 +18,9 @@ inline void append(Command& command, const Command& more) {
 /// Runs a program with no shell, and with its output on standard error. Throws `failure` unless it
 /// succeeds. With GEMMGATE_VERBOSE set, prints the command first. An interrupt stops the program.
 void run(const Command& command, const std::string& failure);
+
+/// The same, but it keeps what the program prints as its errors, and does not throw if that fails.
+FinishedProcess run_quietly(const Command& command);
 
 /// A program's standard output, whether it succeeds or not.
 std::string output_of(const Command& command);

@@ -1,5 +1,3 @@
-gemmgate_unit_test(rewriter SOURCES rewrite_test.cpp LIBRARIES gemmgate_rewriter)
-
 set(options -Wall -Wextra $<$<BOOL:${GEMMGATE_WERROR}>:-Werror>)
 
 # The fixture came from the cuda back end, so a machine with an NVIDIA GPU checks it as well.
@@ -24,14 +22,17 @@ endif()
 
 # A Catch2 program on the emulator. Its files compile as one unit, as other tests' do.
 function(emulated_test name)
-  cmake_parse_arguments(arg "" "" "SOURCES" ${ARGN})
+  cmake_parse_arguments(arg "" "ARCH" "SOURCES;COMPILE_DEFINITIONS;COMPILE_OPTIONS" ${ARGN})
+  if(NOT arg_ARCH)
+    set(arg_ARCH gfx1201)
+  endif()
   list(TRANSFORM arg_SOURCES REPLACE ".+" "#include \"tests/emulator/\\0\"\n")
   list(JOIN arg_SOURCES "" includes)
   file(CONFIGURE OUTPUT ${name}.hip CONTENT "${includes}")
-  gemmgate_add_plugin(test_${name} ${arg_UNPARSED_ARGUMENTS} EXECUTABLE BACKEND cpu
+  gemmgate_add_plugin(test_${name} ${arg_UNPARSED_ARGUMENTS} EXECUTABLE BACKEND cpu ARCH ${arg_ARCH}
     SOURCES ${CMAKE_CURRENT_BINARY_DIR}/${name}.hip
-    INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}
-    COMPILE_OPTIONS ${options} -Wno-attribute-warning LINK_OPTIONS ${catch})
+    INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR} COMPILE_DEFINITIONS ${arg_COMPILE_DEFINITIONS}
+    COMPILE_OPTIONS ${options} ${arg_COMPILE_OPTIONS} -Wno-attribute-warning LINK_OPTIONS ${catch})
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/test_${name}.bin)
 endfunction()
 
@@ -39,8 +40,14 @@ emulated_test(emulator SOURCES conditions_test.hip dry_run_test.hip graphs_test.
   language_test.cu matrix_test.hip scheduling_test.hip waves_test.hip)
 emulated_test(sanitizer SANITIZE SOURCES conditions_test.hip flags_test.hip sanitizer_test.hip)
 
-gemmgate_add_plugin(many_arrays EXECUTABLE SANITIZE BACKEND cpu SOURCES many_arrays.hip)
-add_test(NAME emulator_many_arrays COMMAND $<TARGET_PROPERTY:many_arrays,GEMMGATE_FILE>)
+emulated_test(emulator_gfx942 SANITIZE ARCH gfx942 SOURCES cdna_test.hip lane_maps_test.hip
+  COMPILE_DEFINITIONS TEST_CDNA=3)
+emulated_test(emulator_gfx1100 ARCH gfx1100 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_RDNA=3)
+emulated_test(emulator_wave64 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_RDNA=4
+  COMPILE_OPTIONS -mwavefrontsize64)
+if(GEMMGATE_LLVM_VERSION GREATER_EQUAL 20)
+  emulated_test(emulator_gfx950 ARCH gfx950 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_CDNA=4)
+endif()
 
 function(emulator_variant name tag environment)
   add_test(NAME emulator_${name} COMMAND ${CMAKE_CURRENT_BINARY_DIR}/test_emulator.bin ${tag})

@@ -51,7 +51,7 @@ __device__ unsigned after_some_return(unsigned value) {
 }
 
 // What gfx12's builtins must equal, in terms of what NVIDIA has.
-#if defined(__gfx1201__)
+#if !defined(__CUDACC__)
 __device__ unsigned permute(unsigned low, unsigned high, unsigned selectors) {
   return __builtin_amdgcn_perm(high, low, selectors & 0x07070707);
 }

@@ -107,8 +107,8 @@ TEST_CASE("a kernel has one name of its own, wherever it is reported") {
   };
   const std::vector<std::string> names = Record(launch_all).kernels;
   REQUIRE(names.size() == 5);
-  CHECK(names[0] == "dry::twin(int *)");
-  CHECK(names[1] == "dry::twin(float *)");
+  CHECK(names[0] == "dry::twin(int*)");
+  CHECK(names[1] == "dry::twin(float*)");
   CHECK(names[3] != names[4]);
 
   hipemu::take_launches();

@@ -27,7 +27,7 @@ enum class Fence { kByAll, kByOne, kNone, kTooEarly, kOfBlock };
 enum class Side { kVolatile, kAtomic };
 
 template <class Flag>
-__attribute__((noinline)) Flag peek(const Flag* flag) {
+__device__ __attribute__((noinline)) Flag peek(const Flag* flag) {
   return *static_cast<const volatile Flag*>(flag);
 }
 
@@ -142,7 +142,7 @@ TEST_CASE(
 
 // A finding is kept for each chain of calls that leads to it. Here there are 64.
 template <int kCount>
-__forceinline__ int sum_of(const volatile int* values) {
+__device__ int sum_of(const volatile int* values) {
   if constexpr (kCount == 1) {
     return *values;
   } else {

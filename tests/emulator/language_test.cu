@@ -1,13 +1,11 @@
-// The syntax of production kernels. Only the emulator's recipe can compile this file.
+// The syntax of production kernels.
 #include <hip/hip_bf16.h>
 #include <hip/hip_bfloat16.h>
 #include <hip/hip_fp8.h>
 
-#include "tests/emulator/support.hpp"
+#include <memory>
 
-#if !__has_builtin(__builtin_amdgcn_perm) || __has_builtin(__builtin_amdgcn_mfma_f32_4x4x1f32)
-#error "__has_builtin must tell what the emulator has."
-#endif
+#include "tests/emulator/support.hpp"
 
 #define LAUNCH_TILE(rows, ...) tiles::store<rows, (rows > 2)><<<1, 1, 0, stream>>>(__VA_ARGS__)
 
@@ -31,9 +29,12 @@ __global__ void typed(int* out, const int* bias, Extent extent, int factor = 10)
 __global__ void overloaded(int* out, int) { *out = 1; }
 __global__ void overloaded(int* out, float) { *out = 2; }
 
-__launch_bounds__(64, 2) __global__
-    __attribute__((amdgpu_flat_work_group_size(1, 64))) void bounded() {}
+__launch_bounds__(64, 2) __global__ void bounded() {}
 
+[[maybe_unused]] __host__ int side() { return 1; }
+[[maybe_unused]] __device__ int side() { return 2; }
+
+__managed__ int managed = 5;
 __constant__ int table[2];
 __device__ int total;
 __shared__ int common_to_all[32];
@@ -103,7 +104,8 @@ TEST_CASE("LDS is poisoned for each block") {
   const Managed<int> seen(4);
   require_no_fault(try_kernel(4, 1, [seen = seen.get()] {
     __shared__ int cell;
-    seen[blockIdx.x] = std::exchange(cell, 0);
+    seen[blockIdx.x] = cell;
+    cell = 0;
   }));
   CHECK(seen.values() == std::vector(4, -1));
 }
@@ -117,6 +119,24 @@ TEST_CASE("the host reaches __constant__ and __device__ variables") {
   CHECK(result == 7);
 }
 
+TEST_CASE("both sides reach a __managed__ variable, and each has its own overloads") {
+  const auto held = std::make_shared<int>(side());
+  managed += *held;
+  require_no_fault(try_kernel(1, 1, [] { managed *= side(); }));
+  CHECK(managed == 12);
+}
+
+TEST_CASE("a multiply-add is fused, unless the source forbids it") {
+  const auto results = per_thread(1, [one = 1 + 0x1p-12F](int) {
+    const float fused = one * one - 1;
+    {
+#pragma clang fp contract(off)
+      return std::pair(fused, one * one - 1);
+    }
+  });
+  CHECK(results[0] == std::pair(0x1p-11F + 0x1p-24F, 0x1p-11F));
+}
+
 TEST_CASE("vector types have HIP's layout, and need no alignment") {
   static_assert(sizeof(uint4) == 16 && alignof(uint4) == 16 && sizeof(float3) == 12);
   static_assert(sizeof(__half2) == 4 && sizeof(__hip_fp8x4_e4m3) == 4);
@@ -127,19 +147,20 @@ TEST_CASE("vector types have HIP's layout, and need no alignment") {
     uint4* first = reinterpret_cast<uint4*>(out + 1);
     *first = make_uint4(1, 2, 3, 4) * 2 + uint4{};
     __syncthreads();
-    first[1] = *(__attribute__((address_space(1))) uint4*)first;
     Floats* floats = reinterpret_cast<Floats*>(first);
+    floats[1] = *(__attribute__((address_space(1))) Floats*)floats;
     __builtin_nontemporal_store(__builtin_nontemporal_load(floats + 1), floats + 2);
   }));
   CHECK(memory.values() == std::vector{0, 2, 4, 6, 8, 2, 4, 6, 8, 2, 4, 6, 8, 0});
 }
 
 TEST_CASE("narrow types round at every step, and convert as in HIP") {
-  volatile float tie = 256;
-  const __bf16 large = tie, one = 1;
-  CHECK(static_cast<float>(large + one + one) == 256);
-  const _Float16 larger = tie * 8, half_one = 1;
-  CHECK(static_cast<float>(larger + half_one + half_one) == 2048);
+  const auto rounded = per_thread(1, [tie = 256.0F](int) {
+    const __bf16 large = tie, one = 1;
+    const _Float16 larger = tie * 8, half_one = 1;
+    return std::pair<float, float>(static_cast<__bf16>(large + one) + one, larger + half_one + half_one);
+  });
+  CHECK(rounded[0] == std::pair(256.0F, 2048.0F));
 
   __half value;
   value = 1.5F;
@@ -153,7 +174,7 @@ TEST_CASE("narrow types round at every step, and convert as in HIP") {
   CHECK(__hip_fp8_e4m3(1000.F).__x == 0x7E);
   CHECK(__hip_fp8_e4m3_fnuz(-0.F).__x == 0);
   CHECK(__hip_fp8_e4m3_fnuz(1.F).__x == 0x40);
-  CHECK(__builtin_amdgcn_cvt_pk_fp8_f32(464, 465, 0x1234, true) == 0x7F7E1234);
+  CHECK(per_thread(1, [](int) { return __builtin_amdgcn_cvt_pk_fp8_f32(464, 465, 0x1234, true); })[0] == 0x7F7E1234);
 
   const Managed<__half2> sums(1, __floats2half2_rn(0, 0));
   require_no_fault(
@@ -165,18 +186,18 @@ TEST_CASE("what the emulator cannot do fails the launch with its line") {
   const Managed<int> out(1);
   const auto here = [](int line) { return "language_test.cu:" + std::to_string(line) + ": "; };
   const auto failure = [&](auto body) {
-    return try_kernel(2, 64, [=, to = out.get()] { body(*to); });
+    return try_kernel(2, 64, [=, to = out.get()] __device__ { body(*to); });
   };
 
-  std::string fault = failure([](int& to) { asm("v_add_u32 %0, %1, 1" : "=v"(to) : "v"(to)); });
-  CHECK_THAT(fault, ContainsSubstring(here(__LINE__ - 1)) && ContainsSubstring("(v_add_u32)"));
-  fault = failure([](int& to) { to = __builtin_amdgcn_mfma_f32_4x4x1f32(1, 1, to, 0, 0, 0)[0]; });
-  CHECK_THAT(fault, ContainsSubstring(here(__LINE__ - 1)) && ContainsSubstring("MFMA"));
-  fault = failure([](int&) { assert(threadIdx.x != 37); });
+  std::string fault = failure([] __device__(int& to) { asm("v_sad_u8 %0, %0, 1, 2" : "+v"(to)); });
+  CHECK_THAT(fault, ContainsSubstring(here(__LINE__ - 1)) && ContainsSubstring("(v_sad_u8)"));
+  fault = failure([] __device__(int& to) { to = __builtin_amdgcn_s_getreg(1); });
+  CHECK_THAT(fault, ContainsSubstring(here(__LINE__ - 1)) && ContainsSubstring("s.getreg"));
+  fault = failure([] __device__(int&) { assert(threadIdx.x != 37); });
   CHECK_THAT(fault,
              ContainsSubstring(here(__LINE__ - 2)) && ContainsSubstring("thread (37, 0, 0)"));
-  CHECK_THAT(failure([](int&) { __builtin_trap(); }), ContainsSubstring("trapped"));
-  require_no_fault(failure([](int& to) { asm volatile("; keep %0" : "+v"(to)); }));
+  CHECK_THAT(failure([] __device__(int&) { __builtin_trap(); }), ContainsSubstring("trapped"));
+  require_no_fault(failure([] __device__(int& to) { asm volatile("; keep %0" : "+v"(to)); }));
 
   bounded<<<1, 96>>>();
   CHECK_THAT(finish(), ContainsSubstring("exceeds __launch_bounds__(64)"));

@@ -42,7 +42,7 @@ void check_against_loop(float (*left_value)(unsigned), float (*right_value)(unsi
       c[i] = static_cast<Sum>(static_cast<int>(engine() % 2001) - 1000);
     }
     const std::vector<Sum> before = c.values();
-    require_no_fault(try_kernel(1, 32, [=, a = a.get(), b = b.get(), c = c.get()] {
+    require_no_fault(try_kernel(1, 32, [=, a = a.get(), b = b.get(), c = c.get()] __device__ {
       const unsigned r = threadIdx.x % 16, first = threadIdx.x / 16 * 8;
       Eight<Code> left, right;
       Eight<Sum> sums;
@@ -70,7 +70,7 @@ void check_against_loop(float (*left_value)(unsigned), float (*right_value)(unsi
 }  // namespace
 
 #define WMMA(types)                                                         \
-  [](auto a, auto b, auto c) {                                              \
+  [] __device__(auto a, auto b, auto c) {                                              \
     return __builtin_amdgcn_wmma_f32_16x16x16_##types##_w32_gfx12(a, b, c); \
   }
 
@@ -84,13 +84,12 @@ TEST_CASE("floating-point WMMA has gfx12's layout, and honours every code", "[ma
 }
 
 TEST_CASE("integer WMMA takes either sign for each operand", "[matrix]") {
-  for (const bool left_signed : {false, true}) {
-    check_against_loop<std::uint8_t, int>(left_signed ? i8 : u8, left_signed ? u8 : i8,
-                                          [=](auto a, auto b, auto c) {
-                                            return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(
-                                                left_signed, a, !left_signed, b, c, false);
-                                          });
-  }
+  check_against_loop<std::uint8_t, int>(i8, u8, [] __device__(auto a, auto b, auto c) {
+    return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, a, false, b, c, false);
+  });
+  check_against_loop<std::uint8_t, int>(u8, i8, [] __device__(auto a, auto b, auto c) {
+    return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(false, a, true, b, c, false);
+  });
   const auto sums = per_thread(32, [](int) {
     const Eight<char> ones = 1;
     const Eight<int> nearly_full = INT_MAX - 3;
@@ -118,7 +117,7 @@ TEST_CASE("WMMA with 16-bit sums rounds them") {
 
 TEST_CASE("WMMA in a wave that is not whole fails, and says where") {
   const Managed<float> out(1);
-  const std::string fault = try_kernel(1, 32, [out = out.get()] {
+  const std::string fault = try_kernel(1, 32, [out = out.get()] __device__ {
     if (threadIdx.x == 5) return;
     *out = WMMA(f16)(Eight<short>{}, Eight<short>{}, Eight<float>{})[0];
   });

@@ -196,7 +196,6 @@ TEST_CASE("a missing barrier is a race in any order of waves") {
 
 TEST_CASE("harmless sharing of LDS is accepted") {
   struct Cells {
-    Cells() {}  // NOLINT(modernize-use-equals-default): the guard that this brings is the test.
     int count, same, message, ready;
     short halves[128];
   };

@@ -13,6 +13,6 @@ static_assert(A + B + C + K + M + N + T + TM + TN + BK + BM + BN + PAD + WN + WM
 #endif
 
 // Kernels choose their path by these.
-#if !defined(__gfx1201__) || !defined(__HIP_DEVICE_COMPILE__) || !defined(__GFX12__)
-#error "The emulator must present a gfx1201."
+#if defined(__HIP_DEVICE_COMPILE__) != (defined(__gfx1201__) && defined(__GFX12__))
+#error "The emulator must present a gfx1201, to the device pass alone."
 #endif

@@ -5,6 +5,7 @@
 #include <hipemu/control.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -88,12 +89,20 @@ inline void check_no_findings() {
   for (const hipemu::Finding& finding : hipemu::take_findings()) FAIL(finding.message);
 }
 
+/// The host may not call a __device__ lambda, not even in decltype.
+template <class Call>
+struct ResultOf;
+template <class Result, class Body>
+struct ResultOf<Result (Body::*)(int) const> {
+  using Type = Result;
+};
+
 /// What `body` returns in each thread of one block.
 template <class Body>
 auto per_thread(unsigned threads, Body body) {
-  const Managed<decltype(body(0))> results(threads);
+  const Managed<typename ResultOf<decltype(&Body::operator())>::Type> results(threads);
   require_no_fault(
-      try_kernel(1, threads, [=, out = results.get()] { out[threadIdx.x] = body(threadIdx.x); }));
+      try_kernel(1, threads, [=, out = results.get()] { new (&out[threadIdx.x]) auto(body(threadIdx.x)); }));
   return results.values();
 }
 

@@ -5,6 +5,14 @@ namespace {
 
 __device__ __attribute__((noinline)) unsigned active_lanes() { return __ballot(1); }
 
+using Ints2 = int __attribute__((vector_size(8)));
+using Shorts8 = short __attribute__((vector_size(16)));
+
+// It cannot be inlined.
+__device__ unsigned count_down(int levels) {
+  return levels == 0 ? 0 : count_down(levels - 1) + __popc(active_lanes());
+}
+
 }  // namespace
 
 TEST_CASE("diverged lanes vote apart, and together again afterwards") {
@@ -65,6 +73,21 @@ TEST_CASE("lanes that skip the end of a loop's body do not run ahead") {
         }));
 }
 
+TEST_CASE("lanes rejoin after a short circuit, and after a recursive call") {
+  const auto counts = per_thread(32, [](int lane) {
+    int votes = 0, value = lane;
+    for (const int step : {1, 2, 3, 4}) {
+      votes += __popcll(__ballot(1));
+      value += (lane & 1) != 0 && __shfl(value, step) != 0;
+    }
+    const unsigned below = lane < 8 ? count_down(1) : count_down(lane < 12 ? 2 : 1) + 100;
+    return std::array<unsigned, 3>{static_cast<unsigned>(votes), below, active_lanes()};
+  });
+  CHECK(counts == tabulate(32, [](int lane) {
+          return std::array<unsigned, 3>{128, lane < 8 ? 8U : lane < 12 ? 128U : 124U, ~0U};
+        }));
+}
+
 TEST_CASE("a shuffle reads zero from a lane that has returned or does not exist") {
   const auto read =
       per_thread(40, [](int thread) { return thread % 8 == 3 ? -1 : __shfl_down(thread, 1); });
@@ -90,8 +113,8 @@ TEST_CASE("a wave's lanes see each other's stores after any wave-wide operation"
     rotate([] { __builtin_amdgcn_wave_barrier(); });
     rotate([] { __builtin_amdgcn_sched_barrier(0); });
     rotate([] { __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront"); });
-    rotate([] { asm volatile("" ::: "memory"); });
-    rotate([] { asm volatile("s_waitcnt lgkmcnt(0)"); });
+    rotate([] __device__ { asm volatile("" ::: "memory"); });
+    rotate([] __device__ { asm volatile("s_waitcnt lgkmcnt(0)"); });
     return value;
   });
   CHECK(read == tabulate(64, [](int thread) { return (thread & 32) | ((thread + 5) & 31); }));
@@ -140,8 +163,11 @@ TEST_CASE("data-parallel primitives move values as AMD's ISA says") {
 }
 
 TEST_CASE("perm's selectors above 7 give signs and constants") {
-  CHECK(__builtin_amdgcn_perm(0x80007F00, 0x00008000, 0x0B0A0908) == 0xFF0000FF);
-  CHECK(__builtin_amdgcn_perm(0x77665544, 0x33221100, 0x0C0DFF05) == 0x00FFFF55);
+  const auto words = per_thread(2, [](int lane) {
+    return lane == 0 ? __builtin_amdgcn_perm(0x80007F00, 0x00008000, 0x0B0A0908)
+                     : __builtin_amdgcn_perm(0x77665544, 0x33221100, 0x0C0DFF05);
+  });
+  CHECK(words == std::vector<unsigned>{0xFF0000FF, 0x00FFFF55});
 }
 
 TEST_CASE("a transposing load turns rows of k into WMMA's B operand") {
@@ -151,10 +177,10 @@ TEST_CASE("a transposing load turns rows of k into WMMA's B operand") {
   const auto wrong = per_thread(32, [bytes = bytes.get(), words = words.get()](int lane) {
     const auto narrow =
         __builtin_bit_cast(std::array<std::uint8_t, 8>,
-                           __builtin_amdgcn_global_load_tr_b64_v2i32(
-                               bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8));
+                           __builtin_amdgcn_global_load_tr_b64_v2i32((Ints2*)(
+                               bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8)));
     const auto wide = __builtin_amdgcn_global_load_tr_b128_v8i16(
-        words + (lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8);
+        (Shorts8*)(words + (lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8));
     int count = 0;
     for (int j = 0; j < 8; ++j) {
       const int expected = (lane / 16 * 8 + j) * 16 + lane % 16;
@@ -163,6 +189,15 @@ TEST_CASE("a transposing load turns rows of k into WMMA's B operand") {
     return count;
   });
   CHECK(wrong == std::vector(32, 0));
+}
+
+TEST_CASE("two bits of a descriptor choose its range check") {
+  const Managed<unsigned> memory(8, 7);
+  const auto words = per_thread(4, [memory = memory.get()](int lane) {
+    const auto buffer = __builtin_amdgcn_make_buffer_rsrc(memory, 0, 8, 0x1004000 | lane << 28);
+    return __builtin_amdgcn_raw_buffer_load_b32(buffer, 0, 0, 0) + __builtin_amdgcn_raw_buffer_load_b32(buffer, 16, 0, 0);
+  });
+  CHECK(words == std::vector<unsigned>{0, 14, 14, 7});
 }
 
 TEST_CASE("a buffer access out of range reads zero and writes nothing") {

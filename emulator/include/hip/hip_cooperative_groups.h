@@ -1,4 +1,4 @@
-// Stands in front of a ROCm header of this name, which would not compile here.
+// Stands in front of a ROCm header of this name, which would not compile with these.
 #pragma once
 
-#error "the emulator does not have cooperative groups; put their use under #ifndef __HIP_EMULATOR__"
+#error "cooperative groups need AMD's HIP headers: give their place with --rocm-path"

@@ -1,5 +1,13 @@
-// Stands in front of a ROCm header of this name, which would not compile here.
+// A launch between two events.
 #pragma once
 
-#error \
-    "the emulator does not have hip_ext.h's launches; put their use under #ifndef __HIP_EMULATOR__"
+#include <hip/hip_runtime.h>
+
+template <class... Parameters, class... Arguments>
+void hipExtLaunchKernelGGL(void (*kernel)(Parameters...), dim3 grid, dim3 block, unsigned lds_bytes,
+                           hipStream_t stream, hipEvent_t start, hipEvent_t stop, unsigned /*flags*/,
+                           Arguments... arguments) {
+  if (start != nullptr) static_cast<void>(hipEventRecord(start, stream));
+  hipLaunchKernelGGL(kernel, grid, block, lds_bytes, stream, arguments...);
+  if (stop != nullptr) static_cast<void>(hipEventRecord(stop, stream));
+}

@@ -15,6 +15,7 @@ using _Float16_2 = hipemu::Vector<_Float16, 2>;
 HIPEMU_HALF_FUNCTIONS(__half, __half2)
 HIPEMU_HALF_CONVERSIONS(__half, __half2, half)
 
-HIPEMU_INLINE float amd_mixed_dot(__half2 left, __half2 right, float sum, bool clamp) {
-  return __builtin_amdgcn_fdot2(left, right, sum, clamp);
+extern "C" __device__ float __ockl_fdot2(_Float16_2 left, _Float16_2 right, float sum, bool clamp);
+HIPEMU_DEVICE float amd_mixed_dot(__half2 left, __half2 right, float sum, bool clamp) {
+  return __ockl_fdot2(left.data, right.data, sum, clamp);
 }

@@ -1,4 +1,4 @@
-// The 8-bit floating-point types: OCP, which gfx12 uses, and fnuz.
+// The 8-bit floating-point types: OCP, and fnuz, which gfx942 uses.
 #pragma once
 
 #include <hip/hip_bf16.h>
@@ -6,8 +6,17 @@
 
 #include <type_traits>
 
+// Device code has the types that its GPU's instructions take, if it has any.
+#if defined(__gfx942__)
+#define HIP_FP8_TYPE_OCP 0
+#define HIP_FP8_TYPE_FNUZ 1
+#elif defined(__GFX12__) || defined(__gfx950__)
 #define HIP_FP8_TYPE_OCP 1
 #define HIP_FP8_TYPE_FNUZ 0
+#else
+#define HIP_FP8_TYPE_OCP 1
+#define HIP_FP8_TYPE_FNUZ 1
+#endif
 
 enum __hip_fp8_interpretation_t { __HIP_E4M3, __HIP_E5M2, __HIP_E4M3_FNUZ, __HIP_E5M2_FNUZ };
 enum __hip_saturation_t { __HIP_NOSAT, __HIP_SATFINITE };

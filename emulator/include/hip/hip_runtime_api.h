@@ -1,13 +1,13 @@
-// HIP's host API on the emulator. Enumerators have HIP's values.
+// HIP's host API on the emulator. Names, values and layouts are HIP's, so the runtime also serves
+// sources that were compiled with AMD's headers.
 #pragma once
+
+#include <hip/hip_version.h>
+#include <hipemu/common.h>
+#include <hipemu/device_properties.h>
 
 #include <cstddef>
 #include <cstdint>
-
-#define HIP_VERSION_MAJOR 6
-#define HIP_VERSION_MINOR 4
-#define HIP_VERSION_PATCH 0
-#define HIP_VERSION (HIP_VERSION_MAJOR * 10000000 + HIP_VERSION_MINOR * 100000 + HIP_VERSION_PATCH)
 
 #define HIPEMU_ERRORS(ROW)                                                              \
   ROW(hipSuccess, 0, "no error")                                                        \
@@ -113,47 +113,7 @@ enum hipFuncCache_t {
   hipFuncCachePreferEqual
 };
 
-// These values are the emulator's own.
-enum hipDeviceAttribute_t {
-  hipDeviceAttributeClockRate,
-  hipDeviceAttributeComputeCapabilityMajor,
-  hipDeviceAttributeComputeCapabilityMinor,
-  hipDeviceAttributeCooperativeLaunch,
-  hipDeviceAttributeL2CacheSize,
-  hipDeviceAttributeMaxBlockDimX,
-  hipDeviceAttributeMaxBlockDimY,
-  hipDeviceAttributeMaxBlockDimZ,
-  hipDeviceAttributeMaxGridDimX,
-  hipDeviceAttributeMaxGridDimY,
-  hipDeviceAttributeMaxGridDimZ,
-  hipDeviceAttributeMaxRegistersPerBlock,
-  hipDeviceAttributeMaxSharedMemoryPerBlock,
-  hipDeviceAttributeMaxSharedMemoryPerMultiprocessor,
-  hipDeviceAttributeMaxThreadsPerBlock,
-  hipDeviceAttributeMaxThreadsPerMultiProcessor,
-  hipDeviceAttributeMemoryBusWidth,
-  hipDeviceAttributeMemoryClockRate,
-  hipDeviceAttributeMultiprocessorCount,
-  hipDeviceAttributeSharedMemPerBlockOptin,
-  hipDeviceAttributeWallClockRate,
-  hipDeviceAttributeWarpSize
-};
-
-struct hipDeviceProp_t {
-  char name[256];
-  char gcnArchName[256];
-  std::size_t totalGlobalMem, totalConstMem;
-  std::size_t sharedMemPerBlock, sharedMemPerBlockOptin;
-  std::size_t sharedMemPerMultiprocessor, maxSharedMemoryPerMultiProcessor;
-  int regsPerBlock, warpSize;
-  int maxThreadsPerBlock, maxThreadsPerMultiProcessor;
-  int maxThreadsDim[3], maxGridSize[3];
-  int clockRate, memoryClockRate, memoryBusWidth;
-  int major, minor;
-  int multiProcessorCount, l2CacheSize;
-  int cooperativeLaunch, concurrentKernels, integrated, managedMemory, canMapHostMemory;
-  int pciDomainID, pciBusID, pciDeviceID;
-};
+extern "C" {
 
 // Errors.
 hipError_t hipGetLastError();
@@ -182,9 +142,12 @@ hipError_t hipMallocPitch(void** memory, std::size_t* pitch, std::size_t row_byt
 hipError_t hipMallocAsync(void** memory, std::size_t bytes, hipStream_t stream);
 hipError_t hipExtMallocWithFlags(void** memory, std::size_t bytes, unsigned flags);
 hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned flags = 0);
+hipError_t hipHostAlloc(void** memory, std::size_t bytes, unsigned flags = 0);
+hipError_t hipMallocHost(void** memory, std::size_t bytes);
 hipError_t hipFree(void* memory);
 hipError_t hipFreeAsync(void* memory, hipStream_t stream);
 hipError_t hipHostFree(void* memory);
+hipError_t hipFreeHost(void* memory);
 hipError_t hipHostRegister(void* host, std::size_t bytes, unsigned flags);
 hipError_t hipHostUnregister(void* host);
 hipError_t hipHostGetDevicePointer(void** device, void* host, unsigned flags);
@@ -199,6 +162,9 @@ hipError_t hipMemcpy2D(void* to, std::size_t to_pitch, const void* from, std::si
 hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
                             std::size_t from_pitch, std::size_t row_bytes, std::size_t rows,
                             hipMemcpyKind kind, hipStream_t stream = nullptr);
+hipError_t hipMemcpyHtoD(void* to, const void* from, std::size_t bytes);
+hipError_t hipMemcpyDtoH(void* to, const void* from, std::size_t bytes);
+hipError_t hipMemcpyDtoD(void* to, const void* from, std::size_t bytes);
 hipError_t hipMemset(void* memory, int value, std::size_t bytes);
 hipError_t hipMemsetAsync(void* memory, int value, std::size_t bytes, hipStream_t stream = nullptr);
 hipError_t hipMemset2D(void* memory, std::size_t pitch, int value, std::size_t row_bytes,
@@ -242,5 +208,25 @@ hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t g
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream);
 hipError_t hipGraphExecDestroy(hipGraphExec_t executable);
 hipError_t hipGraphDestroy(hipGraph_t graph);
+
+// Kernels and device variables, by the address that host code has for them.
+hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, std::size_t lds_bytes = 0, hipStream_t stream = nullptr);
+hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                           std::size_t lds_bytes = 0, hipStream_t stream = nullptr);
+hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
+hipError_t hipFuncSetCacheConfig(const void* kernel, hipFuncCache_t preference);
+hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, std::size_t lds_bytes);
+hipError_t hipGetSymbolAddress(void** address, const void* symbol);
+hipError_t hipGetSymbolSize(std::size_t* bytes, const void* symbol);
+hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
+                             hipMemcpyKind kind = hipMemcpyHostToDevice);
+hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
+                                  hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = nullptr);
+hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, std::size_t bytes, std::size_t offset = 0,
+                               hipMemcpyKind kind = hipMemcpyDeviceToHost);
+hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t bytes, std::size_t offset = 0,
+                                    hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = nullptr);
+}
 
 #include <hipemu/api_templates.h>

@@ -30,91 +30,68 @@ template <class Value>
 hipError_t hipMallocHost(Value** memory, std::size_t bytes) {
   return hipHostMalloc((void**)memory, bytes, 0);
 }
-inline hipError_t hipFreeHost(void* memory) { return hipHostFree(memory); }
-
-inline hipError_t hipMemcpyHtoD(void* to, const void* from, std::size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
-}
-inline hipError_t hipMemcpyDtoH(void* to, const void* from, std::size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
-}
-inline hipError_t hipMemcpyDtoD(void* to, const void* from, std::size_t bytes) {
-  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToDevice);
-}
 
 namespace hipemu {
 
-/// A __device__ or __constant__ variable is named by itself, or by its address as a void pointer.
+/// A __device__ or __constant__ variable is named by itself, or by its address.
 template <class Symbol>
-char* symbol_address(Symbol&& symbol) {
+const void* handle_of(Symbol&& symbol) {
   if constexpr (std::is_pointer_v<Symbol>) {
-    return (char*)symbol;
+    return (const void*)symbol;
   } else {
-    return (char*)&symbol;
+    return (const void*)&symbol;
   }
 }
-
-hipError_t copy_symbol(void* to, const void* from, std::size_t bytes, bool to_symbol,
-                       hipStream_t stream);
-hipError_t check_function_attribute(hipFuncAttribute attribute, int value);
-hipError_t blocks_per_multiprocessor(int* blocks, int threads, std::size_t lds_bytes);
 
 }  // namespace hipemu
 
 template <class Symbol>
-hipError_t hipMemcpyToSymbolAsync(Symbol&& symbol, const void* from, std::size_t bytes,
-                                  std::size_t offset = 0, hipMemcpyKind = hipMemcpyHostToDevice,
-                                  hipStream_t stream = nullptr) {
-  char* to = hipemu::symbol_address(static_cast<Symbol&&>(symbol));
-  return hipemu::copy_symbol(to + offset, from, bytes, true, stream);
+hipError_t hipMemcpyToSymbolAsync(Symbol&& symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
+                                  hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = nullptr) {
+  return hipMemcpyToSymbolAsync(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes, offset, kind, stream);
 }
 template <class Symbol>
-hipError_t hipMemcpyFromSymbolAsync(void* to, Symbol&& symbol, std::size_t bytes,
-                                    std::size_t offset = 0, hipMemcpyKind = hipMemcpyDeviceToHost,
-                                    hipStream_t stream = nullptr) {
-  const char* from = hipemu::symbol_address(static_cast<Symbol&&>(symbol));
-  return hipemu::copy_symbol(to, from + offset, bytes, false, stream);
+hipError_t hipMemcpyFromSymbolAsync(void* to, Symbol&& symbol, std::size_t bytes, std::size_t offset = 0,
+                                    hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = nullptr) {
+  return hipMemcpyFromSymbolAsync(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes, offset, kind, stream);
 }
 template <class Symbol>
-hipError_t hipMemcpyToSymbol(Symbol&& symbol, const void* from, std::size_t bytes,
-                             std::size_t offset = 0, hipMemcpyKind = hipMemcpyHostToDevice) {
-  const hipError_t error =
-      hipMemcpyToSymbolAsync(static_cast<Symbol&&>(symbol), from, bytes, offset);
-  return error == hipSuccess ? hipStreamSynchronize(nullptr) : error;
+hipError_t hipMemcpyToSymbol(Symbol&& symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
+                             hipMemcpyKind kind = hipMemcpyHostToDevice) {
+  return hipMemcpyToSymbol(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes, offset, kind);
 }
 template <class Symbol>
 hipError_t hipMemcpyFromSymbol(void* to, Symbol&& symbol, std::size_t bytes, std::size_t offset = 0,
-                               hipMemcpyKind = hipMemcpyDeviceToHost) {
-  const hipError_t error =
-      hipMemcpyFromSymbolAsync(to, static_cast<Symbol&&>(symbol), bytes, offset);
-  return error == hipSuccess ? hipStreamSynchronize(nullptr) : error;
+                               hipMemcpyKind kind = hipMemcpyDeviceToHost) {
+  return hipMemcpyFromSymbol(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes, offset, kind);
 }
 template <class Symbol>
 hipError_t hipGetSymbolAddress(void** address, Symbol&& symbol) {
-  *address = hipemu::symbol_address(static_cast<Symbol&&>(symbol));
-  return hipSuccess;
+  return hipGetSymbolAddress(address, hipemu::handle_of(static_cast<Symbol&&>(symbol)));
+}
+template <class Symbol>
+hipError_t hipGetSymbolSize(std::size_t* bytes, Symbol&& symbol) {
+  return hipGetSymbolSize(bytes, hipemu::handle_of(static_cast<Symbol&&>(symbol)));
 }
 
-template <class Kernel>
-hipError_t hipFuncSetAttribute(Kernel, hipFuncAttribute attribute, int value) {
-  return hipemu::check_function_attribute(attribute, value);
+template <class... Parameters>
+hipError_t hipLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
+                           std::size_t lds_bytes = 0, hipStream_t stream = nullptr) {
+  return hipLaunchKernel((const void*)kernel, grid, block, arguments, lds_bytes, stream);
 }
-/// Emulated kernels have no registers to count.
-struct hipFuncAttributes {
-  std::size_t sharedSizeBytes = 0, constSizeBytes = 0, localSizeBytes = 0;
-  int numRegs = 0, maxThreadsPerBlock = 1024, maxDynamicSharedSizeBytes = 65536;
-};
-template <class Kernel>
-hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, Kernel) {
-  *attributes = {};
-  return hipSuccess;
+template <class... Parameters>
+hipError_t hipFuncSetAttribute(void (*kernel)(Parameters...), hipFuncAttribute attribute, int value) {
+  return hipFuncSetAttribute((const void*)kernel, attribute, value);
 }
-template <class Kernel>
-hipError_t hipFuncSetCacheConfig(Kernel, hipFuncCache_t) {
-  return hipSuccess;
+template <class... Parameters>
+hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, void (*kernel)(Parameters...)) {
+  return hipFuncGetAttributes(attributes, (const void*)kernel);
 }
-template <class Kernel>
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Kernel, int threads,
-                                                        std::size_t lds_bytes) {
-  return hipemu::blocks_per_multiprocessor(blocks, threads, lds_bytes);
+template <class... Parameters>
+hipError_t hipFuncSetCacheConfig(void (*kernel)(Parameters...), hipFuncCache_t preference) {
+  return hipFuncSetCacheConfig((const void*)kernel, preference);
+}
+template <class... Parameters>
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void (*kernel)(Parameters...), int threads, std::size_t lds_bytes) {
+  return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads, lds_bytes);
 }

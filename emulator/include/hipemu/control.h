@@ -37,8 +37,8 @@ void set_unwritten_byte(unsigned char byte);
 /// How often the host has asked for something that depends on the count of compute units.
 std::uint64_t compute_unit_queries();
 
-/// What is wrong with the emulator's environment variables, or nothing. The emulator ends the
-/// process when it needs such a variable.
+/// What is wrong with the emulator's environment variables, or with the GPUs that the files were
+/// compiled for, or nothing. The emulator ends the process when it first needs them.
 std::string environment_error();
 
 /// Picks the order of blocks and waves in the launches that run from now on.

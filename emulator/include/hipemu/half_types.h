@@ -1,10 +1,9 @@
 // __half and __hip_bfloat16, with their pairs: one implementation over _Float16 and __bf16.
 #pragma once
 
-#include <hipemu/core.h>
+#include <hipemu/common.h>
 #include <hipemu/minifloat.h>
 #include <hipemu/vector_types.h>
-#include <hipemu/wave.h>
 
 #include <type_traits>
 

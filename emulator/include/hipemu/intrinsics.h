@@ -1,8 +1,7 @@
 // HIP's integer intrinsics, bit casts and conversions.
 #pragma once
 
-#include <hipemu/amdgcn.h>
-#include <hipemu/core.h>
+#include <hipemu/common.h>
 
 #include <cstdint>
 #include <limits>
@@ -49,7 +48,7 @@ HIPEMU_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned nibbles
       (nibbles & 7) | (nibbles & 0x70) << 4 | (nibbles & 0x700) << 8 | (nibbles & 0x7000) << 12);
 }
 HIPEMU_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
-  return __builtin_amdgcn_alignbit(high, low, shift);
+  return (std::uint64_t{high} << 32 | low) >> (shift & 31);
 }
 HIPEMU_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
   return (std::uint64_t{high} << 32 | low) << (shift & 31) >> 32;
@@ -111,27 +110,4 @@ HIPEMU_INLINE double __int2double_rn(int value) { return value; }
 template <class Value>
 HIPEMU_INLINE Value __ldg(const Value* address) {
   return *address;
-}
-
-// The processor's own nontemporal instructions need alignment that a GPU's do not, and fences do
-// not order them.
-#define __builtin_nontemporal_load(...) (::hipemu::load_once(__VA_ARGS__))
-#define __builtin_nontemporal_store(...) (::hipemu::store_once(__VA_ARGS__))
-
-namespace hipemu {
-
-template <class Value>
-HIPEMU_INLINE std::remove_cv_t<Value> load_once(Value* address) {
-  return *address;
-}
-template <class Value>
-HIPEMU_INLINE void store_once(std::remove_cv_t<Value> value, Value* address) {
-  *address = value;
-}
-
-}  // namespace hipemu
-
-[[noreturn]] HIPEMU_INLINE void __trap(const char* file = __builtin_FILE(),
-                                       int line = __builtin_LINE()) {
-  hipemu::fail("the kernel trapped", file, line);
 }

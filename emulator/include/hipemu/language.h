@@ -1,8 +1,8 @@
-// HIP's qualifiers and built-in variables, and the helpers that rewritten source calls.
+// HIP's built-in variables, launch macros, and the C library's functions that kernels may call.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
-#include <hipemu/core.h>
+#include <hipemu/common.h>
 
 // HIP's own headers bring these in, and kernels count on it.
 #include <algorithm>
@@ -11,99 +11,51 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 #include <type_traits>
+#include <utility>
 
-#define __host__
-#define __device__
-#define __constant__
-#define __managed__
-#define __grid_constant__
-#define __forceinline__ inline __attribute__((always_inline))
-#define __align__(bytes) __attribute__((aligned(bytes)))
-#define HIP_DYNAMIC_SHARED(type, name) extern __shared__ type name[];
+extern "C" {
+__device__ std::size_t __ockl_get_local_id(unsigned axis);
+__device__ std::size_t __ockl_get_group_id(unsigned axis);
+__device__ std::size_t __ockl_get_local_size(unsigned axis);
+__device__ std::size_t __ockl_get_num_groups(unsigned axis);
 
-#if defined(__HIP_EMULATOR_REWRITE__)
-// These stay in the preprocessed source for the rewriter.
-#define __global__ __global__
-#define __shared__ __shared__
-#define __launch_bounds__(...) __launch_bounds__(__VA_ARGS__)
-#else
-// Enough for an editor or a linter.
-#define __global__
-#define __shared__ thread_local
-#define __launch_bounds__(...)
-#endif
+__device__ int printf(const char* format, ...);
+[[noreturn]] __device__ void __assert_fail(const char* condition, const char* file, unsigned line,
+                                           const char* function) noexcept;
+}
 
 namespace hipemu {
 
+enum class Coordinate { kThreadIdx, kBlockIdx, kBlockDim, kGridDim };
+
 // Not macros, because host code may have variables of its own called gridDim and blockDim.
-template <int kFirst>
+template <Coordinate kWhich>
 struct Coordinates {
   __declspec(property(get = get_x)) unsigned x;
   __declspec(property(get = get_y)) unsigned y;
   __declspec(property(get = get_z)) unsigned z;
 
-  HIPEMU_INLINE static unsigned get_x() { return coordinate(kFirst); }
-  HIPEMU_INLINE static unsigned get_y() { return coordinate(kFirst + 1); }
-  HIPEMU_INLINE static unsigned get_z() { return coordinate(kFirst + 2); }
-  HIPEMU_INLINE operator dim3() const { return {get_x(), get_y(), get_z()}; }
-};
-
-template <class... Hints>
-constexpr unsigned launch_bound(unsigned most_threads, Hints...) {
-  return most_threads;
-}
-
-/// An input of an asm statement: computed, though nothing uses it.
-template <class Value>
-HIPEMU_INLINE void keep(const Value& operand) {
-  const Value value = operand;
-  asm volatile("" : : "m"(value));
-}
-
-__attribute__((
-    warning("the emulator cannot run this, and fails any launch that reaches it"))) inline
-    __attribute__((noinline)) void
-    unsupported(const char* why, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
-  fail(why, file, line);
-}
-
-/// Stands for the result of a builtin that the emulator lacks.
-struct NoValue {
-  template <class Value>
-  operator Value() const {
-    __builtin_unreachable();
+  HIPEMU_DEVICE static unsigned get(unsigned axis) {
+    if constexpr (kWhich == Coordinate::kThreadIdx) return __ockl_get_local_id(axis);
+    if constexpr (kWhich == Coordinate::kBlockIdx) return __ockl_get_group_id(axis);
+    if constexpr (kWhich == Coordinate::kBlockDim) return __ockl_get_local_size(axis);
+    return __ockl_get_num_groups(axis);
   }
-  NoValue operator[](int) const { return {}; }
+  HIPEMU_DEVICE static unsigned get_x() { return get(0); }
+  HIPEMU_DEVICE static unsigned get_y() { return get(1); }
+  HIPEMU_DEVICE static unsigned get_z() { return get(2); }
+  HIPEMU_DEVICE operator dim3() const { return {get(0), get(1), get(2)}; }
 };
-
-template <class... Arguments>
-NoValue no_value(const Arguments&...) {
-  return {};
-}
-
-[[noreturn]] inline void assertion_failed(const char* condition, const char* file, unsigned line,
-                                          const char*) {
-  char why[512];
-  std::snprintf(why, sizeof(why), "the assertion `%s' failed", condition);
-  fail(why, file, static_cast<int>(line));
-}
-
-HIPEMU_INLINE constexpr void loop_poll() {
-  if (!__builtin_is_constant_evaluated()) poll();
-}
-
-HIPEMU_INLINE constexpr void loop_rejoin() {
-  if (!__builtin_is_constant_evaluated()) wave_op(WaveOp::kRejoin);
-}
 
 }  // namespace hipemu
 
-inline constexpr hipemu::Coordinates<hipemu::kThreadIdx> threadIdx{};
-inline constexpr hipemu::Coordinates<hipemu::kBlockIdx> blockIdx{};
-inline constexpr hipemu::Coordinates<hipemu::kBlockDim> blockDim{};
-inline constexpr hipemu::Coordinates<hipemu::kGridDim> gridDim{};
-inline constexpr int warpSize = hipemu::kWaveSize;
+static constexpr hipemu::Coordinates<hipemu::Coordinate::kThreadIdx> threadIdx{};
+static constexpr hipemu::Coordinates<hipemu::Coordinate::kBlockIdx> blockIdx{};
+static constexpr hipemu::Coordinates<hipemu::Coordinate::kBlockDim> blockDim{};
+static constexpr hipemu::Coordinates<hipemu::Coordinate::kGridDim> gridDim{};
+static constexpr int warpSize = __AMDGCN_WAVEFRONT_SIZE__;
 
 #define hipThreadIdx_x (::threadIdx.x)
 #define hipThreadIdx_y (::threadIdx.y)
@@ -117,3 +69,20 @@ inline constexpr int warpSize = hipemu::kWaveSize;
 #define hipGridDim_x (::gridDim.x)
 #define hipGridDim_y (::gridDim.y)
 #define hipGridDim_z (::gridDim.z)
+
+#define HIP_KERNEL_NAME(...) __VA_ARGS__
+#define HIPEMU_LAUNCH(kernel, grid, block, lds_bytes, stream, ...) \
+  kernel<<<(grid), (block), (lds_bytes), (stream)>>>(__VA_ARGS__)
+#define hipLaunchKernelGGL(kernel, ...) HIPEMU_LAUNCH((kernel), __VA_ARGS__)
+
+static HIPEMU_DEVICE void* memcpy(void* to, const void* from, std::size_t bytes) {
+  return __builtin_memcpy(to, from, bytes);
+}
+static HIPEMU_DEVICE void* memset(void* to, int byte, std::size_t bytes) {
+  return __builtin_memset(to, byte, bytes);
+}
+
+[[noreturn]] HIPEMU_DEVICE void __trap() { __builtin_trap(); }
+[[noreturn]] HIPEMU_DEVICE void abort() { __builtin_trap(); }
+HIPEMU_DEVICE long long clock64() { return __builtin_readcyclecounter(); }
+HIPEMU_DEVICE long long wall_clock64() { return clock64(); }

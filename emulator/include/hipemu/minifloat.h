@@ -19,6 +19,10 @@ inline constexpr Minifloat kE4m3{4, 3, 7, 0x7E, 0x7F, false, false};
 inline constexpr Minifloat kE5m2{5, 2, 15, 0x7B, 0x7F, true, false};
 inline constexpr Minifloat kE4m3Fnuz{4, 3, 8, 0x7F, 0x80, false, true};
 inline constexpr Minifloat kE5m2Fnuz{5, 2, 16, 0x7F, 0x80, false, true};
+// These three have no NaN, so they must be encoded with saturation.
+inline constexpr Minifloat kE2m3{2, 3, 1, 0x1F, 0x1F, false, false};
+inline constexpr Minifloat kE3m2{3, 2, 3, 0x1F, 0x1F, false, false};
+inline constexpr Minifloat kE2m1{2, 1, 1, 0x7, 0x7, false, false};
 inline constexpr Minifloat kBinary16{5, 10, 15, 0x7BFF, 0x7E00, true, false};
 inline constexpr Minifloat kBfloat16{8, 7, 127, 0x7F7F, 0x7FC0, true, false};
 
@@ -37,6 +41,11 @@ constexpr float decode(Minifloat format, unsigned code) {
     value = __builtin_bit_cast(float, (magnitude << (23 - format.mantissa_bits)) + rebias);
   }
   return (code & format.sign()) != 0 ? -value : value;
+}
+
+/// A power of two, from 2^-127 on. The last code is NaN.
+constexpr float decode_e8m0(unsigned code) {
+  return code == 0xFF ? __builtin_nanf("") : code == 0 ? 0x1p-127F : __builtin_bit_cast(float, code << 23);
 }
 
 enum class Rounding { kNearestEven, kTowardZero, kUp, kDown };

@@ -1,7 +1,7 @@
 // uint4, float2 and their kin, with HIP's sizes, constructors and element-wise operators.
 #pragma once
 
-#include <hipemu/core.h>
+#include <hipemu/common.h>
 
 #include <type_traits>
 
