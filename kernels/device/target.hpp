@@ -27,11 +27,25 @@ using std::uint32_t;
 using std::uint8_t;
 
 constexpr bool kEmulated = GEMMGATE_EMULATED;
-constexpr int kWaveSize = 32;
+/// Host code must not use kWaveSize: it is compiled once for all GPUs, and sees kNarrowWave.
+constexpr int kNarrowWave = 32;
+#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
+constexpr int kWaveSize = 64;
+#else
+constexpr int kWaveSize = kNarrowWave;
+#endif
 /// A fragment is 16 rows of either operand, or 16 x 16 outputs.
 constexpr int kFragment = 16;
 /// The k that one call of multiply_add covers: an MXFP4 block.
 constexpr int kStep = 32;
+
+// Traits of a matrix instruction's operand, which a GPU's own header may set.
+
+/// The power of two by which its products come out too small.
+template <class Operand>
+inline constexpr int kSumFactor = 1;
+template <class Operand>
+inline constexpr bool kFlushesSubnormals = false;
 
 /// Consecutive words that move in one access.
 template <int kCount>

@@ -1,29 +1,41 @@
 // The matrix instructions of a wave, behind names that are the same on every back end.
 //
-// Operands. In a step, a lane holds kLaneDepth consecutive k, from lane_k() on, of each of the
-// fragment's rows lane_row(0 .. kLaneRows - 1). That is not the k order of either instruction set,
-// but both operands share it, so the sum is the same and a row takes one wide read.
+// Operands. In a step, a lane holds kLanePieces pieces of a fragment. Piece p is kLaneDepth
+// consecutive k, from lane_k(p) on, of row lane_row(p) = lane_row(0) + p * kPieceRowGap. That is
+// not every instruction's own order of k, but both operands share it, so the sum is the same and a
+// piece takes one wide read.
 //
 // Results. Element e of a lane's Sums is the output of activation row sum_row(e) and weight row
 // lane_row(sum_owner(e)). So a lane scales exactly the weight rows that it decoded.
+//
+// Registers. held_fragments(n) is how many fragments a wave can hold where RDNA4's can hold n.
 #pragma once
 
 #ifdef __CUDACC__
 #include "kernels/device/wave_nvidia.hpp"
 #else
-#include "kernels/device/wave_gfx12.hpp"
+#include "kernels/device/wave_amd.hpp"
 #endif
 
 namespace gemmgate::kernels {
 
 constexpr int kLaneSums = kFragment * kFragment / kWaveSize;
 
-/// Calls visit(owned, row, k) for each of this lane's rows of the fragment that starts at `top`.
+/// Calls visit(piece, row, k) for each of this lane's pieces of the fragment that starts at `top`.
 template <class Visit>
-GEMMGATE_DEVICE void for_lane_rows(TileRow top, int k, Visit visit) {
+GEMMGATE_DEVICE void for_lane_pieces(TileRow top, int k, Visit visit) {
 #pragma unroll
-  for (int owned = 0; owned < kLaneRows; ++owned) {
-    visit(owned, TileRow{top.first + lane_row(0), top.further + 8 * owned}, k + lane_k());
+  for (int piece = 0; piece < kLanePieces; ++piece) {
+    visit(piece, TileRow{top.first + lane_row(0), top.further + kPieceRowGap * piece}, k + lane_k(piece));
+  }
+}
+
+/// Turns what multiply_add has summed into the sums of the operands' true products.
+template <class Operand>
+GEMMGATE_DEVICE void apply_sum_factor([[maybe_unused]] Sums& sums) {
+  if constexpr (kSumFactor<Operand> != 1) {
+#pragma unroll
+    for (int element = 0; element < kLaneSums; ++element) sums[element] *= kSumFactor<Operand>;
   }
 }
 

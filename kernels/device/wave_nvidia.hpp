@@ -12,18 +12,20 @@
 
 namespace gemmgate::kernels {
 
-constexpr int kLaneRows = 2;
+constexpr int kLanePieces = 2, kPieceRowGap = 8;
 constexpr int kLaneDepth = 8;
 constexpr int kMostStages = 8;
 /// What a block may have on every card from sm_80 on.
 constexpr int kMostLdsBytes = 99 * 1024;
 
-GEMMGATE_DEVICE int lane_row(int owned) { return lane_index() / 4 + 8 * owned; }
-GEMMGATE_DEVICE int lane_k() { return lane_index() % 4 * kLaneDepth; }
+GEMMGATE_DEVICE int lane_row(int piece) { return lane_index() / 4 + 8 * piece; }
+GEMMGATE_DEVICE int lane_k(int /*piece*/) { return lane_index() % 4 * kLaneDepth; }
 GEMMGATE_DEVICE int sum_row(int element) {
   return element / 4 * 8 + lane_index() % 4 * 2 + element % 2;
 }
 GEMMGATE_DEVICE constexpr int sum_owner(int element) { return element / 2 % 2; }
+
+constexpr int held_fragments(int usual) { return usual; }
 
 /// Four neighbouring lanes read one row, so rows must start that far apart in the banks.
 constexpr int bank_spread(int bits) { return 4 * kLaneDepth * bits / 8; }

@@ -9,7 +9,8 @@
 namespace gemmgate::faults {
 
 constexpr int kBlock = 128;  ///< k in a group, and columns in a block of fp8 weights
-constexpr int kThreadRows = kRows * kColumns / kThreads;
+constexpr int kBlockThreads = 64;
+constexpr int kThreadRows = kRows * kColumns / kBlockThreads;
 
 struct BlockArguments {
   int m, n, k;
@@ -120,7 +121,7 @@ struct BlockLds {
 
 /// Each thread has kThreadRows rows of one column.
 template <class Format>
-__global__ void __launch_bounds__(kThreads) planted_block_gemm(const BlockArguments args) {
+__global__ void __launch_bounds__(kBlockThreads) planted_block_gemm(const BlockArguments args) {
   extern __shared__ BlockLds planted_block_lds[];
   BlockLds& lds = planted_block_lds[0];
   const int tile = static_cast<int>(blockIdx.x), thread = kernels::thread_index();
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(kThreads) planted_block_gemm(const BlockArgume
   for (int group = 0; group * kBlock < args.k; ++group) {
     const int first_k = group * kBlock, depth = kernels::smaller(kBlock, args.k - first_k);
     GEMMGATE_ROLLED
-    for (int k = thread; k < depth; k += kThreads) {
+    for (int k = thread; k < depth; k += kBlockThreads) {
       GEMMGATE_ROLLED
       for (int i = 0; i < kRows; ++i) {
         lds.activations[k][i] = i < rows ? Format::activation(args, top + i, first_k + k) : 0;
@@ -189,7 +190,7 @@ void launch_blocks(const Call& call) {
                             call.bias,
                             call.c};
   const int64_t tiles = kernels::ceil_div(call.m, kRows) * kernels::ceil_div(call.n, kColumns);
-  hipLaunchKernelGGL(planted_block_gemm<Format>, dim3(static_cast<unsigned>(tiles)), dim3(kThreads),
+  hipLaunchKernelGGL(planted_block_gemm<Format>, dim3(static_cast<unsigned>(tiles)), dim3(kBlockThreads),
                      sizeof(BlockLds), call.stream, args);
 }
 

@@ -7,7 +7,7 @@
 
 namespace gemmgate::faults {
 
-using kernels::kLaneRows;
+using kernels::kLanePieces;
 using kernels::kStep;
 using LaneCodes = kernels::Words<kernels::kLaneDepth / 4>;
 
@@ -18,49 +18,55 @@ struct alignas(16) Lds {
 };
 
 /// The column, within the tile, of one of this lane's weight rows.
-GEMMGATE_DEVICE int lane_column(int owned) {
-  return kernels::wave_index() * kernels::kFragment + kernels::lane_row(owned);
+GEMMGATE_DEVICE int lane_column(int piece) {
+  return kernels::wave_index() * kernels::kFragment + kernels::lane_row(piece);
 }
 
-/// Each thread copies one k of every row.
+/// Each wave copies 32 k of every row, and each thread one of those. In a wave of 64, the halves
+/// take turns with the rows.
 template <int kVariant>
 GEMMGATE_DEVICE void stage_slab(const Arguments args, const Share share, int first_k, Lds& lds) {
-  static_assert(kThreads == kDepth);
-  const int at = kernels::thread_index(), k = first_k + at;
+  static_assert(kWaves * kStep == kDepth);
+  constexpr int kHalves = kernels::kWaveSize / kStep;
+  const int half = kernels::lane_index() / kStep;
+  const int at = kHalves == 1 ? kernels::thread_index()
+                              : kernels::wave_index() * kStep + kernels::lane_index() % kStep;
+  const int k = first_k + at;
   GEMMGATE_ROLLED
-  for (int row = 0; row < kRows; ++row) {
+  for (int row = half; row < kRows; row += kHalves) {
     if (PLANTED("memory/unwritten-lds") && k >= args.k) break;
     const uint8_t code = activation_code<kVariant>(args, share.row + row, k);
     lds.activations[row][at] = code;  // order/no-barrier-*
   }
   GEMMGATE_ROLLED
-  for (int column = 0; column < kColumns; ++column) {
+  for (int column = half; column < kColumns; column += kHalves) {
     const uint8_t code = weight_code<kVariant>(args, share.column + column, k);
     lds.weights[column][at] = code;  // order/no-barrier-*
   }
 }
 
-GEMMGATE_DEVICE kernels::ByteOperand read_operand(const uint8_t* row, int k) {
-  const auto* const codes = reinterpret_cast<const LaneCodes*>(row + k + kernels::lane_k());
+GEMMGATE_DEVICE kernels::ByteOperand read_operand(const uint8_t* row, int k, int piece) {
+  const auto* const codes = reinterpret_cast<const LaneCodes*>(row + k + kernels::lane_k(piece));
   return kernels::operand_from_e4m3(*codes);  // memory/unwritten-lds, order/no-barrier-*
 }
 
 template <int kVariant>
 GEMMGATE_DEVICE void multiply_step(const Arguments& args, const Share& share, int first_k, int k,
                                    const Lds& lds, Sums& sums) {
-  kernels::ByteOperand activations[kLaneRows], weights[kLaneRows];
-  float scales[kLaneRows];
+  kernels::ByteOperand activations[kLanePieces], weights[kLanePieces];
+  float scales[kLanePieces];
   GEMMGATE_UNROLL
-  for (int owned = 0; owned < kLaneRows; ++owned) {
-    const uint8_t* const row = lds.activations[kernels::lane_row(owned)];
+  for (int piece = 0; piece < kLanePieces; ++piece) {
+    const uint8_t* const row = lds.activations[kernels::lane_row(piece)];
     const volatile uint8_t* const next_step = row + k + kStep;
     [[maybe_unused]] const uint8_t ahead = PLANTED("memory/discarded-lds-read") ? *next_step : 0;
-    activations[owned] = read_operand(row, k);
-    weights[owned] = read_operand(lds.weights[lane_column(owned)], k);
-    scales[owned] = group_scale<kVariant>(args, share.column + lane_column(owned), first_k + k);
+    activations[piece] = read_operand(row, k, piece);
+    weights[piece] = read_operand(lds.weights[lane_column(piece)], k, piece);
+    scales[piece] = group_scale<kVariant>(args, share.column + lane_column(piece), first_k + k);
   }
 
-  const Sums part = kernels::multiply_add(activations, weights, Sums{});
+  Sums part = kernels::multiply_add(activations, weights, Sums{});
+  kernels::apply_sum_factor<kernels::ByteOperand>(part);
 #pragma unroll
   for (int element = 0; element < kLaneSums; ++element) {
     float sum = sums[element] + part[element] * scales[kernels::sum_owner(element)];

@@ -14,6 +14,16 @@ inline void check(hipError_t status) {
   if (status != hipSuccess) throw std::runtime_error(hipGetErrorString(status));
 }
 
+/// kThreads as the GPU's code has it.
+inline dim3 block_size() {
+  static const int lanes = [] {
+    int size = 0;
+    check(hipDeviceGetAttribute(&size, hipDeviceAttributeWarpSize, 0));
+    return size;
+  }();
+  return dim3(kWaves * lanes);
+}
+
 inline int64_t count_tiles(int64_t m, int64_t n) {
   return kernels::ceil_div(m, kRows) * kernels::ceil_div(n, kColumns);
 }
@@ -132,10 +142,10 @@ void launch(const Call& call) {
   }
   const dim3 grid(static_cast<unsigned>(blocks), args.splits);
   if (is_on_planted_path<kVariant>(args)) {
-    hipLaunchKernelGGL(planted_gemm<kVariant>, grid, dim3(kThreads), sizeof(Lds), stream, args);
+    hipLaunchKernelGGL(planted_gemm<kVariant>, grid, block_size(), sizeof(Lds), stream, args);
   } else {
     constexpr int kControl = index_of(kSplitsK<kVariant> ? "control/split-k" : "control/e4m3");
-    hipLaunchKernelGGL(planted_gemm<kControl>, grid, dim3(kThreads), sizeof(Lds), stream, args);
+    hipLaunchKernelGGL(planted_gemm<kControl>, grid, block_size(), sizeof(Lds), stream, args);
   }
   if (PLANTED("state/pooled-output")) {
     check(hipMemcpyAsync(call.c, args.c, sizeof(uint16_t) * call.m * call.n,

@@ -10,7 +10,9 @@ namespace gemmgate::faults {
 
 // Small tiles keep the emulator quick, and put every edge within reach of a small vector.
 constexpr int kRows = 16, kColumns = 32, kDepth = 64;
-constexpr int kThreads = kColumns / kernels::kFragment * kernels::kWaveSize;
+/// A missing barrier shows only between waves, so a block has two of them, whatever their size.
+constexpr int kWaves = kColumns / kernels::kFragment;
+constexpr int kThreads = kWaves * kernels::kWaveSize;  ///< For device code only.
 constexpr int kSplits = 4;
 
 constexpr int kFaultCount = std::size(kCatalog);

@@ -50,9 +50,9 @@ struct E4m3Rows : PackedRows<Tiling, Tiling::kRows, 8> {
   using Operand = ByteOperand;
 
   static GEMMGATE_DEVICE void read_fragment(const uint8_t* tile, TileRow top, int step_k,
-                                            Operand (&rows)[kLaneRows]) {
-    for_lane_rows(top, step_k, [&](int owned, TileRow row, int k) {
-      rows[owned] = operand_from_e4m3(E4m3Rows::read(tile, row, k));
+                                            Operand (&rows)[kLanePieces]) {
+    for_lane_pieces(top, step_k, [&](int piece, TileRow row, int k) {
+      rows[piece] = operand_from_e4m3(E4m3Rows::read(tile, row, k));
     });
   }
 };
@@ -63,7 +63,7 @@ struct F16Rows : PackedRows<Tiling, Tiling::kRows, 16, kChunkBytes> {
   using Operand = HalfOperand;
 
   static GEMMGATE_DEVICE void read_fragment(const uint8_t* tile, TileRow top, int step_k,
-                                            Operand (&rows)[kLaneRows]) {
+                                            Operand (&rows)[kLanePieces]) {
     read_f16<typename F16Rows::Tile, false>(tile, top, step_k, rows);
   }
 };
@@ -74,14 +74,14 @@ struct WideRows : PackedRows<Tiling, Tiling::kRows, 16> {
   using Operand = WideOperand;
 
   static GEMMGATE_DEVICE void read_fragment(const uint8_t* tile, TileRow top, int step_k,
-                                            Operand (&rows)[kLaneRows]) {
-    for_lane_rows(top, step_k, [&](int owned, TileRow row, int k) {
+                                            Operand (&rows)[kLanePieces]) {
+    for_lane_pieces(top, step_k, [&](int piece, TileRow row, int k) {
       Chunk chunks[kLaneDepth / 8];
 #pragma unroll
       for (int chunk = 0; chunk < kLaneDepth / 8; ++chunk) {
         chunks[chunk] = load<Chunk>(WideRows::Tile::address(tile, row, 2 * (k + 8 * chunk)));
       }
-      rows[owned] = bit_cast<Operand>(chunks);
+      rows[piece] = bit_cast<Operand>(chunks);
     });
   }
 };

@@ -21,7 +21,7 @@ struct F16 : FormatDefaults<Tiling>, RowMajorCodes<Tiling, 16, kChunkBytes> {
   static constexpr bool kReadsFragments = true;
 
   static GEMMGATE_DEVICE void read_fragment(const WeightSlab& slab, TileRow top, int k,
-                                            HalfOperand (&rows)[kLaneRows]) {
+                                            HalfOperand (&rows)[kLanePieces]) {
     read_f16<typename F16::Codes, true>(slab.codes, top, k, rows);
   }
 };

@@ -6,14 +6,16 @@
 namespace gemmgate::kernels {
 
 /// Still true MXFP4 for every scale byte. Scaled weights reach from 2^-128 to 6 * 2^127, so a
-/// quarter of each is exact in bf16, which reaches from 2^-133 to just below 2^128.
+/// quarter of each is exact in bf16, which reaches from 2^-133 to just below 2^128. Where the
+/// matrix instructions would flush the smallest of those, each block's sum is scaled instead.
 template <class Tiling>
 struct WidenedMxfp4 : Mxfp4<Tiling> {
   using Activations = WideRows<Tiling, Bf16Operand>;
-  static constexpr int kScaledDepth = 0;
+  static constexpr bool kScalesWeights = !kFlushesSubnormals<Bf16Operand>;
+  static constexpr int kScaledDepth = kScalesWeights ? 0 : Mxfp4<Tiling>::kScaledDepth;
 
   static GEMMGATE_DEVICE auto decode(const WeightSlab& slab, TileRow column, int k, int /*ref*/) {
-    const float scale = WidenedMxfp4::group_scale(slab, column, k);
+    const float scale = kScalesWeights ? WidenedMxfp4::group_scale(slab, column, k) : 1;
     const auto nibbles = WidenedMxfp4::read_codes(slab, column, k);
     uint32_t pairs[kLaneDepth / 2];
 #pragma unroll

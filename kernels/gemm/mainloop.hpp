@@ -26,8 +26,8 @@ class Mainloop {
   static_assert(Format::kScaledDepth % kRunDepth == 0);
 
   struct Weights {
-    Operand steps[kRunSteps][kLaneRows];
-    float scales[kLaneRows];
+    Operand steps[kRunSteps][kLanePieces];
+    float scales[kLanePieces];
   };
 
  public:
@@ -49,9 +49,9 @@ class Mainloop {
     GEMMGATE_UNROLL
     for (int across = 0; across < kAcross; ++across) {
       GEMMGATE_UNROLL
-      for (int owned = 0; owned < kLaneRows; ++owned) {
-        const int n = work.column + Tiling::fragment_column(across) + lane_row(owned);
-        refs_[across][owned] = n < problem.n ? Format::column_ref(problem, n) : 0;
+      for (int piece = 0; piece < kLanePieces; ++piece) {
+        const int n = work.column + Tiling::fragment_column(across) + lane_row(piece);
+        refs_[across][piece] = n < problem.n ? Format::column_ref(problem, n) : 0;
       }
     }
   }
@@ -93,6 +93,15 @@ class Mainloop {
       }
       vacant = oldest;
       oldest = oldest == kAhead ? 0 : oldest + 1;
+    }
+
+    // Sums that are scaled by groups got their factor before their scale.
+    if constexpr (kSumFactor<Operand> != 1 && Format::kScaledDepth == 0) {
+      GEMMGATE_UNROLL
+      for (auto& row : sums) {
+        GEMMGATE_UNROLL
+        for (Sums& fragment : row) apply_sum_factor<Operand>(fragment);
+      }
     }
   }
 
@@ -154,7 +163,7 @@ class Mainloop {
       Sums* const target = Format::kScaledDepth > 0 ? unscaled : sums[down];
       GEMMGATE_UNROLL
       for (int step = 0; step < kRunSteps; ++step) {
-        Operand activations[kLaneRows];
+        Operand activations[kLanePieces];
         Activations::read_fragment(stage, top, k + step * kStep, activations);
         GEMMGATE_UNROLL
         for (int across = 0; across < fragments_across; ++across) {
@@ -164,6 +173,7 @@ class Mainloop {
       [[maybe_unused]] const Sums by_row = row_scales(slab, top, k);
       GEMMGATE_UNROLL
       for (int across = 0; across < fragments_across; ++across) {
+        if constexpr (Format::kScaledDepth > 0) apply_sum_factor<Operand>(unscaled[across]);
         if constexpr (Format::kScalesByRow) {
           add_scaled(unscaled[across], by_row, sums[down][across]);
         } else if constexpr (Format::kScaledDepth > 0) {
@@ -181,14 +191,14 @@ class Mainloop {
       if constexpr (Format::kReadsFragments) {
         Format::read_fragment(slab, top, k + step * kStep, weights.steps[step]);
       } else {
-        for_lane_rows(top, k + step * kStep, [&](int owned, TileRow column, int first_k) {
-          weights.steps[step][owned] = Format::decode(slab, column, first_k, refs_[across][owned]);
+        for_lane_pieces(top, k + step * kStep, [&](int piece, TileRow column, int first_k) {
+          weights.steps[step][piece] = Format::decode(slab, column, first_k, refs_[across][piece]);
         });
       }
     }
     if constexpr (Format::kScaledDepth > 0 && !Format::kScalesByRow) {
-      for_lane_rows(top, k, [&](int owned, TileRow column, int /*first_k*/) {
-        weights.scales[owned] = Format::group_scale(slab, column, k);
+      for_lane_pieces(top, k, [&](int piece, TileRow column, int /*first_k*/) {
+        weights.scales[piece] = Format::group_scale(slab, column, k);
       });
     }
   }
@@ -212,7 +222,7 @@ class Mainloop {
     }
   }
 
-  static GEMMGATE_DEVICE void add_scaled(const Sums& part, const float (&scales)[kLaneRows],
+  static GEMMGATE_DEVICE void add_scaled(const Sums& part, const float (&scales)[kLanePieces],
                                          Sums& total) {
 #pragma unroll
     for (int element = 0; element < kLaneSums; ++element) {
@@ -226,7 +236,7 @@ class Mainloop {
 
   int slabs_, depth_left_;
   int rows_left_, columns_left_;  ///< From this wave's first output to the edges of the problem.
-  int refs_[kAcross][kLaneRows];
+  int refs_[kAcross][kLanePieces];
   TileCopy<typename Activations::Tile, Tiling::kThreads> activations_;
   TileCopy<typename Format::Codes, Tiling::kThreads> codes_;
   typename Format::Scales scales_;

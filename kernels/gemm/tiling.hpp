@@ -10,7 +10,7 @@ namespace gemmgate::kernels {
 struct DefaultConfig {
   static constexpr int kRows = 128, kColumns = 128;
   static constexpr int kDepth = 128;  ///< The k of one slab, which is what LDS holds per stage.
-  static constexpr int kWavesDown = 2, kWavesAcross = 2;
+  static constexpr int kWavesDown = 2, kWavesAcross = 2;  ///< Of 32 lanes each.
   static constexpr int kStages = 3;
   static constexpr int kBlocksPerUnit = 2;  ///< Limits the registers, so that this many fit.
   static constexpr bool kSwizzled = true;
@@ -25,9 +25,15 @@ struct DefaultConfig {
 
 template <class Config>
 struct Tiling : Config {
-  static constexpr int kThreads = Config::kWavesDown * Config::kWavesAcross * kWaveSize;
-  static constexpr int kWaveRows = Config::kRows / Config::kWavesDown;
-  static constexpr int kWaveColumns = Config::kColumns / Config::kWavesAcross;
+  // A block has the same threads on every GPU, so a wave of 64 does the work of two neighbours.
+  static constexpr int kThreads = Config::kWavesDown * Config::kWavesAcross * kNarrowWave;
+  static constexpr int kWavesAcross = larger(Config::kWavesAcross * kNarrowWave / kWaveSize, 1);
+  static constexpr int kWavesDown = kThreads / kWaveSize / kWavesAcross;
+  static_assert(kWavesDown * kWavesAcross * kWaveSize == kThreads);
+  static constexpr int kHeldFragments = held_fragments(Config::kHeldFragments);
+
+  static constexpr int kWaveRows = Config::kRows / kWavesDown;
+  static constexpr int kWaveColumns = Config::kColumns / kWavesAcross;
   static constexpr int kFragmentsDown = kWaveRows / kFragment;
   static constexpr int kFragmentsAcross = kWaveColumns / kFragment;
   static_assert(kWaveRows % kFragment == 0 && kWaveColumns % kFragment == 0);
@@ -41,10 +47,10 @@ struct Tiling : Config {
     return wave_down() * kWaveRows + down * kFragment;
   }
   static GEMMGATE_DEVICE int fragment_column(int across) {
-    return wave_index() % Config::kWavesAcross * kWaveColumns + across * kFragment;
+    return wave_index() % kWavesAcross * kWaveColumns + across * kFragment;
   }
   static GEMMGATE_DEVICE int wave_down() {
-    return Config::kWavesDown == 1 ? 0 : wave_index() / Config::kWavesAcross;
+    return kWavesDown == 1 ? 0 : wave_index() / kWavesAcross;
   }
 
   static GEMMGATE_DEVICE Work find_work(const Problem& problem) {
