@@ -35,6 +35,13 @@ void add_kernels(Options& options, Path& plugin) {
                 "The plug-in; without it the bundled one runs, on a GPU if there is one");
 }
 
+void add_emulated_gpu(Options& options, PluginChoice& plugin) {
+  options
+      .text("--arch", "NAME", plugin.emulated_gpu,
+            "Run gemmgate's own kernels on the emulator, as this GPU")
+      .one_of({"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"});
+}
+
 void add_filter(Options& options, Words& filters) {
   options.texts("--filter", "GLOB", filters,
                 "Only configurations whose name matches; may be repeated");
@@ -61,6 +68,11 @@ void add_replay(Options& options, Selection& selection, PluginChoice& plugin) {
   options.value("--timeout", "SECONDS", real(plugin.timeout_seconds, 0.001, 1e9),
                 "The time after which a launch has hung; by default from its size");
   options.flag("--require-gpu", plugin.require_gpu, "Fail unless the kernels run on a GPU");
+  const auto set_device = [&](const std::string& number) {
+    plugin.device = static_cast<int>(integer_in(number, 0, 255));
+    use_device(*plugin.device);
+  };
+  options.value("--device", "NUMBER", set_device, "The GPU to run on; they count from 0");
   add_demands(options, selection.demands);
   options.value("--seed", "NUMBER", integer(selection.seed, 0, kLargestSeed),
                 "Seeds the vectors that are made");

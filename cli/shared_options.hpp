@@ -12,6 +12,7 @@ inline constexpr std::int64_t kMostRanks = 1 << 20;
 
 /// --kernels, for one plug-in.
 void add_kernels(Options& options, Path& plugin);
+void add_emulated_gpu(Options& options, PluginChoice& plugin);
 void add_filter(Options& options, Words& filters);
 /// --exact-bits and --tolerance.
 void add_demands(Options& options, Demands& demands);

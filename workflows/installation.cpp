@@ -1,14 +1,73 @@
 #include "workflows/installation.hpp"
 
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
 
 namespace gemmgate {
+namespace {
+
+constexpr std::string_view kUsualEmulatedGpu = "gfx1201";
+
+// The option that rules the emulator out, or nothing.
+std::string_view demand_for_gpu(const PluginChoice& choice) {
+  return choice.require_gpu ? "--require-gpu" : choice.device ? "--device" : "";
+}
+
+void note_fallback(const std::string& family, const std::string& reason) {
+  static std::once_flag once;  // selftest opens its plug-in many times
+  std::call_once(once, [&] {
+    const std::string note =
+        strfmt("gemmgate: note: running on the emulator, because the {} plug-in cannot use this "
+               "machine's GPU: {}\n",
+               family, printable(reason));
+    std::fputs(note.c_str(), stderr);
+  });
+}
+
+Path emulated_plugin(const Path& folder, const PluginChoice& choice, const std::string& family) {
+  const bool is_usual = choice.emulated_gpu.empty() || choice.emulated_gpu == kUsualEmulatedGpu;
+  Path file = folder / strfmt("{}-cpu{}{}.so", family, choice.sanitize ? "-sanitize" : "",
+                              is_usual ? "" : "-" + choice.emulated_gpu);
+  if (std::filesystem::exists(file)) return file;
+  if (is_usual) {
+    fail("{} is missing: gemmgate was built without the emulator; name a plug-in with --kernels",
+         file.string());
+  }
+  fail("{} is missing: build it with `cmake --build build --target kernels_{}`", file.string(),
+       choice.emulated_gpu);
+}
+
+}  // namespace
+
+void use_device(int number) {
+  // HIP reads its own variable, or else CUDA's.
+  const char* const cuda = std::getenv("CUDA_VISIBLE_DEVICES");
+  const char* const hip = std::getenv("HIP_VISIBLE_DEVICES");
+  const char* const listed = hip != nullptr && *hip != '\0' ? hip : cuda;
+  std::string chosen = std::to_string(number);
+  if (listed != nullptr) {
+    const std::vector<std::string> visible = *listed == '\0' ? std::vector<std::string>{} : split(listed, ',');
+    if (number >= std::ssize(visible)) {
+      fail("{} leaves {} visible, and they count from 0",
+           listed == hip ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES",
+           counted(visible.size(), "GPU"));
+    }
+    chosen = visible[number];
+  }
+  setenv("HIP_VISIBLE_DEVICES", chosen.c_str(), 1);
+  setenv("CUDA_VISIBLE_DEVICES", chosen.c_str(), 1);
+}
 
 std::string PluginChoice::arguments() const {
   std::vector<std::string> words;
   if (!path.empty()) words.push_back(shell_option("--kernels", path.string()));
   if (sanitize) words.emplace_back("--sanitize");
+  if (device) words.push_back(strfmt("--device {}", *device));
+  if (!emulated_gpu.empty()) words.push_back("--arch " + emulated_gpu);
   if (timeout_seconds > 0) words.push_back(strfmt("--timeout {}", timeout_seconds));
   return join(words, " ");
 }
@@ -22,31 +81,34 @@ std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
   const auto start = [&](const Path& plugin) {
     return std::make_unique<PluginSubject>(program, plugin, choice.timeout_seconds);
   };
-  if (!choice.path.empty()) return start(choice.path);
-  const auto own = [&](std::string_view backend) {
-    return support_folder() / strfmt("{}-{}.so", family, backend);
-  };
+  if (!choice.path.empty()) {
+    if (!choice.emulated_gpu.empty())
+      fail("--arch is for gemmgate's own kernels; for yours, give it to `gemmgate build`");
+    return start(choice.path);
+  }
+  if (choice.sanitize || !choice.emulated_gpu.empty())
+    return start(emulated_plugin(support_folder(), choice, family));
 
   std::string no_gpu = "it was not built for one";
+  bool has_amd_gpu = std::filesystem::exists("/dev/kfd");
   for (const std::string_view backend : {"cuda", "hip"}) {
-    if (choice.sanitize || !std::filesystem::exists(own(backend))) continue;
+    const Path plugin = support_folder() / strfmt("{}-{}.so", family, backend);
+    if (!std::filesystem::exists(plugin)) continue;
     try {
-      std::unique_ptr<PluginSubject> subject = start(own(backend));
+      std::unique_ptr<PluginSubject> subject = start(plugin);
       if (subject->info().on_gpu()) return subject;
       no_gpu = subject->info().device_error;
+      has_amd_gpu = has_amd_gpu || !subject->info().device.empty();
     } catch (const Interrupted&) {
       throw;
     } catch (const Error& error) {  // the GPU's runtime library is not on this machine
       no_gpu = error.what();
     }
   }
-  if (choice.require_gpu && !choice.sanitize)
-    fail("--require-gpu: the {} plug-in has no GPU: {}", family, no_gpu);
-  const Path emulated = own(choice.sanitize ? "cpu-sanitize" : "cpu");
-  if (!std::filesystem::exists(emulated))
-    fail("{} is missing: gemmgate was built without the emulator; name a plug-in with --kernels",
-         emulated.string());
-  return start(emulated);
+  if (!demand_for_gpu(choice).empty())
+    fail("{}: the {} plug-in has no GPU: {}", demand_for_gpu(choice), family, no_gpu);
+  if (has_amd_gpu) note_fallback(family, no_gpu);
+  return start(emulated_plugin(support_folder(), choice, family));
 }
 
 std::unique_ptr<PluginSubject> Installation::open(const PluginChoice& choice,
@@ -54,8 +116,8 @@ std::unique_ptr<PluginSubject> Installation::open(const PluginChoice& choice,
   std::unique_ptr<PluginSubject> subject = load(choice, family);
   const SubjectInfo& info = subject->info();
   if (!info.device_error.empty()) fail("{} cannot run here: {}", info.path, info.device_error);
-  if (choice.require_gpu && !info.on_gpu())
-    fail("--require-gpu: {} runs on the emulator, not on a GPU", info.path);
+  if (!demand_for_gpu(choice).empty() && !info.on_gpu())
+    fail("{}: {} runs on the emulator, not on a GPU", demand_for_gpu(choice), info.path);
   if (choice.sanitize && !info.sanitized) {
     fail(
         "--sanitize needs a plug-in from `gemmgate build --backend cpu --sanitize`, and {} is not "

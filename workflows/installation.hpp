@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "harness/worker/plugin_subject.hpp"
 
@@ -12,10 +13,16 @@ struct PluginChoice {
   bool sanitize = false;
   bool require_gpu = false;
   double timeout_seconds = 0;
+  std::optional<int> device;  ///< the number that use_device was given
+  std::string emulated_gpu;   ///< such as gfx942: gemmgate's own plug-in, built to emulate that
 
   /// The words after `gemmgate gate` that make the same choice.
   std::string arguments() const;
 };
+
+/// Hides all GPUs but one from the workers that start later, so that it is their device 0. `number`
+/// counts the GPUs that are visible now. Call it before any thread starts.
+void use_device(int number);
 
 struct Installation {
   Path program;

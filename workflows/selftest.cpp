@@ -131,7 +131,8 @@ class Examiner {
   // The wait for a kernel that is known to hang is cut short, which changes nothing but the time.
   Subject& subject(bool sanitize, bool impatient) {
     std::unique_ptr<PluginSubject>& kept = subjects_[{sanitize, impatient}];
-    PluginChoice choice = sanitize ? PluginChoice{.sanitize = true} : options_.plugin;
+    PluginChoice choice = options_.plugin;
+    if (sanitize) choice = {.sanitize = true, .emulated_gpu = choice.emulated_gpu};
     if (impatient && choice.timeout_seconds == 0) choice.timeout_seconds = kHangSeconds;
     if (kept == nullptr) kept = installation_.open(choice, "faults");
     return *kept;

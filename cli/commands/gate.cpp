@@ -16,6 +16,7 @@ class GateCommand : public ReportingCommand {
     options.input("vectors", "FILE", gate_.selection.vector_file,
                   "Without it, small vectors are made to fit the plug-in");
     add_kernels(options, plugin_.path);
+    add_emulated_gpu(options, plugin_);
     add_shapes(options, gate_.selection.shapes,
                "Without a file: make vectors of this shape; may be repeated");
     add_replay(options, gate_.selection, plugin_);

@@ -14,6 +14,7 @@ class ListCommand : public Command {
   ListCommand() {
     options.input("plugin", "FILE", plugin_.path, "The same as --kernels");
     add_kernels(options, plugin_.path);
+    add_emulated_gpu(options, plugin_);
     add_filter(options, filters_);
     add_threads_and_verbose();
   }

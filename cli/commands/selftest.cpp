@@ -15,6 +15,7 @@ class SelftestCommand : public Command {
                   "Show which faults this file would miss");
     options.input("--kernels", "PLUGIN", selftest_.plugin.path,
                   "A build of the planted faults; by default on a GPU if there is one");
+    add_emulated_gpu(options, selftest_.plugin);
     options.flag("--huge", selftest_.huge, "Also the faults that need 2^31 outputs");
     options.flag("--full", selftest_.full, "Go on to the large vectors after a fault is caught");
     add_replay(options, selftest_.selection, selftest_.plugin);

@@ -26,6 +26,7 @@ class ShrinkCommand : public Command {
     options.input("vectors", "FILE", gate_.selection.vector_file,
                   "Without it, small vectors are made to fit the plug-in");
     add_kernels(options, plugin_.path);
+    add_emulated_gpu(options, plugin_);
     add_replay(options, gate_.selection, plugin_);
     options.flag("--sanitize", plugin_.sanitize, "Run on the emulator's sanitizer");
     add_strict(options, gate_.selection.demands);

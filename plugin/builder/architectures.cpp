@@ -58,12 +58,20 @@ Names architectures(const BuildRequest& request, const Recipe& recipe) {
   // One list can serve several back ends, so each takes its own part of it.
   Names chosen;
   std::ranges::copy_if(asked, std::back_inserter(chosen), is_possible);
-  if (!chosen.empty()) return chosen;
-  if (!asked.empty() && !request.default_architecture_will_do) {
+  if (chosen.empty() && !asked.empty() && !request.default_architecture_will_do) {
     fail("the {} back end cannot build for {}: it builds for {}", recipe.name, join(asked),
          recipe.architectures_wanted);
   }
-  return {has_device(recipe) ? "native" : recipe.default_architecture};
+  if (chosen.empty()) {
+    chosen = {has_device(recipe, request.compiler) ? "native" : recipe.default_architecture};
+  }
+  if (recipe.native_architectures != nullptr && std::ranges::count(chosen, "native") > 0) {
+    if (const Names found = recipe.native_architectures(request.compiler); !found.empty()) {
+      std::erase(chosen, "native");
+      append(chosen, found);
+    }
+  }
+  return chosen;
 }
 
 }  // namespace gemmgate::building

@@ -119,7 +119,10 @@ void compile_for_plugin(const BuildRequest& request, const fs::path& source, con
 
 }  // namespace
 
-bool has_device(const Recipe& recipe) { return fs::exists(recipe.device_file); }
+bool has_device(const Recipe& recipe, const fs::path& compiler) {
+  return fs::exists(recipe.device_file) ||
+         (recipe.native_architectures != nullptr && !recipe.native_architectures(compiler).empty());
+}
 
 Command without_amdgpu_flags(const Command& flags) {
   constexpr std::string_view kPrefixes[] = {"--offload-",
@@ -174,8 +177,8 @@ Backend parse_backend(std::string_view name) {
 
 Backend default_backend() {
   for (const Backend backend : {Backend::kHip, Backend::kCuda}) {
-    if (has_device(recipe_of(backend)) && !chosen_compiler(recipe_of(backend)).empty())
-      return backend;
+    const fs::path compiler = chosen_compiler(recipe_of(backend));
+    if (!compiler.empty() && has_device(recipe_of(backend), compiler)) return backend;
   }
   return Backend::kCpu;
 }

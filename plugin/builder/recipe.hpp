@@ -29,15 +29,18 @@ struct Recipe {
   void (*compile)(const CompileJob& job);
   /// The command up to its output. `inputs` are objects, libraries and the user's linker flags.
   Command (*link_command)(const BuildRequest& request, const Command& inputs);
+  /// The architectures that `native` stands for. If this is null or finds none, the compiler decides.
+  std::vector<std::string> (*native_architectures)(const std::filesystem::path& compiler) = nullptr;
 };
 
 extern const Recipe kCpuRecipe, kCudaRecipe, kHipRecipe;
 
-bool has_device(const Recipe& recipe);
+/// WSL has no device file that tells whose GPU it is, so the compiler is asked too.
+bool has_device(const Recipe& recipe, const std::filesystem::path& compiler);
 
 /// The architectures for this back end among those that the user's flags, the request or
-/// GEMMGATE_ARCH name. Fails if they name only others. If they name none, it is `native` with the
-/// GPU at hand, or else the recipe's default.
+/// GEMMGATE_ARCH name. Fails if they name only others. If they name none, they are those of the
+/// GPUs at hand, or else the recipe's default.
 std::vector<std::string> architectures(const BuildRequest& request, const Recipe& recipe);
 bool is_amd_architecture(std::string_view name);
 

@@ -2,7 +2,11 @@
 // check.
 #include <algorithm>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
+#include "base/interrupt.hpp"
+#include "base/process.hpp"
 #include "plugin/builder/recipe.hpp"
 
 namespace gemmgate::building {
@@ -17,16 +21,66 @@ fs::path find_hipcc() {
     if (fs::path found = find_program(name); !found.empty()) return found;
   }
   // A plug-in that cannot run is no use to someone who has the GPU.
-  const bool can_check = !has_device(kHipRecipe) && fs::exists("/usr/include/hip/hip_runtime.h");
+  const bool can_check = !fs::exists(kHipRecipe.device_file) && fs::exists("/usr/include/hip/hip_runtime.h");
   for (const char* name : {"clang++-19", "clang++-20", "clang++-21", "clang++-22"}) {
     if (fs::path found = find_program(name); can_check && !found.empty()) return found;
   }
   return "";
 }
 
+// The commands that the compiler would run for an empty HIP source. Each question is asked once.
+std::string planned_commands(const fs::path& compiler, const Command& flags) {
+  static std::mutex mutex;
+  static std::map<Command, std::string> answers;
+  Command command = {compiler, "-###", "-c", "-x", "hip", "/dev/null"};
+  append(command, flags);
+  const std::lock_guard lock(mutex);
+  const auto [answer, is_new] = answers.try_emplace(command);
+  if (is_new && !find_program(compiler).empty()) {
+    answer->second =
+        run_process({.command = command, .errors = Sink::kCapture}, throw_if_interrupted).output;
+  }
+  return answer->second;
+}
+
+// Debian's clang is a whole HIP compiler if ROCm's headers and device library are there too.
 bool is_compile_check(const BuildRequest& request) {
-  return request.compiler.filename().string().starts_with("clang++") &&
-         fs::canonical(request.compiler).string().starts_with("/usr/lib/llvm-");
+  if (!request.compiler.filename().string().starts_with("clang++") ||
+      !fs::canonical(request.compiler).string().starts_with("/usr/lib/llvm-")) {
+    return false;
+  }
+  if (find_amd_headers(request.flags).empty()) return true;
+  Command flags = {"--offload-arch=gfx90a"};
+  std::ranges::copy_if(request.flags, std::back_inserter(flags), [](const std::string& flag) {
+    return flag.starts_with("--rocm-") || flag.starts_with("--hip-");
+  });
+  return planned_commands(request.compiler, flags).find("ocml.bc") == std::string::npos;
+}
+
+// The GPUs in Ryzen processors. cmake/GemmgateBackends.cmake has the same list.
+bool is_integrated(std::string_view architecture) {
+  constexpr std::string_view kNames[] = {"gfx902",  "gfx909",  "gfx90c",  "gfx1033",
+                                         "gfx1035", "gfx1036", "gfx1037", "gfx1103"};
+  return std::ranges::count(kNames, architecture) > 0 || architecture.starts_with("gfx115");
+}
+
+// The compiler's own `native` includes an integrated GPU beside a card. Source for the card seldom
+// compiles for that one.
+std::vector<std::string> machine_architectures(const fs::path& compiler) {
+  const std::string plan =
+      planned_commands(compiler, {"--offload-arch=native", "-nogpulib", "-nogpuinc"});
+  // After an error, clang may still plan for its default GPU.
+  if (plan.find("error:") != std::string::npos) return {};
+  const std::vector<std::string> words = split(plan, '"');
+  std::vector<std::string> names;
+  for (std::size_t i = 2; i < words.size(); ++i) {
+    if (words[i - 2] == "-target-cpu" && is_amd_architecture(words[i]) &&
+        std::ranges::count(names, words[i]) == 0) {
+      names.push_back(words[i]);
+    }
+  }
+  if (!std::ranges::all_of(names, is_integrated)) std::erase_if(names, is_integrated);
+  return names;
 }
 
 void compile_for_hip(const CompileJob& job) {
@@ -52,7 +106,11 @@ void compile_for_hip(const CompileJob& job) {
 
 Command hip_link_command(const BuildRequest& request, const Command& inputs) {
   Command command = {request.compiler};
-  if (!request.executable) append(command, {"-Xlinker", "--wrap=__hipRegisterFunction"});
+  // The plug-in's runtime follows these calls, in dry_run_gpu.cpp and gpu.hip.
+  for (const std::string function :
+       {"__hipRegisterFunction", "hipLaunchKernel", "hipExtLaunchKernel", "hipGetLastError"}) {
+    if (!request.executable) append(command, {"-Xlinker", "--wrap=" + function});
+  }
   append(command, inputs);
   command.emplace_back(is_compile_check(request) ? "-lamdhip64" : "--hip-link");
   return command;
@@ -69,6 +127,7 @@ const Recipe kHipRecipe = {.name = "hip",
                            .builds_for = is_amd_architecture,
                            .find_compiler = find_hipcc,
                            .compile = compile_for_hip,
-                           .link_command = hip_link_command};
+                           .link_command = hip_link_command,
+.native_architectures = machine_architectures};
 
 }  // namespace gemmgate::building

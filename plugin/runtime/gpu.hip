@@ -2,6 +2,7 @@
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime.hpp"
 
@@ -68,7 +69,8 @@ __global__ void search_kernel(const Byte* left, const Byte* right, unsigned word
 
 __device__ uint64_t ticks() {
 #if defined(__AMDGCN__) && (defined(__GFX11__) || defined(__GFX12__))
-  return __builtin_readsteadycounter();
+  constexpr unsigned kGetRealTime = 0x83;  // Older compilers lack __builtin_readsteadycounter.
+  return __builtin_amdgcn_s_sendmsg_rtnl(kGetRealTime);
 #else
   return clock64();
 #endif
@@ -132,6 +134,31 @@ int delay(uint64_t microseconds, void* stream) {
   return check(hipGetLastError(), "delaying a stream");
 }
 
+#if !defined(__CUDACC__)
+int (*describe_any_device)(gemmgate_device_info*) = nullptr;
+
+// HIP finds a GPU whether or not the plug-in has code for it. Every launch would then fail, and the
+// kernels would get the blame.
+int describe_if_built_for(gemmgate_device_info* info) {
+  if (const int status = describe_any_device(info); status != GEMMGATE_OK) return status;
+  hipFuncAttributes attributes;
+  const hipError_t error =
+      hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(delay_kernel));
+  if (error == hipSuccess) return GEMMGATE_OK;
+  static_cast<void>(hipGetLastError());
+  return refuse(hipGetErrorString(error), GEMMGATE_DECLINED);
+}
+
+// Before HIP 7, any call that succeeds clears the last error, so a launcher's second launch would
+// hide that its first had failed. This keeps a launch's error until it is asked for, as HIP 7 does.
+thread_local hipError_t failed_launch = hipSuccess;
+
+hipError_t keep_failure(hipError_t error) {
+  if (error != hipSuccess) failed_launch = error;
+  return error;
+}
+#endif
+
 }  // namespace
 
 BackendInfo backend_info() {
@@ -143,6 +170,9 @@ BackendInfo backend_info() {
 }
 
 void complete_device(gemmgate_device& operations) {
+#if !defined(__CUDACC__)
+  describe_any_device = std::exchange(operations.describe, describe_if_built_for);
+#endif
   operations.fill = fill;
   operations.find_unfilled = find_unfilled;
   operations.find_difference = find_difference;
@@ -151,5 +181,35 @@ void complete_device(gemmgate_device& operations) {
   operations.map = map_on_gpu;
   operations.unreserve = unreserve_on_gpu;
 }
+
+#if !defined(__CUDACC__)
+// The link has --wrap for these functions, so the plug-in's calls pass through here.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
+extern "C" {
+hipError_t __real_hipLaunchKernel(const void*, dim3, dim3, void**, size_t, hipStream_t);
+hipError_t __real_hipExtLaunchKernel(const void*, dim3, dim3, void**, size_t, hipStream_t,
+                                     hipEvent_t, hipEvent_t, int);
+hipError_t __real_hipGetLastError();
+
+hipError_t __wrap_hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                  size_t lds_bytes, hipStream_t stream) {
+  return keep_failure(__real_hipLaunchKernel(kernel, grid, block, arguments, lds_bytes, stream));
+}
+
+hipError_t __wrap_hipExtLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                                     size_t lds_bytes, hipStream_t stream, hipEvent_t start,
+                                     hipEvent_t stop, int flags) {
+  return keep_failure(__real_hipExtLaunchKernel(kernel, grid, block, arguments, lds_bytes, stream,
+                                                start, stop, flags));
+}
+
+hipError_t __wrap_hipGetLastError() {
+  const hipError_t last = __real_hipGetLastError();
+  const hipError_t kept = std::exchange(failed_launch, hipSuccess);
+  return last != hipSuccess ? last : kept;
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#endif
 
 }  // namespace gemmgate::runtime
