@@ -39,7 +39,7 @@ void add_emulated_gpu(Options& options, PluginChoice& plugin) {
   options
       .text("--arch", "NAME", plugin.emulated_gpu,
             "Run gemmgate's own kernels on the emulator, as this GPU")
-      .one_of({"gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"});
+      .one_of(kEmulatedGpus);
 }
 
 void add_filter(Options& options, Words& filters) {

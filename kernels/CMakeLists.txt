@@ -1,10 +1,5 @@
 # The bundled kernels and the planted faults, as plug-ins for each back end that is present.
 
-set(GEMMGATE_KERNEL_SOURCES
-  main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip block_formats.hip)
-list(TRANSFORM GEMMGATE_KERNEL_SOURCES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
-set(GEMMGATE_KERNEL_SOURCES ${GEMMGATE_KERNEL_SOURCES} CACHE INTERNAL "")
-
 # The AMD GPUs to build for: those that the user names, or else this machine's, if the kernels run on
 # them. Without any, one that the compiler knows stands in.
 function(_gemmgate_amd_kernel_architectures result)
@@ -98,7 +93,8 @@ foreach(gpu gfx90a gfx942 gfx950 gfx1100)
   add_custom_target(kernels_${gpu})
   list(APPEND variants cpu-${gpu} cpu-sanitize-${gpu})
 endforeach()
-_gemmgate_shipped_plugins(bundled VARIANTS ${variants} hip SOURCES ${GEMMGATE_KERNEL_SOURCES})
+_gemmgate_shipped_plugins(bundled VARIANTS ${variants} hip
+  SOURCES main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip block_formats.hip)
 # Without ROCm nothing could run them, so the faults skip the compile check.
 if(GEMMGATE_HIPCC)
   list(APPEND variants hip)

@@ -1,5 +1,6 @@
 #include "workflows/installation.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -10,8 +11,6 @@
 namespace gemmgate {
 namespace {
 
-constexpr std::string_view kUsualEmulatedGpu = "gfx1201";
-
 // The option that rules the emulator out, or nothing.
 std::string_view demand_for_gpu(const PluginChoice& choice) {
   return choice.require_gpu ? "--require-gpu" : choice.device ? "--device" : "";
@@ -20,16 +19,18 @@ std::string_view demand_for_gpu(const PluginChoice& choice) {
 void note_fallback(const std::string& family, const std::string& reason) {
   static std::once_flag once;  // selftest opens its plug-in many times
   std::call_once(once, [&] {
-    const std::string note =
-        strfmt("gemmgate: note: running on the emulator, because the {} plug-in cannot use this "
-               "machine's GPU: {}\n",
-               family, printable(reason));
+    const std::string note = strfmt(
+        "gemmgate: note: running on the emulator, because the {} plug-in cannot use this "
+        "machine's GPU: {}\n",
+        family, printable(reason));
     std::fputs(note.c_str(), stderr);
   });
 }
 
 Path emulated_plugin(const Path& folder, const PluginChoice& choice, const std::string& family) {
-  const bool is_usual = choice.emulated_gpu.empty() || choice.emulated_gpu == kUsualEmulatedGpu;
+  const bool is_usual = choice.emulated_gpu.empty() || choice.emulated_gpu == kEmulatedGpus[0];
+  if (!is_usual && std::ranges::count(kEmulatedGpus, choice.emulated_gpu) == 0)
+    fail("--arch takes one of {}, not '{}'", join(kEmulatedGpus), choice.emulated_gpu);
   Path file = folder / strfmt("{}-cpu{}{}.so", family, choice.sanitize ? "-sanitize" : "",
                               is_usual ? "" : "-" + choice.emulated_gpu);
   if (std::filesystem::exists(file)) return file;
@@ -50,7 +51,8 @@ void use_device(int number) {
   const char* const listed = hip != nullptr && *hip != '\0' ? hip : cuda;
   std::string chosen = std::to_string(number);
   if (listed != nullptr) {
-    const std::vector<std::string> visible = *listed == '\0' ? std::vector<std::string>{} : split(listed, ',');
+    const std::vector<std::string> visible =
+        *listed == '\0' ? std::vector<std::string>{} : split(listed, ',');
     if (number >= std::ssize(visible)) {
       fail("{} leaves {} visible, and they count from 0",
            listed == hip ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES",

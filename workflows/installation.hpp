@@ -8,6 +8,11 @@
 
 namespace gemmgate {
 
+/// The GPUs that kernels/CMakeLists.txt can build gemmgate's own plug-ins to emulate. The first is
+/// the usual one.
+inline const std::vector<std::string> kEmulatedGpus = {"gfx1201", "gfx1100", "gfx90a", "gfx942",
+                                                       "gfx950"};
+
 struct PluginChoice {
   Path path;  ///< empty: one of gemmgate's own, on a GPU if there is one
   bool sanitize = false;

@@ -134,7 +134,14 @@ SubjectInfo Plugin::describe() const {
   }
   enter_stage(Stage::kFindingDevice);
   gemmgate_device_info found{.struct_size = sizeof found};
-  if (device_.describe(&found) != GEMMGATE_OK) {
+  const int status = device_.describe(&found);
+  if (status == GEMMGATE_DECLINED) {
+    info.device = text(found.name);
+    info.device_error = strfmt("it has no code for the {}, a {} ({}); --device chooses another GPU",
+                               info.device, text(found.architecture), last_message());
+    return info;
+  }
+  if (status != GEMMGATE_OK) {
     info.device_error = strfmt("its {} back end finds no GPU ({})", info.backend, last_message());
     return info;
   }

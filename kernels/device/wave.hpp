@@ -26,7 +26,8 @@ template <class Visit>
 GEMMGATE_DEVICE void for_lane_pieces(TileRow top, int k, Visit visit) {
 #pragma unroll
   for (int piece = 0; piece < kLanePieces; ++piece) {
-    visit(piece, TileRow{top.first + lane_row(0), top.further + kPieceRowGap * piece}, k + lane_k(piece));
+    visit(piece, TileRow{top.first + lane_row(0), top.further + kPieceRowGap * piece},
+          k + lane_k(piece));
   }
 }
 

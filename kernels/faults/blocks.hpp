@@ -190,8 +190,8 @@ void launch_blocks(const Call& call) {
                             call.bias,
                             call.c};
   const int64_t tiles = kernels::ceil_div(call.m, kRows) * kernels::ceil_div(call.n, kColumns);
-  hipLaunchKernelGGL(planted_block_gemm<Format>, dim3(static_cast<unsigned>(tiles)), dim3(kBlockThreads),
-                     sizeof(BlockLds), call.stream, args);
+  hipLaunchKernelGGL(planted_block_gemm<Format>, dim3(static_cast<unsigned>(tiles)),
+                     dim3(kBlockThreads), sizeof(BlockLds), call.stream, args);
 }
 
 }  // namespace gemmgate::faults

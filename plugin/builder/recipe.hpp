@@ -29,7 +29,8 @@ struct Recipe {
   void (*compile)(const CompileJob& job);
   /// The command up to its output. `inputs` are objects, libraries and the user's linker flags.
   Command (*link_command)(const BuildRequest& request, const Command& inputs);
-  /// The architectures that `native` stands for. If this is null or finds none, the compiler decides.
+  /// The architectures that `native` stands for. If this is null or finds none, the compiler
+  /// decides.
   std::vector<std::string> (*native_architectures)(const std::filesystem::path& compiler) = nullptr;
 };
 

@@ -21,7 +21,8 @@ fs::path find_hipcc() {
     if (fs::path found = find_program(name); !found.empty()) return found;
   }
   // A plug-in that cannot run is no use to someone who has the GPU.
-  const bool can_check = !fs::exists(kHipRecipe.device_file) && fs::exists("/usr/include/hip/hip_runtime.h");
+  const bool can_check =
+      !fs::exists(kHipRecipe.device_file) && fs::exists("/usr/include/hip/hip_runtime.h");
   for (const char* name : {"clang++-19", "clang++-20", "clang++-21", "clang++-22"}) {
     if (fs::path found = find_program(name); can_check && !found.empty()) return found;
   }
@@ -128,6 +129,6 @@ const Recipe kHipRecipe = {.name = "hip",
                            .find_compiler = find_hipcc,
                            .compile = compile_for_hip,
                            .link_command = hip_link_command,
-.native_architectures = machine_architectures};
+                           .native_architectures = machine_architectures};
 
 }  // namespace gemmgate::building

@@ -27,7 +27,8 @@ struct BackendInfo {
 };
 BackendInfo backend_info();
 
-/// Sets fill, the two searches and delay, and replaces whatever else differs.
+/// Sets fill, the two searches and delay, and replaces whatever else differs. An AMD GPU's describe
+/// fills in the device and then declines, if the plug-in has no code for it.
 void complete_device(gemmgate_device& operations);
 
 /// A GPU's reserve, map and unreserve, in sparse_memory_gpu.cpp.

@@ -10,9 +10,12 @@ namespace gemmgate::test {
 namespace {
 
 /// GEMMGATE_PLUGINS names another folder, for a test program that was copied to a GPU machine.
+/// GEMMGATE_EMULATED_GPU chooses the plug-ins that `--arch` would.
 std::string shipped(const std::string& name) {
   const char* const folder = std::getenv("GEMMGATE_PLUGINS");
-  return (folder != nullptr ? folder : GEMMGATE_LIB_DIR) + ("/" + name + ".so");
+  const char* const gpu = std::getenv("GEMMGATE_EMULATED_GPU");
+  const std::string suffix = gpu != nullptr ? std::string("-") + gpu : "";
+  return (folder != nullptr ? folder : GEMMGATE_LIB_DIR) + ("/" + name + suffix + ".so");
 }
 
 struct Case {
@@ -73,6 +76,11 @@ TEST_CASE("bundled kernels return every code and scale on an NVIDIA GPU", "[cuda
   LoadedPlugin plugin(shipped("bundled-cuda"));
   if (!plugin.has_device()) FAIL("skipped: there is no NVIDIA GPU");
   check_every_configuration(plugin, {kRagged, kSmallest, kAligned, {21, 64, 2304, 0}});
+}
+
+TEST_CASE("a kernel for each kind of operand returns every code, and is clean", "[subset]") {
+  LoadedPlugin plugin(shipped("subset"));
+  check_every_configuration(plugin, {kRagged, kSmallest, {70, 80, 288, 16}});
 }
 
 TEST_CASE("the plug-in of faults holds the catalog", "[cpu]") {
