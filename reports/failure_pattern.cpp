@@ -29,8 +29,8 @@ struct Suspects {
 // With these causes, whether a case fails depends on the launches before it or on timing.
 bool is_independent_of_shape(CauseId cause) {
   using enum CauseId;
-  return std::set{kCounterNotReset, kStale,      kRace,      kNotRepeatable, kWrongStream,
-                  kLdsRace,         kGlobalRace, kMissingWait, kKeptState, kCachedOperand}
+  return std::set{kCounterNotReset, kStale,      kRace,        kNotRepeatable, kWrongStream,
+                  kLdsRace,         kGlobalRace, kMissingWait, kKeptState,     kCachedOperand}
       .contains(cause);
 }
 

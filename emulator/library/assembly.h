@@ -1,5 +1,6 @@
-// The arithmetic instructions that inline assembly may use, each under its mnemonic. A function takes
-// the source operands in their order. If the instruction adds to its destination, that comes last.
+// The arithmetic instructions that inline assembly may use, each under its mnemonic. A function
+// takes the source operands in their order. If the instruction adds to its destination, that comes
+// last.
 #pragma once
 
 #include "common.h"
@@ -14,7 +15,8 @@ HIPEMU_DEFINE bool own_bit(uint64_t mask) { return has_bit(mask, lane_id()); }
 HIPEMU_DEFINE uint32_t read_m0() { return unchecked(hipemu_lane())->m0; }
 HIPEMU_DEFINE void write_m0(uint32_t value) { unchecked(hipemu_lane())->m0 = value; }
 HIPEMU_DEFINE void require_restored_exec(bool active) {
-  if (!active) hipemu_fail("the emulator needs an assembly statement that changes exec to restore it");
+  if (!active)
+    hipemu_fail("the emulator needs an assembly statement that changes exec to restore it");
 }
 
 #define HIPEMU_1(name, Result, Source, result) \
@@ -31,14 +33,16 @@ HIPEMU_1(v_mov_b32, uint32_t, uint32_t, a)
 HIPEMU_1(v_mov_b64, uint64_t, uint64_t, a)
 HIPEMU_1(v_accvgpr_read_b32, uint32_t, uint32_t, a)
 HIPEMU_1(v_accvgpr_write_b32, uint32_t, uint32_t, a)
-HIPEMU_DEFINE uint32_t v_cndmask_b32(uint32_t a, uint32_t b, uint64_t mask) { return own_bit(mask) ? b : a; }
+HIPEMU_DEFINE uint32_t v_cndmask_b32(uint32_t a, uint32_t b, uint64_t mask) {
+  return own_bit(mask) ? b : a;
+}
 
 // Integers.
 HIPEMU_2(s_add_u32, uint32_t, uint32_t, a + b)
 HIPEMU_2(s_add_i32, uint32_t, uint32_t, a + b)
 HIPEMU_2(v_add_u32, uint32_t, uint32_t, a + b)
 HIPEMU_2(v_sub_u32, uint32_t, uint32_t, a - b)
-HIPEMU_2(v_mul_lo_u32, uint32_t, uint32_t, a * b)
+HIPEMU_2(v_mul_lo_u32, uint32_t, uint32_t, a* b)
 HIPEMU_2(v_mul_hi_u32, uint32_t, uint32_t, __ockl_mul_hi_u32(a, b))
 HIPEMU_3(v_add3_u32, uint32_t, uint32_t, a + b + c)
 HIPEMU_3(v_lshl_add_u32, uint32_t, uint32_t, (a << (b & 31)) + c)
@@ -47,7 +51,7 @@ HIPEMU_2(v_sub_nc_u32, uint32_t, uint32_t, a - b)
 
 // Bits.
 HIPEMU_1(v_not_b32, uint32_t, uint32_t, ~a)
-HIPEMU_2(v_and_b32, uint32_t, uint32_t, a & b)
+HIPEMU_2(v_and_b32, uint32_t, uint32_t, a& b)
 HIPEMU_2(v_or_b32, uint32_t, uint32_t, a | b)
 HIPEMU_2(v_xor_b32, uint32_t, uint32_t, a ^ b)
 HIPEMU_2(v_lshlrev_b32, uint32_t, uint32_t, b << (a & 31))
@@ -66,7 +70,7 @@ HIPEMU_2(v_pack_b32_f16, uint32_t, uint32_t, (a & 0xFFFF) | b << 16)
 // f32.
 HIPEMU_2(v_add_f32, float, float, a + b)
 HIPEMU_2(v_sub_f32, float, float, a - b)
-HIPEMU_2(v_mul_f32, float, float, a * b)
+HIPEMU_2(v_mul_f32, float, float, a* b)
 HIPEMU_2(v_max_f32, float, float, __builtin_fmaxf(a, b))
 HIPEMU_2(v_min_f32, float, float, __builtin_fminf(a, b))
 HIPEMU_3(v_max3_f32, float, float, __builtin_fmaxf(__builtin_fmaxf(a, b), c))
@@ -79,10 +83,10 @@ HIPEMU_1(v_exp_f32, float, float, exp2f(a))
 
 // Pairs.
 HIPEMU_2(v_pk_add_f32, Floats2, Floats2, a + b)
-HIPEMU_2(v_pk_mul_f32, Floats2, Floats2, a * b)
+HIPEMU_2(v_pk_mul_f32, Floats2, Floats2, a* b)
 HIPEMU_3(v_pk_fma_f32, Floats2, Floats2, __builtin_elementwise_fma(a, b, c))
 HIPEMU_2(v_pk_add_f16, Halves2, Halves2, a + b)
-HIPEMU_2(v_pk_mul_f16, Halves2, Halves2, a * b)
+HIPEMU_2(v_pk_mul_f16, Halves2, Halves2, a* b)
 HIPEMU_2(v_pk_max_f16, Halves2, Halves2, __builtin_elementwise_max(a, b))
 HIPEMU_2(v_pk_min_f16, Halves2, Halves2, __builtin_elementwise_min(a, b))
 HIPEMU_3(v_pk_fma_f16, Halves2, Halves2, __builtin_elementwise_fma(a, b, c))

@@ -8,15 +8,17 @@ namespace hipemu {
 /// The base in 48 bits, the stride in the next 14, the size in bytes, and flags.
 using Descriptor = Words4;
 
-HIPEMU_DEFINE Descriptor llvm_amdgcn_make_buffer_rsrc(void* base, std::uint16_t stride, uint32_t bytes,
-                                                      uint32_t flags) {
+HIPEMU_DEFINE Descriptor llvm_amdgcn_make_buffer_rsrc(void* base, std::uint16_t stride,
+                                                      uint32_t bytes, uint32_t flags) {
   const auto address = (uint64_t)base;
-  return {static_cast<uint32_t>(address), static_cast<uint32_t>(address >> 32 & 0xFFFF) | stride << 16, bytes, flags};
+  return {static_cast<uint32_t>(address),
+          static_cast<uint32_t>(address >> 32 & 0xFFFF) | stride << 16, bytes, flags};
 }
 
 /// The end of the offsets that are in range. On RDNA, bits 28 and 29 of the flags choose the check.
 HIPEMU_HELPER uint64_t limit_of(Descriptor buffer) {
-  if (buffer[1] >> 16 != 0) hipemu_fail("the emulator has raw buffers only, with no stride or swizzle");
+  if (buffer[1] >> 16 != 0)
+    hipemu_fail("the emulator has raw buffers only, with no stride or swizzle");
   const uint32_t check = kIsCdna ? 3 : buffer[3] >> 28 & 3;
   if (check == 3) return buffer[2];
   // Check 0 compares the offset with the stride. The other two only ask that there is a record.
@@ -24,16 +26,20 @@ HIPEMU_HELPER uint64_t limit_of(Descriptor buffer) {
 }
 
 /// Null if these bytes are out of range.
-HIPEMU_HELPER char* buffer_address(Descriptor buffer, uint64_t offset, uint32_t scalar_offset, uint32_t bytes) {
+HIPEMU_HELPER char* buffer_address(Descriptor buffer, uint64_t offset, uint32_t scalar_offset,
+                                   uint32_t bytes) {
   const uint64_t limit = limit_of(buffer);
   if (offset + bytes > limit) return nullptr;
   if (offset + bytes + scalar_offset > limit) {
-    hipemu_fail("only its scalar offset takes this buffer access out of range, which GPUs treat differently");
+    hipemu_fail(
+        "only its scalar offset takes this buffer access out of range, which GPUs treat "
+        "differently");
   }
   return (char*)((uint64_t{buffer[1]} << 32 | buffer[0]) + offset + scalar_offset);
 }
 
-/// Moves the words that are in range. The hardware checks each on its own, and reads the others as 0.
+/// Moves the words that are in range. The hardware checks each on its own, and reads the others as
+/// 0.
 template <bool kStores>
 HIPEMU_HELPER void access_buffer(void* value, uint32_t bytes, Descriptor buffer, uint32_t offset,
                                  uint32_t scalar_offset) {
@@ -52,12 +58,14 @@ HIPEMU_HELPER void access_buffer(void* value, uint32_t bytes, Descriptor buffer,
   if (kSanitizes) unchecked(hipemu_lane())->uncounted[kGlobalCounter] += 1;
 }
 
-HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_any_size(void* value, uint32_t bytes, Descriptor buffer,
-                                                        uint32_t offset, uint32_t scalar_offset, int) {
+HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_any_size(void* value, uint32_t bytes,
+                                                        Descriptor buffer, uint32_t offset,
+                                                        uint32_t scalar_offset, int) {
   access_buffer<false>(value, bytes, buffer, offset, scalar_offset);
 }
-HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_store_any_size(void* value, uint32_t bytes, Descriptor buffer,
-                                                         uint32_t offset, uint32_t scalar_offset, int) {
+HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_store_any_size(void* value, uint32_t bytes,
+                                                         Descriptor buffer, uint32_t offset,
+                                                         uint32_t scalar_offset, int) {
   access_buffer<true>(value, bytes, buffer, offset, scalar_offset);
 }
 

@@ -5,7 +5,9 @@
 
 namespace hipemu {
 
-HIPEMU_DEFINE uint64_t llvm_amdgcn_ballot(bool predicate) { return gather(Words4{predicate, 0, 0, 0})->votes; }
+HIPEMU_DEFINE uint64_t llvm_amdgcn_ballot(bool predicate) {
+  return gather(Words4{predicate, 0, 0, 0})->votes;
+}
 
 /// HIP's ballots and votes compare for "not equal", which LLVM numbers 33.
 HIPEMU_DEFINE uint64_t llvm_amdgcn_icmp(uint64_t left, uint64_t right, int relation) {
@@ -13,13 +15,19 @@ HIPEMU_DEFINE uint64_t llvm_amdgcn_icmp(uint64_t left, uint64_t right, int relat
   return llvm_amdgcn_ballot((left == right) == (relation == 32));
 }
 
-HIPEMU_DEFINE int __ockl_wfany_i32(int predicate) { return llvm_amdgcn_ballot(predicate != 0) != 0; }
-HIPEMU_DEFINE int __ockl_wfall_i32(int predicate) { return llvm_amdgcn_ballot(predicate == 0) == 0; }
+HIPEMU_DEFINE int __ockl_wfany_i32(int predicate) {
+  return llvm_amdgcn_ballot(predicate != 0) != 0;
+}
+HIPEMU_DEFINE int __ockl_wfall_i32(int predicate) {
+  return llvm_amdgcn_ballot(predicate == 0) == 0;
+}
 
 HIPEMU_HELPER uint32_t count_below(uint64_t mask) {
   return __builtin_popcountll(mask & ((uint64_t{1} << lane_id()) - 1));
 }
-HIPEMU_DEFINE uint32_t llvm_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) { return base + count_below(mask); }
+HIPEMU_DEFINE uint32_t llvm_amdgcn_mbcnt_lo(uint32_t mask, uint32_t base) {
+  return base + count_below(mask);
+}
 HIPEMU_DEFINE uint32_t llvm_amdgcn_mbcnt_hi(uint32_t mask, uint32_t base) {
   return base + count_below(uint64_t{mask} << 32);
 }
@@ -69,7 +77,8 @@ HIPEMU_DEFINE uint32_t llvm_amdgcn_ds_bpermute(uint32_t byte_address, uint32_t v
 HIPEMU_DEFINE uint32_t llvm_amdgcn_ds_permute(uint32_t byte_address, uint32_t value) {
   const auto* lanes = gather(Words4{value, lane_at(byte_address), 0, 0});
   for (int lane = kWaveSize - 1; lane >= 0; --lane) {
-    if (has_bit(lanes->active, lane) && lanes->values[lane][1] == lane_id()) return lanes->values[lane][0];
+    if (has_bit(lanes->active, lane) && lanes->values[lane][1] == lane_id())
+      return lanes->values[lane][0];
   }
   return 0;
 }
@@ -77,20 +86,20 @@ HIPEMU_DEFINE uint32_t llvm_amdgcn_ds_permute(uint32_t byte_address, uint32_t va
 /// The lane that a DPP control reads, or -1 for none.
 HIPEMU_HELPER int dpp_source(int control) {
   const int self = lane_id(), row = self & ~15, place = self & 15, amount = control & 15;
-  if (control < 0x100) return (self & ~3) | (control >> (self % 4 * 2) & 3);       // quad_perm
-  if (control == 0x140) return self ^ 15;                                          // row_mirror
-  if (control == 0x141) return self ^ 7;                                           // row_half_mirror
-  if (control >> 4 == 0x10) return place + amount < 16 ? self + amount : -1;       // row_shl
-  if (control >> 4 == 0x11) return place >= amount ? self - amount : -1;           // row_shr
-  if (control >> 4 == 0x12) return row | ((place - amount) & 15);                  // row_ror
-  if (control >> 4 == 0x15) return row | amount;                                   // row_share
-  if (!kIsCdna && control >> 4 == 0x16) return self ^ amount;                      // row_xmask
-  if (kIsCdna && control == 0x130) return self < 63 ? self + 1 : -1;               // wave_shl
-  if (kIsCdna && control == 0x134) return (self + 1) % 64;                         // wave_rol
-  if (kIsCdna && control == 0x138) return self - 1;                                // wave_shr
-  if (kIsCdna && control == 0x13C) return (self + 63) % 64;                        // wave_ror
-  if (kIsCdna && control == 0x142) return row - 1;                                 // row_bcast:15
-  if (kIsCdna && control == 0x143) return self >= 32 ? 31 : -1;                    // row_bcast:31
+  if (control < 0x100) return (self & ~3) | (control >> (self % 4 * 2) & 3);  // quad_perm
+  if (control == 0x140) return self ^ 15;                                     // row_mirror
+  if (control == 0x141) return self ^ 7;                                      // row_half_mirror
+  if (control >> 4 == 0x10) return place + amount < 16 ? self + amount : -1;  // row_shl
+  if (control >> 4 == 0x11) return place >= amount ? self - amount : -1;      // row_shr
+  if (control >> 4 == 0x12) return row | ((place - amount) & 15);             // row_ror
+  if (control >> 4 == 0x15) return row | amount;                              // row_share
+  if (!kIsCdna && control >> 4 == 0x16) return self ^ amount;                 // row_xmask
+  if (kIsCdna && control == 0x130) return self < 63 ? self + 1 : -1;          // wave_shl
+  if (kIsCdna && control == 0x134) return (self + 1) % 64;                    // wave_rol
+  if (kIsCdna && control == 0x138) return self - 1;                           // wave_shr
+  if (kIsCdna && control == 0x13C) return (self + 63) % 64;                   // wave_ror
+  if (kIsCdna && control == 0x142) return row - 1;                            // row_bcast:15
+  if (kIsCdna && control == 0x143) return self >= 32 ? 31 : -1;               // row_bcast:31
   hipemu_fail("this GPU has no such DPP control");
 }
 
@@ -103,7 +112,8 @@ HIPEMU_DEFINE Words2 move_dpp(uint32_t value, int control, int row_mask, int ban
 }
 
 HIPEMU_DEFINE uint32_t llvm_amdgcn_update_dpp_by_word(uint32_t old, uint32_t value, int control,
-                                                      int row_mask, int bank_mask, bool zero_if_absent) {
+                                                      int row_mask, int bank_mask,
+                                                      bool zero_if_absent) {
   const Words2 moved = move_dpp(value, control, row_mask, bank_mask, zero_if_absent, true);
   return moved[1] != 0 ? moved[0] : old;
 }
@@ -127,18 +137,21 @@ HIPEMU_DEFINE uint32_t llvm_amdgcn_ds_swizzle(uint32_t value, int pattern) {
 HIPEMU_HELPER uint32_t permute_rows(int row_flip, uint32_t old, uint32_t value, uint32_t low,
                                     uint32_t high, bool fetch_inactive, bool zero_if_inactive) {
   const int self = lane_id();
-  const int source = ((self & ~15) ^ row_flip) | (((self & 8) != 0 ? high : low) >> (self % 8 * 4) & 15);
+  const int source =
+      ((self & ~15) ^ row_flip) | (((self & 8) != 0 ? high : low) >> (self % 8 * 4) & 15);
   if (fetch_inactive) return read_any_lane(value, source);
   const Words2 reply = read_lane(value, source);
   return reply[1] != 0 || zero_if_inactive ? reply[0] : old;
 }
 
 HIPEMU_DEFINE uint32_t llvm_amdgcn_permlane16_by_word(uint32_t old, uint32_t value, uint32_t low,
-                                                      uint32_t high, bool fetch_inactive, bool zero_if_inactive) {
+                                                      uint32_t high, bool fetch_inactive,
+                                                      bool zero_if_inactive) {
   return permute_rows(0, old, value, low, high, fetch_inactive, zero_if_inactive);
 }
 HIPEMU_DEFINE uint32_t llvm_amdgcn_permlanex16_by_word(uint32_t old, uint32_t value, uint32_t low,
-                                                       uint32_t high, bool fetch_inactive, bool zero_if_inactive) {
+                                                       uint32_t high, bool fetch_inactive,
+                                                       bool zero_if_inactive) {
   return permute_rows(16, old, value, low, high, fetch_inactive, zero_if_inactive);
 }
 HIPEMU_DEFINE uint32_t llvm_amdgcn_permlane64_by_word(uint32_t value) {

@@ -5,10 +5,10 @@
 
 namespace hipemu {
 
-#define HIPEMU_AXIS(name, axis)                                          \
-  HIPEMU_DEFINE uint32_t llvm_amdgcn_workitem_id_##name() {              \
-    return fixed(hipemu_lane())->thread_index[axis];                     \
-  }                                                                      \
+#define HIPEMU_AXIS(name, axis)                             \
+  HIPEMU_DEFINE uint32_t llvm_amdgcn_workitem_id_##name() { \
+    return fixed(hipemu_lane())->thread_index[axis];        \
+  }                                                         \
   HIPEMU_DEFINE uint32_t llvm_amdgcn_workgroup_id_##name() { return block()->index[axis]; }
 HIPEMU_AXIS(x, 0)
 HIPEMU_AXIS(y, 1)
@@ -18,11 +18,19 @@ HIPEMU_DEFINE const void* llvm_amdgcn_dispatch_ptr() { return (const void*)&bloc
 HIPEMU_DEFINE const void* llvm_amdgcn_implicitarg_ptr() { return (const void*)&block()->implicit; }
 HIPEMU_DEFINE uint32_t llvm_amdgcn_wavefrontsize() { return kWaveSize; }
 
-HIPEMU_DEFINE uint64_t __ockl_get_local_id(unsigned axis) { return fixed(hipemu_lane())->thread_index[axis]; }
+HIPEMU_DEFINE uint64_t __ockl_get_local_id(unsigned axis) {
+  return fixed(hipemu_lane())->thread_index[axis];
+}
 HIPEMU_DEFINE uint64_t __ockl_get_group_id(unsigned axis) { return block()->index[axis]; }
-HIPEMU_DEFINE uint64_t __ockl_get_local_size(unsigned axis) { return block()->implicit.block_size[axis]; }
-HIPEMU_DEFINE uint64_t __ockl_get_num_groups(unsigned axis) { return block()->implicit.block_count[axis]; }
-HIPEMU_DEFINE uint64_t __ockl_get_global_size(unsigned axis) { return block()->dispatch.grid_threads[axis]; }
+HIPEMU_DEFINE uint64_t __ockl_get_local_size(unsigned axis) {
+  return block()->implicit.block_size[axis];
+}
+HIPEMU_DEFINE uint64_t __ockl_get_num_groups(unsigned axis) {
+  return block()->implicit.block_count[axis];
+}
+HIPEMU_DEFINE uint64_t __ockl_get_global_size(unsigned axis) {
+  return block()->dispatch.grid_threads[axis];
+}
 HIPEMU_DEFINE uint64_t __ockl_get_global_id(unsigned axis) {
   return __ockl_get_group_id(axis) * __ockl_get_local_size(axis) + __ockl_get_local_id(axis);
 }

@@ -14,7 +14,8 @@ HIPEMU_HELPER uint32_t selected_byte(uint64_t bytes, uint32_t selector) {
 HIPEMU_DEFINE uint32_t llvm_amdgcn_perm(uint32_t high, uint32_t low, uint32_t selectors) {
   const uint64_t bytes = uint64_t{high} << 32 | low;
   return selected_byte(bytes, selectors & 0xFF) | selected_byte(bytes, selectors >> 8 & 0xFF) << 8 |
-         selected_byte(bytes, selectors >> 16 & 0xFF) << 16 | selected_byte(bytes, selectors >> 24) << 24;
+         selected_byte(bytes, selectors >> 16 & 0xFF) << 16 |
+         selected_byte(bytes, selectors >> 24) << 24;
 }
 
 HIPEMU_HELPER uint32_t align_bits(uint32_t high, uint32_t low, uint32_t shift) {
@@ -40,10 +41,16 @@ HIPEMU_DEFINE uint32_t __ockl_mul24_u32(uint32_t left, uint32_t right) {
 HIPEMU_DEFINE uint32_t __ockl_mul24_i32(uint32_t left, uint32_t right) {
   return int64_t{llvm_amdgcn_sbfe_i32(left, 0, 24)} * llvm_amdgcn_sbfe_i32(right, 0, 24);
 }
-HIPEMU_DEFINE uint32_t __ockl_mul_hi_u32(uint32_t left, uint32_t right) { return uint64_t{left} * right >> 32; }
+HIPEMU_DEFINE uint32_t __ockl_mul_hi_u32(uint32_t left, uint32_t right) {
+  return uint64_t{left} * right >> 32;
+}
 HIPEMU_DEFINE int __ockl_mul_hi_i32(int left, int right) { return int64_t{left} * right >> 32; }
-HIPEMU_DEFINE uint32_t __ockl_clz_u32(uint32_t bits) { return bits == 0 ? 32 : __builtin_clz(bits); }
-HIPEMU_DEFINE uint64_t __ockl_clz_u64(uint64_t bits) { return bits == 0 ? 64 : __builtin_clzll(bits); }
+HIPEMU_DEFINE uint32_t __ockl_clz_u32(uint32_t bits) {
+  return bits == 0 ? 32 : __builtin_clz(bits);
+}
+HIPEMU_DEFINE uint64_t __ockl_clz_u64(uint64_t bits) {
+  return bits == 0 ? 64 : __builtin_clzll(bits);
+}
 HIPEMU_DEFINE uint32_t __ockl_sadd_u32(uint32_t left, uint32_t right, uint32_t sum) {
   return sum + (left > right ? left - right : right - left);
 }
@@ -66,12 +73,13 @@ HIPEMU_HELPER Sum integer_dot(bool left_signed, uint32_t left, bool right_signed
   return total < 0 ? INT32_MIN : INT32_MAX;
 }
 
-#define HIPEMU_INTEGER_DOT(prefix, count)                                                        \
+#define HIPEMU_INTEGER_DOT(prefix, count)                                                         \
   HIPEMU_DEFINE int prefix##_sdot##count(uint32_t left, uint32_t right, int sum, bool saturate) { \
-    return integer_dot<32 / (count)>(true, left, true, right, sum, saturate);                    \
-  }                                                                                              \
-  HIPEMU_DEFINE uint32_t prefix##_udot##count(uint32_t left, uint32_t right, uint32_t sum, bool saturate) { \
-    return integer_dot<32 / (count)>(false, left, false, right, sum, saturate);                  \
+    return integer_dot<32 / (count)>(true, left, true, right, sum, saturate);                     \
+  }                                                                                               \
+  HIPEMU_DEFINE uint32_t prefix##_udot##count(uint32_t left, uint32_t right, uint32_t sum,        \
+                                              bool saturate) {                                    \
+    return integer_dot<32 / (count)>(false, left, false, right, sum, saturate);                   \
   }
 HIPEMU_INTEGER_DOT(llvm_amdgcn, 2)
 HIPEMU_INTEGER_DOT(llvm_amdgcn, 4)
@@ -80,12 +88,12 @@ HIPEMU_INTEGER_DOT(__ockl, 2)
 HIPEMU_INTEGER_DOT(__ockl, 4)
 HIPEMU_INTEGER_DOT(__ockl, 8)
 
-HIPEMU_DEFINE int llvm_amdgcn_sudot4(bool left_signed, uint32_t left, bool right_signed, uint32_t right,
-                                     int sum, bool saturate) {
+HIPEMU_DEFINE int llvm_amdgcn_sudot4(bool left_signed, uint32_t left, bool right_signed,
+                                     uint32_t right, int sum, bool saturate) {
   return integer_dot<8>(left_signed, left, right_signed, right, sum, saturate);
 }
-HIPEMU_DEFINE int llvm_amdgcn_sudot8(bool left_signed, uint32_t left, bool right_signed, uint32_t right,
-                                     int sum, bool saturate) {
+HIPEMU_DEFINE int llvm_amdgcn_sudot8(bool left_signed, uint32_t left, bool right_signed,
+                                     uint32_t right, int sum, bool saturate) {
   return integer_dot<4>(left_signed, left, right_signed, right, sum, saturate);
 }
 

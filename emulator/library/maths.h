@@ -7,28 +7,32 @@
 namespace hipemu {
 
 // The f16 forms go through f32.
-#define HIPEMU_HALF_FORMS(name)                                                  \
-  HIPEMU_DEFINE _Float16 __ocml_##name##_f16(_Float16 value) {                   \
-    return static_cast<_Float16>(__ocml_##name##_f32(value));                    \
-  }                                                                              \
-  HIPEMU_DEFINE Halves2 __ocml_##name##_2f16(Halves2 pair) {                     \
-    return {__ocml_##name##_f16(pair[0]), __ocml_##name##_f16(pair[1])};         \
+#define HIPEMU_HALF_FORMS(name)                                          \
+  HIPEMU_DEFINE _Float16 __ocml_##name##_f16(_Float16 value) {           \
+    return static_cast<_Float16>(__ocml_##name##_f32(value));            \
+  }                                                                      \
+  HIPEMU_DEFINE Halves2 __ocml_##name##_2f16(Halves2 pair) {             \
+    return {__ocml_##name##_f16(pair[0]), __ocml_##name##_f16(pair[1])}; \
   }
 // A function that the C library has under the same name.
-#define HIPEMU_UNARY(name)                                                       \
-  HIPEMU_DEFINE float name##f(float);                                            \
-  HIPEMU_DEFINE double name(double);                                             \
-  HIPEMU_DEFINE float __ocml_##name##_f32(float value) { return name##f(value); } \
+#define HIPEMU_UNARY(name)                                                               \
+  HIPEMU_DEFINE float name##f(float);                                                    \
+  HIPEMU_DEFINE double name(double);                                                     \
+  HIPEMU_DEFINE float __ocml_##name##_f32(float value) { return name##f(value); }        \
   HIPEMU_DEFINE float __ocml_native_##name##_f32(float value) { return name##f(value); } \
-  HIPEMU_DEFINE double __ocml_##name##_f64(double value) { return name(value); } \
+  HIPEMU_DEFINE double __ocml_##name##_f64(double value) { return name(value); }         \
   HIPEMU_HALF_FORMS(name)
-#define HIPEMU_BINARY(name)                                                                    \
-  HIPEMU_DEFINE float name##f(float, float);                                                   \
-  HIPEMU_DEFINE double name(double, double);                                                   \
-  HIPEMU_DEFINE float __ocml_##name##_f32(float left, float right) { return name##f(left, right); } \
-  HIPEMU_DEFINE double __ocml_##name##_f64(double left, double right) { return name(left, right); } \
-  HIPEMU_DEFINE _Float16 __ocml_##name##_f16(_Float16 left, _Float16 right) {                  \
-    return static_cast<_Float16>(name##f(left, right));                                        \
+#define HIPEMU_BINARY(name)                                                   \
+  HIPEMU_DEFINE float name##f(float, float);                                  \
+  HIPEMU_DEFINE double name(double, double);                                  \
+  HIPEMU_DEFINE float __ocml_##name##_f32(float left, float right) {          \
+    return name##f(left, right);                                              \
+  }                                                                           \
+  HIPEMU_DEFINE double __ocml_##name##_f64(double left, double right) {       \
+    return name(left, right);                                                 \
+  }                                                                           \
+  HIPEMU_DEFINE _Float16 __ocml_##name##_f16(_Float16 left, _Float16 right) { \
+    return static_cast<_Float16>(name##f(left, right));                       \
   }
 
 // clang-format off
@@ -41,17 +45,23 @@ HIPEMU_UNARY(round) HIPEMU_UNARY(sin) HIPEMU_UNARY(sinh) HIPEMU_UNARY(sqrt) HIPE
 HIPEMU_UNARY(tanh) HIPEMU_UNARY(tgamma) HIPEMU_UNARY(trunc)
 HIPEMU_BINARY(atan2) HIPEMU_BINARY(fdim) HIPEMU_BINARY(fmax) HIPEMU_BINARY(fmin) HIPEMU_BINARY(fmod)
 HIPEMU_BINARY(hypot) HIPEMU_BINARY(nextafter) HIPEMU_BINARY(pow) HIPEMU_BINARY(remainder)
-// clang-format on
+    // clang-format on
 
-HIPEMU_DEFINE double __ocml_rsqrt_f64(double value) { return 1 / __builtin_sqrt(value); }
-HIPEMU_DEFINE float __ocml_rsqrt_f32(float value) { return static_cast<float>(__ocml_rsqrt_f64(value)); }
+    HIPEMU_DEFINE double __ocml_rsqrt_f64(double value) {
+  return 1 / __builtin_sqrt(value);
+}
+HIPEMU_DEFINE float __ocml_rsqrt_f32(float value) {
+  return static_cast<float>(__ocml_rsqrt_f64(value));
+}
 HIPEMU_HALF_FORMS(rsqrt)
 
 HIPEMU_DEFINE int ilogbf(float);
 HIPEMU_DEFINE int ilogb(double);
 HIPEMU_DEFINE int __ocml_ilogb_f32(float value) { return ilogbf(value); }
 HIPEMU_DEFINE int __ocml_ilogb_f64(double value) { return ilogb(value); }
-HIPEMU_DEFINE float __ocml_pown_f32(float base, int power) { return static_cast<float>(pow(base, power)); }
+HIPEMU_DEFINE float __ocml_pown_f32(float base, int power) {
+  return static_cast<float>(pow(base, power));
+}
 HIPEMU_DEFINE double __ocml_pown_f64(double base, int power) { return pow(base, power); }
 
 HIPEMU_DEFINE float __ocml_sincos_f32(float angle, float* cosine) {

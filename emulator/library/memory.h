@@ -23,7 +23,8 @@ HIPEMU_HELPER Ticket issue(unsigned counter, uint32_t scalar, Access access) {
 
 /// The lanes' data lands side by side from `lds_offset` on, in one word each or in four.
 template <class Read>
-HIPEMU_HELPER void load_to_lds(uint32_t lds_offset, uint32_t bytes, bool active, bool compiler_waits, Read read) {
+HIPEMU_HELPER void load_to_lds(uint32_t lds_offset, uint32_t bytes, bool active,
+                               bool compiler_waits, Read read) {
   issue(kGlobalCounter, lds_offset, [&](uint32_t first, Ticket ticket) {
     if (!active) return;
     Words4 data = 0;
@@ -35,14 +36,18 @@ HIPEMU_HELPER void load_to_lds(uint32_t lds_offset, uint32_t bytes, bool active,
   });
 }
 
-HIPEMU_DEFINE void llvm_amdgcn_global_load_lds(const char* from, uint32_t to, uint32_t bytes, int offset, int) {
-  load_to_lds(to + offset, bytes, true, true, [&](void* data) { __builtin_memcpy(data, from + offset, bytes); });
+HIPEMU_DEFINE void llvm_amdgcn_global_load_lds(const char* from, uint32_t to, uint32_t bytes,
+                                               int offset, int) {
+  load_to_lds(to + offset, bytes, true, true,
+              [&](void* data) { __builtin_memcpy(data, from + offset, bytes); });
 }
-HIPEMU_DEFINE void llvm_amdgcn_load_to_lds(const char* from, uint32_t to, uint32_t bytes, int offset, int) {
+HIPEMU_DEFINE void llvm_amdgcn_load_to_lds(const char* from, uint32_t to, uint32_t bytes,
+                                           int offset, int) {
   llvm_amdgcn_global_load_lds(from, to, bytes, offset, 0);
 }
-HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_lds(Descriptor buffer, uint32_t to, uint32_t bytes, uint32_t own_offset,
-                                                   uint32_t scalar_offset, uint32_t offset, int) {
+HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_lds(Descriptor buffer, uint32_t to, uint32_t bytes,
+                                                   uint32_t own_offset, uint32_t scalar_offset,
+                                                   uint32_t offset, int) {
   load_to_lds(to + offset, bytes, true, true, [&](void* data) {
     access_buffer<false>(data, bytes, buffer, own_offset + offset, scalar_offset);
   });
@@ -50,7 +55,8 @@ HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_lds(Descriptor buffer, uint32_t t
 
 // What emulator/lower/assembly_memory.cpp calls. A lane that exec masks off is not `active`.
 
-HIPEMU_DEFINE Ticket load_from_address(void* value, uint32_t bytes, unsigned counter, const void* from, bool active) {
+HIPEMU_DEFINE Ticket load_from_address(void* value, uint32_t bytes, unsigned counter,
+                                       const void* from, bool active) {
   return issue(counter, 0, [&](uint32_t, Ticket) {
     // A loop may wait on a word of global memory in this way.
     if (active && bytes == 4 && counter == kGlobalCounter) {
@@ -60,49 +66,59 @@ HIPEMU_DEFINE Ticket load_from_address(void* value, uint32_t bytes, unsigned cou
     }
   });
 }
-HIPEMU_DEFINE Ticket store_to_address(void* value, uint32_t bytes, unsigned counter, void* to, bool active) {
+HIPEMU_DEFINE Ticket store_to_address(void* value, uint32_t bytes, unsigned counter, void* to,
+                                      bool active) {
   return issue(counter, 0, [&](uint32_t, Ticket) {
     if (active) __builtin_memcpy(to, value, bytes);
   });
 }
-HIPEMU_DEFINE Ticket load_from_buffer(void* value, uint32_t bytes, unsigned counter, Descriptor buffer,
-                                      uint32_t offset, uint32_t scalar_offset, bool active) {
+HIPEMU_DEFINE Ticket load_from_buffer(void* value, uint32_t bytes, unsigned counter,
+                                      Descriptor buffer, uint32_t offset, uint32_t scalar_offset,
+                                      bool active) {
   return issue(counter, 0, [&](uint32_t, Ticket) {
     if (active) access_buffer<false>(value, bytes, buffer, offset, scalar_offset);
   });
 }
-HIPEMU_DEFINE Ticket store_to_buffer(void* value, uint32_t bytes, unsigned counter, Descriptor buffer,
-                                     uint32_t offset, uint32_t scalar_offset, bool active) {
+HIPEMU_DEFINE Ticket store_to_buffer(void* value, uint32_t bytes, unsigned counter,
+                                     Descriptor buffer, uint32_t offset, uint32_t scalar_offset,
+                                     bool active) {
   return issue(counter, 0, [&](uint32_t, Ticket) {
     if (active) access_buffer<true>(value, bytes, buffer, offset, scalar_offset);
   });
 }
-HIPEMU_DEFINE void load_to_lds_from_address(uint32_t to, uint32_t bytes, const void* from, bool active) {
+HIPEMU_DEFINE void load_to_lds_from_address(uint32_t to, uint32_t bytes, const void* from,
+                                            bool active) {
   load_to_lds(to, bytes, active, false, [&](void* data) { __builtin_memcpy(data, from, bytes); });
 }
-HIPEMU_DEFINE void load_to_lds_from_buffer(uint32_t to, uint32_t bytes, Descriptor buffer, uint32_t offset,
-                                           uint32_t scalar_offset, bool active) {
-  load_to_lds(to, bytes, active, false, [&](void* data) { access_buffer<false>(data, bytes, buffer, offset, scalar_offset); });
+HIPEMU_DEFINE void load_to_lds_from_buffer(uint32_t to, uint32_t bytes, Descriptor buffer,
+                                           uint32_t offset, uint32_t scalar_offset, bool active) {
+  load_to_lds(to, bytes, active, false, [&](void* data) {
+    access_buffer<false>(data, bytes, buffer, offset, scalar_offset);
+  });
 }
 HIPEMU_DEFINE void update_address(Combine combine, uint32_t operand, void* address, bool active) {
   issue(kGlobalCounter, 0, [&](uint32_t, Ticket) {
     if (active) update(address, combine, operand);
   });
 }
-HIPEMU_DEFINE void update_buffer(Combine combine, uint32_t operand, Descriptor buffer, uint32_t offset,
-                                 uint32_t scalar_offset, bool active) {
-  update_address(combine, operand, active ? buffer_address(buffer, offset, scalar_offset, 4) : nullptr, active);
+HIPEMU_DEFINE void update_buffer(Combine combine, uint32_t operand, Descriptor buffer,
+                                 uint32_t offset, uint32_t scalar_offset, bool active) {
+  update_address(combine, operand,
+                 active ? buffer_address(buffer, offset, scalar_offset, 4) : nullptr, active);
 }
 
 /// Makes a value of `count` elements, of which the i-th is element `element` of lane source(i).
 template <class Source>
-HIPEMU_HELPER Words4 transpose(Words4 own, uint32_t bits, uint32_t count, uint32_t element, Source source) {
+HIPEMU_HELPER Words4 transpose(Words4 own, uint32_t bits, uint32_t count, uint32_t element,
+                               Source source) {
   const auto* lanes = gather(own);
   Words4 result = 0;
   for (uint32_t i = 0; i < count; ++i) {
-    if (!has_bit(lanes->active, source(i))) hipemu_fail("a transposing load needs all the lanes of its wave");
+    if (!has_bit(lanes->active, source(i)))
+      hipemu_fail("a transposing load needs all the lanes of its wave");
     const uint32_t word = lanes->values[source(i)][element * bits / 32];
-    result[i * bits / 32] |= (word >> (element * bits % 32) & ((1U << bits) - 1)) << (i * bits % 32);
+    result[i * bits / 32] |= (word >> (element * bits % 32) & ((1U << bits) - 1))
+                             << (i * bits % 32);
   }
   return result;
 }
@@ -111,11 +127,18 @@ HIPEMU_HELPER Words4 transpose(Words4 own, uint32_t bits, uint32_t count, uint32
 HIPEMU_DEFINE Words2 transpose_rows(Words2 own, uint32_t bits) {
   const uint32_t count = 64 / bits, column = lane_id() % 16, first = lane_id() - column;
   return transpose(Words4{own[0], own[1], 0, 0}, bits, count, column % count,
-                   [&](uint32_t row) { return first + (16 * row + column) / count; }).xy;
+                   [&](uint32_t row) { return first + (16 * row + column) / count; })
+      .xy;
 }
-HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr16_b64(const Words2* from) { return transpose_rows(*from, 16); }
-HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr8_b64(const Words2* from) { return transpose_rows(*from, 8); }
-HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr4_b64(const Words2* from) { return transpose_rows(*from, 4); }
+HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr16_b64(const Words2* from) {
+  return transpose_rows(*from, 16);
+}
+HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr8_b64(const Words2* from) {
+  return transpose_rows(*from, 8);
+}
+HIPEMU_DEFINE Words2 llvm_amdgcn_ds_read_tr4_b64(const Words2* from) {
+  return transpose_rows(*from, 4);
+}
 
 // gfx12: each lane loads 8 elements, and gets element `lane % 8` of eight lanes' loads.
 #if __AMDGCN_WAVEFRONT_SIZE__ == 32
@@ -125,9 +148,10 @@ HIPEMU_DEFINE Words4 llvm_amdgcn_global_load_tr_b128(const Words4* from) {
 HIPEMU_DEFINE Words2 llvm_amdgcn_global_load_tr_b64(const Words2* from) {
   // Bytes come from two runs of four lanes.
   const Words2 own = *from;
-  return transpose(Words4{own[0], own[1], 0, 0}, 8, 8, lane_id() % 8, [](uint32_t i) {
-           return (lane_id() & 16) + i / 4 * 8 + (lane_id() & 8) / 2 + i % 4;
-         }).xy;
+  return transpose(
+             Words4{own[0], own[1], 0, 0}, 8, 8, lane_id() % 8,
+             [](uint32_t i) { return (lane_id() & 16) + i / 4 * 8 + (lane_id() & 8) / 2 + i % 4; })
+      .xy;
 }
 #endif
 

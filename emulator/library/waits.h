@@ -29,7 +29,9 @@ HIPEMU_DEFINE void llvm_amdgcn_wave_barrier() { hipemu_meet(WaveOp::kSync, 0); }
 HIPEMU_DEFINE void llvm_amdgcn_sched_barrier(int) { hipemu_meet(WaveOp::kSync, 0); }
 
 /// Waits until no more than so many instructions are unfinished.
-HIPEMU_HELPER void wait(uint32_t global, uint32_t lds) { meet(WaveOp::kWait, Words4{global, lds, 0, 0}); }
+HIPEMU_HELPER void wait(uint32_t global, uint32_t lds) {
+  meet(WaveOp::kWait, Words4{global, lds, 0, 0});
+}
 
 /// A counter's largest value means that it is not waited for. RDNA4 takes this older instruction
 /// as a wait for everything.
@@ -47,8 +49,12 @@ HIPEMU_DEFINE void llvm_amdgcn_s_waitcnt(uint32_t fields) {
 
 HIPEMU_DEFINE void llvm_amdgcn_s_wait_loadcnt(uint32_t count) { wait(count, kNoWait); }
 HIPEMU_DEFINE void llvm_amdgcn_s_wait_dscnt(uint32_t count) { wait(kNoWait, count); }
-HIPEMU_DEFINE void llvm_amdgcn_s_wait_loadcnt_dscnt(uint32_t fields) { wait(fields >> 8 & 63, fields & 63); }
-HIPEMU_DEFINE void llvm_amdgcn_s_wait_storecnt_dscnt(uint32_t fields) { wait(kNoWait, fields & 63); }
+HIPEMU_DEFINE void llvm_amdgcn_s_wait_loadcnt_dscnt(uint32_t fields) {
+  wait(fields >> 8 & 63, fields & 63);
+}
+HIPEMU_DEFINE void llvm_amdgcn_s_wait_storecnt_dscnt(uint32_t fields) {
+  wait(kNoWait, fields & 63);
+}
 HIPEMU_DEFINE void llvm_amdgcn_s_wait_idle(uint32_t) { wait(0, 0); }
 HIPEMU_DEFINE void llvm_amdgcn_s_wait_storecnt(uint32_t) { wait(kNoWait, kNoWait); }
 HIPEMU_DEFINE void llvm_amdgcn_s_wait_kmcnt(uint32_t) { wait(kNoWait, kNoWait); }

@@ -19,8 +19,8 @@ bool is_copy(const Instruction& instruction) {
 // there, so they are no uses, and the value is followed no further.
 bool may_be_packing(const Instruction& instruction) {
   const auto* store = dyn_cast<StoreInst>(&instruction);
-  return isa<InsertElementInst, InsertValueInst, ShuffleVectorInst, SelectInst, ZExtInst, ReturnInst>(
-             instruction) ||
+  return isa<InsertElementInst, InsertValueInst, ShuffleVectorInst, SelectInst, ZExtInst,
+             ReturnInst>(instruction) ||
          instruction.isShift() || instruction.isBitwiseLogicOp() || is_arrival(&instruction) ||
          (store != nullptr && is_on_stack(store->getPointerOperand()));
 }

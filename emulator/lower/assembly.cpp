@@ -12,15 +12,16 @@ namespace hipemu::lower {
 namespace {
 
 // These only steer the hardware's timing and caches. Each is the start of a mnemonic.
-constexpr StringLiteral kHints[] = {"s_nop",      "v_nop",      "s_setprio",  "s_clause",
-                                    "s_delay_alu", "global_inv", "buffer_inv", "buffer_gl",
+constexpr StringLiteral kHints[] = {"s_nop",          "v_nop",      "s_setprio",       "s_clause",
+                                    "s_delay_alu",    "global_inv", "buffer_inv",      "buffer_gl",
                                     "buffer_wbinvl1", "s_wait_alu", "s_waitcnt_depctr"};
 
 // DPP controls, to which the modifier's value is added.
 constexpr std::pair<StringLiteral, int> kDppControls[] = {
-    {"row_shl", 0x100},  {"row_shr", 0x110},  {"row_ror", 0x120},    {"wave_shl", 0x12F},
-    {"wave_rol", 0x133}, {"wave_shr", 0x137}, {"wave_ror", 0x13B},   {"row_mirror", 0x140},
-    {"row_half_mirror", 0x141}, {"row_share", 0x150}, {"row_newbcast", 0x150}, {"row_xmask", 0x160}};
+    {"row_shl", 0x100},   {"row_shr", 0x110},      {"row_ror", 0x120},
+    {"wave_shl", 0x12F},  {"wave_rol", 0x133},     {"wave_shr", 0x137},
+    {"wave_ror", 0x13B},  {"row_mirror", 0x140},   {"row_half_mirror", 0x141},
+    {"row_share", 0x150}, {"row_newbcast", 0x150}, {"row_xmask", 0x160}};
 
 class Statement {
  public:
@@ -81,7 +82,8 @@ class Statement {
                                .Case("cnt_lgkmcnt", "s_wait_dscnt")
                                .Case("cnt_vscnt", "s_wait_storecnt")
                                .Default(line.mnemonic);
-    Value* count = line.operands.empty() ? builder_.getInt32(0) : registers_.evaluate(line.operands.back());
+    Value* count =
+        line.operands.empty() ? builder_.getInt32(0) : registers_.evaluate(line.operands.back());
     call_library(builder_, "llvm_amdgcn_" + name, {count});
   }
 
@@ -90,7 +92,8 @@ class Statement {
     if (line.operands.size() != 4) throw Unsupported("it needs four operands");
     Value* operands[] = {registers_.read(line.operands[1]), registers_.read(line.operands[2]),
                          registers_.read(line.operands[3], registers_.type_of(line.operands[0]))};
-    registers_.write(line.operands[0], emit_matrix_assembly(builder_, line.mnemonic, operands, options_));
+    registers_.write(line.operands[0],
+                     emit_matrix_assembly(builder_, line.mnemonic, operands, options_));
   }
 
   // v_cmp_lt_f32 writes a mask with a bit for each lane. v_cmpx_lt_f32 writes exec too.
@@ -100,12 +103,20 @@ class Statement {
       StringLiteral name;
       CmpInst::Predicate real, with_sign = BAD_ICMP_PREDICATE, without_sign = with_sign;
     };
-    constexpr Relation kRelations[] = {
-        {"lt", FCMP_OLT, ICMP_SLT, ICMP_ULT}, {"le", FCMP_OLE, ICMP_SLE, ICMP_ULE},
-        {"gt", FCMP_OGT, ICMP_SGT, ICMP_UGT}, {"ge", FCMP_OGE, ICMP_SGE, ICMP_UGE},
-        {"eq", FCMP_OEQ, ICMP_EQ}, {"ne", FCMP_UNE, ICMP_NE}, {"lg", FCMP_ONE, ICMP_NE},
-        {"neq", FCMP_UNE}, {"o", FCMP_ORD}, {"u", FCMP_UNO}, {"nlt", FCMP_UGE},
-        {"nle", FCMP_UGT}, {"ngt", FCMP_ULE}, {"nge", FCMP_ULT}};
+    constexpr Relation kRelations[] = {{"lt", FCMP_OLT, ICMP_SLT, ICMP_ULT},
+                                       {"le", FCMP_OLE, ICMP_SLE, ICMP_ULE},
+                                       {"gt", FCMP_OGT, ICMP_SGT, ICMP_UGT},
+                                       {"ge", FCMP_OGE, ICMP_SGE, ICMP_UGE},
+                                       {"eq", FCMP_OEQ, ICMP_EQ},
+                                       {"ne", FCMP_UNE, ICMP_NE},
+                                       {"lg", FCMP_ONE, ICMP_NE},
+                                       {"neq", FCMP_UNE},
+                                       {"o", FCMP_ORD},
+                                       {"u", FCMP_UNO},
+                                       {"nlt", FCMP_UGE},
+                                       {"nle", FCMP_UGT},
+                                       {"ngt", FCMP_ULE},
+                                       {"nge", FCMP_ULT}};
     require_no_modifiers(line);
     SmallVector<StringRef> parts;
     line.mnemonic.split(parts, '_');
@@ -126,7 +137,8 @@ class Statement {
     Type* type = parts[3] == "f32" ? builder_.getFloatTy() : builder_.getInt32Ty();
     Value* left = registers_.read(line.operands[count - 2], type);
     Value* right = registers_.read(line.operands[count - 1], type);
-    Value* holds = builder_.CreateAnd(builder_.CreateCmp(predicate, left, right), registers_.active());
+    Value* holds =
+        builder_.CreateAnd(builder_.CreateCmp(predicate, left, right), registers_.active());
     if (count == 3 && !line.operands[0].starts_with("exec")) {
       registers_.write(line.operands[0], call_library(builder_, "llvm_amdgcn_ballot", {holds}));
     } else {
@@ -140,11 +152,13 @@ class Statement {
     for (const auto& [name, base] : kDppControls) {
       const auto found = line.modifiers.extract(name);
       if (found.empty()) continue;
-      Value* amount = found.mapped().empty() ? builder_.getInt32(0) : registers_.evaluate(found.mapped());
+      Value* amount =
+          found.mapped().empty() ? builder_.getInt32(0) : registers_.evaluate(found.mapped());
       return builder_.CreateAdd(builder_.getInt32(base), amount);
     }
     if (line.modifiers.contains("row_bcast")) {  // Its value is 15 or 31.
-      return builder_.CreateAdd(builder_.getInt32(0x142), builder_.CreateLShr(take_modifier(line, "row_bcast", 0), 4));
+      return builder_.CreateAdd(builder_.getInt32(0x142),
+                                builder_.CreateLShr(take_modifier(line, "row_bcast", 0), 4));
     }
     const auto quad = line.modifiers.extract("quad_perm");
     if (quad.empty()) return nullptr;
@@ -164,7 +178,8 @@ class Statement {
     std::vector<StringRef> sources(line.operands.begin() + 1, line.operands.end());
     const StringRef operation = line.mnemonic.drop_front(2).split('_').first;
     if (operation.ends_with("c")) sources.push_back(line.operands[0]);
-    if (sources.size() != function->arg_size()) throw Unsupported("it has other operands than the emulator knows");
+    if (sources.size() != function->arg_size())
+      throw Unsupported("it has other operands than the emulator knows");
     std::vector<Value*> arguments;
     for (const Argument& parameter : function->args()) {
       arguments.push_back(registers_.read(sources[parameter.getArgNo()], parameter.getType()));
@@ -175,7 +190,9 @@ class Statement {
       Value* zero_if_absent = builder_.getInt1(line.modifiers.erase("bound_ctrl") != 0);
       Value* row_mask = take_modifier(line, "row_mask", 15);
       Value* bank_mask = take_modifier(line, "bank_mask", 15);
-      Value* moved = call_library(builder_, "move_dpp", {arguments[0], control, row_mask, bank_mask, zero_if_absent, registers_.active()});
+      Value* moved = call_library(
+          builder_, "move_dpp",
+          {arguments[0], control, row_mask, bank_mask, zero_if_absent, registers_.active()});
       arguments[0] = builder_.CreateExtractElement(moved, std::uint64_t{0});
       enabled = builder_.CreateIsNotNull(builder_.CreateExtractElement(moved, 1));
     }
@@ -203,7 +220,8 @@ void translate_assembly(llvm::Module& module, const Options& options) {
         statement.translate(line);
       }
       // A wave runs in lockstep, so kernels order its lanes' accesses with a compiler barrier.
-      replace(call, statement.finish(StringRef(assembly->getConstraintString()).contains("~{memory}")));
+      replace(call,
+              statement.finish(StringRef(assembly->getConstraintString()).contains("~{memory}")));
     } catch (const Unsupported& obstacle) {
       refuse(call, "inline assembly (" + mnemonic + "): " + obstacle.what());
     }

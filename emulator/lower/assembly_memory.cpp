@@ -32,28 +32,48 @@ constexpr struct Width {
   unsigned bytes;
   bool is_signed = false;
   unsigned transposed_bits = 0;
-} kWidths[] = {{"ubyte", 1},   {"u8", 1},      {"byte", 1},     {"b8", 1},
-               {"sbyte", 1, true}, {"i8", 1, true}, {"ushort", 2},   {"u16", 2},
-               {"short", 2},   {"b16", 2},     {"sshort", 2, true}, {"i16", 2, true},
-               {"dword", 4},   {"b32", 4},     {"dwordx2", 8},  {"b64", 8},
-               {"dwordx3", 12}, {"b96", 12},   {"dwordx4", 16}, {"b128", 16},
-               {"b64_tr_b16", 8, false, 16}, {"b64_tr_b8", 8, false, 8}, {"b64_tr_b4", 8, false, 4}};
+} kWidths[] = {{"ubyte", 1},
+               {"u8", 1},
+               {"byte", 1},
+               {"b8", 1},
+               {"sbyte", 1, true},
+               {"i8", 1, true},
+               {"ushort", 2},
+               {"u16", 2},
+               {"short", 2},
+               {"b16", 2},
+               {"sshort", 2, true},
+               {"i16", 2, true},
+               {"dword", 4},
+               {"b32", 4},
+               {"dwordx2", 8},
+               {"b64", 8},
+               {"dwordx3", 12},
+               {"b96", 12},
+               {"dwordx4", 16},
+               {"b128", 16},
+               {"b64_tr_b16", 8, false, 16},
+               {"b64_tr_b8", 8, false, 8},
+               {"b64_tr_b4", 8, false, 4}};
 
 // These choose among caches, which the emulator does not have.
-constexpr StringLiteral kCachePolicies[] = {"glc", "slc", "dlc", "nt", "sc0", "sc1", "scc", "th", "scope"};
+constexpr StringLiteral kCachePolicies[] = {"glc", "slc", "dlc", "nt",   "sc0",
+                                            "sc1", "scc", "th",  "scope"};
 
 class Access {
  public:
   Access(Builder& builder, Registers& registers, AssemblyLine line, const Form& form)
       : builder_(builder), registers_(registers), line_(std::move(line)), form_(form) {
     for (const StringRef policy : kCachePolicies) line_.modifiers.erase(policy);
-    if (line_.modifiers.erase("lds") != 0 && form_.action == Action::kLoad) form_.action = Action::kLoadToLds;
+    if (line_.modifiers.erase("lds") != 0 && form_.action == Action::kLoad)
+      form_.action = Action::kLoadToLds;
     const auto offset = line_.modifiers.extract("offset");
     offset_ = offset.empty() ? builder.getInt32(0) : registers.evaluate(offset.mapped());
   }
 
   void translate() {
-    // The data comes first, except that a store or an atomic outside a buffer has its address there.
+    // The data comes first, except that a store or an atomic outside a buffer has its address
+    // there.
     const bool data_is_second = form_.memory != Memory::kBuffer && form_.action != Action::kLoad;
     // Older assemblers want a register for the data of a buffer load to LDS, and ignore it.
     const bool has_data = form_.action != Action::kLoadToLds ||
@@ -65,7 +85,8 @@ class Access {
       line_.operands.erase(data);
     }
     place_ = read_place();
-    if (!line_.modifiers.empty()) throw Unsupported("it has " + line_.modifiers.begin()->first.str());
+    if (!line_.modifiers.empty())
+      throw Unsupported("it has " + line_.modifiers.begin()->first.str());
 
     const StringRef ending = line_.mnemonic.drop_front(form_.start.size());
     if (form_.action == Action::kAtomic) return update(ending);
@@ -75,7 +96,9 @@ class Access {
   }
 
  private:
-  Value* word(std::size_t index) { return registers_.read(line_.operands[index], builder_.getInt32Ty()); }
+  Value* word(std::size_t index) {
+    return registers_.read(line_.operands[index], builder_.getInt32Ty());
+  }
 
   // The arguments with which the library's functions for this memory take a place in it.
   std::vector<Value*> read_place() {
@@ -95,30 +118,38 @@ class Access {
     // A whole address, or a 32-bit offset and then a base.
     const bool has_base = operands.size() == 2 && operands[1] != "off";
     Value* address = registers_.read(operands[has_base ? 1 : 0], builder_.getPtrTy());
-    if (has_base) address = builder_.CreatePtrAdd(address, builder_.CreateZExt(word(0), builder_.getInt64Ty()));
+    if (has_base)
+      address = builder_.CreatePtrAdd(address, builder_.CreateZExt(word(0), builder_.getInt64Ty()));
     return {builder_.CreatePtrAdd(address, offset_)};
   }
 
   Value* call(const Twine& action, std::vector<Value*> arguments) {
     append_range(arguments, place_);
     arguments.push_back(registers_.active());
-    return call_library(builder_, action + (form_.memory == Memory::kBuffer ? "_buffer" : "_address"), arguments);
+    return call_library(
+        builder_, action + (form_.memory == Memory::kBuffer ? "_buffer" : "_address"), arguments);
   }
 
-  Value* counter() { return builder_.getInt32(form_.memory == Memory::kLds ? kLdsCounter : kGlobalCounter); }
+  Value* counter() {
+    return builder_.getInt32(form_.memory == Memory::kLds ? kLdsCounter : kGlobalCounter);
+  }
 
   void move(const Width& width) {
     Type* type = width.bytes < 4 ? static_cast<Type*>(builder_.getIntNTy(8 * width.bytes))
                                  : FixedVectorType::get(builder_.getInt32Ty(), width.bytes / 4);
     Value* data = temporary(builder_, type);
     const bool loads = form_.action == Action::kLoad;
-    builder_.CreateStore(loads ? Constant::getNullValue(type) : reinterpret(builder_, registers_.read(data_), type), data);
-    Value* ticket = call(loads ? "load_from" : "store_to", {data, builder_.getInt32(width.bytes), counter()});
+    builder_.CreateStore(
+        loads ? Constant::getNullValue(type) : reinterpret(builder_, registers_.read(data_), type),
+        data);
+    Value* ticket =
+        call(loads ? "load_from" : "store_to", {data, builder_.getInt32(width.bytes), counter()});
     if (!loads) return;
     Value* value = builder_.CreateLoad(type, data);
     if (width.is_signed) value = builder_.CreateSExt(value, builder_.getInt32Ty());
     if (width.transposed_bits != 0) {
-      value = call_library(builder_, "transpose_rows", {value, builder_.getInt32(width.transposed_bits)});
+      value = call_library(builder_, "transpose_rows",
+                           {value, builder_.getInt32(width.transposed_bits)});
     }
     registers_.write(data_, value, registers_.active(), ticket);
   }
@@ -130,7 +161,8 @@ class Access {
   }
 
   void update(StringRef operation) {
-    Function* combine = library_function(*builder_.GetInsertBlock()->getModule(), "atomic_" + operation);
+    Function* combine =
+        library_function(*builder_.GetInsertBlock()->getModule(), "atomic_" + operation);
     if (combine == nullptr) throw Unsupported("it is unknown");
     call("update", {combine, registers_.read(data_, builder_.getInt32Ty())});
   }
@@ -147,7 +179,8 @@ class Access {
 }  // namespace
 
 void translate_memory_instruction(Builder& builder, Registers& registers, AssemblyLine line) {
-  const Form* form = find_if(kForms, [&](const Form& known) { return line.mnemonic.starts_with(known.start); });
+  const Form* form =
+      find_if(kForms, [&](const Form& known) { return line.mnemonic.starts_with(known.start); });
   if (form == std::end(kForms)) throw Unsupported("it is unknown");
   Access(builder, registers, std::move(line), *form).translate();
 }

@@ -14,7 +14,8 @@ Registers::Registers(Builder& builder, CallInst& statement, const Options& optio
   for (const auto& constraint : cast<InlineAsm>(statement.getCalledOperand())->ParseConstraints()) {
     if (constraint.Type == InlineAsm::isClobber) continue;
     const StringRef code = constraint.Codes.empty() ? "" : StringRef(constraint.Codes[0]);
-    if (code.starts_with("{")) throw Unsupported("an operand is bound to the register " + code.str());
+    if (code.starts_with("{"))
+      throw Unsupported("an operand is bound to the register " + code.str());
     std::size_t place = operands_.size();
     if (constraint.isIndirect) {
       // The text cannot use memory operands, but a statement without text may have them.
@@ -40,7 +41,8 @@ Registers::Register& Registers::find(StringRef operand) {
   if (StringRef number = operand; number.consume_front("$")) {
     std::size_t index = 0;
     if (number.consume_front("{") && number.consume_back("}")) number.consume_back(":c");
-    if (to_integer(number, index) && index < places_.size() && operands_[places_[index]].type != nullptr) {
+    if (to_integer(number, index) && index < places_.size() &&
+        operands_[places_[index]].type != nullptr) {
       return operands_[places_[index]];
     }
   }
@@ -74,7 +76,7 @@ Value* Registers::read(StringRef operand, Type* type) {
   if (type != nullptr && type->isFloatTy()) {
     if (operand.consume_front("-")) return builder_.CreateFNeg(read(operand, type));
     if ((operand.consume_front("|") && operand.consume_back("|")) ||
- (operand.consume_front("abs(") && operand.consume_back(")"))) {
+        (operand.consume_front("abs(") && operand.consume_back(")"))) {
       return builder_.CreateUnaryIntrinsic(Intrinsic::fabs, read(operand, type));
     }
   }

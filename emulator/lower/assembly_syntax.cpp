@@ -5,9 +5,10 @@
 namespace hipemu::lower {
 namespace {
 
-constexpr StringLiteral kBareModifiers[] = {"offen", "idxen", "lds", "glc", "slc", "dlc", "nt",
-                                            "sc0",   "sc1",   "scc", "clamp", "gds", "tfe",
-                                            "row_mirror", "row_half_mirror"};
+constexpr StringLiteral kBareModifiers[] = {
+    "offen", "idxen", "lds", "glc",        "slc",
+    "dlc",   "nt",    "sc0", "sc1",        "scc",
+    "clamp", "gds",   "tfe", "row_mirror", "row_half_mirror"};
 
 // Commas are optional. Neither they nor spaces divide what is in brackets, or a sum.
 std::vector<StringRef> words_of(StringRef line) {

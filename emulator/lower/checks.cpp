@@ -39,8 +39,8 @@ void mark(Builder& builder, Value* address, Value* bytes) {
 CallInst* check(Builder& builder, StringRef hook, Value* address, Value* bytes) {
   if (!needs_check(address)) return nullptr;
   return call_runtime(builder, hook, builder.getVoidTy(),
-               {reinterpret(builder, address, builder.getPtrTy()),
-                reinterpret(builder, bytes, builder.getInt64Ty())});
+                      {reinterpret(builder, address, builder.getPtrTy()),
+                       reinterpret(builder, bytes, builder.getInt64Ty())});
 }
 
 bool may_be_flag(const Value* address, const Type* type) {

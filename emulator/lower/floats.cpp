@@ -10,10 +10,12 @@ namespace {
 // does no harm. The host's own f16 fma goes through f32, which is not.
 Value* fused(Builder& builder, Value* left, Value* right, Value* sum) {
   Type* type = left->getType();
-  Type* wide = type->getScalarType()->isHalfTy() ? type->getWithNewType(builder.getDoubleTy()) : type;
-  Value* result = builder.CreateIntrinsic(
-      Intrinsic::fma, {wide},
-      {builder.CreateFPExt(left, wide), builder.CreateFPExt(right, wide), builder.CreateFPExt(sum, wide)});
+  Type* wide =
+      type->getScalarType()->isHalfTy() ? type->getWithNewType(builder.getDoubleTy()) : type;
+  Value* result =
+      builder.CreateIntrinsic(Intrinsic::fma, {wide},
+                              {builder.CreateFPExt(left, wide), builder.CreateFPExt(right, wide),
+                               builder.CreateFPExt(sum, wide)});
   return builder.CreateFPTrunc(result, type);
 }
 
@@ -55,7 +57,8 @@ void fix_float_semantics(llvm::Module& module) {
       contract(instruction);
     } else if (id == Intrinsic::fma || id == Intrinsic::fmuladd) {
       Builder builder(instruction);
-      replace(instruction, fused(builder, call->getOperand(0), call->getOperand(1), call->getOperand(2)));
+      replace(instruction,
+              fused(builder, call->getOperand(0), call->getOperand(1), call->getOperand(2)));
     } else if (id == Intrinsic::canonicalize) {
       replace(instruction, call->getOperand(0));
     }

@@ -31,7 +31,8 @@ LLVMTargetMachineRef host_machine() {
   const std::string triple = sys::getProcessTriple();
   LLVMTargetRef target = nullptr;
   char* error = nullptr;
-  if (LLVMGetTargetFromTriple(triple.c_str(), &target, &error) != 0) throw std::runtime_error(error);
+  if (LLVMGetTargetFromTriple(triple.c_str(), &target, &error) != 0)
+    throw std::runtime_error(error);
   return LLVMCreateTargetMachine(target, triple.c_str(), host_processor(), "",
                                  LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
 }
@@ -59,7 +60,8 @@ void retarget(Function& function) {
     const StringRef name = function.getName();
     // The runtime finds a call's source line from its return address.
     if (name.starts_with("hipemu_")) function.addFnAttr(Attribute::NoMerge);
-    if (name.starts_with("hipemu_fail") || name == "hipemu_unsupported") function.setDoesNotReturn();
+    if (name.starts_with("hipemu_fail") || name == "hipemu_unsupported")
+      function.setDoesNotReturn();
     function.setVisibility(name.starts_with("hipemu_") ? GlobalValue::HiddenVisibility
                                                        : GlobalValue::DefaultVisibility);
     function.setDSOLocal(name.starts_with("hipemu_"));
@@ -76,7 +78,8 @@ void retarget(Function& function) {
       continue;
     }
     if (lane == nullptr) {
-      Builder builder(&function.getEntryBlock(), function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+      Builder builder(&function.getEntryBlock(),
+                      function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
       lane = builder.CreateCall(cast<CallInst>(instruction)->getCalledFunction());
     }
     replace(instruction, lane);
@@ -86,7 +89,8 @@ void retarget(Function& function) {
 // The innermost place that is not in HIP's or the compiler's headers.
 std::string place_of(const Instruction& instruction) {
   const DILocation* place = instruction.getDebugLoc().get();
-  while (place != nullptr && place->getInlinedAt() != nullptr && is_system_header(place->getFilename())) {
+  while (place != nullptr && place->getInlinedAt() != nullptr &&
+         is_system_header(place->getFilename())) {
     place = place->getInlinedAt();
   }
   if (place == nullptr) return instruction.getModule()->getSourceFileName();
@@ -97,7 +101,8 @@ void warn_of_refusals(llvm::Module& module) {
   std::set<std::string> warnings;
   for (const CallInst* call : all<CallInst>(module)) {
     StringRef what;
-    if (callee_name(call) != "hipemu_unsupported" || !getConstantStringInfo(call->getArgOperand(0), what)) {
+    if (callee_name(call) != "hipemu_unsupported" ||
+        !getConstantStringInfo(call->getArgOperand(0), what)) {
       continue;
     }
     warnings.insert(place_of(*call) + ": warning: the emulator cannot run " + what.str() +
@@ -116,12 +121,14 @@ void compile_for_host(llvm::Module& module, const Options& options, const std::s
   for (Function& function : module) {
     if (!function.isIntrinsic()) retarget(function);
   }
-  if (verifyModule(module, &errs())) throw std::runtime_error("the emulator cannot translate this code");
+  if (verifyModule(module, &errs()))
+    throw std::runtime_error("the emulator cannot translate this code");
   // Sites are numbered by now, so the optimizer is free.
   run_passes(module, "default<O2>", machine);
   if (!options.quiet) warn_of_refusals(module);
   char* error = nullptr;
-  if (LLVMTargetMachineEmitToFile(machine, wrap(&module), object.c_str(), LLVMObjectFile, &error) != 0) {
+  if (LLVMTargetMachineEmitToFile(machine, wrap(&module), object.c_str(), LLVMObjectFile, &error) !=
+      0) {
     throw std::runtime_error(error);
   }
 }

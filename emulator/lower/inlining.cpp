@@ -11,9 +11,9 @@ namespace {
 // own. So the host's optimizer must not count on any promise about a parameter.
 AttributeList without_promises(LLVMContext& context, AttributeList attributes) {
   AttributeMask promises;
-  for (const auto kind : {Attribute::Alignment, Attribute::NoAlias, Attribute::NoUndef,
-                          Attribute::Dereferenceable, Attribute::DereferenceableOrNull,
-                          Attribute::NonNull, Attribute::NoFPClass}) {
+  for (const auto kind :
+       {Attribute::Alignment, Attribute::NoAlias, Attribute::NoUndef, Attribute::Dereferenceable,
+        Attribute::DereferenceableOrNull, Attribute::NonNull, Attribute::NoFPClass}) {
     promises.addAttribute(kind);
   }
   for (const unsigned index : attributes.indexes()) {
@@ -35,9 +35,11 @@ void prepare(Function& function) {
   function.setConvergent();
   function.setDoesNotThrow();
   if (is_kernel(function) && bounds.isValid()) function.addFnAttr(bounds);
-  if (!is_kernel(function) && !function.isDeclaration()) function.addFnAttr(Attribute::AlwaysInline);
+  if (!is_kernel(function) && !function.isDeclaration())
+    function.addFnAttr(Attribute::AlwaysInline);
   for (CallInst* call : all<CallInst>(function)) {
-    call->setAttributes(without_promises(context, call->getAttributes()).removeFnAttributes(context));
+    call->setAttributes(
+        without_promises(context, call->getAttributes()).removeFnAttributes(context));
   }
 }
 

@@ -40,8 +40,8 @@ Value* reinterpret(Builder& builder, Value* value, Type* type) {
     Value* whole = PoisonValue::get(type);
     for (unsigned i = 0; i < fields->getNumElements(); ++i) {
       Value* field = builder.CreateExtractElement(value, i);
-      whole = builder.CreateInsertValue(
-          whole, reinterpret(builder, field, fields->getElementType(i)), i);
+      whole = builder.CreateInsertValue(whole,
+                                        reinterpret(builder, field, fields->getElementType(i)), i);
     }
     return whole;
   }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <hipemu/core.h>
+#include <llvm-c/TargetMachine.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
-#include <llvm-c/TargetMachine.h>
 
 #include <stdexcept>
 #include <string>

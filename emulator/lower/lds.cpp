@@ -39,7 +39,8 @@ LdsLayout lay_out(const Arrays& arrays, const Options& options, Offsets& offsets
   std::uint64_t end = 0;
   for (const GlobalVariable* array : arrays) {
     const DataLayout& sizes = array->getDataLayout();
-    const Align alignment = sizes.getValueOrABITypeAlignment(array->getAlign(), array->getValueType());
+    const Align alignment =
+        sizes.getValueOrABITypeAlignment(array->getAlign(), array->getValueType());
     if (is_dynamic(array)) {
       dynamic_alignment = std::max(dynamic_alignment, alignment);
       continue;
@@ -52,7 +53,8 @@ LdsLayout lay_out(const Arrays& arrays, const Options& options, Offsets& offsets
   }
   layout.dynamic_offset = alignTo(end, dynamic_alignment);
   if (layout.dynamic_offset + kLdsSpacing > kLdsAddresses) {
-    throw std::runtime_error("a kernel has more __shared__ variables than the emulator has room for");
+    throw std::runtime_error(
+        "a kernel has more __shared__ variables than the emulator has room for");
   }
   for (const GlobalVariable* array : arrays) {
     if (is_dynamic(array)) offsets[array] = layout.dynamic_offset;
@@ -100,8 +102,9 @@ LdsLayouts place_lds(llvm::Module& module, const Options& options) {
     const Arrays own = arrays_of(function);
     if ((options.relocatable && !own.empty()) || any_of(own, is_dynamic)) {
       Builder builder(&function.getEntryBlock(), function.getEntryBlock().begin());
-      call_runtime(builder, "hipemu_unsupported", builder.getVoidTy(),
-                   {text_constant(module, "this __shared__ variable in a function that is not inlined")});
+      call_runtime(
+          builder, "hipemu_unsupported", builder.getVoidTy(),
+          {text_constant(module, "this __shared__ variable in a function that is not inlined")});
     }
     common.insert(own.begin(), own.end());
   }

@@ -1,6 +1,6 @@
 // An intrinsic such as llvm.amdgcn.perm is the function llvm_amdgcn_perm of emulator/library. So is
-// a function of AMD's device libraries, such as __ockl_fdot2. An intrinsic that takes many types has
-// one definition, whose suffix says how to call it:
+// a function of AMD's device libraries, such as __ockl_fdot2. An intrinsic that takes many types
+// has one definition, whose suffix says how to call it:
 //
 //   _by_word   It moves 32 bits, and is called for each word of the value.
 //   _any_size  It takes the value's address and size first. The value is the intrinsic's result, or

@@ -1,4 +1,5 @@
-// The steps that turn a GPU's LLVM IR into an object file for this machine. main.cpp has their order.
+// The steps that turn a GPU's LLVM IR into an object file for this machine. main.cpp has their
+// order.
 #pragma once
 
 #include <hipemu/targets.h>

@@ -1,7 +1,7 @@
 // hipemu-lower: turns the LLVM IR of clang's device pass into an object file for the emulator.
 // It is the only program that links LLVM.
-#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Support/CommandLine.h>
@@ -54,7 +54,8 @@ int main(int count, char** words) {
   using namespace hipemu::lower;
   const cl::opt<std::string> source(cl::Positional, cl::Required, cl::desc("<device bitcode>"));
   const cl::opt<std::string> library(cl::Positional, cl::Required, cl::desc("<library bitcode>"));
-  const cl::opt<std::string> object("o", cl::Required), target("gpu", cl::Required), id("id", cl::Required);
+  const cl::opt<std::string> object("o", cl::Required), target("gpu", cl::Required),
+      id("id", cl::Required);
   const cl::opt<unsigned> wave_size("wave-size", cl::Required);
   const cl::opt<bool> sanitize("sanitize"), relocatable("relocatable"), quiet("quiet");
   cl::ParseCommandLineOptions(count, words);

@@ -112,8 +112,9 @@ Instance instance_of(const Row& row, const Options& options, Value* left, Value*
 Value* emit(Builder& builder, const Instance& instance) {
   Value* lane = call_runtime(builder, "hipemu_lane", builder.getPtrTy(), {});
   static_assert(offsetof(LaneView, slot) == 0);
-  Value* slot = builder.CreateLoad(builder.getPtrTy(kUncheckedSpace),
-                                   builder.CreateAddrSpaceCast(lane, builder.getPtrTy(kConstantSpace)));
+  Value* slot =
+      builder.CreateLoad(builder.getPtrTy(kUncheckedSpace),
+                         builder.CreateAddrSpaceCast(lane, builder.getPtrTy(kConstantSpace)));
   const auto field = [&](std::size_t offset) {
     return builder.CreateConstGEP1_64(builder.getInt8Ty(), slot, offset);
   };
@@ -124,9 +125,9 @@ Value* emit(Builder& builder, const Instance& instance) {
     builder.CreateStore(instance.left_scale, field(offsetof(LaneSlot, left_scale)));
     builder.CreateStore(instance.right_scale, field(offsetof(LaneSlot, right_scale)));
   }
-  call_runtime(builder, "hipemu_matrix", builder.getVoidTy(),
-               {builder.getInt64(std::bit_cast<std::uint64_t>(instance.operation)),
-                builder.getInt32(0)});
+  call_runtime(
+      builder, "hipemu_matrix", builder.getVoidTy(),
+      {builder.getInt64(std::bit_cast<std::uint64_t>(instance.operation)), builder.getInt32(0)});
   return builder.CreateLoad(instance.sums->getType(), field(offsetof(LaneSlot, accumulator)));
 }
 

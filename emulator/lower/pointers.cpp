@@ -20,7 +20,8 @@ bool has_odd_pointer(const DataLayout& layout, Type* type) {
 
 Value* lds_pointer(Builder& builder, Value* offset) {
   Value* low_half = builder.CreateZExtOrTrunc(offset, builder.getInt32Ty());
-  return builder.CreatePtrAdd(lds_base(builder), builder.CreateZExt(low_half, builder.getInt64Ty()));
+  return builder.CreatePtrAdd(lds_base(builder),
+                              builder.CreateZExt(low_half, builder.getInt64Ty()));
 }
 
 // An offset that the source gives as a constant is an operand, and no instruction yet.
@@ -95,7 +96,8 @@ void descriptors_to_integers(Function& function) {
       }
     }
     if (isa<IntToPtrInst, PtrToIntInst>(instruction) &&
-        (instruction->getType() == descriptor || instruction->getOperand(0)->getType() == descriptor)) {
+        (instruction->getType() == descriptor ||
+         instruction->getOperand(0)->getType() == descriptor)) {
       casts.push_back(instruction);
     }
   }
@@ -104,7 +106,8 @@ void descriptors_to_integers(Function& function) {
   }
   for (Instruction* instruction : casts) {
     Builder builder(instruction);
-    replace(instruction, builder.CreateZExtOrTrunc(instruction->getOperand(0), instruction->getType()));
+    replace(instruction,
+            builder.CreateZExtOrTrunc(instruction->getOperand(0), instruction->getType()));
   }
 }
 
@@ -116,13 +119,15 @@ bool is_beyond_repair(const Instruction& instruction) {
   }
   Type* type = instruction.getType();
   if (isa<LoadInst, IntToPtrInst>(instruction)) return has_odd_pointer(layout, type);
-  return type->isPointerTy() && layout.getPointerTypeSizeInBits(type) > 64 && !isa<PHINode>(instruction);
+  return type->isPointerTy() && layout.getPointerTypeSizeInBits(type) > 64 &&
+         !isa<PHINode>(instruction);
 }
 
 // The host's stack is in the generic address space.
 void move_to_host_stack(AllocaInst* variable) {
   Builder builder(variable);
-  AllocaInst* moved = builder.CreateAlloca(variable->getAllocatedType(), 0, variable->getArraySize());
+  AllocaInst* moved =
+      builder.CreateAlloca(variable->getAllocatedType(), 0, variable->getArraySize());
   moved->setAlignment(variable->getAlign());
   for (User* user : make_early_inc_range(variable->users())) {
     auto* marker = dyn_cast<IntrinsicInst>(user);

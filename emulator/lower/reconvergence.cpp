@@ -16,7 +16,9 @@
 namespace hipemu::lower {
 namespace {
 
-bool is_meeting(const Instruction& instruction) { return callee_name(&instruction) == "hipemu_meet"; }
+bool is_meeting(const Instruction& instruction) {
+  return callee_name(&instruction) == "hipemu_meet";
+}
 
 bool has_site(const Instruction& instruction) {
   return is_meeting(instruction) || callee_name(&instruction) == "hipemu_matrix";
@@ -47,7 +49,8 @@ class Numbering {
   void number_all(Function& function) {
     if (containsIrreducibleCFG<BasicBlock*>(order_, loops_)) {
       for (Instruction* instruction : all(function)) {
-        if (is_meeting(*instruction)) refuse(instruction, "a wave-wide operation beside a jump into a loop");
+        if (is_meeting(*instruction))
+          refuse(instruction, "a wave-wide operation beside a jump into a loop");
       }
     }
     number(nullptr);
@@ -81,7 +84,8 @@ class Numbering {
 
   void visit(Instruction& instruction, Seen& seen) {
     if (has_site(instruction)) {
-      instruction.setOperand(1, ConstantInt::get(instruction.getOperand(1)->getType(), ++next_site_));
+      instruction.setOperand(1,
+                             ConstantInt::get(instruction.getOperand(1)->getType(), ++next_site_));
     }
     seen.has_meeting |= is_meeting(instruction);
     if (holds_lanes(instruction)) seen.last_hold = &instruction;

@@ -37,7 +37,8 @@ void lower_fence(FenceInst* fence) {
       fence_for(fence->getContext(), fence->getOrdering(), fence->getSyncScopeID());
   CallInst* next = barrier_beside(fence, true);
   CallInst* previous = barrier_beside(fence, false);
-  const bool follows_fenced = previous != nullptr && previous->getArgOperand(0) == builder.getInt32(1);
+  const bool follows_fenced =
+      previous != nullptr && previous->getArgOperand(0) == builder.getInt32(1);
   if (operation == WaveOp::kBlockFence && next != nullptr) {
     next->setArgOperand(0, builder.getInt32(1));
   } else if (operation == WaveOp::kDeviceFence || !follows_fenced) {
@@ -53,8 +54,11 @@ Function* make_combine(llvm::Module& module, Type* type, Body body) {
   Function* function = Function::Create(FunctionType::get(word, {word, word, word}, false),
                                         GlobalValue::InternalLinkage, "combine", module);
   Builder builder(BasicBlock::Create(module.getContext(), "", function));
-  const auto parameter = [&](unsigned i) { return reinterpret(builder, function->getArg(i), type); };
-  builder.CreateRet(reinterpret(builder, body(builder, parameter(0), parameter(1), parameter(2)), word));
+  const auto parameter = [&](unsigned i) {
+    return reinterpret(builder, function->getArg(i), type);
+  };
+  builder.CreateRet(
+      reinterpret(builder, body(builder, parameter(0), parameter(1), parameter(2)), word));
   return function;
 }
 
@@ -74,10 +78,11 @@ Value* perform(Builder& builder, const AtomicAccess& access) {
     meet(builder, fence_for(builder.getContext(), access.order, access.scope));
   }
   const auto word = [&](Value* value) {
-    return value != nullptr ? reinterpret(builder, value, builder.getInt64Ty()) : builder.getInt64(0);
+    return value != nullptr ? reinterpret(builder, value, builder.getInt64Ty())
+                            : builder.getInt64(0);
   };
-  const unsigned flags = (access.reads ? kAtomicReads : 0U) |
-                         (access.type->isIntOrPtrTy() ? kAtomicIsInteger : 0U);
+  const unsigned flags =
+      (access.reads ? kAtomicReads : 0U) | (access.type->isIntOrPtrTy() ? kAtomicIsInteger : 0U);
   const DataLayout& layout = builder.GetInsertBlock()->getDataLayout();
   Value* old = call_runtime(
       builder, "hipemu_atomic", builder.getInt64Ty(),
@@ -101,15 +106,15 @@ Value* lower_update(Builder& builder, AtomicRMWInst& update) {
   Type* type = operand->getType();
   // Code waits with an exchange, or with an operation that changes nothing, such as adding 0.
   const bool exchanges = update.getOperation() == AtomicRMWInst::Xchg;
-  return perform(builder, {.address = update.getPointerOperand(),
-                           .type = type,
-                           .order = update.getOrdering(),
-                           .scope = update.getSyncScopeID(),
-                           .combine = combine_for(*update.getModule(), type, update.getOperation()),
-                           .operand = operand,
-                           .may_poll = !exchanges && type->isIntegerTy()
-                                           ? builder.CreateIsNull(operand)
-                                           : builder.getInt1(exchanges)});
+  return perform(builder,
+                 {.address = update.getPointerOperand(),
+                  .type = type,
+                  .order = update.getOrdering(),
+                  .scope = update.getSyncScopeID(),
+                  .combine = combine_for(*update.getModule(), type, update.getOperation()),
+                  .operand = operand,
+                  .may_poll = !exchanges && type->isIntegerTy() ? builder.CreateIsNull(operand)
+                                                                : builder.getInt1(exchanges)});
 }
 
 Value* lower_exchange(Builder& builder, AtomicCmpXchgInst& exchange) {
@@ -161,7 +166,8 @@ bool steers(Instruction* value, const Loop& loop) {
     if (next->isTerminator()) return true;
     for (User* user : next->users()) {
       auto* instruction = cast<Instruction>(user);
-      if (loop.contains(instruction) && seen.insert(instruction).second) pending.push_back(instruction);
+      if (loop.contains(instruction) && seen.insert(instruction).second)
+        pending.push_back(instruction);
     }
   }
   return false;
@@ -188,7 +194,7 @@ void lower_synchronization(llvm::Module& module) {
     if (auto* fence = dyn_cast<FenceInst>(instruction)) {
       lower_fence(fence);
     } else if (instruction->isAtomic()) {
-      Type* type = isa<LoadInst>(instruction) ? instruction->getType()
+      Type* type = isa<LoadInst>(instruction)    ? instruction->getType()
                    : isa<StoreInst>(instruction) ? instruction->getOperand(0)->getType()
                                                  : instruction->getOperand(1)->getType();
       Builder builder(instruction);

@@ -44,8 +44,9 @@ class Tables {
   }
 
   Constant* variable(GlobalVariable& variable) {
-    return record({text(variable.getName().drop_front(kDevicePrefix.size())), &variable,
-                   builder_.getInt64(variable.getDataLayout().getTypeAllocSize(variable.getValueType()))});
+    return record(
+        {text(variable.getName().drop_front(kDevicePrefix.size())), &variable,
+         builder_.getInt64(variable.getDataLayout().getTypeAllocSize(variable.getValueType()))});
   }
 
  private:
@@ -67,8 +68,9 @@ class Tables {
 
   // A function that calls the kernel with the arguments that the launch has packed.
   Function* make_entry(Function& kernel, std::vector<Constant*>& fields) {
-    Function* entry = Function::Create(FunctionType::get(builder_.getVoidTy(), {builder_.getPtrTy()}, false),
-                                       GlobalValue::InternalLinkage, "run", module_);
+    Function* entry =
+        Function::Create(FunctionType::get(builder_.getVoidTy(), {builder_.getPtrTy()}, false),
+                         GlobalValue::InternalLinkage, "run", module_);
     Builder body(BasicBlock::Create(module_.getContext(), "", entry));
     const DataLayout& layout = module_.getDataLayout();
     std::vector<Value*> values;

@@ -44,9 +44,15 @@ std::uint64_t perform(const Atomic& operation) {
   }
 }
 
-std::uint64_t hipemu_atomic(void* target, unsigned bytes, Combine combine, std::uint64_t operand, std::uint64_t expected, unsigned flags) {
-  const Atomic operation = {.address = target, .bytes = bytes, .combine = combine, .operand = operand, .expected = expected,
-                            .reads = (flags & kAtomicReads) != 0, .is_integer = (flags & kAtomicIsInteger) != 0};
+std::uint64_t hipemu_atomic(void* target, unsigned bytes, Combine combine, std::uint64_t operand,
+                            std::uint64_t expected, unsigned flags) {
+  const Atomic operation = {.address = target,
+                            .bytes = bytes,
+                            .combine = combine,
+                            .operand = operand,
+                            .expected = expected,
+                            .reads = (flags & kAtomicReads) != 0,
+                            .is_integer = (flags & kAtomicIsInteger) != 0};
   Lane& lane = this_lane();
   Block& block = *lane.wave->block;
   const auto site = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));

@@ -41,10 +41,11 @@ bool add_wave(Block& block) {
     const unsigned thread = wave->index * lanes + i;
     void* state = map_fiber(block.resident, thread);
     if (state == nullptr) return false;
-    wave->lanes[i] = new (state) Lane{.view = {.slot = &wave->slots[i], .block = &block.view, .lane = i},
-                                      .wave = wave.get(),
-                                      .bit = LaneMask{1} << i,
-                                      .thread = static_cast<std::uint16_t>(thread)};
+    wave->lanes[i] =
+        new (state) Lane{.view = {.slot = &wave->slots[i], .block = &block.view, .lane = i},
+                         .wave = wave.get(),
+                         .bit = LaneMask{1} << i,
+                         .thread = static_cast<std::uint16_t>(thread)};
   }
   for (unsigned i = 0; i < lanes; ++i) {
     wave->lanes[(i + 1) % lanes]->context = &wave->lanes[i]->next_context;
@@ -56,10 +57,12 @@ bool add_wave(Block& block) {
 void describe_to_lanes(Block& block, const LaunchShape& shape) {
   const dim3 index = block_index(block), grid = shape.grid;
   const std::uint16_t x = shape.block.x, y = shape.block.y, z = shape.block.z;
-  block.view = {.lds = block.view.lds,
-                .index = {index.x, index.y, index.z},
-                .dispatch = {.block_size = {x, y, z}, .grid_threads = {grid.x * x, grid.y * y, grid.z * z}},
-                .implicit = {.block_count = {grid.x, grid.y, grid.z}, .block_size = {x, y, z}, .dimensions = 3}};
+  block.view = {
+      .lds = block.view.lds,
+      .index = {index.x, index.y, index.z},
+      .dispatch = {.block_size = {x, y, z}, .grid_threads = {grid.x * x, grid.y * y, grid.z * z}},
+      .implicit = {
+          .block_count = {grid.x, grid.y, grid.z}, .block_size = {x, y, z}, .dimensions = 3}};
 }
 
 void start_lanes(Block& block, const LaunchShape& shape) {
@@ -75,7 +78,8 @@ void start_lanes(Block& block, const LaunchShape& shape) {
     wave.matrix_sites_differ = 0;
     wave.signals = 0;
     wave.signalled = wave.fences = false;
-    for (const Counter counter : {kGlobalCounter, kLdsCounter}) wave.issued[counter] = wave.finished[counter] = 0;
+    for (const Counter counter : {kGlobalCounter, kLdsCounter})
+      wave.issued[counter] = wave.finished[counter] = 0;
     for (unsigned i = 0; i < count; ++i) {
       Lane& lane = *wave.lanes[i];
       *lane.context = make_context(&lane, lane_main);
@@ -117,7 +121,8 @@ bool try_open_barrier(Block& block) {
 
 void complete_matrix_op(Wave& wave) {
   const auto fail = [&](const std::string& why) {
-    abandon(*wave.lanes[std::countr_zero(wave.at_matrix)], describe_site(wave.matrix_caller) + ": " + why);
+    abandon(*wave.lanes[std::countr_zero(wave.at_matrix)],
+            describe_site(wave.matrix_caller) + ": " + why);
   };
   if (wave.at_matrix != first_lanes(wave_size()) || wave.matrix_sites_differ != 0) [[unlikely]] {
     fail("a matrix instruction needs all " + std::to_string(wave_size()) +
@@ -187,12 +192,13 @@ std::string refusal(const Kernel& kernel, unsigned threads) {
            std::to_string(kernel.most_threads) + ")";
   }
   if (kernel.static_lds_bytes <= target().lds_bytes) return "";
-  return "its __shared__ variables take " + std::to_string(kernel.static_lds_bytes) + " bytes, but " +
-         std::string(target().name) + " has " + std::to_string(target().lds_bytes);
+  return "its __shared__ variables take " + std::to_string(kernel.static_lds_bytes) +
+         " bytes, but " + std::string(target().name) + " has " + std::to_string(target().lds_bytes);
 }
 
 [[noreturn]] void fail_at(const void* return_address, const std::string& why) {
-  abandon(this_lane(), describe_site(reinterpret_cast<std::uintptr_t>(return_address)) + ": " + why);
+  abandon(this_lane(),
+          describe_site(reinterpret_cast<std::uintptr_t>(return_address)) + ": " + why);
 }
 
 }  // namespace
@@ -213,7 +219,8 @@ void run_block(Block& block, Grid& grid, std::uint64_t linear_index) {
   if (block.view.lds == nullptr) block.view.lds = map_lds();
   while (block.waves.size() < block.wave_count) {
     if (block.view.lds == nullptr || !add_wave(block)) {
-      return grid.fail("the emulator has no room for the stacks of a block", FaultKind::kOutOfMemory);
+      return grid.fail("the emulator has no room for the stacks of a block",
+                       FaultKind::kOutOfMemory);
     }
   }
   block.grid = &grid;

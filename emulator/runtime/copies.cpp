@@ -116,7 +116,8 @@ Rows one_row(const void* memory, std::size_t bytes) { return {memory, bytes, byt
 // Null if there is no such variable, or these bytes are not within it.
 char* within_symbol(const void* symbol, std::size_t offset, std::size_t bytes) {
   const Variable* variable = find_variable(symbol);
-  const bool fits = variable != nullptr && offset <= variable->bytes && bytes <= variable->bytes - offset;
+  const bool fits =
+      variable != nullptr && offset <= variable->bytes && bytes <= variable->bytes - offset;
   if (!fits) remember(variable != nullptr ? hipErrorInvalidValue : hipErrorInvalidSymbol);
   return fits ? static_cast<char*>(variable->address) + offset : nullptr;
 }
@@ -164,11 +165,17 @@ hipError_t hipMemcpy(void* to, const void* from, size_t bytes, hipMemcpyKind kin
   return hipMemcpyWithStream(to, from, bytes, kind, nullptr);
 }
 
-hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice); }
+hipError_t hipMemcpyHtoD(void* to, const void* from, size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
+}
 
-hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost); }
+hipError_t hipMemcpyDtoH(void* to, const void* from, size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
+}
 
-hipError_t hipMemcpyDtoD(void* to, const void* from, size_t bytes) { return hipMemcpy(to, from, bytes, hipMemcpyDeviceToDevice); }
+hipError_t hipMemcpyDtoD(void* to, const void* from, size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToDevice);
+}
 
 hipError_t hipGetSymbolAddress(void** address, const void* symbol) {
   *address = hipemu::within_symbol(symbol, 0, 0);
@@ -185,21 +192,25 @@ hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, size_t b
                                   hipMemcpyKind /*kind*/, hipStream_t stream) {
   char* to = hipemu::within_symbol(symbol, offset, bytes);
   if (to == nullptr) return hipPeekAtLastError();
-  return hipemu::copy({one_row(to, bytes), true}, {one_row(from, bytes)}, hipMemcpyHostToDevice, stream, true);
+  return hipemu::copy({one_row(to, bytes), true}, {one_row(from, bytes)}, hipMemcpyHostToDevice,
+                      stream, true);
 }
 
 hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
                                     hipMemcpyKind /*kind*/, hipStream_t stream) {
   const char* from = hipemu::within_symbol(symbol, offset, bytes);
   if (from == nullptr) return hipPeekAtLastError();
-  return hipemu::copy({one_row(to, bytes)}, {one_row(from, bytes), true}, hipMemcpyDefault, stream, true);
+  return hipemu::copy({one_row(to, bytes)}, {one_row(from, bytes), true}, hipMemcpyDefault, stream,
+                      true);
 }
 
-hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, hipMemcpyKind kind) {
+hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                             hipMemcpyKind kind) {
   return then_wait(hipMemcpyToSymbolAsync(symbol, from, bytes, offset, kind, nullptr));
 }
 
-hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset, hipMemcpyKind kind) {
+hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                               hipMemcpyKind kind) {
   return then_wait(hipMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind, nullptr));
 }
 

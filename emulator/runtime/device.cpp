@@ -45,35 +45,35 @@ hipDeviceProp_t fixed_properties() {
                            .sharedMemPerBlockOptin = lds_bytes,
                            .maxSharedMemoryPerMultiProcessor = lds_bytes};
   std::snprintf(known.gcnArchName, sizeof(known.gcnArchName), "%s", target().name.data());
-  std::snprintf(known.name, sizeof(known.name), "HIP emulator (%s on the CPU)", target().name.data());
+  std::snprintf(known.name, sizeof(known.name), "HIP emulator (%s on the CPU)",
+                target().name.data());
   return known;
 }
 
 std::map<hipDeviceAttribute_t, int> attributes_of(const hipDeviceProp_t& known) {
   const auto lds_bytes = static_cast<int>(known.sharedMemPerBlock);
-  return {
-    {hipDeviceAttributeClockRate, known.clockRate},
-    {hipDeviceAttributeComputeCapabilityMajor, known.major},
-    {hipDeviceAttributeComputeCapabilityMinor, known.minor},
-    {hipDeviceAttributeCooperativeLaunch, known.cooperativeLaunch},
-    {hipDeviceAttributeL2CacheSize, known.l2CacheSize},
-    {hipDeviceAttributeMaxBlockDimX, known.maxThreadsDim[0]},
-    {hipDeviceAttributeMaxBlockDimY, known.maxThreadsDim[1]},
-    {hipDeviceAttributeMaxBlockDimZ, known.maxThreadsDim[2]},
-    {hipDeviceAttributeMaxGridDimX, known.maxGridSize[0]},
-    {hipDeviceAttributeMaxGridDimY, known.maxGridSize[1]},
-    {hipDeviceAttributeMaxGridDimZ, known.maxGridSize[2]},
-    {hipDeviceAttributeMaxRegistersPerBlock, known.regsPerBlock},
-    {hipDeviceAttributeMaxSharedMemoryPerBlock, lds_bytes},
-    {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, lds_bytes},
-    {hipDeviceAttributeMaxThreadsPerBlock, known.maxThreadsPerBlock},
-    {hipDeviceAttributeMaxThreadsPerMultiProcessor, known.maxThreadsPerMultiProcessor},
-    {hipDeviceAttributeMemoryBusWidth, known.memoryBusWidth},
-    {hipDeviceAttributeMemoryClockRate, known.memoryClockRate},
-    {hipDeviceAttributeSharedMemPerBlockOptin, lds_bytes},
-    {hipDeviceAttributeSharedMemPerMultiprocessor, lds_bytes},
-{hipDeviceAttributeWallClockRate, known.clockRate},
-    {hipDeviceAttributeWarpSize, known.warpSize}};
+  return {{hipDeviceAttributeClockRate, known.clockRate},
+          {hipDeviceAttributeComputeCapabilityMajor, known.major},
+          {hipDeviceAttributeComputeCapabilityMinor, known.minor},
+          {hipDeviceAttributeCooperativeLaunch, known.cooperativeLaunch},
+          {hipDeviceAttributeL2CacheSize, known.l2CacheSize},
+          {hipDeviceAttributeMaxBlockDimX, known.maxThreadsDim[0]},
+          {hipDeviceAttributeMaxBlockDimY, known.maxThreadsDim[1]},
+          {hipDeviceAttributeMaxBlockDimZ, known.maxThreadsDim[2]},
+          {hipDeviceAttributeMaxGridDimX, known.maxGridSize[0]},
+          {hipDeviceAttributeMaxGridDimY, known.maxGridSize[1]},
+          {hipDeviceAttributeMaxGridDimZ, known.maxGridSize[2]},
+          {hipDeviceAttributeMaxRegistersPerBlock, known.regsPerBlock},
+          {hipDeviceAttributeMaxSharedMemoryPerBlock, lds_bytes},
+          {hipDeviceAttributeMaxSharedMemoryPerMultiprocessor, lds_bytes},
+          {hipDeviceAttributeMaxThreadsPerBlock, known.maxThreadsPerBlock},
+          {hipDeviceAttributeMaxThreadsPerMultiProcessor, known.maxThreadsPerMultiProcessor},
+          {hipDeviceAttributeMemoryBusWidth, known.memoryBusWidth},
+          {hipDeviceAttributeMemoryClockRate, known.memoryClockRate},
+          {hipDeviceAttributeSharedMemPerBlockOptin, lds_bytes},
+          {hipDeviceAttributeSharedMemPerMultiprocessor, lds_bytes},
+          {hipDeviceAttributeWallClockRate, known.clockRate},
+          {hipDeviceAttributeWarpSize, known.warpSize}};
 }
 
 template <class Value>
@@ -153,16 +153,20 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
     return answer(value, hipemu::queried_compute_units());
   }
   static const auto kKnown = hipemu::attributes_of(hipemu::fixed_properties());
-  return kKnown.contains(attribute) ? answer(value, kKnown.at(attribute)) : remember(hipErrorInvalidValue);
+  return kKnown.contains(attribute) ? answer(value, kKnown.at(attribute))
+                                    : remember(hipErrorInvalidValue);
 }
 
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, std::size_t lds_bytes) {
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                        int threads, std::size_t lds_bytes) {
   const hipemu::Kernel* found = hipemu::find_kernel(kernel);
   if (found == nullptr) return remember(hipErrorInvalidDeviceFunction);
   if (threads <= 0) return remember(hipErrorInvalidValue);
   ++hipemu::queries_of_compute_units;
-  const int by_lds = hipemu::target().lds_bytes / std::max<std::size_t>(found->static_lds_bytes + lds_bytes, 1);
-  return answer(blocks, std::min({hipemu::kThreadsPerComputeUnit / threads, by_lds, hipemu::kBlocksPerComputeUnit}));
+  const int by_lds =
+      hipemu::target().lds_bytes / std::max<std::size_t>(found->static_lds_bytes + lds_bytes, 1);
+  return answer(blocks, std::min({hipemu::kThreadsPerComputeUnit / threads, by_lds,
+                                  hipemu::kBlocksPerComputeUnit}));
 }
 
 hipError_t hipDriverGetVersion(int* version) { return answer(version, HIP_VERSION); }

@@ -7,9 +7,10 @@
 
 #include "emulator/runtime/limits.hpp"
 
-// A matrix instruction takes a switch for each lane, so this is the emulator's inner loop. Unlike a general
-// fiber library, it leaves the floating-point control words alone: device code never sets them.
-// It ends in a jump because a return would be mispredicted: the next lane is one call site behind.
+// A matrix instruction takes a switch for each lane, so this is the emulator's inner loop. Unlike a
+// general fiber library, it leaves the floating-point control words alone: device code never sets
+// them. It ends in a jump because a return would be mispredicted: the next lane is one call site
+// behind.
 #if defined(__x86_64__)
 asm(R"(
   .pushsection .text

@@ -41,7 +41,8 @@ Registry& registry() {
 
 template <class Item>
 const Item* find_symbol(const Item* items, std::size_t count, std::string_view symbol) {
-  const Item* found = std::find_if(items, items + count, [&](const Item& item) { return item.symbol == symbol; });
+  const Item* found =
+      std::find_if(items, items + count, [&](const Item& item) { return item.symbol == symbol; });
   return found != items + count ? found : nullptr;
 }
 

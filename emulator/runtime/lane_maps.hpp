@@ -19,7 +19,8 @@ struct LaneMap {
 };
 
 /// For A or B, indexed [block][k][row of A, or column of B]. Both have the same order of k, which
-/// matters only to rounding. Without `true_order`, RDNA4's 16-bit types take that of its 8-bit ones.
+/// matters only to rounding. Without `true_order`, RDNA4's 16-bit types take that of its 8-bit
+/// ones.
 LaneMap operand_map(const MatrixOp& operation, Element type, Family family, unsigned wave_size,
                     bool true_order);
 

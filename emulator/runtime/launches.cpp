@@ -48,12 +48,14 @@ std::vector<KernelLaunch::Line> pack(const Kernel& kernel, void** arguments) {
 
 using hipemu::remember;
 
-hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, std::size_t lds_bytes, hipStream_t stream) {
+hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, std::size_t lds_bytes,
+                                      hipStream_t stream) {
   hipemu::configurations.push_back({{grid, block, lds_bytes}, stream});
   return hipSuccess;
 }
 
-extern "C" hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, std::size_t* lds_bytes, hipStream_t* stream) {
+extern "C" hipError_t __hipPopCallConfiguration(dim3* grid, dim3* block, std::size_t* lds_bytes,
+                                                hipStream_t* stream) {
   const hipemu::Configuration last = hipemu::configurations.back();
   hipemu::configurations.pop_back();
   *grid = last.shape.grid;
@@ -76,11 +78,13 @@ hipError_t hipLaunchKernel(const void* function, dim3 grid, dim3 block, void** a
 }
 
 // AMD's hip_ext.h calls this.
-extern "C" hipError_t hipExtLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
-                                         std::size_t lds_bytes, hipStream_t stream, hipEvent_t start,
-                                         hipEvent_t stop, int /*flags*/) {
+extern "C" hipError_t hipExtLaunchKernel(const void* function, dim3 grid, dim3 block,
+                                         void** arguments, std::size_t lds_bytes,
+                                         hipStream_t stream, hipEvent_t start, hipEvent_t stop,
+                                         int /*flags*/) {
   hipError_t error = start != nullptr ? hipEventRecord(start, stream) : hipSuccess;
-  if (error == hipSuccess) error = hipLaunchKernel(function, grid, block, arguments, lds_bytes, stream);
+  if (error == hipSuccess)
+    error = hipLaunchKernel(function, grid, block, arguments, lds_bytes, stream);
   return error == hipSuccess && stop != nullptr ? hipEventRecord(stop, stream) : error;
 }
 
@@ -92,7 +96,9 @@ hipError_t hipFuncSetAttribute(const void* function, hipFuncAttribute attribute,
   return too_much ? remember(hipErrorInvalidValue) : hipSuccess;
 }
 
-hipError_t hipFuncSetCacheConfig(const void* /*function*/, hipFuncCache_t /*preference*/) { return hipSuccess; }
+hipError_t hipFuncSetCacheConfig(const void* /*function*/, hipFuncCache_t /*preference*/) {
+  return hipSuccess;
+}
 
 hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* function) {
   const hipemu::Kernel* kernel = hipemu::find_kernel(function);

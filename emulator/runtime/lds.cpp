@@ -17,7 +17,8 @@ unsigned char* map_lds() {
   const std::size_t bytes = kLdsMargin + (sanitized() ? kLdsAddresses : 4 * kLdsSpacing);
   for (int tries = 0; tries < 4096; ++tries) {
     auto* wanted = reinterpret_cast<unsigned char*>((next_multiple++ << 32) - kLdsMargin);
-    void* memory = mmap(wanted, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* memory = mmap(wanted, bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) break;
     madvise(memory, bytes, MADV_NOHUGEPAGE);
     if (memory == wanted) return wanted + kLdsMargin;

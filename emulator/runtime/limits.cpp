@@ -78,11 +78,14 @@ std::optional<Arithmetic> modelled_arithmetic() {
 std::string environment_error() {
   for (const Module& module : modules()) {
     if (describe_gpu(module) == describe_gpu(first_module())) continue;
-    return "its files were compiled for different GPUs: " + describe_gpu(first_module()) + ", and " + describe_gpu(module);
+    return "its files were compiled for different GPUs: " + describe_gpu(first_module()) +
+           ", and " + describe_gpu(module);
   }
   if (const std::string asked(requested_arithmetic()); asked != "plain" && !modelled_arithmetic()) {
-    return asked == "modelled" ? "HIPEMU_ARITHMETIC is 'modelled', but no model of " + std::string(target().name) + " is known"
-                               : "HIPEMU_ARITHMETIC must be 'plain' or 'modelled', not '" + asked + "'";
+    return asked == "modelled"
+               ? "HIPEMU_ARITHMETIC is 'modelled', but no model of " + std::string(target().name) +
+                     " is known"
+               : "HIPEMU_ARITHMETIC must be 'plain' or 'modelled', not '" + asked + "'";
   }
   if (requested_compute_units() != 0) return "";
   return std::string(kComputeUnitsVariable) + " must be a whole number from 1 to " +

@@ -27,7 +27,8 @@ using Matrix = std::array<float, kMostElements>;
 
 // Null for f32 and the integers.
 const Minifloat* minifloat_of(Element type) {
-  static constexpr Minifloat kFormats[] = {kE4m3, kE5m2, kE2m3, kE3m2, kE2m1, kE4m3Fnuz, kE5m2Fnuz, kBinary16, kBfloat16};
+  static constexpr Minifloat kFormats[] = {kE4m3,     kE5m2,     kE2m3,     kE3m2,    kE2m1,
+                                           kE4m3Fnuz, kE5m2Fnuz, kBinary16, kBfloat16};
   return type <= Element::kBf16 ? &kFormats[static_cast<int>(type)] : nullptr;
 }
 
@@ -68,9 +69,11 @@ decltype(Plan::shortcut) find_shortcut([[maybe_unused]] const MatrixOp& operatio
 #if defined(__x86_64__)
   const char* variable = std::getenv("HIPEMU_ISA");
   const std::string_view cap = variable != nullptr ? variable : "";
-  const bool is_usual = target().family == Family::kRdna4 && wave_size() == 32 && operation.flags == 0 &&
-                        bits_of(operation.left) >= 8 && bits_of(operation.sum) == 32;
-  if (is_usual && cap != "portable" && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  const bool is_usual = target().family == Family::kRdna4 && wave_size() == 32 &&
+                        operation.flags == 0 && bits_of(operation.left) >= 8 &&
+                        bits_of(operation.sum) == 32;
+  if (is_usual && cap != "portable" && __builtin_cpu_supports("avx2") &&
+      __builtin_cpu_supports("fma")) {
     const bool wide = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
     return wide && cap != "avx2" ? multiply_avx512 : multiply_avx2;
   }
@@ -105,7 +108,8 @@ const Plan& plan_for(const MatrixOp& operation) {
 using Fragment = std::uint32_t (LaneSlot::*)[8];
 
 template <unsigned kBits>
-void decode_lanes(const Operand& operand, const LaneSlot* slots, Fragment fragment, Matrix& matrix) {
+void decode_lanes(const Operand& operand, const LaneSlot* slots, Fragment fragment,
+                  Matrix& matrix) {
   const std::uint16_t* place = operand.map.places.data();
   const float* values = operand.values.data();
   for (unsigned lane = 0; lane < operand.map.lanes; ++lane) {
@@ -121,13 +125,18 @@ void decode_lanes(const Operand& operand, const LaneSlot* slots, Fragment fragme
 }
 
 // False if the lanes that must hold copies do not.
-bool decode_operand(const Operand& operand, const LaneSlot* slots, Fragment fragment, Matrix& matrix) {
+bool decode_operand(const Operand& operand, const LaneSlot* slots, Fragment fragment,
+                    Matrix& matrix) {
   const unsigned bits = bits_of(operand.type), lanes = operand.map.lanes;
-  const auto decode = bits == 8 ? decode_lanes<8> : bits == 16 ? decode_lanes<16> : bits == 4 ? decode_lanes<4>
-                      : bits == 6 ? decode_lanes<6> : decode_lanes<32>;
+  const auto decode = bits == 8    ? decode_lanes<8>
+                      : bits == 16 ? decode_lanes<16>
+                      : bits == 4  ? decode_lanes<4>
+                      : bits == 6  ? decode_lanes<6>
+                                   : decode_lanes<32>;
   decode(operand, slots, fragment, matrix);
   for (unsigned lane = lanes, end = wave_size(); lane < end; ++lane) {
-    if (std::memcmp(slots[lane].*fragment, slots[lane % lanes].*fragment, operand.map.count * bits / 8) != 0) {
+    if (std::memcmp(slots[lane].*fragment, slots[lane % lanes].*fragment,
+                    operand.map.count * bits / 8) != 0) {
       return false;
     }
   }
@@ -136,7 +145,8 @@ bool decode_operand(const Operand& operand, const LaneSlot* slots, Fragment frag
 
 // Four columns at a time, so that their sums do not wait for each other.
 template <unsigned kSize>
-__attribute__((always_inline)) inline void multiply_sized(const float* left, const float* right, unsigned depth, float* out) {
+__attribute__((always_inline)) inline void multiply_sized(const float* left, const float* right,
+                                                          unsigned depth, float* out) {
   for (unsigned first = 0; first < kSize; first += 4) {
     float sums[4][kSize] = {};
     for (unsigned k = 0; k < depth; ++k) {
@@ -164,7 +174,8 @@ void multiply(const float* left, const float* right, unsigned size, unsigned dep
 }
 
 // A lane holds the scale of its own row or column, for one run of k.
-void multiply_scaled(const MatrixOp& operation, const LaneSlot* slots, const Matrix& left, const Matrix& right, Matrix& out) {
+void multiply_scaled(const MatrixOp& operation, const LaneSlot* slots, const Matrix& left,
+                     const Matrix& right, Matrix& out) {
   const unsigned size = operation.size;
   std::array<double, kMostElements / 2> totals = {};
   for (unsigned run = 0; run < operation.depth / kScaledDepth; ++run) {
@@ -184,7 +195,8 @@ unsigned left_block(const MatrixOp& operation, unsigned block) {
   return (block >> group_bits << group_bits) + operation.broadcast % 16;
 }
 
-float modelled_output(const MatrixOp& operation, const Matrix& left, const Matrix& right, unsigned place, float old) {
+float modelled_output(const MatrixOp& operation, const Matrix& left, const Matrix& right,
+                      unsigned place, float old) {
   const unsigned size = operation.size, depth = operation.depth, block = place / size / size;
   std::array<float, 32> row, column;
   for (unsigned k = 0; k < depth; ++k) {
@@ -201,7 +213,8 @@ void update_sums(const Plan& plan, LaneSlot* slots, Update update) {
   const std::uint16_t* place = plan.sums.places.data();
   for (unsigned lane = 0; lane < plan.sums.lanes; ++lane) {
     char* at = reinterpret_cast<char*>(slots[lane].accumulator) + plan.sum_offset;
-    for (unsigned e = 0, count = plan.sums.count, stride = plan.sum_stride; e < count; ++e, at += stride) {
+    for (unsigned e = 0, count = plan.sums.count, stride = plan.sum_stride; e < count;
+         ++e, at += stride) {
       Code code;
       std::memcpy(&code, at, sizeof(code));
       code = update(code, *place++);
@@ -242,18 +255,20 @@ const char* multiply_accumulate(const MatrixOp& operation, LaneSlot* slots) {
     multiply_scaled(operation, slots, left, right, products);
   } else {
     for (unsigned block = 0; block < operation.blocks; ++block) {
-      multiply(&left[left_block(operation, block) * operand_size], &right[block * operand_size], size,
-               operation.depth, &products[block * size * size]);
+      multiply(&left[left_block(operation, block) * operand_size], &right[block * operand_size],
+               size, operation.depth, &products[block * size * size]);
     }
   }
   if (operation.sum != Element::kI32) {
-    update_float_sums(operation, plan, slots, [&](float old, unsigned place) { return products[place] + old; });
+    update_float_sums(operation, plan, slots,
+                      [&](float old, unsigned place) { return products[place] + old; });
     return nullptr;
   }
   update_sums<std::int32_t>(plan, slots, [&](std::int64_t old, unsigned place) {
     const std::int64_t total = old + static_cast<std::int64_t>(products[place]);
     const bool saturates = (operation.flags & MatrixOp::kSaturates) != 0;
-    return static_cast<std::int32_t>(saturates ? std::clamp<std::int64_t>(total, INT32_MIN, INT32_MAX) : total);
+    return static_cast<std::int32_t>(
+        saturates ? std::clamp<std::int64_t>(total, INT32_MIN, INT32_MAX) : total);
   });
   return nullptr;
 }

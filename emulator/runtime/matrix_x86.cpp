@@ -90,7 +90,7 @@ HIPEMU_AVX2 void prepare(const MatrixOp& operation, const LaneSlot* slots, Opera
   }
   operands.wide = operation.left >= Element::kI8     ? Wide::kInteger
                   : operation.left == Element::kBf16 ? Wide::kBfloat
-                                                       : Wide::kHalf;
+                                                     : Wide::kHalf;
   operands.scale = (operation.left == Element::kFp8 ? 256.0F : 1.0F) *
                    (operation.right == Element::kFp8 ? 256.0F : 1.0F);
 }

@@ -156,7 +156,9 @@ hipError_t hipHostMalloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
   return hipemu::allocate_now(memory, bytes, MemoryState::kDefined, true);
 }
 
-hipError_t hipHostAlloc(void** memory, std::size_t bytes, unsigned flags) { return hipHostMalloc(memory, bytes, flags); }
+hipError_t hipHostAlloc(void** memory, std::size_t bytes, unsigned flags) {
+  return hipHostMalloc(memory, bytes, flags);
+}
 
 hipError_t hipMallocHost(void** memory, std::size_t bytes) { return hipHostMalloc(memory, bytes); }
 

@@ -66,8 +66,8 @@ std::string describe_index(dim3 index) {
 
 std::string describe_thread(const Lane& lane) {
   const Block& block = *lane.wave->block;
-  return std::string(kernel_name(block.grid->launch.kernel)) + ", block " + describe_index(block_index(block)) +
-         ", thread " + describe_index(thread_index(lane));
+  return std::string(kernel_name(block.grid->launch.kernel)) + ", block " +
+         describe_index(block_index(block)) + ", thread " + describe_index(thread_index(lane));
 }
 
 void add_launch(const Kernel* kernel) {

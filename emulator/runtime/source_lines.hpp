@@ -7,7 +7,8 @@
 
 namespace hipemu {
 
-/// Whether a file belongs to the compiler, its C++ library or HIP. Its lines are of no use to users.
+/// Whether a file belongs to the compiler, its C++ library or HIP. Its lines are of no use to
+/// users.
 inline bool is_system_header(std::string_view file) {
   for (const char* folder : {"/include/c++/", "/lib/clang/", "/include/hipemu/", "/include/hip/"}) {
     if (file.find(folder) != std::string_view::npos) return true;

@@ -57,7 +57,8 @@ void wait(Wave& wave, LaneMask group, const std::uint32_t* unfinished) {
   for (const Counter counter : {kGlobalCounter, kLdsCounter}) {
     if (unfinished[counter] == kNoWait) continue;
     count_plain_accesses(wave, group, counter);
-    const std::uint32_t done = wave.issued[counter] - std::min(wave.issued[counter], unfinished[counter]);
+    const std::uint32_t done =
+        wave.issued[counter] - std::min(wave.issued[counter], unfinished[counter]);
     wave.finished[counter] = std::max(wave.finished[counter], done);
     wave.block->observer->waited(wave, counter);
   }

@@ -79,8 +79,13 @@ void Checker::begin_block() {
 }
 
 void Checker::add_lds(const Field& array, bool is_dynamic) {
-  Shadow& shadow = lds_shadows_.try_emplace(is_dynamic ? nullptr : &array, is_dynamic ? target().lds_bytes : array.bytes).first->second;
-  lds_arrays_.push_back({.range = range_of(block_.view.lds + array.offset, array.bytes), .lds = &shadow, .name = array.name});
+  Shadow& shadow =
+      lds_shadows_
+          .try_emplace(is_dynamic ? nullptr : &array, is_dynamic ? target().lds_bytes : array.bytes)
+          .first->second;
+  lds_arrays_.push_back({.range = range_of(block_.view.lds + array.offset, array.bytes),
+                         .lds = &shadow,
+                         .name = array.name});
 }
 
 void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket, Arrival arrival) {
@@ -92,7 +97,8 @@ void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket,
                              .bytes = static_cast<std::uint32_t>(range.bytes),
                              .ticket = ticket,
                              .tick = order_.clock(lane.wave->index)};
-    array.lds->for_each(loading.offset, loading.bytes, [&](Cell& cell) { cell.write.arrival = arrival; });
+    array.lds->for_each(loading.offset, loading.bytes,
+                        [&](Cell& cell) { cell.write.arrival = arrival; });
     loadings_[lane.wave->index].push_back(loading);
   }
 }
@@ -331,7 +337,8 @@ HIPEMU_HOT void check_plain(const void* pointer, std::size_t bytes, const void* 
 }
 
 // Loads if there is no `value` to store.
-std::uint64_t access_flag(void* flag, unsigned bytes, std::optional<std::uint64_t> value, const void* site) {
+std::uint64_t access_flag(void* flag, unsigned bytes, std::optional<std::uint64_t> value,
+                          const void* site) {
   const auto address = reinterpret_cast<std::uintptr_t>(flag);
   if (stack_arena.contains(address) || address % bytes != 0) {
     std::uint64_t word = value.value_or(0);
@@ -352,9 +359,13 @@ std::uint64_t access_flag(void* flag, unsigned bytes, std::optional<std::uint64_
 
 }  // namespace
 
-void hipemu_read(const void* address, std::uint64_t bytes) { check_plain<false>(address, bytes, __builtin_return_address(0)); }
+void hipemu_read(const void* address, std::uint64_t bytes) {
+  check_plain<false>(address, bytes, __builtin_return_address(0));
+}
 
-void hipemu_write(const void* address, std::uint64_t bytes) { check_plain<true>(address, bytes, __builtin_return_address(0)); }
+void hipemu_write(const void* address, std::uint64_t bytes) {
+  check_plain<true>(address, bytes, __builtin_return_address(0));
+}
 
 std::uint64_t hipemu_read_flag(void* address, unsigned bytes) {
   return access_flag(address, bytes, std::nullopt, __builtin_return_address(0));
@@ -364,9 +375,11 @@ void hipemu_write_flag(void* address, unsigned bytes, std::uint64_t value) {
   access_flag(address, bytes, value, __builtin_return_address(0));
 }
 
-void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket, unsigned compiler_waits) {
+void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket,
+                        unsigned compiler_waits) {
   const Lane& lane = this_lane();
-  checker_of(lane).begin_loading(lane, range_of(address, bytes), ticket, compiler_waits != 0 ? Arrival::kAwaited : Arrival::kLoading);
+  checker_of(lane).begin_loading(lane, range_of(address, bytes), ticket,
+                                 compiler_waits != 0 ? Arrival::kAwaited : Arrival::kLoading);
 }
 
 void hipemu_use(Ticket ticket) {

@@ -25,7 +25,10 @@ std::string counter_name(unsigned counter) {
 
 void report_early_use(const Lane& lane, Ticket ticket, std::uintptr_t site) {
   if (!is_new_finding("missing-wait", site)) return;
-  add_finding("missing-wait", "the result of a load in assembly is used before a wait for " + counter_name(ticket % 2) + " covers it", lane, site);
+  add_finding("missing-wait",
+              "the result of a load in assembly is used before a wait for " +
+                  counter_name(ticket % 2) + " covers it",
+              lane, site);
 }
 
 std::string Checker::describe(const Touch& touch, const Area& area) const {
@@ -50,9 +53,11 @@ void Checker::report_race(const Touch& touch, const Area& area, const Access& ot
             describe_index(unflatten(other.block - shared_.launch->first_block, shape.grid)) +
             ": no fence and atomic order them";
   } else if (lacks_wait && other.arrival == Arrival::kStored) {
-    text += ": a bare barrier does not wait for that store, so it needs a fence or a wait for " + counter_name(kLdsCounter) + " first";
+    text += ": a bare barrier does not wait for that store, so it needs a fence or a wait for " +
+            counter_name(kLdsCounter) + " first";
   } else if (lacks_wait) {
-    text += ": that is a load to LDS, and its wave has not waited for it with " + counter_name(kGlobalCounter);
+    text += ": that is a load to LDS, and its wave has not waited for it with " +
+            counter_name(kGlobalCounter);
   } else if (other.wave == touch.lane.wave->index) {
     text += " of the same wave: no wave-wide operation, such as wave_barrier, orders them";
   } else {
@@ -79,7 +84,8 @@ void Checker::report_forbidden(const Touch& touch, const Region& region) const {
 void Checker::report_stray(const Touch& touch) const {
   // LDS arrays lie far apart, and what lies between them is unused.
   const auto lds = reinterpret_cast<std::uintptr_t>(block_.view.lds);
-  const bool harmless = AddressRange{lds - kLdsMargin, kLdsMargin + kLdsAddresses}.contains(touch.address, touch.bytes);
+  const bool harmless = AddressRange{lds - kLdsMargin, kLdsMargin + kLdsAddresses}.contains(
+      touch.address, touch.bytes);
   if (harmless && !is_new_finding("out-of-bounds", touch.site)) return;
 
   const Area* array = nullptr;

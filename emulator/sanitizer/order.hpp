@@ -67,9 +67,11 @@ class BlockOrder {
     if (earlier.arrival == Arrival::kLoading || earlier.arrival == Arrival::kAwaited) {
       return same_wave && (earlier.arrival == Arrival::kAwaited || now.writes);
     }
-    const bool must_land = !same_wave && earlier.writes && !earlier.is_atomic && earlier.arrival == Arrival::kStored;
+    const bool must_land =
+        !same_wave && earlier.writes && !earlier.is_atomic && earlier.arrival == Arrival::kStored;
     const View& view = views_[now.wave];
-    return earlier.tick < (must_land ? view.landed : view.known)[earlier.wave] || earlier.thread == now.thread;
+    return earlier.tick < (must_land ? view.landed : view.known)[earlier.wave] ||
+           earlier.thread == now.thread;
   }
   /// Whether only a wait is missing for that.
   bool lacks_wait(unsigned wave, const Access& earlier) const {

@@ -89,7 +89,7 @@ std::span<const EnumName<CauseId>> names_of(CauseId /*unused*/) {
                                                  {kLdsRace, "lds-race"},
                                                  {kGlobalRace, "global-race"},
                                                  {kMissingWait, "missing-wait"},
-{kDeadlock, "deadlock"}};
+                                                 {kDeadlock, "deadlock"}};
   return kNames;
 }
 

@@ -31,7 +31,8 @@ fs::path find_amd_headers(const Command& flags) {
     }
     for (const std::string option : {"-I", "-isystem"}) {
       if (!flag.starts_with(option)) continue;
-      fs::path folder = flag == option && i + 1 < flags.size() ? flags[i + 1] : flag.substr(option.size());
+      fs::path folder =
+          flag == option && i + 1 < flags.size() ? flags[i + 1] : flag.substr(option.size());
       if (has_new_hip(folder)) return folder;
     }
   }

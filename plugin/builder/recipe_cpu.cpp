@@ -1,5 +1,5 @@
-// The emulator. Clang makes its two usual passes over a HIP source. The host's gives an object file.
-// The device's gives LLVM IR, which hipemu-lower turns into another.
+// The emulator. Clang makes its two usual passes over a HIP source. The host's gives an object
+// file. The device's gives LLVM IR, which hipemu-lower turns into another.
 #include <hipemu/targets.h>
 
 #include <algorithm>
@@ -18,35 +18,44 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kOldestClang = 19;
-// The lowering reads the IR of a clang up to this version. It is 0 if there was no LLVM to build with.
+// The lowering reads the IR of a clang up to this version. It is 0 if there was no LLVM to build
+// with.
 constexpr int kLlvmVersion = GEMMGATE_LLVM_VERSION;
 
-bool is_emulated(std::string_view architecture) { return hipemu::find_target(architecture) != nullptr; }
+bool is_emulated(std::string_view architecture) {
+  return hipemu::find_target(architecture) != nullptr;
+}
 
-int version_of(const fs::path& clang) { return std::atoi(output_of({clang, "-dumpversion"}).c_str()); }
+int version_of(const fs::path& clang) {
+  return std::atoi(output_of({clang, "-dumpversion"}).c_str());
+}
 
 fs::path find_clang() {
   for (int version = kLlvmVersion; version >= kOldestClang; --version) {
-    if (fs::path found = find_program("clang++-" + std::to_string(version)); !found.empty()) return found;
+    if (fs::path found = find_program("clang++-" + std::to_string(version)); !found.empty())
+      return found;
   }
   const fs::path plain = find_program("clang++");
   return !plain.empty() && version_of(plain) >= kOldestClang ? plain : "";
 }
 
-bool has_flag(const Command& flags, std::string_view flag) { return std::ranges::count(flags, flag) != 0; }
+bool has_flag(const Command& flags, std::string_view flag) {
+  return std::ranges::count(flags, flag) != 0;
+}
 
 struct Gpu {
   const hipemu::Target& target;
   unsigned wave_size;
 };
 
-// A list of architectures may be meant for hipcc, which builds for all. The emulator is one GPU: the
-// first of the list, unless it has the default's family.
+// A list of architectures may be meant for hipcc, which builds for all. The emulator is one GPU:
+// the first of the list, unless it has the default's family.
 Gpu chosen_gpu(const BuildRequest& request) {
   const hipemu::Target* chosen = nullptr;
   for (const std::string& name : architectures(request, kCpuRecipe)) {
     const hipemu::Target* target = hipemu::find_target(name);
-    if (target != nullptr && (chosen == nullptr || target->family == hipemu::kTargets[0].family)) chosen = target;
+    if (target != nullptr && (chosen == nullptr || target->family == hipemu::kTargets[0].family))
+      chosen = target;
   }
   const hipemu::Target& target = chosen != nullptr ? *chosen : hipemu::kTargets[0];
   return {target, target.is_cdna() || has_flag(request.flags, "-mwavefrontsize64") ? 64U : 32U};
@@ -54,23 +63,33 @@ Gpu chosen_gpu(const BuildRequest& request) {
 
 void check_clang(const fs::path& clang, const hipemu::Target& target) {
   if (kLlvmVersion == 0) {
-    fail("the cpu back end needs gemmgate to be built with LLVM's development files, 19 or newer (Debian: llvm-22-dev)");
+    fail(
+        "the cpu back end needs gemmgate to be built with LLVM's development files, 19 or newer "
+        "(Debian: llvm-22-dev)");
   }
   const int version = version_of(clang);
   if (version > kLlvmVersion) {
-    fail("{} is clang {}, but gemmgate was built with LLVM {}, which cannot read its code", clang.string(), version, kLlvmVersion);
+    fail("{} is clang {}, but gemmgate was built with LLVM {}, which cannot read its code",
+         clang.string(), version, kLlvmVersion);
   }
   if (version != 0 && version < target.oldest_clang) {
-    fail("{} needs clang {} or newer, and gemmgate built with such an LLVM: {} is clang {}", target.name,
-         target.oldest_clang, clang.string(), version);
+    fail("{} needs clang {} or newer, and gemmgate built with such an LLVM: {} is clang {}",
+         target.name, target.oldest_clang, clang.string(), version);
   }
 }
 
 // What every pass gets. Newer clangs no longer define the wave's size, which kernels still ask for.
 Command gpu_flags(const Gpu& gpu) {
   const std::string lanes = std::to_string(gpu.wave_size);
-  Command flags = {"-x", "hip", "--offload-arch=" + std::string(gpu.target.name), "-nogpulib", "-nogpuinc",
-                   "--hip-version=6.4.0", "-std=gnu++17", "-D__HIP_EMULATOR__", "-Wno-builtin-macro-redefined"};
+  Command flags = {"-x",
+                   "hip",
+                   "--offload-arch=" + std::string(gpu.target.name),
+                   "-nogpulib",
+                   "-nogpuinc",
+                   "--hip-version=6.4.0",
+                   "-std=gnu++17",
+                   "-D__HIP_EMULATOR__",
+                   "-Wno-builtin-macro-redefined"};
   for (const std::string macro : {"__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"}) {
     append(flags, {"-U" + macro, "-D" + macro + "=" + lanes});
   }
@@ -81,9 +100,10 @@ Command gpu_flags(const Gpu& gpu) {
 // AMD's HIP headers if there are any, and otherwise the emulator's own.
 Command header_flags(const BuildRequest& request) {
   const fs::path own = request.support_dir / "cpu/include";
-  Command flags = {"-D__HIP_PLATFORM_AMD__", "-isystem", request.support_dir / "include",
-                   "--system-header-prefix=hip/", "--system-header-prefix=hipemu/",
-                   "-include", "__clang_hip_runtime_wrapper.h"};
+  Command flags = {"-D__HIP_PLATFORM_AMD__",         "-isystem",
+                   request.support_dir / "include",  "--system-header-prefix=hip/",
+                   "--system-header-prefix=hipemu/", "-include",
+                   "__clang_hip_runtime_wrapper.h"};
   if (const fs::path amd = find_amd_headers(request.flags); !amd.empty()) {
     // /usr/include must stay behind the C++ library's folders.
     append(flags, {amd == "/usr/include" ? "-idirafter" : "-isystem", amd, "-idirafter", own});
@@ -96,7 +116,8 @@ Command header_flags(const BuildRequest& request) {
 
 // The IR is left as the front end made it, so that the sanitizer sees every access of the source.
 Command device_pass_flags() {
-  return {"--offload-device-only", "--no-gpu-bundle-output", "-O2", "-emit-llvm", "-c", "-Xclang", "-disable-llvm-passes",
+  return {"--offload-device-only", "--no-gpu-bundle-output", "-O2", "-emit-llvm", "-c", "-Xclang",
+          "-disable-llvm-passes",
           // Kernels pun types, and count on a GPU's conversions.
           "-fno-strict-aliasing", "-fno-strict-float-cast-overflow", "-fno-builtin-printf"};
 }
@@ -104,7 +125,10 @@ Command device_pass_flags() {
 class Compilation {
  public:
   explicit Compilation(const CompileJob& job)
-      : job_(job), request_(job.request), gpu_(chosen_gpu(request_)), scratch_(fs::temp_directory_path()),
+      : job_(job),
+        request_(job.request),
+        gpu_(chosen_gpu(request_)),
+        scratch_(fs::temp_directory_path()),
         // It tells this file's kernels from those of the program's other files.
         id_(as_hex(hash_text(fs::absolute(job.source).string() + " " + join(job.flags, " ")))) {}
 
@@ -122,7 +146,9 @@ class Compilation {
   }
 
  private:
-  std::string failure() const { return "cannot compile " + job_.source.string() + " for the cpu back end"; }
+  std::string failure() const {
+    return "cannot compile " + job_.source.string() + " for the cpu back end";
+  }
   fs::path lowering() const { return request_.support_dir / "cpu/hipemu-lower"; }
 
   Command clang() const {
@@ -142,7 +168,8 @@ class Compilation {
   // The driver would write a depfile only for the host pass.
   Command outputs(const std::string& name) const {
     Command flags = {"-o", scratch_ / name};
-    for (const std::string& flag : Command{"-dependency-file", scratch_ / (name + ".d"), "-MT", job_.object, "-sys-header-deps"}) {
+    for (const std::string& flag : Command{"-dependency-file", scratch_ / (name + ".d"), "-MT",
+                                           job_.object, "-sys-header-deps"}) {
       append(flags, {"-Xclang", flag});
     }
     return flags;
@@ -154,7 +181,8 @@ class Compilation {
     append(command, {"--offload-host-only", "-c", "-fPIC", "-fvisibility=hidden", "-Xclang",
                      "-fcuda-include-gpubinary", "-Xclang", scratch_ / "id"});
     // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
-    if (job_.is_traced()) append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp,no-prune"});
+    if (job_.is_traced())
+      append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp,no-prune"});
     // Without a depfile of the job's, the user's flags may ask for one.
     append(command, job_.depfile.empty() ? Command{"-o", scratch_ / "host.o"} : outputs("host.o"));
     return run_quietly(command);
@@ -174,17 +202,25 @@ class Compilation {
     append(library, outputs("library.bc"));
     run(library, failure());
 
-    Command lower = {lowering(), scratch_ / "device.bc", scratch_ / "library.bc", "-o", scratch_ / "device.o",
-                     "--gpu=" + std::string(gpu_.target.name), "--wave-size=" + std::to_string(gpu_.wave_size), "--id=" + id_};
+    Command lower = {lowering(),
+                     scratch_ / "device.bc",
+                     scratch_ / "library.bc",
+                     "-o",
+                     scratch_ / "device.o",
+                     "--gpu=" + std::string(gpu_.target.name),
+                     "--wave-size=" + std::to_string(gpu_.wave_size),
+                     "--id=" + id_};
     if (request_.sanitize) lower.emplace_back("--sanitize");
     if (has_flag(job_.flags, "-fgpu-rdc")) lower.emplace_back("--relocatable");
-    if (has_flag(job_.flags, "-w") || has_flag(job_.flags, "-Wno-attribute-warning")) lower.emplace_back("--quiet");
+    if (has_flag(job_.flags, "-w") || has_flag(job_.flags, "-Wno-attribute-warning"))
+      lower.emplace_back("--quiet");
     run(lower, failure());
   }
 
   void write_depfile() const {
     std::string rules;
-    for (const char* name : {"host.o.d", "device.bc.d", "library.bc.d"}) rules += read_file(scratch_ / name, UINT64_MAX);
+    for (const char* name : {"host.o.d", "device.bc.d", "library.bc.d"})
+      rules += read_file(scratch_ / name, UINT64_MAX);
     write_file(job_.depfile, rules);
   }
 
@@ -218,10 +254,13 @@ Command link_command(const BuildRequest& request, const Command& inputs) {
 const Recipe kCpuRecipe = {
     .name = "cpu",
     .compiler_variable = "GEMMGATE_CLANG",
-    .compiler_wanted = "clang 19 or newer, and LLVM's development files when gemmgate is built (Debian: clang-22 and llvm-22-dev)",
+    .compiler_wanted =
+        "clang 19 or newer, and LLVM's development files when gemmgate is built (Debian: clang-22 "
+        "and llvm-22-dev)",
     .device_file = "",
     .default_architecture = "gfx1201",
-    .architectures_wanted = "gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1102, gfx1151, gfx1200 and gfx1201",
+    .architectures_wanted =
+        "gfx90a, gfx942, gfx950, gfx1100, gfx1101, gfx1102, gfx1151, gfx1200 and gfx1201",
     .builds_for = is_emulated,
     .find_compiler = find_clang,
     .compile = compile,

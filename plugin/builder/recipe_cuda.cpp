@@ -42,7 +42,8 @@ bool names_architecture(const std::string& flag) {
 void compile_for_cuda(const CompileJob& job) {
   const BuildRequest& request = job.request;
   if (std::ranges::count(job.flags, "-mwavefrontsize64") != 0) {
-    throw std::runtime_error("-mwavefrontsize64 needs the hip or cpu back end: warps have 32 lanes");
+    throw std::runtime_error(
+        "-mwavefrontsize64 needs the hip or cpu back end: warps have 32 lanes");
   }
   const Command flags = without_amdgpu_flags(job.flags);
   Command command = {request.compiler,

@@ -19,14 +19,17 @@ namespace fs = std::filesystem;
 namespace {
 
 void show(const Command& command) {
-  if (std::getenv("GEMMGATE_VERBOSE") != nullptr) std::fprintf(stderr, "%s\n", join(command, " ").c_str());
+  if (std::getenv("GEMMGATE_VERBOSE") != nullptr)
+    std::fprintf(stderr, "%s\n", join(command, " ").c_str());
 }
 
 }  // namespace
 
 FinishedProcess run_quietly(const Command& command) {
   show(command);
-  return run_process({.command = command, .output = Sink::kOurStandardError, .errors = Sink::kCapture}, throw_if_interrupted);
+  return run_process(
+      {.command = command, .output = Sink::kOurStandardError, .errors = Sink::kCapture},
+      throw_if_interrupted);
 }
 
 void run(const Command& command, const std::string& failure) {

@@ -11,15 +11,19 @@ using Halves2 = _Float16 __attribute__((ext_vector_type(2)));
 using LdsWord = __attribute__((address_space(3))) unsigned;
 
 // As Composable Kernel names them.
-__device__ Ints4 buffer_load(Ints4 buffer, int offset, int scalar_offset, int policy) __asm("llvm.amdgcn.raw.buffer.load.v4i32");
-__device__ Halves2 buffer_add(Halves2 value, Ints4 buffer, int offset, int scalar_offset, int policy) __asm("llvm.amdgcn.raw.buffer.atomic.fadd.v2f16");
+__device__ Ints4 buffer_load(Ints4 buffer, int offset, int scalar_offset,
+                             int policy) __asm("llvm.amdgcn.raw.buffer.load.v4i32");
+__device__ Halves2 buffer_add(Halves2 value, Ints4 buffer, int offset, int scalar_offset,
+                              int policy) __asm("llvm.amdgcn.raw.buffer.atomic.fadd.v2f16");
 
 __device__ Ints4 descriptor(const void* base, int bytes) {
   const auto address = reinterpret_cast<std::uintptr_t>(base);
   return {static_cast<int>(address), static_cast<int>(address >> 32), bytes, 0x20000};
 }
 
-__device__ unsigned lds_offset(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+__device__ unsigned lds_offset(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address);
+}
 
 std::string kinds_found(const std::string& fault) {
   require_no_fault(fault);
@@ -44,14 +48,18 @@ TEST_CASE("a wave has 64 lanes, and the host pass sees no GPU's macros") {
   };
   CHECK(target(0) == 0);
   CHECK(per_thread(1, target)[0] == 942);
-  CHECK(per_thread(128, [](int thread) { return __popcll(__ballot(thread % 2)) + __shfl_xor(thread, 32); }) ==
-        tabulate(128, [](int thread) { return 32U + (thread ^ 32); }));
+  CHECK(per_thread(128, [](int thread) {
+          return __popcll(__ballot(thread % 2)) + __shfl_xor(thread, 32);
+        }) == tabulate(128, [](int thread) { return 32U + (thread ^ 32); }));
 }
 
 TEST_CASE("assembly with DPP sums a wave") {
   const auto sums = per_thread(64, [] __device__(int lane) {
     auto sum = static_cast<float>(lane);
-#define ADD(control) asm("s_nop 0\n\tv_add_f32 %0, %2, %3 " control " bound_ctrl:0" : "=v"(sum) : "0"(sum), "v"(sum), "v"(sum))
+#define ADD(control)                                             \
+  asm("s_nop 0\n\tv_add_f32 %0, %2, %3 " control " bound_ctrl:0" \
+      : "=v"(sum)                                                \
+      : "0"(sum), "v"(sum), "v"(sum))
     ADD("row_shr:8");
     ADD("row_shr:4");
     ADD("row_shr:2");
@@ -70,23 +78,32 @@ TEST_CASE("assembly computes, compares and selects") {
     unsigned rounded = 0;
     asm("v_cmp_u_f32 %0, %2, %2 \n v_bfe_u32 %1, %2, 16, 1 \n v_add3_u32 %1, %2, %1, %3 \n"
         "v_cndmask_b32 %2, %1, %4, %0 \n v_lshrrev_b32 %2, 16, %2"
-        : "=s"(is_nan), "+v"(rounded), "+v"(value) : "v"(0x7FFF), "v"(0x7FFF0000));
+        : "=s"(is_nan), "+v"(rounded), "+v"(value)
+        : "v"(0x7FFF), "v"(0x7FFF0000));
     asm("v_dot2c_f32_f16 %0, %1, %2" : "+v"(dot) : "v"(Halves2{2, 3}), "v"(Halves2{4, 5}));
     asm("v_fma_f32 %0, -%0, 2.0, abs(%1)" : "+v"(dot) : "v"(-50.0F));
-    return std::array<unsigned long long, 3>{__float_as_uint(value), is_nan, static_cast<unsigned long long>(dot)};
+    return std::array<unsigned long long, 3>{__float_as_uint(value), is_nan,
+                                             static_cast<unsigned long long>(dot)};
   });
   CHECK(results == tabulate(64, [](int lane) {
-          const unsigned code = lane == 3 ? 0x7FFF : __bfloat16_as_ushort(__float2bfloat16(257.0F + lane));
+          const unsigned code =
+              lane == 3 ? 0x7FFF : __bfloat16_as_ushort(__float2bfloat16(257.0F + lane));
           return std::array<unsigned long long, 3>{code, 8, 2};
         }));
 }
 
 TEST_CASE("assembly that the emulator cannot follow fails by name") {
   const auto failure = [](auto body) { return try_kernel(1, 64, [=] __device__ { body(1); }); };
-  CHECK_THAT(failure([] __device__(int x) { asm volatile("v_pk_add_f16 %0, %0, %0 op_sel:[1,0]" : "+v"(x)); }),
-             ContainsSubstring("cdna_test.hip:") && ContainsSubstring("(v_pk_add_f16): it has op_sel"));
-  CHECK_THAT(failure([] __device__(int x) { asm volatile("v_mov_b32 %0, v7" : "=v"(x)); }), ContainsSubstring("reads v7"));
-  CHECK_THAT(failure([] __device__(int) { asm volatile("s_mov_b64 exec, 1"); }), ContainsSubstring("restore it"));
+  CHECK_THAT(
+      failure([] __device__(int x) {
+        asm volatile("v_pk_add_f16 %0, %0, %0 op_sel:[1,0]" : "+v"(x));
+      }),
+      ContainsSubstring("cdna_test.hip:") && ContainsSubstring("(v_pk_add_f16): it has op_sel"));
+  CHECK_THAT(failure([] __device__(int x) { asm volatile("v_mov_b32 %0, v7"
+                                                         : "=v"(x)); }),
+             ContainsSubstring("reads v7"));
+  CHECK_THAT(failure([] __device__(int) { asm volatile("s_mov_b64 exec, 1"); }),
+             ContainsSubstring("restore it"));
 }
 
 TEST_CASE("buffers check each word, and exec masks a load off") {
@@ -96,13 +113,19 @@ TEST_CASE("buffers check each word, and exec masks a load off") {
     const Ints4 words = buffer_load(descriptor(in, 24), 16 * lane, 0, 0);
     int masked = -1;
     const auto exec = __builtin_amdgcn_read_exec();
-    asm volatile("v_cmpx_le_u32 exec, 1, %4\n buffer_load_dword %0, %1, %2, 0 offen offset:%3\n s_mov_b64 exec %5"
-                 : "+v"(masked) : "v"(4 * lane), "s"(descriptor(in, 1024)), "n"(8), "v"(lane % 2), "s"(exec) : "memory");
+    asm volatile(
+        "v_cmpx_le_u32 exec, 1, %4\n buffer_load_dword %0, %1, %2, 0 offen offset:%3\n s_mov_b64 "
+        "exec %5"
+        : "+v"(masked)
+        : "v"(4 * lane), "s"(descriptor(in, 1024)), "n"(8), "v"(lane % 2), "s"(exec)
+        : "memory");
     asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
     buffer_add(Halves2{1, 2}, descriptor(sum, 4), lane % 2 * 4, 0, 0);
     return words[0] + words[1] + words[2] + words[3] + 100 * masked;
   });
-  CHECK(results == tabulate(64, [](int lane) { return (lane == 0 ? 28 : lane == 1 ? 14 : 0) + (lane % 2 == 1 ? 700 : -100); }));
+  CHECK(results == tabulate(64, [](int lane) {
+          return (lane == 0 ? 28 : lane == 1 ? 14 : 0) + (lane % 2 == 1 ? 700 : -100);
+        }));
   CHECK((sum[0][0] == 32 && sum[0][1] == 64 && sum[1][0] == 0));
   check_no_findings();
 }
@@ -116,7 +139,8 @@ TEST_CASE("a pointer into LDS has 32 bits") {
     __shared__ unsigned cells[64];
     cells[lane] = lane;
     __syncthreads();
-    Holder holders[2] = {{(LdsWord*)cells, 1}, {(LdsWord*)std::uintptr_t{lds_offset(&cells[10])}, 2}};
+    Holder holders[2] = {{(LdsWord*)cells, 1},
+                         {(LdsWord*)std::uintptr_t{lds_offset(&cells[10])}, 2}};
     return holders[lane % 2].pointer[1] + 100 * holders[lane % 2].after;
   });
   CHECK(read == tabulate(64, [](int lane) { return lane % 2 == 0 ? 101U : 211U; }));
@@ -193,7 +217,8 @@ TEST_CASE("a load to LDS needs a wait before the barrier") {
       unsigned* first = &cells[threadIdx.x / 64 * 64];
       if (in_assembly) {
         asm volatile("s_mov_b32 m0, %0\n buffer_load_dword %1, %2, 0 offen lds"
-                     : : "s"(lds_offset(first)), "v"(4 * threadIdx.x), "s"(descriptor(in, 512)));
+                     :
+                     : "s"(lds_offset(first)), "v"(4 * threadIdx.x), "s"(descriptor(in, 512)));
       } else {
         __builtin_amdgcn_global_load_lds(in + threadIdx.x, (LdsWord*)first, 4, 0, 0);
       }

@@ -19,9 +19,12 @@ struct Type {
 };
 
 Type minifloat(hipemu::Minifloat format) {
-  return {format.exponent_bits + format.mantissa_bits + 1, [=](float value) { return hipemu::encode(format, value); }};
+  return {format.exponent_bits + format.mantissa_bits + 1,
+          [=](float value) { return hipemu::encode(format, value); }};
 }
-Type integer(int bits) { return {bits, [](float value) { return static_cast<int>(value); }}; }
+Type integer(int bits) {
+  return {bits, [](float value) { return static_cast<int>(value); }};
+}
 const Type kF32 = {32, [](float value) { return __builtin_bit_cast(unsigned, value); }};
 const Type kF16 = minifloat(hipemu::kBinary16), kBf16 = minifloat(hipemu::kBfloat16);
 
@@ -66,7 +69,9 @@ std::vector<Registers> prepare(const Layout& layout, const Type& a_type, const T
     engine.discard(3);
     return static_cast<float>(static_cast<int>(engine() % 7) - 3);
   };
-  const auto scale = [&](int matrix, int row, int k) { return layout.is_scaled ? draw(matrix, {0, row, k / 32}) : 0; };
+  const auto scale = [&](int matrix, int row, int k) {
+    return layout.is_scaled ? draw(matrix, {0, row, k / 32}) : 0;
+  };
   std::vector<Registers> expected(layout.lanes);
   for (int lane = 0; lane < layout.lanes; ++lane) {
     Registers& own = registers[lane];
@@ -74,7 +79,8 @@ std::vector<Registers> prepare(const Layout& layout, const Type& a_type, const T
       put(own.a, e * a_type.bits, a_type.bits, a_type.code(draw(0, layout.a(lane, e))));
       put(own.b, e * b_type.bits, b_type.bits, b_type.code(draw(1, layout.b(lane, e))));
     }
-    own.a_scale = (127 + static_cast<int>(scale(3, lane % layout.size, lane / layout.size * 32))) << 8;
+    own.a_scale = (127 + static_cast<int>(scale(3, lane % layout.size, lane / layout.size * 32)))
+                  << 8;
     own.b_scale = 127 + static_cast<int>(scale(4, lane % layout.size, lane / layout.size * 32));
     for (int e = 0; e < layout.sum_count; ++e) {
       const Place at = layout.d(lane, e);
@@ -82,7 +88,8 @@ std::vector<Registers> prepare(const Layout& layout, const Type& a_type, const T
       const int bit = e * std::max(layout.sum_stride, sum_type.bits) + layout.sum_offset;
       put(own.c, bit, sum_type.bits, sum_type.code(sum));
       for (int k = 0; k < layout.depth; ++k) {
-        sum += draw(0, {layout.a_block < 0 ? at.block : layout.a_block, at.row, k}) * draw(1, {at.block, at.column, k}) *
+        sum += draw(0, {layout.a_block < 0 ? at.block : layout.a_block, at.row, k}) *
+               draw(1, {at.block, at.column, k}) *
                std::exp2(scale(3, at.row, k) + scale(4, at.column, k));
       }
       put(expected[lane].c, bit, sum_type.bits, sum_type.code(sum + 0.0F));
@@ -92,12 +99,14 @@ std::vector<Registers> prepare(const Layout& layout, const Type& a_type, const T
 }
 
 template <class Instruction>
-void check(const char* name, const Layout& layout, const Type& a_type, const Type& b_type, const Type& sum_type,
-           Instruction instruction) {
+void check(const char* name, const Layout& layout, const Type& a_type, const Type& b_type,
+           const Type& sum_type, Instruction instruction) {
   INFO(name);
   const Managed<Registers> registers(layout.lanes);
-  const std::vector<Registers> expected = prepare(layout, a_type, b_type, sum_type, registers.get());
-  require_no_fault(try_kernel(1, layout.lanes, [=, all = registers.get()] { instruction(all[threadIdx.x]); }));
+  const std::vector<Registers> expected =
+      prepare(layout, a_type, b_type, sum_type, registers.get());
+  require_no_fault(
+      try_kernel(1, layout.lanes, [=, all = registers.get()] { instruction(all[threadIdx.x]); }));
   int wrong = 0;
   for (int lane = 0; lane < layout.lanes; ++lane) {
     wrong += std::memcmp(registers[lane].c, expected[lane].c, sizeof(Registers::c)) != 0;
@@ -106,12 +115,12 @@ void check(const char* name, const Layout& layout, const Type& a_type, const Typ
 }
 
 // The last argument is a statement that updates the fragment c from a and b.
-#define CHECK_INSTRUCTION(layout, a_type, b_type, sum_type, Operand, Sums, ...)               \
-  check(#__VA_ARGS__, layout, a_type, b_type, sum_type, [] __device__(Registers & own) {      \
-    const auto a = Registers::as<Operand>(own.a), b = Registers::as<Operand>(own.b);          \
-    auto c = Registers::as<Sums>(own.c);                                                      \
-    __VA_ARGS__;                                                                              \
-    __builtin_memcpy(own.c, &c, sizeof(c));                                                   \
+#define CHECK_INSTRUCTION(layout, a_type, b_type, sum_type, Operand, Sums, ...)         \
+  check(#__VA_ARGS__, layout, a_type, b_type, sum_type, [] __device__(Registers& own) { \
+    const auto a = Registers::as<Operand>(own.a), b = Registers::as<Operand>(own.b);    \
+    auto c = Registers::as<Sums>(own.c);                                                \
+    __VA_ARGS__;                                                                        \
+    __builtin_memcpy(own.c, &c, sizeof(c));                                             \
   })
 
 using Halves4 = Vector<_Float16, 4>;
@@ -151,11 +160,13 @@ TEST_CASE("MFMA has CDNA's layouts, with one block or many") {
   CHECK_INSTRUCTION(mfma(32, 8), kBf16, kBf16, kF32, Shorts4, Floats16, MFMA(f32_32x32x8bf16_1k));
   CHECK_INSTRUCTION(mfma(16, 4), kF32, kF32, kF32, float, Floats4, MFMA(f32_16x16x4f32));
   CHECK_INSTRUCTION(mfma(4, 4, 16), kF16, kF16, kF32, Halves4, Floats4, MFMA(f32_4x4x4f16));
-  CHECK_INSTRUCTION(mfma(16, 4, 4), integer(8), integer(8), integer(32), int, Ints16, MFMA(i32_16x16x4i8));
+  CHECK_INSTRUCTION(mfma(16, 4, 4), integer(8), integer(8), integer(32), int, Ints16,
+                    MFMA(i32_16x16x4i8));
   CHECK_INSTRUCTION(mfma(32, 1, 2), kF32, kF32, kF32, float, Floats32, MFMA(f32_32x32x1f32));
   Layout broadcast = mfma(4, 4, 16);
   broadcast.a_block = 5;
-  CHECK_INSTRUCTION(broadcast, kF16, kF16, kF32, Halves4, Floats4, c = __builtin_amdgcn_mfma_f32_4x4x4f16(a, b, c, 4, 5, 0));
+  CHECK_INSTRUCTION(broadcast, kF16, kF16, kF32, Halves4, Floats4,
+                    c = __builtin_amdgcn_mfma_f32_4x4x4f16(a, b, c, 4, 5, 0));
   CHECK_INSTRUCTION(mfma(16, 16), kF16, kF16, kF32, Halves4, Floats4,
                     asm("v_mfma_f32_16x16x16_f16 %0, %1, %2, %0" : "+v"(c) : "v"(a), "v"(b)));
 }
@@ -166,9 +177,11 @@ TEST_CASE("fp8 is fnuz on CDNA3, and OCP on CDNA4") {
   const Type bf8 = minifloat(TEST_CDNA == 3 ? hipemu::kE5m2Fnuz : hipemu::kE5m2);
   CHECK_INSTRUCTION(mfma(16, 32), fp8, bf8, kF32, long, Floats4, MFMA(f32_16x16x32_fp8_bf8));
   CHECK_INSTRUCTION(mfma(32, 16), bf8, fp8, kF32, long, Floats16, MFMA(f32_32x32x16_bf8_fp8));
-  CHECK_INSTRUCTION(mfma(16, 32), integer(8), integer(8), integer(32), long, Ints4, MFMA(i32_16x16x32_i8));
-  CHECK(per_thread(1, [] __device__(int) { return __builtin_amdgcn_cvt_pk_fp8_f32(1, -2, 0, false); })[0] ==
-        (TEST_CDNA == 3 ? 0xC840 : 0xC038));
+  CHECK_INSTRUCTION(mfma(16, 32), integer(8), integer(8), integer(32), long, Ints4,
+                    MFMA(i32_16x16x32_i8));
+  CHECK(per_thread(1, [] __device__(int) {
+          return __builtin_amdgcn_cvt_pk_fp8_f32(1, -2, 0, false);
+        })[0] == (TEST_CDNA == 3 ? 0xC840 : 0xC038));
 }
 #endif
 
@@ -184,20 +197,22 @@ Layout scaled(int size, int a_bits, int b_bits) {
   return layout;
 }
 
-#define SCALED(shape, a_format, b_format) \
-  c = __builtin_amdgcn_mfma_scale_f32_##shape##_f8f6f4(a, b, c, a_format, b_format, 1, own.a_scale, 0, own.b_scale)
+#define SCALED(shape, a_format, b_format)                                              \
+  c = __builtin_amdgcn_mfma_scale_f32_##shape##_f8f6f4(a, b, c, a_format, b_format, 1, \
+                                                       own.a_scale, 0, own.b_scale)
 
 TEST_CASE("CDNA4 has deeper instructions, and scaled ones for mixed formats") {
-  const Type fp8 = minifloat(hipemu::kE4m3), fp6 = minifloat(hipemu::kE2m3), bf6 = minifloat(hipemu::kE3m2),
-             fp4 = minifloat(hipemu::kE2m1);
+  const Type fp8 = minifloat(hipemu::kE4m3), fp6 = minifloat(hipemu::kE2m3),
+             bf6 = minifloat(hipemu::kE3m2), fp4 = minifloat(hipemu::kE2m1);
   CHECK_INSTRUCTION(mfma(16, 32), kF16, kF16, kF32, Halves8, Floats4, MFMA(f32_16x16x32_f16));
   CHECK_INSTRUCTION(mfma(32, 16), kBf16, kBf16, kF32, Bfloats8, Floats16, MFMA(f32_32x32x16_bf16));
   CHECK_INSTRUCTION(scaled(16, 8, 4), fp8, fp4, kF32, Ints8, Floats4, SCALED(16x16x128, 0, 4));
   CHECK_INSTRUCTION(scaled(32, 6, 8), fp6, fp8, kF32, Ints8, Floats16, SCALED(32x32x64, 2, 0));
   CHECK_INSTRUCTION(scaled(16, 4, 6), fp4, bf6, kF32, Ints8, Floats4, SCALED(16x16x128, 4, 3));
   // Constant scales of 0 mean that there are none.
-  CHECK_INSTRUCTION(mfma(16, 128), fp4, fp4, kF32, Ints8, Floats4,
-                    c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, 4, 4, 0, 0, 0, 0));
+  CHECK_INSTRUCTION(
+      mfma(16, 128), fp4, fp4, kF32, Ints8, Floats4,
+      c = __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, 4, 4, 0, 0, 0, 0));
 }
 
 TEST_CASE("CDNA4 converts with scales, swaps lanes, and transposes from LDS") {
@@ -205,7 +220,8 @@ TEST_CASE("CDNA4 converts with scales, swaps lanes, and transposes from LDS") {
     __shared__ short tiles[256];
     for (int i = 0; i < 4; ++i) tiles[4 * lane + i] = static_cast<short>(4 * lane + i);
     __syncthreads();
-    const Shorts4 column = __builtin_amdgcn_ds_read_tr16_b64_v4i16((__attribute__((address_space(3))) Shorts4*)&tiles[4 * lane]);
+    const Shorts4 column = __builtin_amdgcn_ds_read_tr16_b64_v4i16(
+        (__attribute__((address_space(3))) Shorts4*)&tiles[4 * lane]);
     const auto swapped = __builtin_amdgcn_permlane32_swap(lane, 100 + lane, false, false);
     const auto pair = __builtin_amdgcn_cvt_scalef32_pk_f32_fp4(0xF300, 5.0F, 1);
     return std::array<int, 5>{column[3], static_cast<int>(swapped[0]), static_cast<int>(swapped[1]),
@@ -227,29 +243,39 @@ Layout wmma(int sum_offset = 0) {
 }
 
 TEST_CASE("RDNA3's WMMA has whole rows in each lane, and interleaved sums") {
-  CHECK_INSTRUCTION(wmma(), kF16, kF16, kF32, Halves16, Floats8, c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c));
-  CHECK_INSTRUCTION(wmma(), kBf16, kBf16, kF32, Shorts16, Floats8, c = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c));
-  CHECK_INSTRUCTION(wmma(16), kF16, kF16, kF16, Halves16, Halves16, c = __builtin_amdgcn_wmma_f16_16x16x16_f16_w32(a, b, c, true));
+  CHECK_INSTRUCTION(wmma(), kF16, kF16, kF32, Halves16, Floats8,
+                    c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c));
+  CHECK_INSTRUCTION(wmma(), kBf16, kBf16, kF32, Shorts16, Floats8,
+                    c = __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c));
+  CHECK_INSTRUCTION(wmma(16), kF16, kF16, kF16, Halves16, Halves16,
+                    c = __builtin_amdgcn_wmma_f16_16x16x16_f16_w32(a, b, c, true));
   CHECK_INSTRUCTION(wmma(), integer(4), integer(4), integer(32), Ints2, Ints8,
                     c = __builtin_amdgcn_wmma_i32_16x16x16_iu4_w32(true, a, true, b, c, false));
 }
 
 TEST_CASE("RDNA3's WMMA refuses halves of a wave that differ") {
   const Managed<float> out(32);
-  CHECK_THAT(try_kernel(1, 32, [out = out.get()] __device__ {
-               const Halves16 operand = static_cast<_Float16>(threadIdx.x / 16);
-               out[threadIdx.x] = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(operand, operand, Floats8{})[0];
-             }),
+  CHECK_THAT(try_kernel(1, 32,
+                        [out = out.get()] __device__ {
+                          const Halves16 operand = static_cast<_Float16>(threadIdx.x / 16);
+                          out[threadIdx.x] = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(
+                              operand, operand, Floats8{})[0];
+                        }),
              ContainsSubstring("the same A and B in each 16 lanes"));
 }
 
 #elif TEST_RDNA == 4
 
 TEST_CASE("RDNA4's WMMA works in waves of 64") {
-  const Map operand = [](int lane, int e) { return Place{0, lane % 16, 4 * (lane / 16 % 2) + 8 * (lane / 32) + e}; };
-  const Map sums = [](int lane, int e) { return Place{0, 8 * (lane / 16 % 2) + 4 * (lane / 32) + e, lane % 16}; };
+  const Map operand = [](int lane, int e) {
+    return Place{0, lane % 16, 4 * (lane / 16 % 2) + 8 * (lane / 32) + e};
+  };
+  const Map sums = [](int lane, int e) {
+    return Place{0, 8 * (lane / 16 % 2) + 4 * (lane / 32) + e, lane % 16};
+  };
   const Layout layout = {16, 16, 1, 64, 4, 4, operand, operand, sums};
-  CHECK_INSTRUCTION(layout, kF16, kF16, kF32, Halves4, Floats4, c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64_gfx12(a, b, c));
+  CHECK_INSTRUCTION(layout, kF16, kF16, kF32, Halves4, Floats4,
+                    c = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64_gfx12(a, b, c));
 }
 
 #endif

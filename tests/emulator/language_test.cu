@@ -158,7 +158,8 @@ TEST_CASE("narrow types round at every step, and convert as in HIP") {
   const auto rounded = per_thread(1, [tie = 256.0F](int) {
     const __bf16 large = tie, one = 1;
     const _Float16 larger = tie * 8, half_one = 1;
-    return std::pair<float, float>(static_cast<__bf16>(large + one) + one, larger + half_one + half_one);
+    return std::pair<float, float>(static_cast<__bf16>(large + one) + one,
+                                   larger + half_one + half_one);
   });
   CHECK(rounded[0] == std::pair(256.0F, 2048.0F));
 
@@ -174,7 +175,9 @@ TEST_CASE("narrow types round at every step, and convert as in HIP") {
   CHECK(__hip_fp8_e4m3(1000.F).__x == 0x7E);
   CHECK(__hip_fp8_e4m3_fnuz(-0.F).__x == 0);
   CHECK(__hip_fp8_e4m3_fnuz(1.F).__x == 0x40);
-  CHECK(per_thread(1, [](int) { return __builtin_amdgcn_cvt_pk_fp8_f32(464, 465, 0x1234, true); })[0] == 0x7F7E1234);
+  CHECK(per_thread(1, [](int) {
+          return __builtin_amdgcn_cvt_pk_fp8_f32(464, 465, 0x1234, true);
+        })[0] == 0x7F7E1234);
 
   const Managed<__half2> sums(1, __floats2half2_rn(0, 0));
   require_no_fault(

@@ -70,7 +70,7 @@ void check_against_loop(float (*left_value)(unsigned), float (*right_value)(unsi
 }  // namespace
 
 #define WMMA(types)                                                         \
-  [] __device__(auto a, auto b, auto c) {                                              \
+  [] __device__(auto a, auto b, auto c) {                                   \
     return __builtin_amdgcn_wmma_f32_16x16x16_##types##_w32_gfx12(a, b, c); \
   }
 

@@ -101,8 +101,8 @@ struct ResultOf<Result (Body::*)(int) const> {
 template <class Body>
 auto per_thread(unsigned threads, Body body) {
   const Managed<typename ResultOf<decltype(&Body::operator())>::Type> results(threads);
-  require_no_fault(
-      try_kernel(1, threads, [=, out = results.get()] { new (&out[threadIdx.x]) auto(body(threadIdx.x)); }));
+  require_no_fault(try_kernel(
+      1, threads, [=, out = results.get()] { new (&out[threadIdx.x]) auto(body(threadIdx.x)); }));
   return results.values();
 }
 

@@ -175,10 +175,10 @@ TEST_CASE("a transposing load turns rows of k into WMMA's B operand") {
   const Managed<short> words(256);
   for (int i = 0; i < 256; ++i) words[i] = bytes[i] = i;
   const auto wrong = per_thread(32, [bytes = bytes.get(), words = words.get()](int lane) {
-    const auto narrow =
-        __builtin_bit_cast(std::array<std::uint8_t, 8>,
-                           __builtin_amdgcn_global_load_tr_b64_v2i32((Ints2*)(
-                               bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8)));
+    const auto narrow = __builtin_bit_cast(
+        std::array<std::uint8_t, 8>,
+        __builtin_amdgcn_global_load_tr_b64_v2i32(
+            (Ints2*)(bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8)));
     const auto wide = __builtin_amdgcn_global_load_tr_b128_v8i16(
         (Shorts8*)(words + (lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8));
     int count = 0;
@@ -195,7 +195,8 @@ TEST_CASE("two bits of a descriptor choose its range check") {
   const Managed<unsigned> memory(8, 7);
   const auto words = per_thread(4, [memory = memory.get()](int lane) {
     const auto buffer = __builtin_amdgcn_make_buffer_rsrc(memory, 0, 8, 0x1004000 | lane << 28);
-    return __builtin_amdgcn_raw_buffer_load_b32(buffer, 0, 0, 0) + __builtin_amdgcn_raw_buffer_load_b32(buffer, 16, 0, 0);
+    return __builtin_amdgcn_raw_buffer_load_b32(buffer, 0, 0, 0) +
+           __builtin_amdgcn_raw_buffer_load_b32(buffer, 16, 0, 0);
   });
   CHECK(words == std::vector<unsigned>{0, 14, 14, 7});
 }

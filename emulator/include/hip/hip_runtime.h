@@ -1,5 +1,5 @@
-// HIP for a machine without ROCm: thin layers over clang's builtins. Device code needs the emulator's
-// build recipe; any C++17 compiler can use the host API.
+// HIP for a machine without ROCm: thin layers over clang's builtins. Device code needs the
+// emulator's build recipe; any C++17 compiler can use the host API.
 #pragma once
 
 #include <hip/hip_runtime_api.h>

@@ -210,23 +210,29 @@ hipError_t hipGraphExecDestroy(hipGraphExec_t executable);
 hipError_t hipGraphDestroy(hipGraph_t graph);
 
 // Kernels and device variables, by the address that host code has for them.
-hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, std::size_t lds_bytes = 0, hipStream_t stream = nullptr);
+hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, std::size_t lds_bytes = 0,
+                                      hipStream_t stream = nullptr);
 hipError_t hipLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                            std::size_t lds_bytes = 0, hipStream_t stream = nullptr);
 hipError_t hipFuncSetAttribute(const void* kernel, hipFuncAttribute attribute, int value);
 hipError_t hipFuncSetCacheConfig(const void* kernel, hipFuncCache_t preference);
 hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* kernel);
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel, int threads, std::size_t lds_bytes);
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                        int threads, std::size_t lds_bytes);
 hipError_t hipGetSymbolAddress(void** address, const void* symbol);
 hipError_t hipGetSymbolSize(std::size_t* bytes, const void* symbol);
-hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
-                             hipMemcpyKind kind = hipMemcpyHostToDevice);
-hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
-                                  hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = nullptr);
-hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, std::size_t bytes, std::size_t offset = 0,
-                               hipMemcpyKind kind = hipMemcpyDeviceToHost);
-hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t bytes, std::size_t offset = 0,
-                                    hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = nullptr);
+hipError_t hipMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes,
+                             std::size_t offset = 0, hipMemcpyKind kind = hipMemcpyHostToDevice);
+hipError_t hipMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t bytes,
+                                  std::size_t offset = 0,
+                                  hipMemcpyKind kind = hipMemcpyHostToDevice,
+                                  hipStream_t stream = nullptr);
+hipError_t hipMemcpyFromSymbol(void* to, const void* symbol, std::size_t bytes,
+                               std::size_t offset = 0, hipMemcpyKind kind = hipMemcpyDeviceToHost);
+hipError_t hipMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t bytes,
+                                    std::size_t offset = 0,
+                                    hipMemcpyKind kind = hipMemcpyDeviceToHost,
+                                    hipStream_t stream = nullptr);
 }
 
 #include <hipemu/api_templates.h>

@@ -46,24 +46,32 @@ const void* handle_of(Symbol&& symbol) {
 }  // namespace hipemu
 
 template <class Symbol>
-hipError_t hipMemcpyToSymbolAsync(Symbol&& symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
-                                  hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = nullptr) {
-  return hipMemcpyToSymbolAsync(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes, offset, kind, stream);
+hipError_t hipMemcpyToSymbolAsync(Symbol&& symbol, const void* from, std::size_t bytes,
+                                  std::size_t offset = 0,
+                                  hipMemcpyKind kind = hipMemcpyHostToDevice,
+                                  hipStream_t stream = nullptr) {
+  return hipMemcpyToSymbolAsync(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes,
+                                offset, kind, stream);
 }
 template <class Symbol>
-hipError_t hipMemcpyFromSymbolAsync(void* to, Symbol&& symbol, std::size_t bytes, std::size_t offset = 0,
-                                    hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = nullptr) {
-  return hipMemcpyFromSymbolAsync(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes, offset, kind, stream);
+hipError_t hipMemcpyFromSymbolAsync(void* to, Symbol&& symbol, std::size_t bytes,
+                                    std::size_t offset = 0,
+                                    hipMemcpyKind kind = hipMemcpyDeviceToHost,
+                                    hipStream_t stream = nullptr) {
+  return hipMemcpyFromSymbolAsync(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes,
+                                  offset, kind, stream);
 }
 template <class Symbol>
-hipError_t hipMemcpyToSymbol(Symbol&& symbol, const void* from, std::size_t bytes, std::size_t offset = 0,
-                             hipMemcpyKind kind = hipMemcpyHostToDevice) {
-  return hipMemcpyToSymbol(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes, offset, kind);
+hipError_t hipMemcpyToSymbol(Symbol&& symbol, const void* from, std::size_t bytes,
+                             std::size_t offset = 0, hipMemcpyKind kind = hipMemcpyHostToDevice) {
+  return hipMemcpyToSymbol(hipemu::handle_of(static_cast<Symbol&&>(symbol)), from, bytes, offset,
+                           kind);
 }
 template <class Symbol>
 hipError_t hipMemcpyFromSymbol(void* to, Symbol&& symbol, std::size_t bytes, std::size_t offset = 0,
                                hipMemcpyKind kind = hipMemcpyDeviceToHost) {
-  return hipMemcpyFromSymbol(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes, offset, kind);
+  return hipMemcpyFromSymbol(to, hipemu::handle_of(static_cast<Symbol&&>(symbol)), bytes, offset,
+                             kind);
 }
 template <class Symbol>
 hipError_t hipGetSymbolAddress(void** address, Symbol&& symbol) {
@@ -80,7 +88,8 @@ hipError_t hipLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
   return hipLaunchKernel((const void*)kernel, grid, block, arguments, lds_bytes, stream);
 }
 template <class... Parameters>
-hipError_t hipFuncSetAttribute(void (*kernel)(Parameters...), hipFuncAttribute attribute, int value) {
+hipError_t hipFuncSetAttribute(void (*kernel)(Parameters...), hipFuncAttribute attribute,
+                               int value) {
   return hipFuncSetAttribute((const void*)kernel, attribute, value);
 }
 template <class... Parameters>
@@ -92,6 +101,8 @@ hipError_t hipFuncSetCacheConfig(void (*kernel)(Parameters...), hipFuncCache_t p
   return hipFuncSetCacheConfig((const void*)kernel, preference);
 }
 template <class... Parameters>
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void (*kernel)(Parameters...), int threads, std::size_t lds_bytes) {
-  return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads, lds_bytes);
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void (*kernel)(Parameters...),
+                                                        int threads, std::size_t lds_bytes) {
+  return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void*)kernel, threads,
+                                                      lds_bytes);
 }

@@ -14,8 +14,9 @@ using Plain = std::remove_cv_t<Target>;
 
 /// The unsigned integer as wide as a value.
 template <class Value>
-using WordOf = std::conditional_t<sizeof(Value) == 2, std::uint16_t,
-                                  std::conditional_t<sizeof(Value) == 4, std::uint32_t, std::uint64_t>>;
+using WordOf =
+    std::conditional_t<sizeof(Value) == 2, std::uint16_t,
+                       std::conditional_t<sizeof(Value) == 4, std::uint32_t, std::uint64_t>>;
 
 }  // namespace hipemu
 
@@ -25,7 +26,8 @@ HIPEMU_DEVICE hipemu::Plain<Target> atomicCAS(Target* target, hipemu::Plain<Targ
   using Word = hipemu::WordOf<Target>;
   auto old = __builtin_bit_cast(Word, expected);
   __hip_atomic_compare_exchange_strong((Word*)target, &old, __builtin_bit_cast(Word, desired),
-                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+                                       __ATOMIC_RELAXED, __ATOMIC_RELAXED,
+                                       __HIP_MEMORY_SCOPE_AGENT);
   return __builtin_bit_cast(hipemu::Plain<Target>, old);
 }
 #define atomicCAS_system atomicCAS
@@ -39,7 +41,8 @@ HIPEMU_DEVICE Plain<Target> atomic_add(Target* target, Plain<Target> operand) {
     using Word = WordOf<Target>;
     Word old = 0;
     while (!__hip_atomic_compare_exchange_strong(
-        (Word*)target, &old, __builtin_bit_cast(Word, __builtin_bit_cast(Plain<Target>, old) + operand),
+        (Word*)target, &old,
+        __builtin_bit_cast(Word, __builtin_bit_cast(Plain<Target>, old) + operand),
         __ATOMIC_RELAXED, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)) {
     }
     return __builtin_bit_cast(Plain<Target>, old);

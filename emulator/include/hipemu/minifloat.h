@@ -45,7 +45,9 @@ constexpr float decode(Minifloat format, unsigned code) {
 
 /// A power of two, from 2^-127 on. The last code is NaN.
 constexpr float decode_e8m0(unsigned code) {
-  return code == 0xFF ? __builtin_nanf("") : code == 0 ? 0x1p-127F : __builtin_bit_cast(float, code << 23);
+  return code == 0xFF ? __builtin_nanf("")
+         : code == 0  ? 0x1p-127F
+                      : __builtin_bit_cast(float, code << 23);
 }
 
 enum class Rounding { kNearestEven, kTowardZero, kUp, kDown };

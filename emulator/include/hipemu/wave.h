@@ -13,7 +13,9 @@ HIPEMU_DEVICE void __syncthreads() {
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
-HIPEMU_DEVICE int __syncthreads_count(int predicate) { return __ockl_wgred_add_i32(predicate != 0); }
+HIPEMU_DEVICE int __syncthreads_count(int predicate) {
+  return __ockl_wgred_add_i32(predicate != 0);
+}
 HIPEMU_DEVICE int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
 HIPEMU_DEVICE int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
 HIPEMU_DEVICE void __syncwarp(unsigned long long = 0) { __builtin_amdgcn_wave_barrier(); }
@@ -27,7 +29,9 @@ HIPEMU_DEVICE unsigned __lane_id() { return __ockl_lane_u32(); }
 HIPEMU_DEVICE unsigned long long __lanemask_eq() { return 1ULL << __lane_id(); }
 HIPEMU_DEVICE unsigned long long __lanemask_lt() { return __lanemask_eq() - 1; }
 
-HIPEMU_DEVICE unsigned long long __ballot(int predicate) { return __builtin_amdgcn_ballot_w64(predicate != 0); }
+HIPEMU_DEVICE unsigned long long __ballot(int predicate) {
+  return __builtin_amdgcn_ballot_w64(predicate != 0);
+}
 HIPEMU_DEVICE unsigned long long __ballot64(int predicate) { return __ballot(predicate); }
 HIPEMU_DEVICE unsigned long long __activemask() { return __ballot(1); }
 HIPEMU_DEVICE int __any(int predicate) { return __ballot(predicate) != 0; }
