@@ -43,8 +43,11 @@ Scaling asymmetric_scaling(const Format& format, Extremes block, double zero) {
   const NumberType& element = *format.element;
   const double wanted = (block.most - block.least) / (element.largest - element.lowest());
   const double scale = nearest_scale(format, format.scale->is_exponent() ? 2 * wanted : wanted);
-  if (format.offset != nullptr)
-    return {scale, zero, round_to(*format.offset, block.least - (element.lowest() - zero) * scale)};
+  if (format.offset != nullptr) {
+    const double offset = block.least - (element.lowest() - zero) * scale;
+    const double largest = format.offset->largest;
+    return {scale, zero, round_to(*format.offset, std::clamp(offset, -largest, largest))};
+  }
   return {scale, scale > 0 ? round_to(element, element.lowest() - block.least / scale) : zero};
 }
 
