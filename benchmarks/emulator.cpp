@@ -1,7 +1,10 @@
 // Times the emulator on a bundled fp8 prefill kernel at 1024^3, against float32 triple loops on the
 // same cores. Exit status 1 means that a target was missed.
 //
-//   emulator-benchmark [CONFIGURATION]
+//   emulator-benchmark [CONFIGURATION [OLD_PLUGIN]]
+//
+// OLD_PLUGIN is the bundled-cpu.so of another version. gfx942 takes part once the target
+// kernels_gfx942 is built.
 #include <dlfcn.h>
 #include <gemmgate/abi.h>
 
@@ -10,7 +13,9 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 #include <functional>
+#include <map>
 #include <random>
 #include <stdexcept>
 #include <string>
@@ -23,7 +28,7 @@ namespace {
 
 constexpr std::size_t kSize = 1024;
 constexpr int kRounds = 5;
-constexpr double kMostSanitizerCost = 10;
+constexpr double kMostSanitizerCost = 5, kLeastShareOfOld = 0.8, kLeastShareForCdna = 0.5;
 
 // Values of -1, 0 and 1 keep every sum exact in bf16, so all contenders must agree to the bit.
 struct Operand {
@@ -75,7 +80,7 @@ void run_loop(decltype(&plain_row) row, const Operand& a, const Operand& w, std:
 class Emulated {
  public:
   Emulated(const std::string& file, const std::string& name, const Operand& a, const Operand& w) {
-    void* library = dlopen((GEMMGATE_SUPPORT_DIR "/" + file).c_str(), RTLD_NOW);
+    void* library = dlopen(std::filesystem::absolute(file).c_str(), RTLD_NOW);
     if (library == nullptr) throw std::runtime_error(dlerror());
     plugin_ =
         reinterpret_cast<decltype(&gemmgate_plugin_entry)>(dlsym(library, GEMMGATE_ENTRY_SYMBOL))();
@@ -133,7 +138,6 @@ class Emulated {
 };
 
 struct Contender {
-  const char* name;
   std::function<void()> run;
   double seconds = 1e9, cpu_seconds = 1e9;  // The best of all rounds.
 
@@ -148,43 +152,58 @@ struct Contender {
   }
 };
 
-bool compare(const std::string& name) {
+bool compare(const std::string& name, const std::string& old_plugin) {
   const Operand a(1), w(2);
-  const Emulated fast("bundled-cpu.so", name, a, w);
-  const Emulated sanitized("bundled-cpu-sanitize.so", name, a, w);
   std::vector<float> c(kSize * kSize);
-  Contender contenders[] = {{"triple loop", [&] { run_loop(plain_row, a, w, c); }},
-                            {"triple loop, vectorized", [&] { run_loop(vectorized_row, a, w, c); }},
-                            {"emulator", [&] { fast.run(); }},
-                            {"emulator, --sanitize", [&] { sanitized.run(); }}};
-  for (int round = 0; round < kRounds; ++round) {
-    for (Contender& contender : contenders) contender.time_once();
+  std::map<std::string, Contender> contenders = {
+      {"triple loop", {[&] { run_loop(plain_row, a, w, c); }}},
+      {"triple loop, vectorized", {[&] { run_loop(vectorized_row, a, w, c); }}}};
+  std::map<std::string, Emulated> emulated;
+  const auto add = [&](const std::string& label, const std::string& file) {
+    const Emulated* plugin = &emulated.try_emplace(label, file, name, a, w).first->second;
+    contenders[label].run = [plugin] { plugin->run(); };
+  };
+  const std::string stem = GEMMGATE_SUPPORT_DIR "/bundled-cpu";
+  add("gfx1201", stem + ".so");
+  add("gfx1201 --sanitize", stem + "-sanitize.so");
+  if (std::filesystem::exists(stem + "-sanitize-gfx942.so")) {
+    add("gfx942", stem + "-gfx942.so");
+    add("gfx942 --sanitize", stem + "-sanitize-gfx942.so");
   }
-  fast.verify(c);
-  sanitized.verify(c);
+  if (!old_plugin.empty()) add("old plug-in", old_plugin);
+
+  for (int round = 0; round < kRounds; ++round) {
+    for (auto& [label, contender] : contenders) contender.time_once();
+  }
+  for (const auto& [label, plugin] : emulated) plugin.verify(c);
 
   std::printf("%s at %zu^3 on %u threads, best of %d\n", name.c_str(), kSize, hipemu::core_count(),
               kRounds);
-  for (const Contender& contender : contenders) {
-    std::printf("  %-24s %7.3f s %7.3f CPU s %6.1f GFLOP/s\n", contender.name, contender.seconds,
+  for (const auto& [label, contender] : contenders) {
+    std::printf("  %-24s %7.3f s %7.3f CPU s %6.1f GFLOP/s\n", label.c_str(), contender.seconds,
                 contender.cpu_seconds, 2e-9 * kSize * kSize * kSize / contender.seconds);
   }
-  const auto& [plain, vectorized, emulator, sanitizer] = contenders;
-  const double speed = plain.seconds / emulator.seconds;
-  const double cost = sanitizer.seconds / emulator.seconds;
-  std::printf(
-      "emulator: %.2f times the triple loop's speed (target: 1), %.2f times the vectorized\n",
-      speed, vectorized.seconds / emulator.seconds);
-  std::printf("--sanitize: %.2f times the emulator's time (target: at most %g)\n", cost,
-              kMostSanitizerCost);
-  return speed >= 1 && cost <= kMostSanitizerCost;
+  bool all_met = true;
+  const auto require = [&](const char* label, const char* baseline, double least) {
+    if (!contenders.contains(label) || !contenders.contains(baseline)) return;
+    const double speed = contenders[baseline].seconds / contenders[label].seconds;
+    std::printf("%s: %.2f times the speed of %s (target: %g)\n", label, speed, baseline, least);
+    all_met &= speed >= least;
+  };
+  require("gfx1201", "triple loop", 1);
+  require("gfx1201", "old plug-in", kLeastShareOfOld);
+  require("gfx942", "gfx1201", kLeastShareForCdna);
+  require("gfx1201 --sanitize", "gfx1201", 1 / kMostSanitizerCost);
+  require("gfx942 --sanitize", "gfx942", 1 / kMostSanitizerCost);
+  return all_met;
 }
 
 }  // namespace
 
 int main(int count, char** arguments) {
   try {
-    return compare(count > 1 ? arguments[1] : "e4m3/prefill/128x128/fast") ? 0 : 1;
+    const char* name = count > 1 ? arguments[1] : "e4m3/prefill/128x128/fast";
+    return compare(name, count > 2 ? arguments[2] : "") ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "emulator-benchmark: %s\n", error.what());
     return 2;

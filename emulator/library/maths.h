@@ -45,11 +45,9 @@ HIPEMU_UNARY(round) HIPEMU_UNARY(sin) HIPEMU_UNARY(sinh) HIPEMU_UNARY(sqrt) HIPE
 HIPEMU_UNARY(tanh) HIPEMU_UNARY(tgamma) HIPEMU_UNARY(trunc)
 HIPEMU_BINARY(atan2) HIPEMU_BINARY(fdim) HIPEMU_BINARY(fmax) HIPEMU_BINARY(fmin) HIPEMU_BINARY(fmod)
 HIPEMU_BINARY(hypot) HIPEMU_BINARY(nextafter) HIPEMU_BINARY(pow) HIPEMU_BINARY(remainder)
-    // clang-format on
 
-    HIPEMU_DEFINE double __ocml_rsqrt_f64(double value) {
-  return 1 / __builtin_sqrt(value);
-}
+HIPEMU_DEFINE double __ocml_rsqrt_f64(double value) { return 1 / __builtin_sqrt(value); }
+// clang-format on
 HIPEMU_DEFINE float __ocml_rsqrt_f32(float value) {
   return static_cast<float>(__ocml_rsqrt_f64(value));
 }
@@ -73,6 +71,12 @@ HIPEMU_DEFINE float __ocml_modf_f32(float value, float* whole) {
   return __builtin_copysignf(__builtin_isinf(value) ? 0 : value - *whole, value);
 }
 
+HIPEMU_DEFINE float __ocml_fma_f32(float left, float right, float sum) {
+  return __builtin_fmaf(left, right, sum);
+}
+HIPEMU_DEFINE double __ocml_fma_f64(double left, double right, double sum) {
+  return __builtin_fma(left, right, sum);
+}
 HIPEMU_DEFINE _Float16 __ocml_fma_f16(_Float16 left, _Float16 right, _Float16 sum) {
   return __builtin_elementwise_fma(left, right, sum);
 }

@@ -12,9 +12,9 @@ namespace hipemu::lower {
 namespace {
 
 // These only steer the hardware's timing and caches. Each is the start of a mnemonic.
-constexpr StringLiteral kHints[] = {"s_nop",          "v_nop",      "s_setprio",       "s_clause",
-                                    "s_delay_alu",    "global_inv", "buffer_inv",      "buffer_gl",
-                                    "buffer_wbinvl1", "s_wait_alu", "s_waitcnt_depctr"};
+constexpr StringLiteral kHints[] = {
+    "s_nop",      "v_nop",     "s_setprio",      "s_clause",   "s_delay_alu",      "global_inv",
+    "buffer_inv", "buffer_gl", "buffer_wbinvl1", "s_wait_alu", "s_waitcnt_depctr", "s_icache_inv"};
 
 // DPP controls, to which the modifier's value is added.
 constexpr std::pair<StringLiteral, int> kDppControls[] = {

@@ -78,11 +78,14 @@ void inline_everything(llvm::Module& module, const Options& options) {
   }
   for (GlobalValue& symbol : module.global_values()) set_linkage(symbol, options);
   // None of these passes moves an access to memory that other threads can see, or removes a store.
+  // Small loops are unrolled so that local arrays dissolve. Libraries such as Composable Kernel
+  // compute their indices in those, and would otherwise grow to millions of instructions.
   run_passes(module,
              "globaldce,cgscc(devirt<4>(inline<only-mandatory>,function(lower-expect,"
-             "sroa<modify-cfg>,sccp,instsimplify,simplifycfg<no-speculate-blocks>,sroa<modify-cfg>,"
-             "instsimplify))),function(lower-constant-intrinsics,simplifycfg<no-speculate-blocks>,"
-             "adce),globaldce");
+             "sroa<modify-cfg>,sccp,instsimplify,simplifycfg<no-speculate-blocks>,"
+             "loop(loop-unroll-full),instsimplify,simplifycfg<no-speculate-blocks>,"
+             "sroa<modify-cfg>,instsimplify,adce))),function(lower-constant-intrinsics,"
+             "simplifycfg<no-speculate-blocks>,adce),globaldce");
 }
 
 }  // namespace hipemu::lower

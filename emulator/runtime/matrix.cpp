@@ -143,20 +143,20 @@ bool decode_operand(const Operand& operand, const LaneSlot* slots, Fragment frag
   return true;
 }
 
-// Four columns at a time, so that their sums do not wait for each other.
-template <unsigned kSize>
+// 64 sums at a time, in as many columns as that takes, so that they do not wait for each other.
+template <std::size_t kSize>
 __attribute__((always_inline)) inline void multiply_sized(const float* left, const float* right,
-                                                          unsigned depth, float* out) {
-  for (unsigned first = 0; first < kSize; first += 4) {
-    float sums[4][kSize] = {};
-    for (unsigned k = 0; k < depth; ++k) {
+                                                          std::size_t depth, float* out) {
+  constexpr std::size_t kColumns = std::min(64 / kSize, kSize);
+  for (std::size_t first = 0; first < kSize; first += kColumns) {
+    float sums[kColumns][kSize] = {};
+    for (std::size_t k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
-      for (unsigned column = 0; column < 4; ++column) {
+      for (std::size_t column = 0; column < kColumns; ++column) {
         const float factor = right[k * kSize + first + column];
-#pragma omp simd
-        for (unsigned row = 0; row < kSize; ++row) {
+#pragma GCC unroll 32
+        for (std::size_t row = 0; row < kSize; ++row)
           sums[column][row] = std::fma(left[k * kSize + row], factor, sums[column][row]);
-        }
       }
     }
     std::memcpy(out + first * kSize, sums, sizeof(sums));
@@ -203,8 +203,13 @@ float modelled_output(const MatrixOp& operation, const Matrix& left, const Matri
     row[k] = left[(left_block(operation, block) * depth + k) * size + place % size];
     column[k] = right[(block * depth + k) * size + place / size % size];
   }
-  return modelled_dot(*modelled_arithmetic(), *minifloat_of(operation.left), {row.data(), depth},
-                      *minifloat_of(operation.right), {column.data(), depth}, old);
+  // CDNA2's older bf16 instructions have two products in each lane, and add those in one step.
+  const bool is_in_pairs = target().is_cdna() && size * depth * operation.blocks == 2 * wave_size();
+  for (unsigned k = 0, step = is_in_pairs ? 2 : depth; k < depth; k += step) {
+    old = modelled_dot(*modelled_arithmetic(), *minifloat_of(operation.left), {&row[k], step},
+                       *minifloat_of(operation.right), {&column[k], step}, old);
+  }
+  return old;
 }
 
 /// Replaces each code of the accumulators with update(code, its place).

@@ -19,14 +19,7 @@ GEMMGATE_DEVICE unsigned keep_whole(unsigned offset) { return offset; }
 
 // Numbers.
 
-GEMMGATE_DEVICE float f16_to_float(uint16_t bits) {
-  // On the emulator the conversion is a call. A normal number only needs its exponent moved.
-  const uint32_t magnitude = bits & 0x7FFFU;
-  if (kEmulated && magnitude - 0x400U < 0x7800U) {
-    return bit_cast<float>((bits & 0x8000U) << 16 | ((magnitude << 13) + 0x38000000U));
-  }
-  return bit_cast<_Float16>(bits);
-}
+GEMMGATE_DEVICE float f16_to_float(uint16_t bits) { return bit_cast<_Float16>(bits); }
 
 GEMMGATE_DEVICE uint16_t float_to_f16(float value) {
   return bit_cast<uint16_t>(static_cast<_Float16>(value));

@@ -37,12 +37,12 @@ def attempt(backend, variable, options, monkeypatch):
 @pytest.mark.parametrize(
     ("backend", "variable", "options", "name"),
     [
-        ("cpu", "", "--arch gfx942", "gfx942"),
+        ("cpu", "", "--arch gfx1030", "gfx1030"),
         ("cpu", "", "--arch sm_90", "sm_90"),
-        ("cpu", "gfx942", "", "gfx942"),
-        ("cpu", "sm_80,gfx90a", "", "gfx90a"),
-        ("cpu", "", "-- --offload-arch=gfx942", "gfx942"),
-        ("cpu", "gfx1201", "-- --offload-arch=gfx1100", "gfx1100"),
+        ("cpu", "gfx908", "", "gfx908"),
+        ("cpu", "sm_80,gfx906", "", "gfx906"),
+        ("cpu", "", "-- --offload-arch=gfx908", "gfx908"),
+        ("cpu", "gfx1201", "-- --offload-arch=gfx1030", "gfx1030"),
         ("hip", "", "--arch sm_90", "sm_90"),
         ("hip", "sm_90", "", "sm_90"),
         ("hip", "", "--arch mi300", "mi300"),
@@ -59,10 +59,12 @@ def test_a_foreign_architecture_is_refused(backend, variable, options, name, mon
 @pytest.mark.parametrize(
     ("backend", "variable", "options", "flag"),
     [
-        ("cpu", "sm_80,gfx1200", "", "-D__GFX12__"),
-        ("cpu", "sm_90", "", "-D__GFX12__"),
-        ("cpu", "gfx942", "--arch gfx1201", "-D__GFX12__"),
-        ("cpu", "", "-- --offload-arch=gfx942 --offload-arch=gfx1201", "-D__GFX12__"),
+        ("cpu", "sm_80,gfx1200", "", "gfx1200 -nogpulib"),
+        ("cpu", "sm_90", "", "gfx1201 -nogpulib"),
+        ("cpu", "gfx942", "", "gfx942 -nogpulib"),
+        ("cpu", "gfx942", "--arch gfx1100", "gfx1100 -nogpulib"),
+        ("cpu", "gfx1201", "-- --offload-arch=gfx90a:xnack-", "gfx90a -nogpulib"),
+        ("cpu", "", "-- --offload-arch=gfx942 --offload-arch=gfx1201", "gfx1201 -nogpulib"),
         ("hip", "sm_80,gfx1200", "", "--offload-arch=gfx1200"),
         ("hip", "sm_80", "-- --offload-arch=gfx942", "--offload-arch=gfx942"),
         ("cuda", "sm_80,gfx1200", "", "arch=compute_80"),
@@ -77,8 +79,9 @@ def test_each_back_end_takes_its_part_of_a_list(backend, variable, options, flag
 @pytest.mark.parametrize(
     ("variable", "option", "builds"),
     [
-        ("", "ARCH gfx942", False),
-        ("gfx942", "", False),
+        ("", "ARCH gfx908", False),
+        ("gfx908", "", False),
+        ("", "ARCH gfx942", True),
         ("sm_90", "", True),
         ("sm_80,gfx1200", "", True),
     ],
@@ -96,7 +99,7 @@ def test_cmake_follows_the_same_rule(variable, option, builds):
     subprocess.run(["cmake", "-GNinja", "-Bbuild", f"-DGEMMGATE_ARCH={variable}"], check=True)
     done = subprocess.run(["cmake", "--build", "build"], capture_output=True, text=True)
     assert (done.returncode == 0) == builds, done.stdout
-    assert ("cannot build for gfx942" in done.stdout) != builds
+    assert ("cannot build for gfx908" in done.stdout) != builds
 
 
 @pytest.mark.parametrize(

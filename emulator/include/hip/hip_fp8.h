@@ -129,12 +129,18 @@ struct Fp8x4 : Fp8Traits<kKind> {
 
 }  // namespace hipemu
 
-#define HIPEMU_FP8_TYPES(name, kind)              \
-  using __hip_fp8_##name = hipemu::Fp8<kind>;     \
-  using __hip_fp8x2_##name = hipemu::Fp8x2<kind>; \
-  using __hip_fp8x4_##name = hipemu::Fp8x4<kind>;
+// Structs and not aliases, because libraries declare them ahead.
+#define HIPEMU_FP8_TYPE(name, Base, kind) \
+  struct name : hipemu::Base<kind> {      \
+    using Base::Base;                     \
+  };
+#define HIPEMU_FP8_TYPES(name, kind)               \
+  HIPEMU_FP8_TYPE(__hip_fp8_##name, Fp8, kind)     \
+  HIPEMU_FP8_TYPE(__hip_fp8x2_##name, Fp8x2, kind) \
+  HIPEMU_FP8_TYPE(__hip_fp8x4_##name, Fp8x4, kind)
 HIPEMU_FP8_TYPES(e4m3, __HIP_E4M3)
 HIPEMU_FP8_TYPES(e5m2, __HIP_E5M2)
 HIPEMU_FP8_TYPES(e4m3_fnuz, __HIP_E4M3_FNUZ)
 HIPEMU_FP8_TYPES(e5m2_fnuz, __HIP_E5M2_FNUZ)
 #undef HIPEMU_FP8_TYPES
+#undef HIPEMU_FP8_TYPE

@@ -28,4 +28,7 @@ template <class Element, int kCount>
 using Vector = Element __attribute__((ext_vector_type(kCount)));
 
 }  // namespace hipemu
+#else
+#define __host__
+#define __device__
 #endif

@@ -6,6 +6,7 @@
 
 // HIP's own headers bring these in, and kernels count on it.
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <climits>
 #include <cstdio>
