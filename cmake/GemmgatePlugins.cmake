@@ -36,13 +36,14 @@ function(_gemmgate_gpu_runtime name settings result)
 endfunction()
 
 # gemmgate_add_plugin(<target> SOURCES <file>... [BACKEND cpu|cuda|hip] [SANITIZE] [EXECUTABLE]
-#                     [OUTPUT <path>] [ARCH <name>...] [EXCLUDE_FROM_ALL]
+#                     [OUTPUT <path>] [ARCH <name>...] [TORCH] [EXCLUDE_FROM_ALL]
 #                     [INCLUDE_DIRECTORIES <dir>...] [COMPILE_DEFINITIONS <name[=value]>...]
 #                     [COMPILE_OPTIONS <flag>...] [LINK_OPTIONS <flag>...])
 #
 # The target's GEMMGATE_FILE property holds the path of what it builds.
 function(gemmgate_add_plugin target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SANITIZE;EXECUTABLE;EXCLUDE_FROM_ALL" "BACKEND;OUTPUT"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SANITIZE;EXECUTABLE;TORCH;EXCLUDE_FROM_ALL"
+    "BACKEND;OUTPUT"
     "SOURCES;ARCH;INCLUDE_DIRECTORIES;COMPILE_DEFINITIONS;COMPILE_OPTIONS;LINK_OPTIONS")
   list(APPEND arg_SOURCES ${arg_UNPARSED_ARGUMENTS})
   if(NOT arg_SOURCES)
@@ -92,12 +93,12 @@ function(gemmgate_add_plugin target)
     string(MAKE_C_IDENTIFIER "gemmgate_runtime_${arg_BACKEND}${architectures}" runtime)
     _gemmgate_gpu_runtime(${runtime} "${settings}" objects)
   endif()
-  if(arg_SANITIZE)
-    list(APPEND settings --sanitize)
-  endif()
-  if(arg_EXECUTABLE)
-    list(APPEND settings --executable)
-  endif()
+  foreach(option sanitize executable torch)
+    string(TOUPPER ${option} upper)
+    if(arg_${upper})
+      list(APPEND settings --${option})
+    endif()
+  endforeach()
 
   set(flags)
   foreach(folder IN LISTS arg_INCLUDE_DIRECTORIES)

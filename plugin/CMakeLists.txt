@@ -47,6 +47,7 @@ gemmgate_support_folder(../emulator/include cpu/include)
 gemmgate_support_folder(../emulator/library cpu/library)
 gemmgate_support_folder(cuda/include cuda/include)
 gemmgate_support_folder(hip hip)
+include(stand_ins.cmake)
 
 include(GemmgateBackends)
 include(GemmgatePlugins)

@@ -48,7 +48,8 @@ def host_flags() -> dict[Path, Flags]:
 
 def units(folders: list[str]) -> list[tuple[list[Path], Flags]]:
     compiled = host_flags()
-    emulated = (*output_of(BUILD / "lib/gemmgate/gemmgate-step", "print-flags"), f"-I{ROOT}")
+    step = BUILD / "lib/gemmgate/gemmgate-step"
+    emulated = (*output_of(step, "print-flags", "--torch"), f"-I{ROOT}")
     uncompiled = (
         "-std=c++20",
         f"-I{ROOT}",

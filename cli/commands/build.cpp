@@ -29,6 +29,7 @@ class BuildCommand : public Command {
     options.flag("--sanitize", build_.sanitize, "For `gate --sanitize`; cpu only");
     options.flag("--executable", build_.executable,
                  "Build a program from sources that have their own main");
+    options.flag("--torch", build_.torch, "Build a PyTorch extension's sources without PyTorch");
     options.output(build_.output, "The plug-in").required();
     add_threads_and_verbose();
   }

@@ -124,6 +124,16 @@ bool has_device(const Recipe& recipe, const fs::path& compiler) {
          (recipe.native_architectures != nullptr && !recipe.native_architectures(compiler).empty());
 }
 
+Command stand_in_flags(const BuildRequest& request) {
+  const fs::path folder = request.support_dir / "stand_ins";
+  Command flags = {"-isystem", folder / "pybind11"};
+  if (!request.torch) return flags;
+  append(flags, {"-isystem", folder / "torch"});
+  if (request.backend != Backend::kCuda)
+    append(flags, {"-DUSE_ROCM=1", "-isystem", folder / "hipify", "-include", "cuda_runtime.h"});
+  return flags;
+}
+
 Command without_amdgpu_flags(const Command& flags) {
   constexpr std::string_view kPrefixes[] = {"--offload-",
                                             "--amdgpu-",
@@ -205,6 +215,8 @@ void compile_source(const BuildRequest& request, const fs::path& source, const f
       return !flag.starts_with("--offload-arch=") && !flag.starts_with("-arch=") &&
              !flag.starts_with("-gencode=") && !flag.starts_with("--rocm-");
     });
+  } else {
+    append(flags, stand_in_flags(request));
   }
   recipe_of(request.backend)
       .compile({resolved(request), source, object, depfile, flags, is_runtime});

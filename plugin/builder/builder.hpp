@@ -28,6 +28,7 @@ struct BuildRequest {
   Backend backend = Backend::kCpu;
   bool sanitize = false;
   bool executable = false;            ///< The sources have their own main.
+  bool torch = false;                 ///< PyTorch's headers are replaced by stand-ins.
   std::vector<std::string> flags;     ///< The user's, for compiling and linking.
   std::filesystem::path support_dir;  ///< <prefix>/lib/gemmgate
   std::filesystem::path compiler;     ///< Empty: the environment's choice, or search for one.

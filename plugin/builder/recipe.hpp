@@ -45,6 +45,9 @@ bool has_device(const Recipe& recipe, const std::filesystem::path& compiler);
 std::vector<std::string> architectures(const BuildRequest& request, const Recipe& recipe);
 bool is_amd_architecture(std::string_view name);
 
+/// They put stand-ins for pybind11, and on request for PyTorch, behind the user's include folders.
+Command stand_in_flags(const BuildRequest& request);
+
 /// Flags for AMD's code generator mean nothing to the other back ends.
 Command without_amdgpu_flags(const Command& flags);
 

@@ -273,5 +273,6 @@ std::vector<std::string> gemmgate::analysis_flags(const BuildRequest& request) {
   flags.emplace_back("--offload-device-only");
   building::append(flags, building::header_flags(request));
   building::append(flags, request.flags);
+  building::append(flags, building::stand_in_flags(request));
   return flags;
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: gemmgate-step (compile|compile-runtime|link|build|print-flags) [--backend NAME] "
-    "[--sanitize] [--executable] [--compiler PATH] [--arch LIST] [--or-default-arch] "
+    "[--sanitize] [--executable] [--torch] [--compiler PATH] [--arch LIST] [--or-default-arch] "
     "[--depfile PATH] [-o OUTPUT] FILE... [-- FLAGS]";
 
 void run_step(std::span<char*> words) {
@@ -33,6 +33,8 @@ void run_step(std::span<char*> words) {
       request.sanitize = true;
     } else if (word == "--executable") {
       request.executable = true;
+    } else if (word == "--torch") {
+      request.torch = true;
     } else if (word == "--compiler") {
       request.compiler = value();
     } else if (word == "--arch") {

@@ -18,6 +18,8 @@ gemmgate_add_plugin(cli_sample_next BACKEND cpu SOURCES sample.hip COMPILE_DEFIN
   OUTPUT ${PROJECT_BINARY_DIR}/tests/sample-next.so)
 gemmgate_add_plugin(cli_accidents BACKEND cpu SOURCES accidents.hip
   OUTPUT ${PROJECT_BINARY_DIR}/tests/accidents.so)
+gemmgate_add_plugin(cli_extension BACKEND cpu SOURCES extension.hip TORCH SANITIZE
+  OUTPUT ${PROJECT_BINARY_DIR}/tests/extension.so)
 foreach(backend cpu cuda)
   string(TOUPPER ${backend} upper)
   if(GEMMGATE_HAVE_${upper})

@@ -180,7 +180,7 @@ __global__ void hand_over_rows(Call call, int* flags, uint8_t* copy) {
   const int row = blockIdx.x / 2;
   const uint8_t* a = call.a.as<uint8_t>() + row * call.lda;
   if (blockIdx.x % 2 == 0) {
-    std::copy_n(a, call.k, copy + row * call.k);
+    for (int k = 0; k < call.k; ++k) copy[row * call.k + k] = a[k];
     __threadfence();
     atomicExch(&flags[row], 1);
     return;

@@ -28,21 +28,23 @@ class Buffer {
   explicit Buffer(void* memory) : memory_(memory) {}
 
   template <class Element>
-  operator Element*() const {
+  __host__ __device__ operator Element*() const {
     return static_cast<Element*>(memory_);
   }
   template <class Integer,
             std::enable_if_t<std::is_integral_v<Integer> && sizeof(Integer) == 8, int> = 0>
-  explicit operator Integer() const {
+  __host__ __device__ explicit operator Integer() const {
     return static_cast<Integer>(address());
   }
-  explicit operator bool() const { return memory_ != nullptr; }
+  __host__ __device__ explicit operator bool() const { return memory_ != nullptr; }
 
   template <class Element>
-  Element* as() const {
+  __host__ __device__ Element* as() const {
     return static_cast<Element*>(memory_);
   }
-  std::uintptr_t address() const { return reinterpret_cast<std::uintptr_t>(memory_); }
+  __host__ __device__ std::uintptr_t address() const {
+    return reinterpret_cast<std::uintptr_t>(memory_);
+  }
 
  private:
   void* memory_ = nullptr;
