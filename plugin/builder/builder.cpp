@@ -128,7 +128,7 @@ Command stand_in_flags(const BuildRequest& request) {
   const fs::path folder = request.support_dir / "stand_ins";
   Command flags = {"-isystem", folder / "pybind11"};
   if (!request.torch) return flags;
-  append(flags, {"-isystem", folder / "torch"});
+  append(flags, {"-DGEMMGATE_TORCH", "-isystem", folder / "torch"});
   if (request.backend != Backend::kCuda)
     append(flags, {"-DUSE_ROCM=1", "-isystem", folder / "hipify", "-include", "cuda_runtime.h"});
   return flags;
