@@ -1,8 +1,9 @@
 # The one program that links LLVM. Without it there is no cpu back end.
 if(GEMMGATE_LLVM_VERSION)
   add_executable(gemmgate_lower
+    lower/arithmetic.cpp
     lower/arrivals.cpp lower/assembly.cpp lower/assembly_memory.cpp lower/assembly_registers.cpp
-    lower/assembly_syntax.cpp lower/checks.cpp lower/floats.cpp lower/host.cpp lower/inlining.cpp
+    lower/assembly_syntax.cpp lower/checks.cpp lower/host.cpp lower/inlining.cpp
     lower/ir.cpp lower/lds.cpp lower/library.cpp lower/main.cpp lower/matrix.cpp lower/pointers.cpp
     lower/reconvergence.cpp lower/synchronization.cpp lower/tables.cpp)
   target_include_directories(gemmgate_lower PRIVATE include)

@@ -1,11 +1,17 @@
 # The bundled kernels and the planted faults, as plug-ins for each back end that is present.
 
 # The AMD GPUs to build for: those that the user names, or else this machine's, if the kernels run on
-# them. Without any, one that the compiler knows stands in.
+# them and the compiler knows them. Without any, one that the compiler knows stands in.
 function(_gemmgate_amd_kernel_architectures result)
   foreach(candidates "${GEMMGATE_ARCH}" "${GEMMGATE_AMD_GPUS}")
     string(REPLACE "," ";" names "${candidates}")
     list(FILTER names INCLUDE REGEX "^gfx(90a|942|950|11|120|12-generic)")
+    foreach(name IN LISTS names)
+      _gemmgate_plan_of_hip_compiler(${GEMMGATE_COMPILER_hip} ${name} plan)
+      if(NOT plan)
+        list(REMOVE_ITEM names ${name})
+      endif()
+    endforeach()
     if(names)
       set(${result} ${names} PARENT_SCOPE)
       return()

@@ -12,9 +12,9 @@ function(_gemmgate_stand_in_folder library folder)
   _gemmgate_stand_in(${library} ${ARGN})
 endfunction()
 
+_gemmgate_stand_in(pybind11 Python)
 _gemmgate_stand_in_folder(pybind11 pybind11 pybind11 stl stl_bind functional pytypes numpy embed)
 
-_gemmgate_stand_in(torch Python)
 _gemmgate_stand_in_folder(torch torch all extension library python script torch types)
 _gemmgate_stand_in_folder(torch torch/csrc/stable accelerator device library macros ops tensor)
 _gemmgate_stand_in_folder(torch torch/csrc/inductor/aoti_torch/c shim)

@@ -17,6 +17,11 @@ function(gemmgate_unit_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+if(GEMMGATE_HAVE_CPU)
+  execute_process(COMMAND ${GEMMGATE_CLANG} --offload-arch=gfx950 "-###" -c -x hip /dev/null
+    -nogpulib -nogpuinc RESULT_VARIABLE lacks_gfx950 OUTPUT_QUIET ERROR_QUIET)
+endif()
+
 # Each folder here with a CMakeLists.txt tests one part.
 file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 foreach(part IN LISTS parts)

@@ -38,8 +38,8 @@ Path emulated_plugin(const Path& folder, const PluginChoice& choice, const std::
     fail("{} is missing: gemmgate was built without the emulator; name a plug-in with --kernels",
          file.string());
   }
-  fail("{} is missing: build it with `cmake --build build --target kernels_{}`", file.string(),
-       choice.emulated_gpu);
+  fail("{} is missing: in gemmgate's checkout, run `cmake --build build --target kernels_{}`",
+       file.string(), choice.emulated_gpu);
 }
 
 }  // namespace

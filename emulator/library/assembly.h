@@ -5,6 +5,7 @@
 
 #include "common.h"
 #include "conversions.h"
+#include "cross_lane.h"
 #include "integers.h"
 #include "maths.h"
 
@@ -31,6 +32,7 @@ HIPEMU_1(s_mov_b32, uint32_t, uint32_t, a)
 HIPEMU_1(s_mov_b64, uint64_t, uint64_t, a)
 HIPEMU_1(v_mov_b32, uint32_t, uint32_t, a)
 HIPEMU_1(v_mov_b64, uint64_t, uint64_t, a)
+HIPEMU_1(v_readfirstlane_b32, uint32_t, uint32_t, llvm_amdgcn_readfirstlane_by_word(a))
 HIPEMU_1(v_accvgpr_read_b32, uint32_t, uint32_t, a)
 HIPEMU_1(v_accvgpr_write_b32, uint32_t, uint32_t, a)
 HIPEMU_DEFINE uint32_t v_cndmask_b32(uint32_t a, uint32_t b, uint64_t mask) {

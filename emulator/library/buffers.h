@@ -17,8 +17,12 @@ HIPEMU_DEFINE Descriptor llvm_amdgcn_make_buffer_rsrc(void* base, std::uint16_t 
 
 /// The end of the offsets that are in range. On RDNA, bits 28 and 29 of the flags choose the check.
 HIPEMU_HELPER uint64_t limit_of(Descriptor buffer) {
-  if (buffer[1] >> 16 != 0)
+  // With bit 30 alone, CDNA's stride only spreads the accesses over the cache.
+  const bool has_stride = buffer[1] >> 16 != 0 && !(kIsCdna && buffer[1] >> 30 == 1);
+  if (has_stride || has_bit(buffer[3], 23))
     hipemu_fail("the emulator has raw buffers only, with no stride or swizzle");
+  if ((buffer[3] & (kIsCdna ? 0xF << 15 : 0x7F << 12)) == 0 && buffer[2] != 0)
+    hipemu_fail("this buffer's descriptor has no data format, so a GPU may take it as unbound");
   const uint32_t check = kIsCdna ? 3 : buffer[3] >> 28 & 3;
   if (check == 3) return buffer[2];
   // Check 0 compares the offset with the stride. The other two only ask that there is a record.
@@ -35,7 +39,7 @@ HIPEMU_HELPER char* buffer_address(Descriptor buffer, uint64_t offset, uint32_t 
         "only its scalar offset takes this buffer access out of range, which GPUs treat "
         "differently");
   }
-  return (char*)((uint64_t{buffer[1]} << 32 | buffer[0]) + offset + scalar_offset);
+  return (char*)((uint64_t{buffer[1] & 0xFFFF} << 32 | buffer[0]) + offset + scalar_offset);
 }
 
 /// Moves the words that are in range. The hardware checks each on its own, and reads the others as
@@ -55,7 +59,7 @@ HIPEMU_HELPER void access_buffer(void* value, uint32_t bytes, Descriptor buffer,
   for (uint32_t at = 0; at + 4 < bytes; at += 4) move(words + at, at, 4);
   if (!kStores) __builtin_memcpy(value, words, bytes);
   // The hardware counts the instruction, though the sanitizer may have seen no access.
-  if (kSanitizes) unchecked(hipemu_lane())->uncounted[kGlobalCounter] += 1;
+  if (kSanitizes && (kIsCdna || !kStores)) unchecked(hipemu_lane())->uncounted[kGlobalCounter] += 1;
 }
 
 HIPEMU_DEFINE void llvm_amdgcn_raw_buffer_load_any_size(void* value, uint32_t bytes,

@@ -55,24 +55,33 @@ HIPEMU_HELPER float power_of(float scale) {
 HIPEMU_BYTE_CONVERSIONS(fp8, kFp8)
 HIPEMU_BYTE_CONVERSIONS(bf8, kBf8)
 
-#define HIPEMU_SCALED_CONVERSIONS(name, format)                                                 \
-  HIPEMU_DEFINE Floats2 llvm_amdgcn_cvt_scalef32_pk_f32_##name(uint32_t word, float scale,      \
-                                                               uint32_t pair) {                 \
-    return decode_pair(format, word, pair) * power_of(scale);                                   \
-  }                                                                                             \
-  HIPEMU_DEFINE Halves2 llvm_amdgcn_cvt_scalef32_pk_f16_##name(uint32_t word, float scale,      \
-                                                               uint32_t pair) {                 \
-    return __builtin_convertvector(decode_pair(format, word, pair) * power_of(scale), Halves2); \
-  }                                                                                             \
-  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_bf16_##name(uint32_t word, float scale,    \
-                                                                 uint32_t pair) {               \
-    const Floats2 values = decode_pair(format, word, pair) * power_of(scale);                   \
-    return to_bf16(values[0]) | to_bf16(values[1]) << 16;                                       \
-  }                                                                                             \
-  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_##name##_f32(                              \
-      uint32_t old, float first, float second, float scale, uint32_t pair) {                    \
-    const double divisor = power_of(scale);                                                     \
-    return encode_pair(format, first / divisor, second / divisor, old, pair);                   \
+#define HIPEMU_SCALED_CONVERSIONS(name, format)                                                    \
+  HIPEMU_DEFINE Floats2 llvm_amdgcn_cvt_scalef32_pk_f32_##name(uint32_t word, float scale,         \
+                                                               uint32_t pair) {                    \
+    return decode_pair(format, word, pair) * power_of(scale);                                      \
+  }                                                                                                \
+  HIPEMU_DEFINE Halves2 llvm_amdgcn_cvt_scalef32_pk_f16_##name(uint32_t word, float scale,         \
+                                                               uint32_t pair) {                    \
+    return __builtin_convertvector(decode_pair(format, word, pair) * power_of(scale), Halves2);    \
+  }                                                                                                \
+  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_bf16_##name(uint32_t word, float scale,       \
+                                                                 uint32_t pair) {                  \
+    const Floats2 values = decode_pair(format, word, pair) * power_of(scale);                      \
+    return to_bf16(values[0]) | to_bf16(values[1]) << 16;                                          \
+  }                                                                                                \
+  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_##name##_f32(                                 \
+      uint32_t old, float first, float second, float scale, uint32_t pair) {                       \
+    const double divisor = power_of(scale);                                                        \
+    return encode_pair(format, first / divisor, second / divisor, old, pair);                      \
+  }                                                                                                \
+  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_##name##_f16(uint32_t old, Halves2 values,    \
+                                                                  float scale, uint32_t pair) {    \
+    return llvm_amdgcn_cvt_scalef32_pk_##name##_f32(old, values[0], values[1], scale, pair);       \
+  }                                                                                                \
+  HIPEMU_DEFINE uint32_t llvm_amdgcn_cvt_scalef32_pk_##name##_bf16(uint32_t old, uint32_t codes,   \
+                                                                   float scale, uint32_t pair) {   \
+    return llvm_amdgcn_cvt_scalef32_pk_##name##_f32(old, from_bf16(codes), from_bf16(codes >> 16), \
+                                                    scale, pair);                                  \
   }
 HIPEMU_SCALED_CONVERSIONS(fp8, kFp8)
 HIPEMU_SCALED_CONVERSIONS(bf8, kBf8)

@@ -13,27 +13,38 @@ namespace hipemu {
 /// Counts one instruction of the wave around the accesses that `access` makes. It gets the first
 /// active lane's `scalar`, and the ticket.
 template <class Access>
-HIPEMU_HELPER Ticket issue(unsigned counter, uint32_t scalar, Access access) {
-  const auto* lanes = meet(WaveOp::kIssue, Words4{scalar, counter, 0, 0});
+HIPEMU_HELPER Ticket issue(unsigned counter, uint32_t scalar, Access access,
+                           bool is_builtin = false) {
+  const auto* lanes = meet(WaveOp::kIssue, Words4{scalar, counter, is_builtin, 0});
   const Ticket ticket = lanes->ticket;
   access(lanes->values[__builtin_ctzll(lanes->active)][0], ticket);
   if (kSanitizes) unchecked(hipemu_lane())->uncounted[counter] = 0;
   return ticket;
 }
 
+/// The same for an instruction without a result. RDNA counts those for global memory apart.
+template <class Access>
+HIPEMU_HELPER void issue_store(unsigned counter, Access access) {
+  if (!kIsCdna && counter == kGlobalCounter) return access();
+  issue(counter, 0, [&](uint32_t, Ticket) { access(); });
+}
+
 /// The lanes' data lands side by side from `lds_offset` on, in one word each or in four.
 template <class Read>
-HIPEMU_HELPER void load_to_lds(uint32_t lds_offset, uint32_t bytes, bool active,
-                               bool compiler_waits, Read read) {
-  issue(kGlobalCounter, lds_offset, [&](uint32_t first, Ticket ticket) {
+HIPEMU_HELPER void load_to_lds(uint32_t lds_offset, uint32_t bytes, bool active, bool is_builtin,
+                               Read read) {
+  const auto copy = [&](uint32_t first, Ticket ticket) {
     if (!active) return;
     Words4 data = 0;
     read(&data);
     unsigned char* to = block()->lds + first + lane_id() * (bytes <= 4 ? 4 : 16);
     const uint32_t written = bytes < 4 ? 4 : bytes;
     __builtin_memcpy(to, &data, written);
-    if (kSanitizes) hipemu_loading_lds(to, written, ticket, compiler_waits);
-  });
+    if (kSanitizes) hipemu_loading_lds(to, written, ticket);
+  };
+  issue(kGlobalCounter, lds_offset, copy, is_builtin);
+  // Some compilers wait by themselves before the wave reads there.
+  if (is_builtin) hipemu_meet(WaveOp::kSync, 0);
 }
 
 HIPEMU_DEFINE void llvm_amdgcn_global_load_lds(const char* from, uint32_t to, uint32_t bytes,
@@ -66,10 +77,25 @@ HIPEMU_DEFINE Ticket load_from_address(void* value, uint32_t bytes, unsigned cou
     }
   });
 }
-HIPEMU_DEFINE Ticket store_to_address(void* value, uint32_t bytes, unsigned counter, void* to,
-                                      bool active) {
-  return issue(counter, 0, [&](uint32_t, Ticket) {
+HIPEMU_DEFINE void store_to_address(void* value, uint32_t bytes, unsigned counter, void* to,
+                                    bool active) {
+  issue_store(counter, [&] {
     if (active) __builtin_memcpy(to, value, bytes);
+  });
+}
+/// ds_read2 and ds_write2, which move half of the value at each of two addresses.
+HIPEMU_DEFINE Ticket load_from_pair(char* value, uint32_t bytes, unsigned counter,
+                                    const void* first, const void* second, bool active) {
+  return issue(counter, 0, [&](uint32_t, Ticket) {
+    if (active) __builtin_memcpy(value, first, bytes / 2);
+    if (active) __builtin_memcpy(value + bytes / 2, second, bytes / 2);
+  });
+}
+HIPEMU_DEFINE void store_to_pair(char* value, uint32_t bytes, unsigned counter, void* first,
+                                 void* second, bool active) {
+  issue_store(counter, [&] {
+    if (active) __builtin_memcpy(first, value, bytes / 2);
+    if (active) __builtin_memcpy(second, value + bytes / 2, bytes / 2);
   });
 }
 HIPEMU_DEFINE Ticket load_from_buffer(void* value, uint32_t bytes, unsigned counter,
@@ -79,10 +105,9 @@ HIPEMU_DEFINE Ticket load_from_buffer(void* value, uint32_t bytes, unsigned coun
     if (active) access_buffer<false>(value, bytes, buffer, offset, scalar_offset);
   });
 }
-HIPEMU_DEFINE Ticket store_to_buffer(void* value, uint32_t bytes, unsigned counter,
-                                     Descriptor buffer, uint32_t offset, uint32_t scalar_offset,
-                                     bool active) {
-  return issue(counter, 0, [&](uint32_t, Ticket) {
+HIPEMU_DEFINE void store_to_buffer(void* value, uint32_t bytes, unsigned counter, Descriptor buffer,
+                                   uint32_t offset, uint32_t scalar_offset, bool active) {
+  issue_store(counter, [&] {
     if (active) access_buffer<true>(value, bytes, buffer, offset, scalar_offset);
   });
 }
@@ -96,15 +121,21 @@ HIPEMU_DEFINE void load_to_lds_from_buffer(uint32_t to, uint32_t bytes, Descript
     access_buffer<false>(data, bytes, buffer, offset, scalar_offset);
   });
 }
-HIPEMU_DEFINE void update_address(Combine combine, uint32_t operand, void* address, bool active) {
-  issue(kGlobalCounter, 0, [&](uint32_t, Ticket) {
-    if (active) update(address, combine, operand);
-  });
+/// `word` holds the operand, and gets the old value.
+HIPEMU_DEFINE Ticket update_address(Combine combine, uint32_t* word, bool returns, void* address,
+                                    bool active) {
+  const auto access = [&] {
+    if (active) *word = update(address, combine, *word);
+  };
+  if (returns) return issue(kGlobalCounter, 0, [&](uint32_t, Ticket) { access(); });
+  issue_store(kGlobalCounter, access);
+  return 0;
 }
-HIPEMU_DEFINE void update_buffer(Combine combine, uint32_t operand, Descriptor buffer,
-                                 uint32_t offset, uint32_t scalar_offset, bool active) {
-  update_address(combine, operand,
-                 active ? buffer_address(buffer, offset, scalar_offset, 4) : nullptr, active);
+HIPEMU_DEFINE Ticket update_buffer(Combine combine, uint32_t* word, bool returns, Descriptor buffer,
+                                   uint32_t offset, uint32_t scalar_offset, bool active) {
+  return update_address(combine, word, returns,
+                        active ? buffer_address(buffer, offset, scalar_offset, 4) : nullptr,
+                        active);
 }
 
 /// Makes a value of `count` elements, of which the i-th is element `element` of lane source(i).

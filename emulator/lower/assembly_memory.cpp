@@ -11,7 +11,16 @@ constexpr struct Form {
   StringLiteral start;
   Memory memory;
   Action action;
-} kForms[] = {{"ds_read_", Memory::kLds, Action::kLoad},
+  unsigned pair_stride = 0;  // For two addresses: how many elements their offsets count in.
+} kForms[] = {{"ds_read2_", Memory::kLds, Action::kLoad, 1},
+              {"ds_read2st64_", Memory::kLds, Action::kLoad, 64},
+              {"ds_load_2addr_stride64_", Memory::kLds, Action::kLoad, 64},
+              {"ds_load_2addr_", Memory::kLds, Action::kLoad, 1},
+              {"ds_write2_", Memory::kLds, Action::kStore, 1},
+              {"ds_write2st64_", Memory::kLds, Action::kStore, 64},
+              {"ds_store_2addr_stride64_", Memory::kLds, Action::kStore, 64},
+              {"ds_store_2addr_", Memory::kLds, Action::kStore, 1},
+              {"ds_read_", Memory::kLds, Action::kLoad},
               {"ds_load_", Memory::kLds, Action::kLoad},
               {"ds_write_", Memory::kLds, Action::kStore},
               {"ds_store_", Memory::kLds, Action::kStore},
@@ -64,38 +73,68 @@ class Access {
  public:
   Access(Builder& builder, Registers& registers, AssemblyLine line, const Form& form)
       : builder_(builder), registers_(registers), line_(std::move(line)), form_(form) {
+    // On an atomic, these ask for the old value.
+    const auto& modifiers = line_.modifiers;
+    returns_ = form_.action == Action::kAtomic &&
+               (modifiers.contains("glc") || modifiers.contains("sc0") ||
+                (modifiers.contains("th") && modifiers.at("th").contains("RETURN")));
     for (const StringRef policy : kCachePolicies) line_.modifiers.erase(policy);
     if (line_.modifiers.erase("lds") != 0 && form_.action == Action::kLoad)
       form_.action = Action::kLoadToLds;
-    const auto offset = line_.modifiers.extract("offset");
-    offset_ = offset.empty() ? builder.getInt32(0) : registers.evaluate(offset.mapped());
+    offset_ = take_offset("offset");
   }
 
   void translate() {
-    // The data comes first, except that a store or an atomic outside a buffer has its address
-    // there.
-    const bool data_is_second = form_.memory != Memory::kBuffer && form_.action != Action::kLoad;
-    // Older assemblers want a register for the data of a buffer load to LDS, and ignore it.
-    const bool has_data = form_.action != Action::kLoadToLds ||
-                          (form_.memory == Memory::kBuffer && line_.operands.size() == 4);
-    if (has_data && line_.operands.size() < 2) throw Unsupported("an operand is missing");
-    if (has_data) {
-      const auto data = line_.operands.begin() + (data_is_second ? 1 : 0);
-      data_ = *data;
-      line_.operands.erase(data);
-    }
+    take_registers();
     place_ = read_place();
+    const StringRef ending = line_.mnemonic.drop_front(form_.start.size());
+    const Width* width = find_if(kWidths, [&](const Width& known) { return known.name == ending; });
+    if (form_.action != Action::kAtomic && width == std::end(kWidths))
+      throw Unsupported("it is unknown");
+    if (form_.pair_stride != 0) place_ = {paired("offset0", *width), paired("offset1", *width)};
     if (!line_.modifiers.empty())
       throw Unsupported("it has " + line_.modifiers.begin()->first.str());
 
-    const StringRef ending = line_.mnemonic.drop_front(form_.start.size());
     if (form_.action == Action::kAtomic) return update(ending);
-    const Width* width = find_if(kWidths, [&](const Width& known) { return known.name == ending; });
-    if (width == std::end(kWidths)) throw Unsupported("it is unknown");
     form_.action == Action::kLoadToLds ? load_to_lds(*width) : move(*width);
   }
 
  private:
+  Value* take_offset(StringRef name) {
+    const auto offset = line_.modifiers.extract(name);
+    return offset.empty() ? builder_.getInt32(0) : registers_.evaluate(offset.mapped());
+  }
+
+  StringRef take_operand(std::size_t index) {
+    if (index >= line_.operands.size()) throw Unsupported("an operand is missing");
+    const StringRef operand = line_.operands[index];
+    line_.operands.erase(line_.operands.begin() + index);
+    return operand;
+  }
+
+  // Leaves the operands that give the place.
+  void take_registers() {
+    const bool in_buffer = form_.memory == Memory::kBuffer;
+    if (form_.action == Action::kLoadToLds) {
+      // Older assemblers want a register for the data, and ignore it.
+      if (in_buffer && line_.operands.size() == 4) take_operand(0);
+    } else if (in_buffer || form_.action == Action::kLoad) {
+      result_ = take_operand(0);
+      data_ = {result_};
+    } else {
+      // Outside a buffer, the address comes between the result and the data.
+      if (returns_) result_ = take_operand(0);
+      data_ = {take_operand(1)};
+      if (form_.pair_stride != 0) data_.push_back(take_operand(1));
+    }
+  }
+
+  Value* paired(StringRef offset, const Width& width) {
+    return builder_.CreatePtrAdd(
+        place_[0], builder_.CreateMul(take_offset(offset),
+                                      builder_.getInt32(form_.pair_stride * width.bytes)));
+  }
+
   Value* word(std::size_t index) {
     return registers_.read(line_.operands[index], builder_.getInt32Ty());
   }
@@ -126,24 +165,33 @@ class Access {
   Value* call(const Twine& action, std::vector<Value*> arguments) {
     append_range(arguments, place_);
     arguments.push_back(registers_.active());
-    return call_library(
-        builder_, action + (form_.memory == Memory::kBuffer ? "_buffer" : "_address"), arguments);
+    const char* where = form_.memory == Memory::kBuffer ? "_buffer"
+                        : form_.pair_stride != 0        ? "_pair"
+                                                        : "_address";
+    return call_library(builder_, action + where, arguments);
   }
 
   Value* counter() {
     return builder_.getInt32(form_.memory == Memory::kLds ? kLdsCounter : kGlobalCounter);
   }
 
+  Type* type_of(unsigned bytes) {
+    if (bytes < 4) return builder_.getIntNTy(8 * bytes);
+    return FixedVectorType::get(builder_.getInt32Ty(), bytes / 4);
+  }
+
   void move(const Width& width) {
-    Type* type = width.bytes < 4 ? static_cast<Type*>(builder_.getIntNTy(8 * width.bytes))
-                                 : FixedVectorType::get(builder_.getInt32Ty(), width.bytes / 4);
+    const unsigned bytes = form_.pair_stride != 0 ? 2 * width.bytes : width.bytes;
+    Type* type = type_of(bytes);
     Value* data = temporary(builder_, type);
+    builder_.CreateStore(Constant::getNullValue(type), data);
     const bool loads = form_.action == Action::kLoad;
-    builder_.CreateStore(
-        loads ? Constant::getNullValue(type) : reinterpret(builder_, registers_.read(data_), type),
-        data);
+    for (unsigned i = 0; !loads && i < data_.size(); ++i) {
+      builder_.CreateStore(reinterpret(builder_, registers_.read(data_[i]), type_of(width.bytes)),
+                           builder_.CreatePtrAdd(data, builder_.getInt32(i * width.bytes)));
+    }
     Value* ticket =
-        call(loads ? "load_from" : "store_to", {data, builder_.getInt32(width.bytes), counter()});
+        call(loads ? "load_from" : "store_to", {data, builder_.getInt32(bytes), counter()});
     if (!loads) return;
     Value* value = builder_.CreateLoad(type, data);
     if (width.is_signed) value = builder_.CreateSExt(value, builder_.getInt32Ty());
@@ -151,7 +199,7 @@ class Access {
       value = call_library(builder_, "transpose_rows",
                            {value, builder_.getInt32(width.transposed_bits)});
     }
-    registers_.write(data_, value, registers_.active(), ticket);
+    registers_.write(result_, value, registers_.active(), ticket);
   }
 
   void load_to_lds(const Width& width) {
@@ -164,7 +212,12 @@ class Access {
     Function* combine =
         library_function(*builder_.GetInsertBlock()->getModule(), "atomic_" + operation);
     if (combine == nullptr) throw Unsupported("it is unknown");
-    call("update", {combine, registers_.read(data_, builder_.getInt32Ty())});
+    Type* type = builder_.getInt32Ty();
+    Value* data = temporary(builder_, type);
+    builder_.CreateStore(registers_.read(data_[0], type), data);
+    Value* ticket = call("update", {combine, data, builder_.getInt1(returns_)});
+    if (returns_)
+      registers_.write(result_, builder_.CreateLoad(type, data), registers_.active(), ticket);
   }
 
   Builder& builder_;
@@ -172,7 +225,9 @@ class Access {
   AssemblyLine line_;
   Form form_;
   Value* offset_;
-  StringRef data_;
+  bool returns_;
+  StringRef result_;
+  std::vector<StringRef> data_;
   std::vector<Value*> place_;
 };
 

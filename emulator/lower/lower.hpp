@@ -70,9 +70,9 @@ void lower_synchronization(llvm::Module& module);
 // reconvergence.cpp
 void number_sites(llvm::Module& module);
 
-// floats.cpp
-/// Fuses multiply-adds as the GPU's compiler would, and leaves the host's no such freedom.
-void fix_float_semantics(llvm::Module& module);
+// arithmetic.cpp
+/// Fuses multiply-adds and converts as the GPU's compiler would, and leaves the host's no freedom.
+void fix_arithmetic(llvm::Module& module);
 
 // lds.cpp
 LdsLayouts place_lds(llvm::Module& module, const Options& options);

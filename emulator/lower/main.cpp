@@ -40,7 +40,7 @@ void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Op
   number_sites(module);
 
   // What is particular to the GPU's types and memories is spelled out.
-  fix_float_semantics(module);
+  fix_arithmetic(module);
   const LdsLayouts layouts = place_lds(module, options);
   widen_pointers(module);
   add_tables(module, layouts, options);

@@ -18,10 +18,11 @@ bool has_odd_pointer(const DataLayout& layout, Type* type) {
   return any_of(type->subtypes(), [&](Type* part) { return has_odd_pointer(layout, part); });
 }
 
+// An offset may be negative until an index is added.
 Value* lds_pointer(Builder& builder, Value* offset) {
   Value* low_half = builder.CreateZExtOrTrunc(offset, builder.getInt32Ty());
   return builder.CreatePtrAdd(lds_base(builder),
-                              builder.CreateZExt(low_half, builder.getInt64Ty()));
+                              builder.CreateSExt(low_half, builder.getInt64Ty()));
 }
 
 // An offset that the source gives as a constant is an operand, and no instruction yet.
@@ -45,12 +46,14 @@ void expand_constant_offsets(llvm::Module& module) {
 void widen_lds_pointers(Instruction* instruction) {
   Builder builder(instruction);
   const bool gives_pointer = instruction->getType() == builder.getPtrTy(kLdsSpace);
-  if (!isa<PHINode>(instruction) && !isa<ICmpInst>(instruction)) {
-    // In LDS, offset 0 is an address like any other, and the null pointer is -1.
-    for (Use& operand : instruction->operands()) {
-      if (operand.get() == Constant::getNullValue(builder.getPtrTy(kLdsSpace))) {
-        operand.set(lds_base(builder));
-      }
+  // In LDS, offset 0 is an address like any other, and the null pointer is -1.
+  for (Use& operand : instruction->operands()) {
+    if (operand.get() != Constant::getNullValue(builder.getPtrTy(kLdsSpace))) continue;
+    if (auto* join = dyn_cast<PHINode>(instruction)) {
+      Builder before(join->getIncomingBlock(operand)->getTerminator());
+      join->setIncomingValueForBlock(join->getIncomingBlock(operand), lds_base(before));
+    } else {
+      operand.set(lds_base(builder));
     }
   }
   if (gives_pointer && isa<IntToPtrInst>(instruction)) {

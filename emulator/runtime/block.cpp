@@ -73,11 +73,12 @@ void start_lanes(Block& block, const LaunchShape& shape) {
   for (unsigned first = 0; first < threads; first += lanes) {
     Wave& wave = *block.waves[first / lanes];
     const unsigned count = std::min<unsigned>(lanes, threads - first);
-    wave.live = wave.runnable = first_lanes(count);
+    wave.started = wave.live = wave.runnable = first_lanes(count);
     wave.at_matrix = wave.at_wave_op = wave.at_barrier = wave.polling = 0;
     wave.matrix_sites_differ = 0;
     wave.signals = 0;
     wave.signalled = wave.fences = false;
+    wave.fence_waits = {};
     for (const Counter counter : {kGlobalCounter, kLdsCounter})
       wave.issued[counter] = wave.finished[counter] = 0;
     for (unsigned i = 0; i < count; ++i) {
@@ -87,6 +88,7 @@ void start_lanes(Block& block, const LaunchShape& shape) {
       lane.view.thread_index[1] = index.y;
       lane.view.thread_index[2] = index.z;
       lane.polls = lane.depth = 0;
+      std::ranges::fill(lane.view.uncounted, 0);
 
       if (++index.x < extent.x) continue;
       index.x = 0;
@@ -145,7 +147,7 @@ bool advance(Wave& wave) {
     complete_matrix_op(wave);
     return true;
   }
-  if (std::exchange(wave.fences, false)) wait_for_everything(wave);
+  if (std::exchange(wave.fences, false)) wait_at_fence(wave);
   if (!wave.signalled) arrive(wave);
   return false;
 }

@@ -48,6 +48,7 @@ static_assert(sizeof(Lane) <= kFiberStateBytes);
 
 struct Wave {
   LaneSlot slots[kMaxWaveSize];
+  LaneMask started;
   // Every live lane but the running one is in exactly one of the five masks after `live`.
   LaneMask live, runnable, at_matrix, at_wave_op, at_barrier, polling;
   MatrixOp matrix;
@@ -61,6 +62,9 @@ struct Wave {
   bool fences;       ///< The barrier at which its lanes wait has a fence before it.
   /// How many memory instructions it has made, and how many of them it has waited for.
   std::uint32_t issued[kCounters], finished[kCounters];
+  /// The compiler gives a fence only the waits that it sees a need for, and it cannot read
+  /// assembly.
+  std::array<bool, kCounters> fence_waits;
   Gathered gathered;
 
   bool has_waited_for(Ticket ticket) const { return ticket / 2 <= finished[ticket % 2]; }
@@ -124,7 +128,7 @@ __attribute__((always_inline)) inline void suspend(Lane& lane) noexcept {
 void complete_wave_op(Wave& wave);
 
 /// What a fence does to the wave's counters.
-void wait_for_everything(Wave& wave);
+void wait_at_fence(Wave& wave);
 
 /// Counts the wave in at its block's barrier.
 void arrive(Wave& wave);

@@ -44,10 +44,12 @@ void count_plain_accesses(Wave& wave, LaneMask group, unsigned counter) {
     most = std::max(most, std::exchange(wave.lanes[index]->view.uncounted[counter], 0));
   });
   wave.issued[counter] += most;
+  if (counter == kLdsCounter && most != 0) wave.fence_waits[counter] = true;
 }
 
-void issue(Wave& wave, LaneMask group, unsigned counter) {
+void issue(Wave& wave, LaneMask group, unsigned counter, bool compiler_knows) {
   gather(wave, group);
+  wave.fence_waits[counter] |= compiler_knows;
   if (wave.block->observer) count_plain_accesses(wave, group, counter);
   wave.gathered.ticket = 2 * ++wave.issued[counter] + counter;
 }
@@ -66,9 +68,13 @@ void wait(Wave& wave, LaneMask group, const std::uint32_t* unfinished) {
 
 }  // namespace
 
-void wait_for_everything(Wave& wave) {
-  constexpr std::uint32_t kNone[kCounters] = {};
-  wait(wave, 0, kNone);
+void wait_at_fence(Wave& wave) {
+  if (!wave.block->observer) return;
+  count_plain_accesses(wave, wave.started, kLdsCounter);
+  std::uint32_t unfinished[kCounters];
+  for (const Counter counter : {kGlobalCounter, kLdsCounter})
+    unfinished[counter] = std::exchange(wave.fence_waits[counter], false) ? 0 : kNoWait;
+  wait(wave, 0, unfinished);
 }
 
 void complete_wave_op(Wave& wave) {
@@ -88,17 +94,18 @@ void complete_wave_op(Wave& wave) {
       gather(wave, group);
       break;
     case WaveOp::kIssue:
-      issue(wave, group, wave.slots[first].left[1]);
+      issue(wave, group, wave.slots[first].left[1], wave.slots[first].left[2] != 0);
       break;
     case WaveOp::kWait:
       wait(wave, group, wave.slots[first].left);
       break;
     case WaveOp::kBlockFence:
-      wait_for_everything(wave);
+      wait_at_fence(wave);
       break;
     case WaveOp::kDeviceFence:
       __atomic_thread_fence(__ATOMIC_SEQ_CST);
-      wait_for_everything(wave);
+      wave.fence_waits[kGlobalCounter] = true;
+      wait_at_fence(wave);
       if (observer != nullptr) observer->fence(wave);
       break;
     case WaveOp::kSignal:

@@ -88,7 +88,7 @@ void Checker::add_lds(const Field& array, bool is_dynamic) {
                          .name = array.name});
 }
 
-void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket, Arrival arrival) {
+void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket) {
   settle();
   for (const Area& array : lds_arrays_) {
     if (!array.range.contains(range.begin, range.bytes)) continue;
@@ -98,7 +98,7 @@ void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket,
                              .ticket = ticket,
                              .tick = order_.clock(lane.wave->index)};
     array.lds->for_each(loading.offset, loading.bytes,
-                        [&](Cell& cell) { cell.write.arrival = arrival; });
+                        [&](Cell& cell) { cell.write.arrival = Arrival::kLoading; });
     loadings_[lane.wave->index].push_back(loading);
   }
 }
@@ -259,7 +259,8 @@ HIPEMU_HOT void Checker::check(Lane& lane, std::uintptr_t address, std::size_t b
   const Touch touch{lane, address, bytes, site, !kWrites, kWrites, false};
   // One instruction moves at most 16 bytes. See count_plain_accesses().
   const bool in_lds = (address ^ reinterpret_cast<std::uintptr_t>(block_.view.lds)) >> 32 == 0;
-  lane.view.uncounted[in_lds ? kLdsCounter : kGlobalCounter] += (bytes + 15) / 16;
+  if (in_lds || !kWrites || counts_stores_)
+    lane.view.uncounted[in_lds ? kLdsCounter : kGlobalCounter] += (bytes + 15) / 16;
   const Area& area = recent_[site % recent_.size()];
   if (area.range.contains(address, bytes)) [[likely]] {
     if (area.lds != nullptr) return check_lds(touch, area);
@@ -375,11 +376,9 @@ void hipemu_write_flag(void* address, unsigned bytes, std::uint64_t value) {
   access_flag(address, bytes, value, __builtin_return_address(0));
 }
 
-void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket,
-                        unsigned compiler_waits) {
+void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket) {
   const Lane& lane = this_lane();
-  checker_of(lane).begin_loading(lane, range_of(address, bytes), ticket,
-                                 compiler_waits != 0 ? Arrival::kAwaited : Arrival::kLoading);
+  checker_of(lane).begin_loading(lane, range_of(address, bytes), ticket);
 }
 
 void hipemu_use(Ticket ticket) {

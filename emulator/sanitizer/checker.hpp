@@ -57,7 +57,7 @@ class Checker final : public BlockObserver {
   std::uint64_t volatile_flag(Lane& lane, const Atomic& operation, std::uintptr_t site);
 
   /// See hipemu_loading_lds().
-  void begin_loading(const Lane& lane, AddressRange range, Ticket ticket, Arrival arrival);
+  void begin_loading(const Lane& lane, AddressRange range, Ticket ticket);
 
   void begin_block() override;
   void end_block() override { settle(); }
@@ -116,6 +116,7 @@ class Checker final : public BlockObserver {
 
   SanitizerState& shared_;
   Block& block_;
+  const bool counts_stores_ = target().is_cdna();  ///< RDNA has another counter for global stores.
   BlockOrder order_;
   std::uint32_t number_ = 0;
   bool unsettled_ = false;

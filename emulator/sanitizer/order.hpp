@@ -64,9 +64,7 @@ class BlockOrder {
   /// Whether an access of this block to LDS comes before `now`.
   bool follows_in_block(const Access& now, const Access& earlier) const {
     const bool same_wave = earlier.wave == now.wave;
-    if (earlier.arrival == Arrival::kLoading || earlier.arrival == Arrival::kAwaited) {
-      return same_wave && (earlier.arrival == Arrival::kAwaited || now.writes);
-    }
+    if (earlier.arrival == Arrival::kLoading) return same_wave && now.writes;
     const bool must_land =
         !same_wave && earlier.writes && !earlier.is_atomic && earlier.arrival == Arrival::kStored;
     const View& view = views_[now.wave];
@@ -75,8 +73,7 @@ class BlockOrder {
   }
   /// Whether only a wait is missing for that.
   bool lacks_wait(unsigned wave, const Access& earlier) const {
-    return earlier.arrival == Arrival::kLoading || earlier.arrival == Arrival::kAwaited ||
-           earlier.tick < views_[wave].known[earlier.wave];
+    return earlier.arrival == Arrival::kLoading || earlier.tick < views_[wave].known[earlier.wave];
   }
   bool follows_other_block(unsigned wave, const Access& earlier);
 

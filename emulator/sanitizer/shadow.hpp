@@ -13,7 +13,6 @@ namespace hipemu {
 enum class Arrival : std::uint8_t {
   kStored,   ///< By a store, which other waves can count on once its wave has waited for LDS.
   kLoading,  ///< By a load from global memory that nothing has waited for.
-  kAwaited,  ///< The same, but the compiler makes its own wave wait before reading there.
   kLoaded,   ///< By such a load, after the wait.
 };
 

@@ -49,7 +49,7 @@ struct Gpu {
 };
 
 // A list of architectures may be meant for hipcc, which builds for all. The emulator is one GPU:
-// the first of the list, unless it has the default's family.
+// one of the default's family if the list has any, and otherwise the first that it knows.
 Gpu chosen_gpu(const BuildRequest& request) {
   const hipemu::Target* chosen = nullptr;
   for (const std::string& name : architectures(request, kCpuRecipe)) {
@@ -58,7 +58,11 @@ Gpu chosen_gpu(const BuildRequest& request) {
       chosen = target;
   }
   const hipemu::Target& target = chosen != nullptr ? *chosen : hipemu::kTargets[0];
-  return {target, target.is_cdna() || has_flag(request.flags, "-mwavefrontsize64") ? 64U : 32U};
+  bool asks_for_64 = false;
+  for (const std::string& flag : request.flags) {
+    if (flag.ends_with("wavefrontsize64")) asks_for_64 = flag == "-mwavefrontsize64";
+  }
+  return {target, target.is_cdna() || asks_for_64 ? 64U : 32U};
 }
 
 void check_clang(const fs::path& clang, const hipemu::Target& target) {

@@ -92,7 +92,9 @@ void compile_for_hip(const CompileJob& job) {
     return flag.starts_with("--offload-arch") || flag.starts_with("--amdgpu-target");
   };
   const std::vector<std::string> chosen = architectures(request, kHipRecipe);
-  if (std::ranges::none_of(job.flags, names_architecture)) {
+  Command flags = job.flags;
+  std::erase(flags, "--offload-arch=native");  // It may include an integrated GPU.
+  if (std::ranges::none_of(flags, names_architecture)) {
     for (const std::string& name : chosen) command.push_back("--offload-arch=" + name);
   }
   if (is_compile_check(request)) {
@@ -100,7 +102,7 @@ void compile_for_hip(const CompileJob& job) {
                      request.support_dir / "hip/without_rocm.h"});
   }
   if (job.is_traced()) append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp"});
-  append(command, job.flags);
+  append(command, flags);
   append(command, {"-c", "-x", "hip"});
   run_compiler(job, command, job.object);
 }

@@ -159,3 +159,30 @@ def test_a_signal_stops_the_build_and_its_compilers(number, monkeypatch):
     assert process.returncode == 2
     assert Path("a.so").read_text() == "the last good build"
     assert not list(Path().rglob(".gemmgate-*"))
+
+
+@pytest.mark.parametrize("options", ["--arch native", "-- --offload-arch=native"])
+@pytest.mark.parametrize(
+    ("present", "chosen"),
+    [("gfx1036 gfx1201", "gfx1201"), ("gfx1151", "gfx1151"), ("gfx942 gfx942", "gfx942")],
+)
+def test_an_integrated_gpu_counts_only_without_a_card(present, chosen, options, monkeypatch):
+    plan = " ".join(f'"-target-cpu" "{name}"' for name in present.split())
+    use_compiler(f"[ $1 = '-###' ] && echo '{plan}' >&2 && exit; echo $*; exit 1", monkeypatch)
+    flags = run("build", "a.hip", "--backend", "hip", "-o", "a.so", *options.split(), status=2)
+    named = {word for word in flags.split() if word.startswith("--offload-arch")}
+    assert named == {f"--offload-arch={chosen}"}
+
+
+def test_a_device_is_chosen_among_the_visible_ones(monkeypatch):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "3,5")
+    assert "HIP_VISIBLE_DEVICES leaves 2 visible" in refused("gate", "--device", 2)
+    Path("a.hip").write_text(
+        "#include <gemmgate/kernel.hpp>\n"
+        'GEMMGATE_KERNELS { fprintf(stderr, "on %s\\n", getenv("HIP_VISIBLE_DEVICES")); }\n'
+        'GEMMGATE_KERNEL("empty", [](const gemmgate::Call&) {});\n'
+    )
+    run("build", "a.hip", "--backend", "cpu", "-o", "a.so")
+    printed = run("gate", "--kernels", "a.so", "--device", 1, status=2)
+    assert "on 5\n" in printed
+    assert "runs on the emulator, not on a GPU" in printed

@@ -34,7 +34,7 @@ def test_a_correct_kernel_keeps_every_promise(plugin):
     for case in cases:
         assert case["verdict"] == "pass" and "hazards" not in case and "note" not in case
         # Only an unaligned launch reaches the second kernel.
-        assert case["launched"] == ["gemm<Flaw::kNone>", "pack_rows"]
+        assert case["launched"] == ["gemm<(Flaw)0>", "pack_rows"]
 
 
 def test_a_declared_alignment_replaces_the_one_that_strides_imply():

@@ -1,6 +1,7 @@
 """scripts/check-silicon, with the emulator in the place of the card."""
 
 import os
+import re
 import subprocess
 import tarfile
 from pathlib import Path
@@ -8,13 +9,11 @@ from pathlib import Path
 import pytest
 from program import BUILD, PROGRAM, ROOT
 
-HAS_GFX950 = int((BUILD / "lib/gemmgate/cpu/llvm-version").read_text()) >= 20
+HAS_GFX950 = (BUILD / "tests/emulator/test_emulator_gfx950.bin").exists()
 
-# The card runs the probes as the emulator does, and the programs that take longer are left out.
+# The card runs the probes as the emulator does, and the smoke gate is left out.
 GEMMGATE = """#!/usr/bin/env bash
 case "$*" in
-  *conformance.hip*) printf '#!/bin/sh\\ncat %s\\n' {root}/tests/emulator/conformance.txt >"$5"
-                     chmod +x "$5" ;;
   *"--backend hip") {program} "${{@:1:5}}" --backend cpu --arch {gpu} ;;
   generate*|gate*) ;;
   *) {program} "$@" ;;
@@ -23,7 +22,7 @@ esac
 
 
 def check(gpu, arithmetic):
-    Path("gemmgate").write_text(GEMMGATE.format(root=ROOT, program=PROGRAM, gpu=gpu))
+    Path("gemmgate").write_text(GEMMGATE.format(program=PROGRAM, gpu=gpu))
     Path("gemmgate").chmod(0o755)
     environment = os.environ | {"GEMMGATE": "./gemmgate", "HIPEMU_ARITHMETIC": arithmetic}
     command = [ROOT / "scripts/check-silicon", "found.tar.gz"]
@@ -36,7 +35,7 @@ def check(gpu, arithmetic):
 def test_a_card_that_agrees(gpu, arithmetic):
     done = check(gpu, arithmetic)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "76 of 76 agree" in done.stdout
+    assert re.search(r" (\d\d) of \1 agree", done.stdout)
     with tarfile.open("found.tar.gz") as archive:
         assert archive.extractfile("silicon/probes-card.txt").readline() == f"# {gpu}\n".encode()
     again = check(gpu, arithmetic)

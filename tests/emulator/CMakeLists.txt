@@ -1,10 +1,12 @@
-set(options -Wall -Wextra $<$<BOOL:${GEMMGATE_WERROR}>:-Werror>)
+# These also test the emulator's own HIP headers, so AMD's stay out.
+set(options --rocm-path=none -Wall -Wextra $<$<BOOL:${GEMMGATE_WERROR}>:-Werror>)
 
 # The fixture came from the cuda back end, so a machine with an NVIDIA GPU checks it as well.
 foreach(backend cpu cuda)
   string(TOUPPER ${backend} upper)
   if(GEMMGATE_HAVE_${upper} AND backend MATCHES "cpu|${GEMMGATE_DEFAULT_BACKEND}")
-    gemmgate_add_plugin(conformance_${backend} EXECUTABLE BACKEND ${backend} SOURCES conformance.hip)
+    gemmgate_add_plugin(conformance_${backend} EXECUTABLE BACKEND ${backend} SOURCES conformance.hip
+      COMPILE_OPTIONS --rocm-path=none)
     add_test(NAME conformance_${backend} COMMAND sh -c "\"$0\" | diff \"$1\" -"
       $<TARGET_PROPERTY:conformance_${backend},GEMMGATE_FILE>
       ${CMAKE_CURRENT_SOURCE_DIR}/conformance.txt)
@@ -45,7 +47,7 @@ emulated_test(emulator_gfx942 SANITIZE ARCH gfx942 SOURCES cdna_test.hip lane_ma
 emulated_test(emulator_gfx1100 ARCH gfx1100 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_RDNA=3)
 emulated_test(emulator_wave64 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_RDNA=4
   COMPILE_OPTIONS -mwavefrontsize64)
-if(GEMMGATE_LLVM_VERSION GREATER_EQUAL 20)
+if(NOT lacks_gfx950)
   emulated_test(emulator_gfx950 ARCH gfx950 SOURCES lane_maps_test.hip COMPILE_DEFINITIONS TEST_CDNA=4)
 endif()
 

@@ -231,9 +231,148 @@ TEST_CASE("a load to LDS needs a wait before the barrier") {
     CHECK(stage(in_assembly, true, 64).empty());
     CHECK(out.values() == tabulate(128, [](unsigned thread) { return thread ^ 64; }));
     CHECK(stage(in_assembly, false, 64) == "missing-wait");
-    // The compiler waits before a wave reads what its own builtin has loaded.
-    CHECK(stage(in_assembly, false, 1) == (in_assembly ? "missing-wait" : ""));
+    CHECK(stage(in_assembly, false, 1) == "missing-wait");
+    CHECK(out.values() == tabulate(128, [](unsigned thread) { return thread ^ 1; }));
   }
+}
+
+TEST_CASE("__syncthreads() waits for what the compiler sees, and not for assembly") {
+  const Managed<unsigned> in(128), out(128);
+  const auto stage = [&](auto fill) {
+    return kinds_found(try_kernel(1, 128, [=, in = in.get(), out = out.get()] __device__ {
+      __shared__ unsigned cells[128];
+      const unsigned own = fill(in, cells, &cells[threadIdx.x / 64 * 64]);
+      __syncthreads();
+      out[threadIdx.x] = cells[threadIdx.x ^ 64] + own;
+    }));
+  };
+  CHECK(stage([] __device__(unsigned* from, unsigned*, unsigned* first) {
+          __builtin_amdgcn_global_load_lds(from + threadIdx.x, (LdsWord*)first, 4, 0, 0);
+          return 0;
+        }).empty());
+  CHECK(stage([] __device__(unsigned* from, unsigned*, unsigned* first) {
+          asm volatile("s_mov_b32 m0, %0\n global_load_lds_dword %1, off"
+                       :
+                       : "s"(lds_offset(first)), "v"(from));
+          return 0;
+        }) == "missing-wait");
+  CHECK(stage([] __device__(unsigned*, unsigned* cells, unsigned*) {
+          asm volatile("ds_write_b32 %0, %1" : : "v"(lds_offset(&cells[threadIdx.x])), "v"(1));
+          return 0;
+        }) == "missing-wait");
+  CHECK(stage([] __device__(unsigned* from, unsigned* cells, unsigned*) {
+          cells[threadIdx.x] = 1;
+          unsigned value = 0;
+          asm volatile("global_load_dword %0, %1, off" : "=v"(value) : "v"(from));
+          return value;
+        }) == "missing-wait");
+}
+
+TEST_CASE("each part of a packed value has its own wait") {
+  const Managed<unsigned> in(2, 0x35), out(64);
+  const auto take = [&](auto use) {
+    return kinds_found(try_kernel(1, 64, [=, in = in.get(), out = out.get()] __device__ {
+      unsigned early = 0, late = 0;
+      asm volatile("global_load_dword %0, %1, off" : "=v"(early) : "v"(in));
+      asm volatile("global_load_dword %0, %1, off offset:4" : "=v"(late) : "v"(in));
+      Ints4 vector = 0;
+      std::uint64_t pair = 0;
+      if (in != out) {  // The optimizer cannot see through this.
+        vector = {static_cast<int>(late), 0, static_cast<int>(early), 0};
+        pair = std::uint64_t{early} << 32 | late;
+      }
+      asm volatile("s_waitcnt vmcnt(1)");
+      out[threadIdx.x] = use(vector, pair);
+    }));
+  };
+  CHECK(take([] __device__(Ints4 vector, std::uint64_t) { return vector[2]; }).empty());
+  CHECK(take([] __device__(Ints4, std::uint64_t pair) { return pair >> 32 >> 4 & 15; }).empty());
+  CHECK(out[0] == 3);
+  CHECK(take([] __device__(Ints4 vector, std::uint64_t) { return vector[0]; }) == "missing-wait");
+  CHECK(take([] __device__(Ints4, std::uint64_t pair) { return pair & 15; }) == "missing-wait");
+}
+
+TEST_CASE("assembly moves pairs through LDS, and its atomics can return") {
+  const Managed<int> counters(2, 50);
+  const auto results = per_thread(64, [counters = counters.get()] __device__(int lane) {
+    __shared__ int cells[128];
+    hipemu::Vector<int, 2> pair;
+    asm volatile(
+        "ds_write2st64_b32 %1, %2, %3 offset1:1\n ds_read2_b32 %0, %4 offset0:65 offset1:2\n "
+        "s_waitcnt lgkmcnt(0)"
+        : "=v"(pair)
+        : "v"(lds_offset(&cells[lane])), "v"(lane), "v"(100 + lane), "v"(lds_offset(cells)));
+    int first = 1, second = 0;
+    asm volatile(
+        "buffer_atomic_add %0, off, %2, 0 sc0\n global_atomic_add %1, %3, %4, off sc0\n s_waitcnt "
+        "vmcnt(0)"
+        : "+v"(first), "=v"(second)
+        : "s"(descriptor(counters, 4)), "v"(counters + 1), "v"(2));
+    return std::array{pair[0], pair[1], first, second};
+  });
+  CHECK(results ==
+        tabulate(64, [](int lane) { return std::array{101, 2, 50 + lane, 50 + 2 * lane}; }));
+  check_no_findings();
+}
+
+TEST_CASE("a descriptor needs a format, and may swizzle the cache but not the addresses") {
+  const Managed<int> memory(4, 7);
+  const auto load = [&](int stride, int flags) {
+    return try_kernel(1, 1, [=, memory = memory.get()] __device__ {
+      Ints4 buffer = descriptor(memory, 16);
+      buffer[1] |= stride << 16;
+      buffer[3] = flags;
+      memory[0] = buffer_load(buffer, 0, 0, 0)[3] + 1;
+    });
+  };
+  CHECK(load(0x4040, 0x20000).empty());
+  CHECK(memory[0] == 8);
+  CHECK_THAT(load(0x40, 0x20000), ContainsSubstring("raw buffers only"));
+  CHECK_THAT(load(0, 0), ContainsSubstring("no data format"));
+}
+
+TEST_CASE("offsets in LDS start at 0, and may be negative on the way") {
+  const Managed<int> count(1, 4);
+  const auto sums = per_thread(64, [count = count.get()] __device__(int lane) {
+    __shared__ unsigned cells[64];
+    cells[lane] = lane;
+    __syncthreads();
+    unsigned sum = ((LdsWord*)std::uintptr_t{lds_offset(cells) - 4 * *count})[4 + lane];
+    auto* next = (LdsWord*)std::uintptr_t{0};
+    for (int i = 0; i < *count; ++i, next += 2) sum += *next;
+    return sum;
+  });
+  CHECK(sums == tabulate(64, [](unsigned lane) { return lane + 12; }));
+}
+
+TEST_CASE("a conversion to a byte wraps, and a division by zero fails at its line") {
+  const Managed<float> value(1, 200);
+  CHECK(per_thread(1, [value = value.get()](int) {
+          return std::array<int, 3>{static_cast<signed char>(*value),
+                                    static_cast<unsigned char>(-*value),
+                                    static_cast<int>(*value * 1e9F)};
+        })[0] == std::array{-56, 56, INT_MAX});
+  const Managed<int> number(1, 0);
+  CHECK_THAT(try_kernel(1, 1, [number = number.get()] __device__ { *number = 7 / *number; }),
+             ContainsSubstring("cdna_test.hip:") && ContainsSubstring("divided by zero"));
+}
+
+TEST_CASE("loops over small arrays do not make inlined code explode") {
+  // As in Composable Kernel, each level passes an array of indices through the level below, twice.
+  const auto level = [] __device__(auto self, auto depth, std::array<int, 8> indices) {
+    std::array<int, 8> next;
+    for (int i = 0; i < 8; ++i) next[i] = indices[7 - i];
+    if constexpr (depth > 0) {
+      const std::integral_constant<int, depth - 1> below;
+      return self(self, below, self(self, below, next));
+    } else {
+      return next;
+    }
+  };
+  const auto first = per_thread(1, [=] __device__(int) {
+    return level(level, std::integral_constant<int, 16>{}, {1, 2, 3, 4, 5, 6, 7, 8})[0];
+  });
+  CHECK(first[0] == 8);
 }
 
 }  // namespace cdna

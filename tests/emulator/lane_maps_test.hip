@@ -224,12 +224,21 @@ TEST_CASE("CDNA4 converts with scales, swaps lanes, and transposes from LDS") {
         (__attribute__((address_space(3))) Shorts4*)&tiles[4 * lane]);
     const auto swapped = __builtin_amdgcn_permlane32_swap(lane, 100 + lane, false, false);
     const auto pair = __builtin_amdgcn_cvt_scalef32_pk_f32_fp4(0xF300, 5.0F, 1);
-    return std::array<int, 5>{column[3], static_cast<int>(swapped[0]), static_cast<int>(swapped[1]),
-                              static_cast<int>(pair[0]), static_cast<int>(pair[1])};
+    return std::array<int, 6>{
+        column[3],
+        static_cast<int>(swapped[0]),
+        static_cast<int>(swapped[1]),
+        static_cast<int>(pair[0]),
+        static_cast<int>(pair[1]),
+        static_cast<int>(__builtin_amdgcn_cvt_scalef32_pk_fp4_f16(0, {6, -24}, 5.0F, 1))};
   });
   CHECK(results == tabulate(64, [](int lane) {
-          return std::array<int, 5>{lane / 16 * 64 + 48 + lane % 16, lane < 32 ? lane : 68 + lane,
-                                    lane < 32 ? lane + 32 : 100 + lane, 6, -24};
+          return std::array<int, 6>{lane / 16 * 64 + 48 + lane % 16,
+                                    lane < 32 ? lane : 68 + lane,
+                                    lane < 32 ? lane + 32 : 100 + lane,
+                                    6,
+                                    -24,
+                                    0xF300};
         }));
 }
 #endif

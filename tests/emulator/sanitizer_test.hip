@@ -284,3 +284,19 @@ TEST_CASE("a deadlock is a finding too") {
   CHECK_THAT(fault, ContainsSubstring("deadlock"));
   check_found("deadlock", "nothing can end the wait");
 }
+
+TEST_CASE("on RDNA, a store does not count towards the wait for a load") {
+  const Managed<int> in(1), out(64);
+  require_no_fault(try_kernel(1, 32, [in = in.get(), out = out.get()] __device__ {
+    int value = 0;
+    asm volatile("global_load_b32 %0, %1, off" : "=v"(value) : "v"(in));
+    out[threadIdx.x] = 1;
+    asm volatile("global_store_b32 %0, %1, off\n s_wait_loadcnt 1"
+                 :
+                 : "v"(out + threadIdx.x), "v"(1));
+    out[32 + threadIdx.x] = value;
+  }));
+  const auto findings = hipemu::take_findings();
+  REQUIRE(findings.size() == 1);
+  CHECK(findings[0].kind == std::string("missing-wait"));
+}

@@ -21,7 +21,7 @@ if(TARGET bundled_cpu_sanitize)
   endforeach()
 
   set(gpus gfx90a gfx942 gfx1100)
-  if(GEMMGATE_LLVM_VERSION GREATER_EQUAL 20)
+  if(NOT lacks_gfx950)
     list(APPEND gpus gfx950)
   endif()
   foreach(gpu IN LISTS gpus)

@@ -22,5 +22,6 @@ build() {
 }
 build "$root"/kernels/*.hip -o "$scratch/bundled.so"
 build "$root/kernels/faults/faults.hip" -o "$scratch/faults.so"
+build "$root/emulator/silicon/probes.hip" --executable -o "$scratch/probes"
 build "$root/benchmarks/lds_epilogue.hip" --executable -o "$scratch/lds-epilogue"
 "$root/tests/kernels/check_amd_code.sh" "$scratch/bundled.so" "$objdump" "$readelf"

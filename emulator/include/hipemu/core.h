@@ -113,9 +113,10 @@ enum class WaveOp : std::uint32_t {
   kCall,         ///< The same, before a call that was not inlined. hipemu_return() follows it.
   kSync,         ///< Orders the lanes' memory accesses, as all the following do too.
   kGather,       ///< Shows four words of each lane to the others.
-  kIssue,        ///< A kGather that also counts a memory instruction. left[1]: its Counter.
+  kIssue,        ///< A kGather that counts an instruction. left[1]: its Counter. left[2]: it is a
+                 ///< builtin.
   kWait,         ///< left[counter]: how many instructions may stay unfinished, or kNoWait.
-  kBlockFence,   ///< Waits for all memory instructions.
+  kBlockFence,   ///< Waits for the memory instructions that the compiler knows of.
   kDeviceFence,  ///< Also publishes them to other blocks.
   kSignal,       ///< Arrives at a split barrier.
 };
@@ -208,10 +209,8 @@ HIPEMU_ENTRY void hipemu_write(const void* address, std::uint64_t bytes);
 /// These check and perform a volatile access to an integer that may be a flag.
 HIPEMU_ENTRY std::uint64_t hipemu_read_flag(void* address, unsigned bytes);
 HIPEMU_ENTRY void hipemu_write_flag(void* address, unsigned bytes, std::uint64_t value);
-/// The LDS that this lane has just written holds the data of a load that is still under way. If
-/// `compiler_waits`, the compiler knows of it, and waits before its own wave reads there.
-HIPEMU_ENTRY void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket,
-                                     unsigned compiler_waits);
+/// The LDS that this lane has just written holds the data of a load that is still under way.
+HIPEMU_ENTRY void hipemu_loading_lds(const void* address, unsigned bytes, Ticket ticket);
 /// This lane uses the result of a load that was written in assembly.
 HIPEMU_ENTRY void hipemu_use(Ticket ticket);
 }

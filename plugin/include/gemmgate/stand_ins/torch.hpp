@@ -183,7 +183,10 @@ inline Tensor empty(const IntArrayRef& sizes, TensorOptions options = {}) {
 inline Tensor zeros(const IntArrayRef& sizes, TensorOptions options = {}) {
   return empty(sizes, options).zero_();
 }
-inline Tensor empty_like(const Tensor& other) { return empty(other.sizes(), other.options()); }
+/// PyTorch would keep the order of a transposed tensor.
+inline Tensor empty_like(const Tensor& other) {
+  return empty(other.contiguous().sizes(), other.options());
+}
 inline Tensor zeros_like(const Tensor& other) { return empty_like(other).zero_(); }
 
 }  // namespace c10

@@ -1,4 +1,6 @@
+// Where a GPU's arithmetic is not the host's.
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "emulator/lower/ir.hpp"
 #include "emulator/lower/lower.hpp"
@@ -46,9 +48,33 @@ void contract(Instruction* sum) {
   replace(sum, fused(builder, factor, product->getOperand(1), rest));
 }
 
+// The GPU saturates to 32 bits, and a narrower integer takes the low ones. Bytes always go through
+// the signed conversion.
+void convert_through_word(Instruction* conversion, bool is_signed) {
+  Type* type = conversion->getType();
+  if (type->getScalarSizeInBits() >= 32) return;
+  Builder builder(conversion);
+  Value* real = conversion->getOperand(0);
+  const bool has_sign = is_signed || type->getScalarSizeInBits() <= 8;
+  Value* word = builder.CreateIntrinsic(has_sign ? Intrinsic::fptosi_sat : Intrinsic::fptoui_sat,
+                                        {type->getWithNewBitWidth(32), real->getType()}, {real});
+  replace(conversion, builder.CreateTrunc(word, type));
+}
+
+// The GPU would give some wrong number, and the host would end the process.
+void guard_division(Instruction* division) {
+  Builder builder(division);
+  Value* is_zero = builder.CreateIsNull(division->getOperand(1));
+  if (is_zero->getType()->isVectorTy()) is_zero = builder.CreateOrReduce(is_zero);
+  if (is_zero == builder.getFalse()) return;
+  builder.SetInsertPoint(SplitBlockAndInsertIfThen(is_zero, division->getIterator(), true));
+  call_runtime(builder, "hipemu_fail", builder.getVoidTy(),
+               {text_constant(*division->getModule(), "an integer is divided by zero")});
+}
+
 }  // namespace
 
-void fix_float_semantics(llvm::Module& module) {
+void fix_arithmetic(llvm::Module& module) {
   for (Instruction* instruction : all(module)) {
     const auto* call = dyn_cast<IntrinsicInst>(instruction);
     const Intrinsic::ID id = call != nullptr ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
@@ -59,6 +85,10 @@ void fix_float_semantics(llvm::Module& module) {
       Builder builder(instruction);
       replace(instruction,
               fused(builder, call->getOperand(0), call->getOperand(1), call->getOperand(2)));
+    } else if (id == Intrinsic::fptosi_sat || id == Intrinsic::fptoui_sat) {
+      convert_through_word(instruction, id == Intrinsic::fptosi_sat);
+    } else if (instruction->isIntDivRem()) {
+      guard_division(instruction);
     } else if (id == Intrinsic::canonicalize) {
       replace(instruction, call->getOperand(0));
     }
