@@ -61,13 +61,18 @@ void add_combinations(const Trace& trace, std::uint64_t path, std::vector<Featur
   const std::vector<TracedComparison>& all = trace.comparisons;
   for (std::size_t first = 0, end = 0; first < all.size(); first = end) {
     std::uint64_t hash = path;
+    int matches = 0;
     for (; end < all.size() && all[end].block == all[first].block && end < first + kMostCombined;
          ++end) {
       const std::uint64_t left = all[end].left;
       const std::uint64_t right = all[end].right;
       hash = hash_words(hash, all[end].place, left < right, left == right);
+      matches += static_cast<int>(left == right && left > 1);
     }
-    if (end > first + 1) features.push_back({hash, Feature::Kind::kCombination});
+    // Two sizes that match are a tuned shape, whether or not the compiler has left it a branch.
+    if (end > first + 1)
+      features.push_back(
+          {hash, matches > 1 ? Feature::Kind::kDetail : Feature::Kind::kCombination});
   }
 }
 

@@ -18,10 +18,15 @@ constexpr std::size_t kMostGuesses = 12'000;
 constexpr std::size_t kMostWindows = 4 << 20;  // so many that they get a mapping of their own
 constexpr std::size_t kLargestMapping = 256 << 20;
 
-// The heap, and what is mapped from the user's files and is not code.
-std::vector<std::span<const std::int32_t>> user_data() {
+struct Mappings {
+  /// The heap, and what is mapped from the user's files and is not code.
+  std::vector<std::span<const std::int32_t>> user_data;
+  std::vector<std::uint32_t> upper_halves;  ///< of the addresses of all mappings
+};
+
+Mappings read_mappings() {
   const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  std::vector<std::span<const std::int32_t>> mappings;
+  Mappings mappings;
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
     std::istringstream fields(line);
@@ -37,7 +42,8 @@ std::vector<std::span<const std::int32_t>> user_data() {
                           static_cast<const std::int32_t*>(end));
     if ((name == "[heap]" || is_users) && (access == "r--p" || access == "rw-p") &&
         words.size_bytes() <= kLargestMapping)
-      mappings.push_back(words);
+      mappings.user_data.push_back(words);
+    mappings.upper_halves.push_back(reinterpret_cast<std::uintptr_t>(begin) >> 32);
   }
   return mappings;
 }
@@ -46,8 +52,12 @@ bool is_like_a_layer(std::int64_t size) {
   return size >= 32 && size <= kLargestExtent / 2 && size % 8 == 0;
 }
 
-// Addresses change from run to run, and the plan must not. The upper half of one looks like a size.
-bool is_address(std::uint32_t low, std::uint32_t high) { return high != 0 && low > kLargestExtent; }
+// Addresses change from run to run, and the plan must not. The upper half of one looks like a size,
+// and may be left in a struct's padding when the lower half has been overwritten.
+bool is_address(const Mappings& mappings, std::uint32_t low, std::uint32_t high) {
+  return high != 0 &&
+         (low > kLargestExtent || std::ranges::binary_search(mappings.upper_halves, high));
+}
 
 }  // namespace
 
@@ -55,10 +65,11 @@ std::set<MemoryScan::Window> MemoryScan::scan() {
   mallopt(M_TRIM_THRESHOLD, -1);  // The heap must not shrink under the scan.
   std::vector<Window> windows;
   windows.reserve(kMostWindows);
-  for (const std::span<const std::int32_t> words : user_data()) {
+  const Mappings mappings = read_mappings();
+  for (const std::span<const std::int32_t> words : mappings.user_data) {
     Window last{};  // without zeros, which are the upper halves of 64-bit sizes
     for (std::size_t i = 0; i < words.size(); ++i) {
-      const std::int32_t word = is_address(words[i & ~1UL], words[i | 1]) ? -1 : words[i];
+      const std::int32_t word = is_address(mappings, words[i & ~1UL], words[i | 1]) ? -1 : words[i];
       if (word == 0) continue;
       last = {last[1], last[2], last[3], word > 0 && word <= kLargestExtent ? word : 0};
       if (is_like_a_layer(last[1]) && is_like_a_layer(last[2]) &&

@@ -60,7 +60,8 @@ emulator_variant(portable [matrix] HIPEMU_ISA=portable)
 emulator_variant(one_thread [one-thread] HIPEMU_THREADS=1)
 emulator_variant(many_compute_units [compute-units] HIPEMU_COMPUTE_UNITS=152)
 
-set(short_macros A B C K M N T TM TN BK BM BN PAD WN WM WAVE)
+# Not T, which clang's own HIP headers use.
+set(short_macros A B C K M N TM TN BK BM BN PAD WN WM WAVE)
 list(TRANSFORM short_macros REPLACE ".+" "-D\\0=1")
 add_test(NAME emulator_short_macros COMMAND gemmgate_step compile -o short_macros.o
   ${CMAKE_CURRENT_SOURCE_DIR}/short_macros.hip -- ${short_macros} ${options})

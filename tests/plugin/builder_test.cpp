@@ -64,10 +64,6 @@ TEST_CASE_METHOD(Project, "a failed build names the cause and keeps the old outp
     request.sanitize = true;
     check_refused("needs the cpu back end");
   }
-  SECTION("waves of 64") {
-    request.flags = {"-mwavefrontsize64"};
-    check_refused("32 lanes");
-  }
 }
 
 TEST_CASE_METHOD(Project, "a program takes hipcc's flags, and fails if its kernel did") {

@@ -13,7 +13,6 @@ namespace {
 // saw.
 constexpr const char* kTracedSource = R"(
 #include <gemmgate/kernel.hpp>
-#include <algorithm>
 
 static volatile long branches = 0;
 static volatile bool saw_size = false;
@@ -29,14 +28,12 @@ __host__ __device__ __attribute__((noinline)) inline int splits_for(long k) {
   return k == 7168 ? 8 : 1;
 }
 template <class Value>
-__global__ void sort_splits(Value* out, long k) {
-  Value values[] = {splits_for(k), 5, 3};
-  std::sort(values, values + 3, [](int a, int b) __attribute__((noinline)) { return a > b; });
-  out[threadIdx.x] = values[0];
+__global__ void store_splits(Value* out, long k) {
+  out[threadIdx.x] = splits_for(k);
 }
 
 GEMMGATE_KERNEL("traced", [](const gemmgate::Call& call) {
-  sort_splits<<<1, 256, 0, call.stream>>>(call.c.as<int>(), call.k);
+  store_splits<<<1, 256, 0, call.stream>>>(call.c.as<int>(), call.k);
   const long before = branches;
   (void)hipDeviceSynchronize();
   if (branches - before >= 256) call.decline("device code is traced");

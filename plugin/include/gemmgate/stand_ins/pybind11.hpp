@@ -34,10 +34,6 @@ struct object {
   object() = default;
   template <class... Values>
   object(const Values&...) {}
-  template <class Value>
-  const object& operator=(const Value&) const {  // NOLINT(misc-unconventional-assign-operator)
-    return *this;
-  }
 
   // clang-format off
   GEMMGATE_TAKES_ANYTHING(operator()) GEMMGATE_TAKES_ANYTHING(attr) GEMMGATE_TAKES_ANYTHING(doc)
@@ -69,7 +65,6 @@ struct object {
 #define GEMMGATE_KIND_OF_OBJECT(name) \
   struct name : object {              \
     using object::object;             \
-    using object::operator=;          \
   };
 #define GEMMGATE_TEMPLATE_OF_OBJECT(name) \
   template <class...>                     \
