@@ -124,15 +124,35 @@ void decode_lanes(const Operand& operand, const LaneSlot* slots, Fragment fragme
   }
 }
 
+// The four bytes of a word are successive k, which spares three lookups of their places.
+template <std::size_t kSize>
+void decode_words(const Operand& operand, const LaneSlot* slots, Fragment fragment,
+                  Matrix& matrix) {
+  const std::uint16_t* place = operand.map.places.data();
+  const float* values = operand.values.data();
+  const std::size_t words = operand.map.count / 4;
+  for (const LaneSlot& slot : std::span(slots, operand.map.lanes)) {
+    for (std::size_t i = 0; i < words; ++i, place += 4) {
+      const std::uint32_t word = (slot.*fragment)[i];
+      float* first = &matrix[*place];
+#pragma GCC unroll 4
+      for (std::size_t byte = 0; byte < 4; ++byte)
+        first[byte * kSize] = values[word >> 8 * byte & 0xFF];
+    }
+  }
+}
+
 // False if the lanes that must hold copies do not.
-bool decode_operand(const Operand& operand, const LaneSlot* slots, Fragment fragment,
+bool decode_operand(const Operand& operand, unsigned size, const LaneSlot* slots, Fragment fragment,
                     Matrix& matrix) {
   const unsigned bits = bits_of(operand.type), lanes = operand.map.lanes;
-  const auto decode = bits == 8    ? decode_lanes<8>
-                      : bits == 16 ? decode_lanes<16>
-                      : bits == 4  ? decode_lanes<4>
-                      : bits == 6  ? decode_lanes<6>
-                                   : decode_lanes<32>;
+  const auto decode = bits == 8 && size == 16   ? decode_words<16>
+                      : bits == 8 && size == 32 ? decode_words<32>
+                      : bits == 8               ? decode_lanes<8>
+                      : bits == 16              ? decode_lanes<16>
+                      : bits == 4               ? decode_lanes<4>
+                      : bits == 6               ? decode_lanes<6>
+                                                : decode_lanes<32>;
   decode(operand, slots, fragment, matrix);
   for (unsigned lane = lanes, end = wave_size(); lane < end; ++lane) {
     if (std::memcmp(slots[lane].*fragment, slots[lane % lanes].*fragment,
@@ -228,6 +248,18 @@ void update_sums(const Plan& plan, LaneSlot* slots, Update update) {
   }
 }
 
+// But for RDNA3, a lane's sums come in fours of successive rows.
+void add_in_fours(const Plan& plan, const Matrix& products, LaneSlot* slots) {
+  using Four = float __attribute__((vector_size(16), may_alias));
+  const std::uint16_t* place = plan.sums.places.data();
+  const std::size_t fours = plan.sums.count / 4;
+  for (LaneSlot& slot : std::span(slots, plan.sums.lanes)) {
+    for (std::size_t i = 0; i < fours; ++i, place += 4)
+      reinterpret_cast<Four*>(slot.accumulator)[i] +=
+          *reinterpret_cast<const Four*>(&products[*place]);
+  }
+}
+
 template <class Add>
 void update_float_sums(const MatrixOp& operation, const Plan& plan, LaneSlot* slots, Add add) {
   if (operation.sum == Element::kF32) return update_sums<float>(plan, slots, add);
@@ -245,8 +277,8 @@ const char* multiply_accumulate(const MatrixOp& operation, LaneSlot* slots) {
     return nullptr;
   }
   alignas(64) Matrix left, right, products;
-  if (!decode_operand(plan.left, slots, &LaneSlot::left, left) ||
-      !decode_operand(plan.right, slots, &LaneSlot::right, right)) {
+  if (!decode_operand(plan.left, operation.size, slots, &LaneSlot::left, left) ||
+      !decode_operand(plan.right, operation.size, slots, &LaneSlot::right, right)) {
     return "RDNA3's WMMA needs the same A and B in each 16 lanes, but they differ";
   }
   if (plan.is_modelled) {
@@ -263,6 +295,10 @@ const char* multiply_accumulate(const MatrixOp& operation, LaneSlot* slots) {
       multiply(&left[left_block(operation, block) * operand_size], &right[block * operand_size],
                size, operation.depth, &products[block * size * size]);
     }
+  }
+  if (operation.sum == Element::kF32 && target().family != Family::kRdna3) {
+    add_in_fours(plan, products, slots);
+    return nullptr;
   }
   if (operation.sum != Element::kI32) {
     update_float_sums(operation, plan, slots,

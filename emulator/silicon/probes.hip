@@ -215,8 +215,9 @@ __device__ void probe_numbers(Recorder& record) {
 #endif
 }
 
-__device__ Vector<int, 4> load_from_buffer(Vector<int, 4> descriptor, int offset, int scalar_offset,
-                                           int policy) __asm("llvm.amdgcn.raw.buffer.load.v4i32");
+extern "C" __device__ Vector<int, 4> load_from_buffer(
+    Vector<int, 4> descriptor, int offset, int scalar_offset,
+    int policy) __asm("llvm.amdgcn.raw.buffer.load.v4i32");
 
 // `memory` is far larger than the buffer, so no load can fault.
 __device__ void probe_memory(Recorder& record, const std::uint32_t* memory) {
