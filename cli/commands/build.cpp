@@ -44,6 +44,11 @@ class BuildCommand : public Command {
     try {
       build_plugin(build_);
     } catch (const std::exception& error) {
+      const bool is_compile_error = std::string_view(error.what()).starts_with("cannot compile");
+      if (is_compile_error && build_.backend == Backend::kCpu) {
+        fail("{}; --arch chooses the GPU{}", error.what(),
+             build_.torch ? "" : ", and --torch stands in for PyTorch's headers");
+      }
       if (backend_is_named || build_.backend != Backend::kCuda) throw;
       fail("{}, which this machine's GPU chose; source with AMD's builtins needs --backend cpu",
            error.what());

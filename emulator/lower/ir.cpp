@@ -79,6 +79,11 @@ CallInst* meet(Builder& builder, WaveOp operation) {
                       {builder.getInt32(static_cast<unsigned>(operation)), builder.getInt32(0)});
 }
 
+bool holds_lanes(const Instruction& instruction) {
+  const StringRef name = callee_name(&instruction);
+  return name == "hipemu_meet" || name == "hipemu_matrix" || name.starts_with("hipemu_barrier");
+}
+
 Function* library_function(llvm::Module& module, const Twine& name) {
   return module.getFunction((kLibraryPrefix + name).str());
 }

@@ -63,6 +63,8 @@ Constant* text_constant(llvm::Module& module, StringRef text);
 /// Calls a function of hipemu/core.h.
 CallInst* call_runtime(Builder& builder, StringRef name, Type* result, ArrayRef<Value*> arguments);
 CallInst* meet(Builder& builder, WaveOp operation);
+/// Whether a wave's lanes wait for each other here: a meeting, a matrix instruction or a barrier.
+bool holds_lanes(const Instruction& instruction);
 
 /// The function of emulator/library with this name, or null.
 Function* library_function(llvm::Module& module, const Twine& name);

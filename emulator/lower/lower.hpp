@@ -67,6 +67,9 @@ void lower_matrix_instructions(llvm::Module& module, const Options& options);
 /// Lowers atomics and fences, and lets other lanes run in loops that wait on volatile memory.
 void lower_synchronization(llvm::Module& module);
 
+// lockstep.cpp
+void keep_lockstep(llvm::Module& module);
+
 // reconvergence.cpp
 void number_sites(llvm::Module& module);
 

@@ -36,6 +36,8 @@ void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Op
   if (options.sanitize) {
     check_arrivals(module);
     check_accesses(module);
+  } else {
+    keep_lockstep(module);
   }
   number_sites(module);
 

@@ -99,7 +99,8 @@ struct Instance {
 Instance instance_of(const Row& row, const Options& options, Value* left, Value* right,
                      Value* sums) {
   if ((row.families & bit(options.target->family)) == 0) {
-    throw Unsupported("it is no instruction of " + std::string(options.target->name));
+    throw Unsupported("it is no instruction of " + std::string(options.target->name) +
+                      " (--arch chooses the GPU)");
   }
   MatrixOp operation = row.operation;
   for (Element* type : {&operation.left, &operation.right}) {

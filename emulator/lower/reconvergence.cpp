@@ -24,11 +24,6 @@ bool has_site(const Instruction& instruction) {
   return is_meeting(instruction) || callee_name(&instruction) == "hipemu_matrix";
 }
 
-// A matrix instruction or a barrier waits for the whole wave in any case.
-bool holds_lanes(const Instruction& instruction) {
-  return has_site(instruction) || callee_name(&instruction).starts_with("hipemu_barrier");
-}
-
 // A call that is recursive, indirect, or to another file. The lanes that reach it enter together,
 // and the runtime puts the sites inside before those of the caller.
 void enclose_calls(Function& function) {

@@ -279,7 +279,8 @@ const char* multiply_accumulate(const MatrixOp& operation, LaneSlot* slots) {
   alignas(64) Matrix left, right, products;
   if (!decode_operand(plan.left, operation.size, slots, &LaneSlot::left, left) ||
       !decode_operand(plan.right, operation.size, slots, &LaneSlot::right, right)) {
-    return "RDNA3's WMMA needs the same A and B in each 16 lanes, but they differ";
+    return "RDNA3's WMMA needs the same A and B in each 16 lanes, but they differ; --sanitize "
+           "finds a race that could cause this";
   }
   if (plan.is_modelled) {
     update_float_sums(operation, plan, slots, [&](float old, unsigned place) {

@@ -142,7 +142,9 @@ SubjectInfo Plugin::describe() const {
     return info;
   }
   if (status != GEMMGATE_OK) {
-    info.device_error = strfmt("its {} back end finds no GPU ({})", info.backend, last_message());
+    info.device_error = info.is_emulator ? last_message()
+                                         : strfmt("its {} back end finds no GPU ({})", info.backend,
+                                                  last_message());
     return info;
   }
   info.device = text(found.name);

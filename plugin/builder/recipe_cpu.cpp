@@ -151,7 +151,8 @@ class Compilation {
 
  private:
   std::string failure() const {
-    return "cannot compile " + job_.source.string() + " for the cpu back end";
+    return "cannot compile " + job_.source.string() + " for the cpu back end, as a " +
+           std::string(gpu_.target.name);
   }
   fs::path lowering() const { return request_.support_dir / "cpu/hipemu-lower"; }
 

@@ -3,6 +3,7 @@
 #include <c10/hip/HIPGuard.h>
 #include <cublas_v2.h>
 #include <cuda_bf16.h>
+#include <hip/amd_detail/amd_hip_fp8.h>
 #include <pybind11/stl.h>
 #include <torch/extension.h>
 
@@ -38,7 +39,11 @@ torch::Tensor scaled_mm(const torch::Tensor& a, const torch::Tensor& b,
         b.size(1), a.size(1), a.stride(0));
   });
   C10_CUDA_CHECK(cudaGetLastError());
-  return c;
+  return torch::stable::new_zeros(c, {c.numel(), 2}, torch::kByte)
+      .copy_(c.view({-1, 1}).view(torch::kByte))
+      .view(output)
+      .reshape(c.sizes())
+      .clone();
 }
 
 }  // namespace

@@ -176,7 +176,7 @@ def test_an_integrated_gpu_counts_only_without_a_card(present, chosen, options, 
 
 def test_a_device_is_chosen_among_the_visible_ones(monkeypatch):
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "3,5")
-    assert "HIP_VISIBLE_DEVICES leaves 2 visible" in refused("gate", "--device", 2)
+    assert "HIP_VISIBLE_DEVICES leaves 2 GPUs visible" in refused("gate", "--device", 2)
     Path("a.hip").write_text(
         "#include <gemmgate/kernel.hpp>\n"
         'GEMMGATE_KERNELS { fprintf(stderr, "on %s\\n", getenv("HIP_VISIBLE_DEVICES")); }\n'

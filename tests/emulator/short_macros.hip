@@ -9,7 +9,7 @@
 #include <gemmgate/kernel.hpp>
 
 #if defined(TM)
-static_assert(A + B + C + K + M + N + T + TM + TN + BK + BM + BN + PAD + WN + WM + WAVE == 16);
+static_assert(A + B + C + K + M + N + TM + TN + BK + BM + BN + PAD + WN + WM + WAVE == 15);
 #endif
 
 // Kernels choose their path by these.

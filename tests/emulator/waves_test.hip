@@ -120,6 +120,24 @@ TEST_CASE("a wave's lanes see each other's stores after any wave-wide operation"
   CHECK(read == tabulate(64, [](int thread) { return (thread & 32) | ((thread + 5) & 31); }));
 }
 
+TEST_CASE("a wave passes data through LDS in lockstep") {
+  const Managed<int> rounds(1, 3);
+  const auto sums = per_thread(32, [rounds = rounds.get()](int lane) {
+    __shared__ int cells[32];
+    int value = lane;
+    for (int round = 0; round < *rounds; ++round) {
+      cells[lane] = value;
+      value = cells[(lane + 1) % 32];
+    }
+    volatile int* partial = cells;
+    partial[lane] = value;
+    for (int step = 16; step > 0 && lane < step; step /= 2)
+      partial[lane] = partial[lane] + partial[lane + step];
+    return std::pair(value, int{partial[0]});
+  });
+  CHECK(sums == tabulate(32, [](int lane) { return std::pair((lane + 3) % 32, 31 * 16); }));
+}
+
 TEST_CASE("barriers count the waves that are left, and may be split") {
   const auto read = per_thread(160, [](int thread) {
     __shared__ int cells[160];

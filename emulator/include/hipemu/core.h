@@ -109,9 +109,9 @@ struct LaneView {
 
 /// What the active lanes of a wave do together. Operands are in LaneSlot::left.
 enum class WaveOp : std::uint32_t {
-  kRejoin,       ///< The end of a loop's body. It orders no memory accesses.
+  kRejoin,       ///< Lanes catch up, as at the end of a loop's body. It promises no order.
   kCall,         ///< The same, before a call that was not inlined. hipemu_return() follows it.
-  kSync,         ///< Orders the lanes' memory accesses, as all the following do too.
+  kSync,         ///< Promises an order of their memory accesses, as all the following do.
   kGather,       ///< Shows four words of each lane to the others.
   kIssue,        ///< A kGather that counts an instruction. left[1]: its Counter. left[2]: it is a
                  ///< builtin.

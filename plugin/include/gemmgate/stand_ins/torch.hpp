@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <gemmgate/stand_ins/pybind11.hpp>
 #include <gemmgate/stand_ins/torch_streams.hpp>
-#include <iostream>
 #include <numeric>
 
 // NOLINTBEGIN(readability-identifier-naming): the names are PyTorch's.
@@ -74,6 +73,7 @@ class Tensor {
   std::size_t nbytes() const { return numel() * itemsize(); }
 
   static Device device() { return {}; }
+  static Device type() { return {}; }  // The old spelling is x.type().is_cuda().
   static DeviceIndex get_device() { return 0; }
   static DeviceIndex get_device_index() { return 0; }
   static bool is_cuda() { return true; }
@@ -122,7 +122,22 @@ class Tensor {
     TORCH_CHECK(result.numel() == numel(), "A tensor of ", sizes_, " has no view of ", sizes);
     return result;
   }
+  /// The same bytes as another type, which changes the last size.
+  Tensor view(ScalarType type) const {
+    IntArrayRef sizes = sizes_;
+    sizes[place(-1)] = size(-1) * element_size() / static_cast<int64_t>(elementSize(type));
+    Tensor result(contiguous().memory_, type, sizes);
+    TORCH_CHECK(result.nbytes() == nbytes(), "A tensor of ", sizes_, " has no view as ", type);
+    return result;
+  }
+  Tensor flatten() const { return view(-1); }
   Tensor reshape(IntArrayRef sizes) const { return view(std::move(sizes)); }
+
+  Tensor new_empty(const IntArrayRef& sizes, optional<TensorOptions> options = nullopt) const;
+  Tensor new_zeros(const IntArrayRef& sizes, optional<TensorOptions> options = nullopt) const {
+    return new_empty(sizes, options).zero_();
+  }
+  Tensor clone() const { return new_empty(sizes_).copy_(*this); }
 
   const Tensor& zero_() const {
     C10_HIP_CHECK(hipMemsetAsync(contiguous().data_ptr(), 0, nbytes(), hip::current_stream));
@@ -180,6 +195,9 @@ inline Tensor empty(const IntArrayRef& sizes, TensorOptions options = {}) {
   };
   return {{data, release}, options.dtype(), sizes};
 }
+inline Tensor Tensor::new_empty(const IntArrayRef& sizes, optional<TensorOptions> options) const {
+  return empty(sizes, options.value_or(type_));
+}
 inline Tensor zeros(const IntArrayRef& sizes, TensorOptions options = {}) {
   return empty(sizes, options).zero_();
 }
@@ -207,7 +225,22 @@ using namespace c10;
 namespace accelerator {
 using c10::DeviceGuard;
 }  // namespace accelerator
+
+inline Tensor empty(const IntArrayRef& sizes, optional<ScalarType> type = nullopt,
+                    std::nullopt_t /*layout*/ = nullopt, optional<Device> = nullopt) {
+  return c10::empty(sizes, type.value_or(kFloat));
+}
+inline Tensor new_empty(const Tensor& like, const IntArrayRef& sizes,
+                        optional<ScalarType> type = nullopt) {
+  return like.new_empty(sizes, type.value_or(like.dtype()));
+}
+inline Tensor new_zeros(const Tensor& like, const IntArrayRef& sizes,
+                        optional<ScalarType> type = nullopt) {
+  return new_empty(like, sizes, type).zero_();
+}
 }  // namespace stable
+
+struct NoGradGuard {};
 
 template <class Function>
 Function wrap_pybind_function(Function function) {

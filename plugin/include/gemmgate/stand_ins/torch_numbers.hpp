@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <iostream>
 #include <limits>
 #include <sstream>
 #include <stdexcept>
@@ -227,6 +228,8 @@ class std::numeric_limits<c10::Number<Codec>> {
 #define STD_TORCH_CHECK TORCH_CHECK
 #define TORCH_CHECK_NOT_IMPLEMENTED TORCH_CHECK
 #define TORCH_INTERNAL_ASSERT TORCH_CHECK
+#define AT_ASSERTM TORCH_CHECK
+#define TORCH_WARN(...) (std::cerr << ::c10::str(__VA_ARGS__) << "\n")
 #define TORCH_CHECK_EQ(left, right) TORCH_CHECK((left) == (right), "")
 #define AT_ERROR(...) throw ::c10::Error(::c10::str(__VA_ARGS__))
 

@@ -55,6 +55,7 @@ inline thread_local hipStream_t current_stream = nullptr;
 
 inline HIPStream getCurrentHIPStream(int = 0) { return current_stream; }
 inline void setCurrentHIPStream(HIPStream stream) { current_stream = stream; }
+inline void synchronize() { C10_HIP_CHECK(hipDeviceSynchronize()); }
 inline DeviceIndex current_device() { return 0; }
 
 /// It asks each time, because the gate varies the count of compute units.

@@ -1,0 +1,4 @@
+// Some kernels include HIP's headers by their inner names.
+#pragma once
+
+#include <hip/hip_fp8.h>
