@@ -50,7 +50,8 @@ def test_pytorchs_numbers_convert_as_ml_dtypes_does():
       static_assert(std::is_same_v<decltype(Half(1) * 2), Half>);
       static_assert(std::is_same_v<decltype(Half(1) * 2.F), float>);
       for (float value; std::fread(&value, sizeof value, 1, stdin) == 1;) {
-        convert<Half, BFloat16, Float8_e4m3fn, Float8_e4m3fnuz, Float8_e5m2, Float8_e5m2fnuz>(value);
+        convert<Half, BFloat16, Float8_e4m3fn, Float8_e4m3fnuz, Float8_e5m2,
+                Float8_e5m2fnuz>(value);
       }
     }"""
     names = ["bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]

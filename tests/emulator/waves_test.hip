@@ -129,6 +129,10 @@ TEST_CASE("a wave passes data through LDS in lockstep") {
       cells[lane] = value;
       value = cells[(lane + 1) % 32];
     }
+    if (lane == 31) cells[0] = 100;
+    for (int round = 0; round < *rounds; ++round) {
+      if (lane % 2 == 0) value += cells[0] - 100;
+    }
     volatile int* partial = cells;
     partial[lane] = value;
     for (int step = 16; step > 0 && lane < step; step /= 2)
