@@ -9,7 +9,7 @@ namespace gemmgate {
 namespace {
 
 // Terms are decoded in pieces of this many, which is a multiple of every format's k_multiple.
-constexpr std::int64_t kPiece = 256;
+constexpr std::int64_t kCodesAtOnce = 256;
 
 // Without a type, it is an i32.
 double read_number(const Bytes& bytes, const NumberType* type, std::int64_t index) {
@@ -143,9 +143,9 @@ void Operands::terms(Side side, std::int64_t row, std::int64_t first_k, std::spa
   const Format& owner = format(side);
   const std::int64_t size = owner.group_size(shape.k);
   const double early_unit = owner.round != nullptr ? 1 : unit;
-  std::array<float, kPiece> codes;
-  for (std::int64_t start = 0; start < std::ssize(terms); start += kPiece) {
-    const std::int64_t count = std::min(kPiece, std::ssize(terms) - start);
+  std::array<float, kCodesAtOnce> codes;
+  for (std::int64_t start = 0; start < std::ssize(terms); start += kCodesAtOnce) {
+    const std::int64_t count = std::min(kCodesAtOnce, std::ssize(terms) - start);
     owner.packing->decode(*this, side, row, first_k + start, std::span(codes).first(count));
     for (std::int64_t i = 0, run = 0; i < count; i += run) {
       const std::int64_t k = first_k + start + i;

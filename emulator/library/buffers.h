@@ -18,7 +18,8 @@ HIPEMU_DEFINE Descriptor llvm_amdgcn_make_buffer_rsrc(void* base, std::uint16_t 
 /// The end of the offsets that are in range. On RDNA, bits 28 and 29 of the flags choose the check.
 HIPEMU_HELPER uint64_t limit_of(Descriptor buffer) {
   // With bit 30 alone, CDNA's stride only spreads the accesses over the cache.
-  const bool has_stride = buffer[1] >> 16 != 0 && !(kIsCdna && buffer[1] >> 30 == 1);
+  const bool only_spreads = kIsCdna && buffer[1] >> 30 == 1;
+  const bool has_stride = buffer[1] >> 16 != 0 && !only_spreads;
   if (has_stride || has_bit(buffer[3], 23))
     hipemu_fail("the emulator has raw buffers only, with no stride or swizzle");
   if ((buffer[3] & (kIsCdna ? 0xF << 15 : 0x7F << 12)) == 0 && buffer[2] != 0)

@@ -36,6 +36,7 @@ class Statement {
       meet(builder_, WaveOp::kDeviceFence);
     } else if (mnemonic.starts_with("s_barrier") || mnemonic == "s_sleep") {
       std::vector<Value*> arguments;
+      arguments.reserve(line.operands.size());
       for (const StringRef operand : line.operands) arguments.push_back(registers_.read(operand));
       call_library(builder_, "llvm_amdgcn_" + mnemonic, arguments);
     } else if (mnemonic.starts_with("v_mfma_") || mnemonic.starts_with("v_wmma_")) {

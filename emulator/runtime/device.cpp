@@ -44,9 +44,9 @@ hipDeviceProp_t fixed_properties() {
                            .managedMemory = 1,
                            .sharedMemPerBlockOptin = lds_bytes,
                            .maxSharedMemoryPerMultiProcessor = lds_bytes};
-  std::snprintf(known.gcnArchName, sizeof(known.gcnArchName), "%s", target().name.data());
-  std::snprintf(known.name, sizeof(known.name), "HIP emulator (%s on the CPU)",
-                target().name.data());
+  const std::string gpu(target().name);
+  std::snprintf(known.gcnArchName, sizeof(known.gcnArchName), "%s", gpu.c_str());
+  std::snprintf(known.name, sizeof(known.name), "HIP emulator (%s on the CPU)", gpu.c_str());
   return known;
 }
 

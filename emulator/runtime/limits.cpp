@@ -53,6 +53,7 @@ std::optional<Arithmetic> model_of(Family family) {
 }
 
 const Module& first_module() {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the name is a literal.
   static constexpr Module kNone = {.target = kTargets[0].name.data(), .wave_size = 32};
   return modules().empty() ? kNone : modules()[0];
 }

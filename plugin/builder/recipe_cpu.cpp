@@ -84,7 +84,6 @@ void check_clang(const fs::path& clang, const hipemu::Target& target) {
 
 // What every pass gets. Newer clangs no longer define the wave's size, which kernels still ask for.
 Command gpu_flags(const Gpu& gpu) {
-  const std::string lanes = std::to_string(gpu.wave_size);
   Command flags = {"-x",
                    "hip",
                    "--offload-arch=" + std::string(gpu.target.name),
@@ -95,7 +94,7 @@ Command gpu_flags(const Gpu& gpu) {
                    "-D__HIP_EMULATOR__",
                    "-Wno-builtin-macro-redefined"};
   for (const std::string macro : {"__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"}) {
-    append(flags, {"-U" + macro, "-D" + macro + "=" + lanes});
+    append(flags, {"-U" + macro, strfmt("-D{}={}", macro, gpu.wave_size)});
   }
   if (gpu.wave_size == 64) flags.emplace_back("-mwavefrontsize64");
   return flags;

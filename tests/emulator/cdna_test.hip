@@ -68,7 +68,7 @@ TEST_CASE("assembly with DPP sums a wave") {
     ADD("row_bcast:31");
     return sum;
   });
-  CHECK(sums[63] == 63 * 64 / 2);
+  CHECK(sums[63] == 63 * 32);
 }
 
 TEST_CASE("assembly computes, compares and selects") {
@@ -308,7 +308,7 @@ TEST_CASE("assembly moves pairs through LDS, and its atomics can return") {
         "vmcnt(0)"
         : "+v"(first), "=v"(second)
         : "s"(descriptor(counters, 4)), "v"(counters + 1), "v"(2));
-    return std::array{pair[0], pair[1], first, second};
+    return std::array<int, 4>{pair[0], pair[1], first, second};
   });
   CHECK(results ==
         tabulate(64, [](int lane) { return std::array{101, 2, 50 + lane, 50 + 2 * lane}; }));

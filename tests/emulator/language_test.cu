@@ -131,7 +131,7 @@ TEST_CASE("a multiply-add is fused, unless the source forbids it") {
     const float fused = one * one - 1;
     {
 #pragma clang fp contract(off)
-      return std::pair(fused, one * one - 1);
+      return std::make_pair(fused, one * one - 1);
     }
   });
   CHECK(results[0] == std::pair(0x1p-11F + 0x1p-24F, 0x1p-11F));

@@ -94,12 +94,12 @@ TEST_CASE("integer WMMA takes either sign for each operand", "[matrix]") {
     const Eight<char> ones = 1;
     const Eight<int> nearly_full = INT_MAX - 3;
     const hipemu::Vector<int, 2> nibbles = -1;
-    return std::array{__builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, ones, true, ones,
-                                                                       nearly_full, true)[0],
-                      __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, ones, true, ones,
-                                                                       nearly_full, false)[0],
-                      __builtin_amdgcn_wmma_i32_16x16x32_iu4_w32_gfx12(
-                          true, nibbles, false, nibbles, Eight<int>(1), false)[0]};
+    return std::array<int, 3>{__builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(
+                                  true, ones, true, ones, nearly_full, true)[0],
+                              __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(
+                                  true, ones, true, ones, nearly_full, false)[0],
+                              __builtin_amdgcn_wmma_i32_16x16x32_iu4_w32_gfx12(
+                                  true, nibbles, false, nibbles, Eight<int>(1), false)[0]};
   });
   CHECK(sums == std::vector(32, std::array{INT_MAX, INT_MIN + 12, 1 - 32 * 15}));
 }

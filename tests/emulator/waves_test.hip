@@ -23,7 +23,7 @@ TEST_CASE("diverged lanes vote apart, and together again afterwards") {
     } else if (thread % 4 == 1) {
       inside = active_lanes() + 1;
     }
-    return std::pair(inside, active_lanes());
+    return std::make_pair(inside, active_lanes());
   });
   CHECK(masks == tabulate(64, [](int thread) {
           constexpr unsigned kInside[] = {0x11111111, 0x22222223, 0, 0};
@@ -137,7 +137,7 @@ TEST_CASE("a wave passes data through LDS in lockstep") {
     partial[lane] = value;
     for (int step = 16; step > 0 && lane < step; step /= 2)
       partial[lane] = partial[lane] + partial[lane + step];
-    return std::pair(value, int{partial[0]});
+    return std::make_pair(value, int{partial[0]});
   });
   CHECK(sums == tabulate(32, [](int lane) { return std::pair((lane + 3) % 32, 31 * 16); }));
 }

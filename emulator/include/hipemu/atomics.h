@@ -36,7 +36,7 @@ namespace hipemu {
 
 /// The compiler has no atomic addition for __half, __half2 and their kin.
 template <class Target>
-HIPEMU_DEVICE Plain<Target> atomic_add(Target* target, Plain<Target> operand) {
+HIPEMU_DEVICE Plain<Target> add_atomically(Target* target, Plain<Target> operand) {
   if constexpr (std::is_class_v<Target>) {
     using Word = WordOf<Target>;
     Word old = 0;
@@ -65,10 +65,10 @@ HIPEMU_DEVICE Plain<Target> atomic_add(Target* target, Plain<Target> operand) {
   }
 #define HIPEMU_RELAXED(name, builtin) \
   HIPEMU_ATOMIC(name, builtin(target, operand, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT))
-HIPEMU_ATOMIC(atomicAdd, hipemu::atomic_add(target, operand))
-HIPEMU_ATOMIC(unsafeAtomicAdd, hipemu::atomic_add(target, operand))
-HIPEMU_ATOMIC(safeAtomicAdd, hipemu::atomic_add(target, operand))
-HIPEMU_ATOMIC(atomicAddNoRet, hipemu::atomic_add(target, operand))
+HIPEMU_ATOMIC(atomicAdd, hipemu::add_atomically(target, operand))
+HIPEMU_ATOMIC(unsafeAtomicAdd, hipemu::add_atomically(target, operand))
+HIPEMU_ATOMIC(safeAtomicAdd, hipemu::add_atomically(target, operand))
+HIPEMU_ATOMIC(atomicAddNoRet, hipemu::add_atomically(target, operand))
 HIPEMU_ATOMIC(atomicInc, __builtin_amdgcn_atomic_inc32(target, operand, __ATOMIC_RELAXED, "agent"))
 HIPEMU_ATOMIC(atomicDec, __builtin_amdgcn_atomic_dec32(target, operand, __ATOMIC_RELAXED, "agent"))
 HIPEMU_RELAXED(atomicSub, __hip_atomic_fetch_sub)
