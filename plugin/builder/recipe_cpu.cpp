@@ -165,7 +165,9 @@ class Compilation {
     Command command = clang();
     append(command, header_flags(request_));
     append(command, without_amdgpu_flags(job_.flags));
-    append(command, {"-cuid=" + id_, "-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
+    // The driver of clang 19 drops the id when it makes only the host's pass.
+    append(command, {"-cuid=" + id_, "-Xclang", "-cuid=" + id_});
+    append(command, {"-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
     return command;
   }
 

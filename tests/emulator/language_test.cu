@@ -46,7 +46,7 @@ struct Tile {
 
 template <class Value, int kCount>
 __global__ void many_arrays(int* out) {
-  __shared__ alignas(256) Value first[kCount][2], second;
+  alignas(256) __shared__ Value first[kCount][2], second;
   static __shared__ std::array<int, (kCount > 1 ? 32 : 1)> third __attribute__((aligned(16)));
   __shared__ union {
     int whole[32];
