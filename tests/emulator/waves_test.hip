@@ -199,10 +199,10 @@ TEST_CASE("a transposing load turns rows of k into WMMA's B operand") {
   const auto wrong = per_thread(32, [bytes = bytes.get(), words = words.get()](int lane) {
     const auto narrow = __builtin_bit_cast(
         std::array<std::uint8_t, 8>,
-        __builtin_amdgcn_global_load_tr_b64_v2i32(
-            (Ints2*)(bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8)));
-    const auto wide = __builtin_amdgcn_global_load_tr_b128_v8i16(
-        (Shorts8*)(words + (lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8));
+        __builtin_amdgcn_global_load_tr_b64_v2i32((__attribute__((
+            address_space(1))) Ints2*)(bytes + (lane / 8 * 4 + lane % 4) * 16 + lane / 4 % 2 * 8)));
+    const auto wide = __builtin_amdgcn_global_load_tr_b128_v8i16((__attribute__((
+        address_space(1))) Shorts8*)(words + (lane / 16 * 8 + lane % 8) * 16 + lane / 8 % 2 * 8));
     int count = 0;
     for (int j = 0; j < 8; ++j) {
       const int expected = (lane / 16 * 8 + j) * 16 + lane % 16;
