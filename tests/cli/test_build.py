@@ -179,10 +179,10 @@ def test_a_device_is_chosen_among_the_visible_ones(monkeypatch):
     assert "HIP_VISIBLE_DEVICES leaves 2 GPUs visible" in refused("gate", "--device", 2)
     Path("a.hip").write_text(
         "#include <gemmgate/kernel.hpp>\n"
-        'GEMMGATE_KERNELS { fprintf(stderr, "on %s\\n", getenv("HIP_VISIBLE_DEVICES")); }\n'
+        "#include <fstream>\n"
+        'GEMMGATE_KERNELS { std::ofstream("seen") << getenv("HIP_VISIBLE_DEVICES"); }\n'
         'GEMMGATE_KERNEL("empty", [](const gemmgate::Call&) {});\n'
     )
     run("build", "a.hip", "--backend", "cpu", "-o", "a.so")
-    printed = run("gate", "--kernels", "a.so", "--device", 1, status=2)
-    assert "on 5\n" in printed
-    assert "runs on the emulator, not on a GPU" in printed
+    assert "not on a GPU" in refused("gate", "--kernels", "a.so", "--device", 1)
+    assert Path("seen").read_text() == "5"
