@@ -160,6 +160,11 @@ std::uint64_t ShapeMap::glance(Shape shape) {
   return route_of(trace, path_of(trace));
 }
 
+std::uint64_t ShapeMap::course_at(Shape shape) {
+  const Trace& trace = run(shape);
+  return course_of(trace, path_of(trace));
+}
+
 bool ShapeMap::share_path(Shape one, Shape other) {
   const std::uint64_t path = path_of(run(one));
   return path_of(run(other)) == path;

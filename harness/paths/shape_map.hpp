@@ -57,6 +57,8 @@ class ShapeMap {
   const Visit& visit(Shape shape);
   /// The route at a shape, which is then forgotten, so that a guess leaves no mark on the plan.
   std::uint64_t glance(Shape shape);
+  /// The same for the course.
+  std::uint64_t course_at(Shape shape);
   /// Whether two shapes are on one path. They are forgotten too.
   bool share_path(Shape one, Shape other);
   /// The blocks of host code that run at a shape, sorted. It is forgotten too.

@@ -92,9 +92,11 @@ bool TableRows::add(Shape shape) {
   const bool has_hooks = !map_.blocks_at(shape).empty();
   if (has_hooks && found.own_blocks.empty() && !has_path_of_its_own(map_, shape, pinned))
     return false;
+  pinned.m = is_pinned(map_, shape, route, &Shape::m) ? shape.m : 0;
+  // Guesses vary with the heap, so one that only meets a known row must leave no mark.
+  if (rows_.contains({pinned, map_.course_at(shape)})) return false;
   // The route may be that of a first call, such as one that enlarges a buffer.
   if (map_.visit(shape).route != route) return false;
-  pinned.m = is_pinned(map_, shape, route, &Shape::m) ? shape.m : 0;
   return rows_.try_emplace({pinned, map_.visit(shape).course}, found).second;
 }
 

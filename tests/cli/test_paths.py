@@ -117,9 +117,6 @@ def test_a_few_shapes_that_need_the_device_cost_no_other_path(tmp_path):
 def test_a_plan_that_rests_on_the_launchers_memory_is_the_same_in_every_run(tmp_path):
     few = ["--vector", "*-ties-*"]
     surveys = [gate(tmp_path, "table/hash", *few)[1]["surveys"] for _ in range(4)]
-    for survey in surveys:
-        # This counts the guesses that led nowhere too, and those vary with the heap's layout.
-        del survey["table/hash"]["shapes_tried"]
     assert surveys == [surveys[0]] * 4
 
 
