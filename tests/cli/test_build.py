@@ -56,6 +56,13 @@ def test_a_foreign_architecture_is_refused(backend, variable, options, name, mon
     assert f"the {backend} back end cannot build for {name}" in line
 
 
+@pytest.mark.parametrize("backend", ["cpu", "hip", "cuda"])
+def test_only_cuda_refuses_waves_of_64(backend, monkeypatch):
+    message = attempt(backend, "", "-- --offload-arch=gfx1201 -mwavefrontsize64", monkeypatch)
+    assert ("warps have 32 lanes" in message) == (backend == "cuda")
+    assert ("flags: " in message) == (backend != "cuda")
+
+
 @pytest.mark.parametrize(
     ("backend", "variable", "options", "flag"),
     [
