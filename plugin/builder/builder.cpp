@@ -261,11 +261,17 @@ void build_plugin(const BuildRequest& request) {
   std::ranges::copy(runtime_sources(ready), std::back_inserter(linking.sources));
 
   std::atomic<std::size_t> next = 0;
+  std::vector<std::exception_ptr> errors(linking.sources.size());
   const auto compile_some = [&] {
     for (std::size_t i = 0; (i = next++) < linking.sources.size();) {
       if (is_linker_input(linking.sources[i])) continue;
       const fs::path object = scratch / (std::to_string(i) + ".o");
-      compile_for_plugin(ready, linking.sources[i], object, i >= ready.sources.size());
+      try {
+        compile_for_plugin(ready, linking.sources[i], object, i >= ready.sources.size());
+      } catch (...) {
+        errors[i] = std::current_exception();
+        return;
+      }
       linking.sources[i] = object;
     }
   };
@@ -273,6 +279,10 @@ void build_plugin(const BuildRequest& request) {
       std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, linking.sources.size()));
   for (auto& job : jobs) job = std::async(std::launch::async, compile_some);
   for (auto& job : jobs) job.get();
+  // The first source's error is reported, whichever thread was quickest.
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
   link_objects(linking);
 }
 
