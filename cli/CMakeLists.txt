@@ -4,8 +4,8 @@ gemmgate_library(parser SOURCES parser.cpp PRIVATE gemmgate_base gemmgate::cli11
 target_compile_options(gemmgate_parser PRIVATE -O0)
 
 add_executable(gemmgate_cli
-  command.cpp file_kinds.cpp main.cpp options.cpp output.cpp reporting_command.cpp
-  shared_options.cpp spelling.cpp
+  command.cpp file_kinds.cpp main.cpp new_and_delete.cpp options.cpp output.cpp
+  reporting_command.cpp shared_options.cpp spelling.cpp
   commands/audit.cpp commands/bench.cpp commands/build.cpp commands/completion.cpp commands/gate.cpp
   commands/generate.cpp commands/help.cpp commands/import.cpp commands/judge.cpp commands/list.cpp
   commands/report.cpp commands/selftest.cpp commands/shrink.cpp)

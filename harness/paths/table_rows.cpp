@@ -93,7 +93,7 @@ bool TableRows::add(Shape shape) {
   if (has_hooks && found.own_blocks.empty() && !has_path_of_its_own(map_, shape, pinned))
     return false;
   pinned.m = is_pinned(map_, shape, route, &Shape::m) ? shape.m : 0;
-  // Guesses vary with the heap, so one that only meets a known row must leave no mark.
+  // A guess that only meets a known row must leave no mark on the plan.
   if (rows_.contains({pinned, map_.course_at(shape)})) return false;
   // The route may be that of a first call, such as one that enlarges a buffer.
   if (map_.visit(shape).route != route) return false;

@@ -10,6 +10,7 @@
 
 #include "base/memory.hpp"
 #include "harness/paths/surveyor.hpp"
+#include "harness/worker/allocation_log.hpp"
 #include "harness/worker/dry_run_messages.hpp"
 #include "harness/worker/lifetime.hpp"
 #include "harness/worker/memory_scan.hpp"
@@ -150,7 +151,12 @@ void serve_dry_runs(const Plugin& plugin, const SubjectInfo& subject, std::uint6
     if (!std::exchange(has_run, true)) memory.ignore_new_data();
     runner->run(shape, trace);
   };
-  const DryRuns runs{run, [&] { return memory.find_shapes(configuration); }};
+  const auto shapes_in_memory = [&] {
+    std::vector<Shape> shapes = memory.find_shapes(configuration);
+    close_allocation_log();
+    return shapes;
+  };
+  const DryRuns runs{run, shapes_in_memory};
   for (Bytes message; receive(kSocketDescriptor, message) == Received::kMessage;) {
     const DryRunRequest request = decode_dry_run_request(message);
     DryRunReply reply;

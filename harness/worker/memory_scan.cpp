@@ -1,8 +1,6 @@
 // In the worker.
 #include "harness/worker/memory_scan.hpp"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <bit>
 #include <filesystem>
@@ -10,17 +8,18 @@
 #include <sstream>
 
 #include "base/linked_libraries.hpp"
+#include "harness/worker/allocation_log.hpp"
 
 namespace gemmgate::worker {
 namespace {
 
 constexpr std::size_t kMostGuesses = 12'000;
-constexpr std::size_t kMostWindows = 4 << 20;  // so many that they get a mapping of their own
 constexpr std::size_t kLargestMapping = 256 << 20;
 
+using Words = std::span<const std::int32_t>;
+
 struct Mappings {
-  /// The heap, and what is mapped from the user's files and is not code.
-  std::vector<std::span<const std::int32_t>> user_data;
+  std::vector<Words> user_code, user_data;  ///< mapped from the user's files
   std::vector<std::uint32_t> upper_halves;  ///< of the addresses of all mappings
 };
 
@@ -40,9 +39,8 @@ Mappings read_mappings() {
         name.find(".so") != std::string::npos && name != program && !is_system_library(name);
     const std::span words(static_cast<const std::int32_t*>(begin),
                           static_cast<const std::int32_t*>(end));
-    if ((name == "[heap]" || is_users) && (access == "r--p" || access == "rw-p") &&
-        words.size_bytes() <= kLargestMapping)
-      mappings.user_data.push_back(words);
+    if (is_users && access == "r-xp") mappings.user_code.push_back(words);
+    if (is_users && (access == "r--p" || access == "rw-p")) mappings.user_data.push_back(words);
     mappings.upper_halves.push_back(reinterpret_cast<std::uintptr_t>(begin) >> 32);
   }
   return mappings;
@@ -59,25 +57,32 @@ bool is_address(const Mappings& mappings, std::uint32_t low, std::uint32_t high)
          (low > kLargestExtent || std::ranges::binary_search(mappings.upper_halves, high));
 }
 
+void add_windows(Words words, const Mappings& mappings, std::set<MemoryScan::Window>& windows) {
+  if (words.size_bytes() > kLargestMapping) return;
+  MemoryScan::Window last{};  // without zeros, which are the upper halves of 64-bit sizes
+  for (std::size_t i = 0; i <= words.size(); ++i) {
+    const bool is_number = i < words.size() && !is_address(mappings, words[i & ~1UL], words[i | 1]);
+    const std::int32_t word = is_number ? words[i] : -1;
+    if (word == 0) continue;
+    last = {last[1], last[2], last[3], word > 0 && word <= kLargestExtent ? word : 0};
+    if (is_like_a_layer(last[1]) && is_like_a_layer(last[2])) windows.insert(last);
+  }
+}
+
 }  // namespace
 
 std::set<MemoryScan::Window> MemoryScan::scan() {
-  mallopt(M_TRIM_THRESHOLD, -1);  // The heap must not shrink under the scan.
-  std::vector<Window> windows;
-  windows.reserve(kMostWindows);
   const Mappings mappings = read_mappings();
-  for (const std::span<const std::int32_t> words : mappings.user_data) {
-    Window last{};  // without zeros, which are the upper halves of 64-bit sizes
-    for (std::size_t i = 0; i < words.size(); ++i) {
-      const std::int32_t word = is_address(mappings, words[i & ~1UL], words[i | 1]) ? -1 : words[i];
-      if (word == 0) continue;
-      last = {last[1], last[2], last[3], word > 0 && word <= kLargestExtent ? word : 0};
-      if (is_like_a_layer(last[1]) && is_like_a_layer(last[2]) &&
-          windows.size() < windows.capacity())
-        windows.push_back({-last[0], -last[1], -last[2], -last[3]});
-    }
-  }
-  return {windows.begin(), windows.end()};
+  std::set<Window> windows;
+  for (const Words words : mappings.user_data) add_windows(words, mappings, windows);
+  visit_allocations([&](std::span<const std::byte> block, const void* caller) {
+    const auto has_caller = [&](Words code) {
+      return caller >= code.data() && caller < code.data() + code.size();
+    };
+    const Words words(reinterpret_cast<const std::int32_t*>(block.data()), block.size() / 4);
+    if (std::ranges::any_of(mappings.user_code, has_caller)) add_windows(words, mappings, windows);
+  });
+  return windows;
 }
 
 MemoryScan::MemoryScan() : at_load_(scan()) {}
@@ -89,8 +94,8 @@ std::vector<Shape> MemoryScan::find_shapes(const Configuration& kernel) const {
   std::ranges::set_difference(scan(), ignored_, std::inserter(windows, windows.end()));
   std::set<Shape> shapes;
   for (const auto& [before, first, second, after] : windows) {
-    for (const std::int64_t m : {0, -before, -after}) {
-      for (const Shape shape : {Shape{m, -first, -second}, Shape{m, -second, -first}}) {
+    for (const std::int64_t m : {0, before, after}) {
+      for (const Shape shape : {Shape{m, first, second}, Shape{m, second, first}}) {
         if ((m == 0 || (kernel.m.accepts(m) && m <= 1 << 16)) && kernel.n.accepts(shape.n) &&
             kernel.k.accepts(shape.k))
           shapes.insert(shape);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/memory.hpp"
+#include "harness/worker/allocation_log.hpp"
 #include "harness/worker/dry_runner.hpp"
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/lifetime.hpp"
@@ -35,6 +36,7 @@ void send_signs_of_life(std::uint64_t (*progress)()) {
 
 Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, Timer& timer,
              LoadedLibraries& libraries) {
+  if (request.action != Action::kServeDryRuns) close_allocation_log();
   Reply reply;
   try {
     switch (request.action) {
@@ -84,6 +86,7 @@ void serve(const Path& path) {
   Greeting greeting;
   try {
     begin_worker();
+    open_allocation_log();  // A tuning table may be filled while the plug-in loads.
     greeting.subject = plugin.emplace(path).describe();
     greeting.abilities = abilities_of(plugin->device(), greeting.subject.is_emulator);
     greeting.subject.libraries = libraries.take_new();

@@ -114,9 +114,10 @@ def test_a_few_shapes_that_need_the_device_cost_no_other_path(tmp_path):
     assert "any that lie hidden in path 1" in text
 
 
-def test_a_plan_that_rests_on_the_launchers_memory_is_the_same_in_every_run(tmp_path):
+@pytest.mark.parametrize("kernel", ["table/hash", "remembers"])
+def test_a_plan_that_rests_on_the_launchers_memory_is_the_same_in_every_run(tmp_path, kernel):
     few = ["--vector", "*-ties-*"]
-    surveys = [gate(tmp_path, "table/hash", *few)[1]["surveys"] for _ in range(4)]
+    surveys = [gate(tmp_path, kernel, *few)[1]["surveys"] for _ in range(4)]
     assert surveys == [surveys[0]] * 4
 
 
