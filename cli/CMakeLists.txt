@@ -8,7 +8,7 @@ add_executable(gemmgate_cli
   reporting_command.cpp shared_options.cpp spelling.cpp
   commands/audit.cpp commands/bench.cpp commands/build.cpp commands/completion.cpp commands/gate.cpp
   commands/generate.cpp commands/help.cpp commands/import.cpp commands/judge.cpp commands/list.cpp
-  commands/report.cpp commands/selftest.cpp commands/shrink.cpp)
+  commands/mutate.cpp commands/report.cpp commands/selftest.cpp commands/shrink.cpp)
 # No time is spent in these small files, and they share large headers, so they are compiled as one.
 target_compile_options(gemmgate_cli PRIVATE -O1)
 set_target_properties(gemmgate_cli PROPERTIES

@@ -55,6 +55,7 @@ std::unique_ptr<Command> import_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> judge_command();
 std::unique_ptr<Command> list_command();
+std::unique_ptr<Command> mutate_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> selftest_command();
 std::unique_ptr<Command> shapes_command();

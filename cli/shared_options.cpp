@@ -3,12 +3,9 @@
 #include "base/error.hpp"
 
 namespace gemmgate::cli {
-namespace {
 
-constexpr std::int64_t kLongestRange = 100'000;
-
-// "1,17,32..40"; a range may also be written 32-40.
-std::vector<std::int64_t> parse_rows(const std::string& list) {
+std::vector<std::int64_t> parse_ranges(const std::string& list) {
+  constexpr std::int64_t kLongestRange = 100'000;
   const auto number = [&](std::string_view digits) {
     const std::int64_t value = parse_integer(digits).value_or(0);
     if (value < 1 || value > kMostRepeatedElements)
@@ -28,7 +25,16 @@ std::vector<std::int64_t> parse_rows(const std::string& list) {
   return rows;
 }
 
-}  // namespace
+void add_sources(Options& options, BuildRequest& build) {
+  const auto add_source = [&](const std::string& path) { build.sources.emplace_back(path); };
+  options.input("sources", "FILE", add_source, "HIP sources; compiler flags follow --")
+      .takes(Option::Count::kWordList)
+      .required();
+  options.after_dashes = &build.flags;
+  options.flag("--torch", build.torch, "Build a PyTorch extension's sources without PyTorch");
+  options.texts("--files", "GLOB", build.probed_files,
+                "The sources and headers to measure; by default all but the system's");
+}
 
 void add_kernels(Options& options, Path& plugin) {
   options.input("--kernels", "PLUGIN", plugin,
@@ -63,7 +69,7 @@ void add_replay(Options& options, Selection& selection, PluginChoice& plugin) {
   add_filter(options, selection.filters);
   options.texts("--vector", "GLOB", selection.vector_globs,
                 "Only vectors whose id matches; may be repeated");
-  const auto set_rows = [&](const std::string& list) { selection.m = parse_rows(list); };
+  const auto set_rows = [&](const std::string& list) { selection.m = parse_ranges(list); };
   options.value("--m", "LIST", set_rows, "Only these M, such as 1,17,32..40");
   options.value("--timeout", "SECONDS", real(plugin.timeout_seconds, 0.001, 1e9),
                 "The time after which a launch has hung; by default from its size");
@@ -90,7 +96,7 @@ void add_timing(Options& options, std::vector<Shape>& shapes, int& rounds) {
 
 Store row_count(std::int64_t& rows) {
   return [&rows](const std::string& text) {
-    const std::vector<std::int64_t> list = parse_rows(text);
+    const std::vector<std::int64_t> list = parse_ranges(text);
     if (list.size() > 1) fail("it takes one value here: a vector serves every smaller M too");
     rows = list[0];
   };

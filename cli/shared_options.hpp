@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.hpp"
+#include "plugin/builder/builder.hpp"
 #include "workflows/gate.hpp"
 #include "workflows/installation.hpp"
 
@@ -10,6 +11,11 @@ namespace gemmgate::cli {
 inline constexpr std::int64_t kLargestSeed = INT64_MAX - 1;
 inline constexpr std::int64_t kMostRanks = 1 << 20;
 
+/// "1,17,32..40"; a range may also be written 32-40.
+std::vector<std::int64_t> parse_ranges(const std::string& list);
+
+/// The sources to build, the flags after `--`, --torch and --files.
+void add_sources(Options& options, BuildRequest& build);
 /// --kernels, for one plug-in.
 void add_kernels(Options& options, Path& plugin);
 void add_emulated_gpu(Options& options, PluginChoice& plugin);

@@ -35,21 +35,21 @@ function(_gemmgate_gpu_runtime name settings result)
   set(${result} ${objects} PARENT_SCOPE)
 endfunction()
 
-# gemmgate_add_plugin(<target> SOURCES <file>... [BACKEND cpu|cuda|hip] [SANITIZE] [EXECUTABLE]
-#                     [OUTPUT <path>] [ARCH <name>...] [TORCH] [EXCLUDE_FROM_ALL]
+# gemmgate_add_plugin(<target> SOURCES <file>... [BACKEND cpu|cuda|hip] [SANITIZE] [COVERAGE]
+#                     [EXECUTABLE] [OUTPUT <path>] [ARCH <name>...] [TORCH] [EXCLUDE_FROM_ALL]
 #                     [INCLUDE_DIRECTORIES <dir>...] [COMPILE_DEFINITIONS <name[=value]>...]
 #                     [COMPILE_OPTIONS <flag>...] [LINK_OPTIONS <flag>...])
 #
 # The target's GEMMGATE_FILE property holds the path of what it builds.
 function(gemmgate_add_plugin target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SANITIZE;EXECUTABLE;TORCH;EXCLUDE_FROM_ALL"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SANITIZE;COVERAGE;EXECUTABLE;TORCH;EXCLUDE_FROM_ALL"
     "BACKEND;OUTPUT"
     "SOURCES;ARCH;INCLUDE_DIRECTORIES;COMPILE_DEFINITIONS;COMPILE_OPTIONS;LINK_OPTIONS")
   list(APPEND arg_SOURCES ${arg_UNPARSED_ARGUMENTS})
   if(NOT arg_SOURCES)
     message(FATAL_ERROR "gemmgate_add_plugin(${target}) has no SOURCES")
   endif()
-  if(NOT arg_BACKEND AND arg_SANITIZE)
+  if(NOT arg_BACKEND AND (arg_SANITIZE OR arg_COVERAGE))
     set(arg_BACKEND cpu)
   elseif(NOT arg_BACKEND)
     set(arg_BACKEND ${GEMMGATE_DEFAULT_BACKEND})
@@ -93,7 +93,7 @@ function(gemmgate_add_plugin target)
     string(MAKE_C_IDENTIFIER "gemmgate_runtime_${arg_BACKEND}${architectures}" runtime)
     _gemmgate_gpu_runtime(${runtime} "${settings}" objects)
   endif()
-  foreach(option sanitize executable torch)
+  foreach(option sanitize coverage executable torch)
     string(TOUPPER ${option} upper)
     if(arg_${upper})
       list(APPEND settings --${option})

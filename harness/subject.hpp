@@ -5,6 +5,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 
 #include "harness/paths/questions.hpp"
 #include "harness/results/case_result.hpp"
+#include "harness/results/code.hpp"
 #include "vectors/output_words.hpp"
 
 namespace gemmgate {
@@ -74,6 +76,9 @@ struct Conditions {
   int compute_units = 0;  ///< the count that the emulator reports; 0: its usual one
   /// In place of poison, this byte fills the output, the workspace, LDS and new device memory.
   std::optional<std::uint8_t> unwritten_byte;
+  /// Its report has all the probes that it moves, and not only what no earlier launch has.
+  bool resets_probes = false;
+  std::uint64_t mutant = 0;  ///< the `Mutant::key` of the one that is on; 0: none
 
   /// The 16 bits that fill the output and the workspace before the launch, given their poison.
   std::uint16_t output_filler(std::uint16_t poison) const {
@@ -157,6 +162,7 @@ struct LaunchReport {
   bool exited = false;
   int signal = 0;
   bool read_compute_units = false;  ///< the user's code has asked for their count, now or earlier
+  std::vector<ProbeReading> probes;
 
   /// After a fault, a GPU's context is unusable, and the next launch needs a new process.
   bool ended_its_process() const {
@@ -187,6 +193,7 @@ struct Abilities {
   bool spare_process = false;    ///< Conditions::in_spare_process
   bool compute_units = false;    ///< Conditions::compute_units
   bool unwritten_byte = false;   ///< Conditions::unwritten_byte
+  bool probes = false;           ///< Conditions::resets_probes and mutant
   /// It runs on a GPU, and can be launched from any one thread at a time, while another judges.
   bool runs_beside_judge = false;
 };
@@ -207,6 +214,13 @@ class Subject {
   virtual AskLauncher dry_runs(const Configuration& /*kernel*/, bool /*only_affordable*/) {
     return {};
   }
+
+  /// The user's code, and which of its probes the launches so far have reached. It is empty unless
+  /// the subject has probes.
+  virtual ProbedCode probed_code() { return {}; }
+  /// The same code in processes of its own, for launches that must leave no trace here. Null if
+  /// this kind of subject has none. Several threads may call it at once.
+  virtual std::unique_ptr<Subject> open_again() const { return nullptr; }
 
   /// Makes the next launch the first of its process. False if that is not possible.
   virtual bool restart(const Configuration& /*kernel*/) { return false; }

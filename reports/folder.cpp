@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "reports/coverage.hpp"
 #include "reports/ownership.hpp"
 #include "reports/tables.hpp"
 
@@ -14,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uintmax_t kLargestRefusal = 1 << 16;
 constexpr const char* kLockFile = ".gemmgate.lock";
-constexpr std::array kPages{kJunitFile, kPageFile, kSummaryFile, kBenchFile};
+constexpr std::array kPages{kJunitFile, kPageFile, kSummaryFile, kBenchFile, kCoverageFile};
 
 bool is_ours(const Path& file) { return owner_of(file) == Owner::kGemmgate; }
 
@@ -57,7 +58,7 @@ ReportFolder::ReportFolder(FolderClaim claim)
     fail("another run is writing its reports to {}; give each run a folder of its own",
          claim_.folder.string());
 
-  const std::string obstacle = find_obstacle(claim_.has_times);
+  const std::string obstacle = find_obstacle(claim_.has_times, /*has_coverage=*/false);
   if (obstacle.empty()) {
     withdraw_verdict("the run has not finished a case");
     return;
@@ -69,7 +70,8 @@ ReportFolder::ReportFolder(FolderClaim claim)
 
 void ReportFolder::write(const Report& report) const {
   make_folder(claim_.folder);
-  const std::string obstacle = find_obstacle(report.run.bench.has_value());
+  const std::string obstacle =
+      find_obstacle(report.run.bench.has_value(), report.run.coverage.has_value());
   if (!obstacle.empty()) throw Error(obstacle);
 
   // Results that are the run's input are never replaced by those of a run that stopped.
@@ -115,9 +117,11 @@ void ReportFolder::protect_inputs() const {
   }
 }
 
-std::string ReportFolder::find_obstacle(bool has_times) const {
+std::string ReportFolder::find_obstacle(bool has_times, bool has_coverage) const {
   for (const Path& file : report_files()) {
-    if ((has_times || file.filename() != kBenchFile) && owner_of(file) == Owner::kSomeoneElse)
+    const bool is_written = (has_times || file.filename() != kBenchFile) &&
+                            (has_coverage || file.filename() != kCoverageFile);
+    if (is_written && owner_of(file) == Owner::kSomeoneElse)
       return strfmt("{} is not a file that gemmgate wrote; move it, or report to another folder",
                     file.string());
   }
@@ -129,6 +133,7 @@ void ReportFolder::withdraw_verdict(const std::string& cause) const {
   const Path previous = previous_results_in(claim_.folder);
   remove_if_ours(claim_.folder / kJunitFile);
   remove_if_ours(claim_.folder / kBenchFile);
+  remove_if_ours(claim_.folder / kCoverageFile);
   try {
     // While there are previous results, no run has completed since, so they are the ones to keep.
     if (has_old_results && !holds_refusal(results_file()) && !fs::exists(previous))
@@ -159,6 +164,7 @@ void ReportFolder::write_pages(const Report& report) const {
     write_unless_foreign(claim_.folder / kBenchFile,
                          bench_data(*run.bench, run.subject.is_emulator).csv());
   }
+  if (run.coverage) write_unless_foreign(claim_.folder / kCoverageFile, lcov_report(*run.coverage));
   write_unless_foreign(claim_.folder / kJunitFile, junit_report(report));
 }
 

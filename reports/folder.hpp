@@ -42,7 +42,7 @@ class ReportFolder {
   std::vector<Path> report_files() const;
   void protect_inputs() const;
   /// Says which file of someone else's is in the way of a report. Empty if none is.
-  std::string find_obstacle(bool has_times) const;
+  std::string find_obstacle(bool has_times, bool has_coverage) const;
   void withdraw_verdict(const std::string& cause) const;
   void write_refusal(const std::string& cause) const;
   void write_pages(const Report& report) const;

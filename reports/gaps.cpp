@@ -7,6 +7,7 @@
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
 #include "harness/results/kernel_name.hpp"
+#include "reports/coverage.hpp"
 #include "reports/paths.hpp"
 
 namespace gemmgate {
@@ -166,6 +167,10 @@ Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
              counted(tally.with_output - tally.testing_values, "case")),
       cases_without_evidence(run, summary), 3);
   add("not reached: ", unreached_by_any(summary, verbose), summary.kernels.size() == 1 ? 8 : 2);
+  if (run.coverage && !run.is_shard()) {
+    lines.push_back(coverage_line(*run.coverage));
+    if (verbose) std::ranges::copy(coverage_details(*run.coverage), std::back_inserter(lines));
+  }
   return lines;
 }
 

@@ -9,7 +9,9 @@
 #include "reports/gaps.hpp"
 #include "reports/hazards.hpp"
 #include "reports/html_pictures.hpp"
+#include "reports/html_sources.hpp"
 #include "reports/markup.hpp"
+#include "reports/mutants.hpp"
 #include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
@@ -293,10 +295,13 @@ std::string html_report(const Report& report) {
   }
   if (run.audit) add("Audit", audit(*run.audit));
   if (run.bench) add("Times", bench_table(*run.bench).html() + list_of(drift_lines(*run.bench)));
+  if (run.mutants)
+    add("Mutants", list_of(score_lines(run)) + folded_table("Survivors", survivors_table(run)));
   add("Matrix", matrix(report));
   add("Trends", history(trends));
   add("Accuracy", accuracy(summary));
   add("Coverage", gaps(summary));
+  if (run.coverage) add("Source", annotated_sources(run));
   add("Provenance", provenance(run));
   return strfmt(
       R"(<!doctype html>

@@ -6,6 +6,7 @@
 #include "reports/gaps.hpp"
 #include "reports/hazards.hpp"
 #include "reports/markup.hpp"
+#include "reports/mutants.hpp"
 #include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
@@ -48,6 +49,11 @@ std::string markdown_report(const Report& report) {
                    escape_markdown(subject_line(run.subject)));
   if (!summary.verdict.problem.empty())
     text += "\n**" + escape_markdown(summary.verdict.problem) + "**\n";
+
+  if (run.mutants) {
+    text += "\n" + escape_markdown(join(score_lines(run), "; ")) + "\n" +
+            details_block("Survivors", survivors_table(run));
+  }
 
   const std::vector<const KernelSummary*> failing = summary.failing();
   for (const KernelSummary* entry :

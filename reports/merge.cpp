@@ -54,6 +54,20 @@ void add_vectors(const Run& shard, std::map<std::string, VectorRecord>& vectors)
   }
 }
 
+// A shard that stopped has no coverage, and then the whole has none.
+void add_coverage(const Run& shard, std::optional<ProbedCode>& merged) {
+  if (!shard.coverage) merged.reset();
+  if (!merged) return;
+  const auto probe_count = [](const ProbedFunction& function) { return function.probes.size(); };
+  const std::vector<ProbedFunction>& functions = shard.coverage->functions;
+  if (!std::ranges::equal(functions, merged->functions, {}, probe_count, probe_count))
+    fail("shard {} has the coverage of other code", shard.shard);
+  for (std::size_t i = 0; i < functions.size(); ++i) {
+    for (std::size_t j = 0; j < functions[i].probes.size(); ++j)
+      merged->functions[i].probes[j].reached |= functions[i].probes[j].reached;
+  }
+}
+
 // The order of a run in one piece.
 void sort_results(Run& run) {
   std::unordered_map<std::string_view, std::size_t> kernel_order;
@@ -95,6 +109,7 @@ Run merge_shards(std::vector<Run> shards, const std::vector<Path>& names) {
     merged.started = std::min(merged.started, shard.started);
     merged.seconds = std::max(merged.seconds, shard.seconds);
     merged.planned += shard.planned;
+    add_coverage(shard, merged.coverage);
     for (const std::string& warning : shard.warnings) {
       if (std::ranges::count(merged.warnings, warning) == 0) merged.warnings.push_back(warning);
     }

@@ -32,9 +32,10 @@ const Signature& signature_for(const Path& file) {
        .mark = "<header class=status"},
       {.extension = ".md",
        .openings = {"### gemmgate gate:", "### gemmgate judge:", "### gemmgate audit:",
-                    "### gemmgate bench:", "### gemmgate report:"}},
+                    "### gemmgate bench:", "### gemmgate report:", "### gemmgate mutate:"}},
       {.extension = ".xml",
        .openings = {R"(<?xml version="1.0" encoding="UTF-8"?><testsuites name="gemmgate")"}},
+      {.extension = ".lcov", .openings = {"TN:gemmgate"}},
       {.extension = ".csv", .openings = {"m,n,k,plugin,kernel,microseconds,spread,tflops,"}},
   };
   return *std::ranges::find(signatures, file.extension().string(), &Signature::extension);

@@ -9,6 +9,7 @@ inline constexpr const char* kPageFile = "index.html";
 inline constexpr const char* kSummaryFile = "summary.md";
 inline constexpr const char* kJunitFile = "junit.xml";
 inline constexpr const char* kBenchFile = "bench.csv";
+inline constexpr const char* kCoverageFile = "coverage.lcov";
 
 enum class Owner {
   kNobody,    ///< there is no such file

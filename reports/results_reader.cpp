@@ -119,6 +119,19 @@ void check_consistency(Run& run) {
   }
 }
 
+void check_places_in_code(const Run& run) {
+  const ProbedCode none;
+  const ProbedCode& code = run.coverage ? *run.coverage : none;
+  if ((run.coverage || run.mutants) && code.sources.empty()) fail("its coverage has no sources");
+  for (const ProbedFunction& function : code.functions) {
+    if (!code.sources.contains(function.file)) fail("it lacks the source of {}", function.file);
+  }
+  if (!run.mutants) return;
+  for (const MutantResult& mutant : *run.mutants) {
+    if (!code.sources.contains(mutant.file)) fail("it lacks the source of {}", mutant.file);
+  }
+}
+
 // Release 0.1.0 recorded neither why a case was skipped, except in words, nor whether zeros would
 // have passed it. They would on an `order` vector, and where an error as large as theirs passed.
 void add_missing_evidence(Run& run) {
@@ -147,10 +160,13 @@ Run read_run(const json& root, std::vector<CaseResult> cases) {
   for (const json& object : root.at("results")) run.results.push_back(read_case(object));
   if (root.contains("audit")) run.audit = root["audit"].get<AuditResults>();
   if (root.contains("bench")) run.bench = root["bench"].get<BenchResults>();
+  if (root.contains("coverage")) run.coverage = root["coverage"].get<ProbedCode>();
+  if (root.contains("mutants")) run.mutants = root["mutants"].get<std::vector<MutantResult>>();
   if (!run.never_started() && (run.command == "audit" || run.command == "bench") &&
       !root.contains(run.command))
     fail("it has no '{}'", run.command);
   check_consistency(run);
+  check_places_in_code(run);
   if (!root.contains("values_tested_elsewhere")) add_missing_evidence(run);
   mark_known_failures(run);
   return run;

@@ -81,6 +81,8 @@ std::string json_report(const Report& report) {
   root["summary"] = write_summary(report.summary);
   if (run.audit) root["audit"] = *run.audit;
   if (run.bench) root["bench"] = *run.bench;
+  if (run.coverage) root["coverage"] = *run.coverage;
+  if (run.mutants) root["mutants"] = *run.mutants;
 
   // One line for each key and for each case, so that a baseline in git has readable diffs.
   std::string text;

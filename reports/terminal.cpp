@@ -4,6 +4,7 @@
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
 #include "reports/hazards.hpp"
+#include "reports/mutants.hpp"
 #include "reports/paths.hpp"
 #include "reports/reports.hpp"
 #include "reports/tables.hpp"
@@ -69,6 +70,18 @@ std::string launches_text(const Summary& summary) {
          (table.rows.empty() ? "" : "\n" + table.text());
 }
 
+// The cases are those of the unmutated code, which have all passed.
+std::string mutants_report(const Report& report, TerminalStyle style) {
+  const Run& run = report.run;
+  std::vector<std::string> lines = gap_lines(run, report.summary, style.verbose);
+  for (const std::string& note : report.summary.notes) lines.push_back("note: " + note);
+  std::ranges::copy(score_lines(run), std::back_inserter(lines));
+  lines.back() += strfmt("; {} in {:.1f} s", counted(run.results.size(), "case"), run.seconds);
+  std::string text = printable(subject_line(run.subject)) + "\n" + survivors_text(run) + "\n";
+  for (const std::string& line : lines) text += printable(line) + "\n";
+  return text;
+}
+
 }  // namespace
 
 std::string terminal_failures(const Report& report, TerminalStyle style) {
@@ -97,6 +110,7 @@ std::string terminal_failures(const Report& report, TerminalStyle style) {
 
 std::string terminal_report(const Report& report, TerminalStyle style) {
   const auto& [run, summary, trends] = report;
+  if (run.mutants) return mutants_report(report, style);
   const std::size_t most_rows = style.verbose ? SIZE_MAX : kMostTableLines;
   std::string text = printable(subject_line(run.subject)) + "\n";
   std::vector<std::string> lines;

@@ -2,6 +2,7 @@ gemmgate_library(workflows
   SOURCES
     audit.cpp audit_compare.cpp audit_libraries.cpp audit_plan.cpp audit_side.cpp bench.cpp derive.cpp gate.cpp
     generate.cpp import.cpp inspect.cpp installation.cpp judge.cpp known_failures.cpp list.cpp
-    patterns_for.cpp planning.cpp selftest.cpp shrink.cpp timing.cpp vector_source.cpp
+    mutant_trials.cpp mutate.cpp patterns_for.cpp planning.cpp selftest.cpp shrink.cpp steering.cpp
+    timing.cpp usual_check.cpp vector_source.cpp
   PUBLIC gemmgate_generators gemmgate_harness gemmgate_reports
   PRIVATE Threads::Threads)

@@ -191,7 +191,7 @@ Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options
   Progress progress("gate", work);
   const std::vector<KnownFailure> known = entries_in_force(recorder.run());
   Replay replay(subject, options.selection.demands, known);
-  return recorder.finish([&] {
+  Run run = recorder.finish([&] {
     for_each_vector(source, vectors, [&](std::size_t index, const Judge& judge) {
       if (plan[index].cases.empty()) return;
       recorder.run().vectors.push_back(record_of(judge.vector()));
@@ -208,6 +208,9 @@ Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options
       }
     });
   });
+  // What an unfinished run has not reached says nothing.
+  if (subject.abilities().probes && run.stopped.empty()) run.coverage = subject.probed_code();
+  return run;
 }
 
 Run run_gate(Subject& subject, const GateOptions& options) {

@@ -10,6 +10,7 @@
 #include "base/parallel.hpp"
 #include "workflows/derive.hpp"
 #include "workflows/patterns_for.hpp"
+#include "workflows/steering.hpp"
 
 namespace gemmgate {
 namespace {
@@ -96,17 +97,29 @@ GatePlan plan_on_own_vectors(Subject* subject, std::vector<Configuration> kernel
   GatePlan plan;
   plan.kernels = std::move(kernels);
   std::vector<VectorRequest> all = named;
+  const BranchGoals goals = subject != nullptr ? goals_in(subject->probed_code()) : BranchGoals{};
+  std::map<std::string, std::vector<Shape>> steered_to;
   std::mutex mutex;
   const auto choose = [&](const Configuration& kernel, const FindTargets& targets) {
-    std::vector<VectorRequest> requests = selection.shapes.empty()
-                                              ? own_requests(kernel, targets(), selection)
-                                              : requests_at(selection, kernel, plan.kernels);
+    std::vector<VectorRequest> requests;
+    std::vector<Shape> found;
+    if (selection.shapes.empty()) {
+      std::vector<Target> all_targets = targets();
+      if (!goals.empty()) found = steer_to_branches(*subject, kernel, goals, all_targets);
+      for (const Shape shape : found) all_targets.push_back({shape, Target::Purpose::kBranch});
+      requests = own_requests(kernel, all_targets, selection);
+    } else {
+      requests = requests_at(selection, kernel, plan.kernels);
+    }
     requests.insert(requests.end(), named.begin(), named.end());
     const std::lock_guard lock(mutex);
+    steered_to[kernel.name] = found;
     all.insert(all.end(), requests.begin(), requests.end());
     return vectors_from(requests).vectors;
   };
   plan_configurations(subject, choose, selection.m, plan);
+  for (std::size_t i = 0; i < plan.kernels.size(); ++i)
+    plan.kernel_plans[i].survey.steered_to = steered_to[plan.kernels[i].name];
   plan.source = vectors_from(all);
   return plan;
 }

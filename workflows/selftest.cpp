@@ -12,6 +12,7 @@
 #include "reports/progress.hpp"
 #include "reports/summary.hpp"
 #include "reports/tables.hpp"
+#include "workflows/usual_check.hpp"
 
 namespace gemmgate {
 namespace {
@@ -20,7 +21,6 @@ using faults::Planted;
 
 constexpr int kMostExaminers = 8;
 constexpr double kHangSeconds = 5;
-constexpr double kUsualTolerance = 5e-3;
 constexpr double kSmallProducts = 2e6;
 
 // What else is true of a fault, and may be all that one case can show. Any other name is wrong.
@@ -36,32 +36,6 @@ constexpr std::pair<std::string_view, CauseId> kAlsoTrue[] = {
 // The catalogue is built into the plug-in too, so it holds the names of causes.
 CauseId true_cause(const Planted& planted) {
   return planted.cause.empty() ? CauseId::kNone : value_named<CauseId>(planted.cause).value();
-}
-
-// What most test programs do: Gaussian inputs at a few shapes, clean buffers, one launch, and a
-// limit on the relative error of the whole output.
-bool usual_gate_catches(Subject& subject, const Configuration& kernel) {
-  const Conditions clean{.late_inputs = false,
-                         .zeroed_guards = OperandSet().set(),
-                         .poisoned_workspace = false,
-                         .poisoned_output = false,
-                         .fresh_counters = true};
-  for (const Shape wanted : {Shape{300, 200, 640}, Shape{256, 256, 1024}}) {
-    const Shape shape{kernel.m.at_most(wanted.m), kernel.n.at_least(wanted.n),
-                      kernel.k.at_least(wanted.k)};
-    if (!kernel.accepts(shape)) continue;
-    const Vector vector = generate_vector({kernel.problem(shape), &kNormal});
-    const Judge judge(vector);
-    subject.use_weights(vector.operands);
-    for (const std::int64_t m : {kernel.m.at_least(17), shape.m}) {
-      const CaseContext context{subject, judge, kernel, claim_of(kernel, {.exact_bits = 0}), m};
-      const Trial trial = context.run({clean});
-      if (trial.report.outcome == Outcome::kDeclined) continue;
-      if (!trial.ran() || !(context.judged(trial).metrics.relative_error < kUsualTolerance))
-        return true;
-    }
-  }
-  return false;
 }
 
 // What the gate made of one configuration.
@@ -104,7 +78,7 @@ class Examiner {
     const bool may_stop_early = each.planted != nullptr && !has_vectors && !options_.full;
     each.run = may_stop_early ? gate_small_vectors_first(gated, plan) : gate(gated, plan);
     if (each.planted != nullptr)
-      each.caught_usually = usual_gate_catches(subject(false, false), *each.kernel);
+      each.caught_usually = usual_check_fails(subject(false, false), *each.kernel);
   }
 
  private:

@@ -3,8 +3,7 @@
 #include "cli/command.hpp"
 #include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
-#include "plugin/builder/builder.hpp"
-#include "workflows/installation.hpp"
+#include "cli/shared_options.hpp"
 
 namespace gemmgate::cli {
 namespace {
@@ -12,11 +11,7 @@ namespace {
 class BuildCommand : public Command {
  public:
   BuildCommand() {
-    const auto add_source = [this](const std::string& path) { build_.sources.emplace_back(path); };
-    options.input("sources", "FILE", add_source, "HIP sources; compiler flags follow --")
-        .takes(Option::Count::kWordList)
-        .required();
-    options.after_dashes = &build_.flags;
+    add_sources(options, build_);
     const auto set_backend = [this](const std::string& name) {
       build_.backend = parse_backend(normalized(name));
     };
@@ -27,9 +22,10 @@ class BuildCommand : public Command {
     options.text("--arch", "LIST", build_.architectures,
                  "Such as sm_90 or gfx1201; by default this machine's GPU");
     options.flag("--sanitize", build_.sanitize, "For `gate --sanitize`; cpu only");
+    options.flag("--coverage", coverage_,
+                 "`gate` then reports the lines and branches that no case reached; cpu only");
     options.flag("--executable", build_.executable,
                  "Build a program from sources that have their own main");
-    options.flag("--torch", build_.torch, "Build a PyTorch extension's sources without PyTorch");
     options.output(build_.output, "The plug-in").required();
     add_threads_and_verbose();
   }
@@ -38,7 +34,14 @@ class BuildCommand : public Command {
   int run() override {
     note_unused({"--threads"}, "on the compilers, which use all cores");
     const bool backend_is_named = options.given("--backend");
-    if (!backend_is_named) build_.backend = build_.sanitize ? Backend::kCpu : default_backend();
+    if (!backend_is_named)
+      build_.backend = build_.sanitize || coverage_ ? Backend::kCpu : default_backend();
+    if (coverage_) {
+      build_.probes = Probes::kCoverage;
+    } else {
+      note_unused({"--files"}, "without --coverage");
+      build_.probed_files.clear();
+    }
     build_.support_dir = Installation::of_this_program().support_folder();
     require_place_for_binary(build_.output);
     try {
@@ -59,6 +62,7 @@ class BuildCommand : public Command {
   }
 
   BuildRequest build_;
+  bool coverage_ = false;
 };
 
 }  // namespace

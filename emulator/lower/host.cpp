@@ -11,6 +11,7 @@
 
 #include "emulator/lower/ir.hpp"
 #include "emulator/lower/lower.hpp"
+#include "emulator/lower/probes.hpp"
 #include "emulator/runtime/source_lines.hpp"
 
 namespace hipemu::lower {
@@ -25,7 +26,7 @@ const char* host_processor() {
 #endif
 }
 
-LLVMTargetMachineRef host_machine() {
+LLVMTargetMachineRef host_machine(const char* processor) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
   const std::string triple = sys::getProcessTriple();
@@ -33,8 +34,8 @@ LLVMTargetMachineRef host_machine() {
   char* error = nullptr;
   if (LLVMGetTargetFromTriple(triple.c_str(), &target, &error) != 0)
     throw std::runtime_error(error);
-  return LLVMCreateTargetMachine(target, triple.c_str(), host_processor(), "",
-                                 LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
+  return LLVMCreateTargetMachine(target, triple.c_str(), processor, "", LLVMCodeGenLevelDefault,
+                                 LLVMRelocPIC, LLVMCodeModelDefault);
 }
 
 // A GPU needs no alignment, and the host's nontemporal instructions are not ordered by fences.
@@ -111,10 +112,18 @@ void warn_of_refusals(llvm::Module& module) {
   for (const std::string& warning : warnings) errs() << warning;
 }
 
+void write_object(llvm::Module& module, LLVMTargetMachineRef machine, const std::string& object) {
+  char* error = nullptr;
+  if (LLVMTargetMachineEmitToFile(machine, wrap(&module), object.c_str(), LLVMObjectFile, &error) !=
+      0) {
+    throw std::runtime_error(error);
+  }
+}
+
 }  // namespace
 
 void compile_for_host(llvm::Module& module, const Options& options, const std::string& object) {
-  LLVMTargetMachineRef machine = host_machine();
+  LLVMTargetMachineRef machine = host_machine(host_processor());
   LLVMSetTarget(wrap(&module), sys::getProcessTriple().c_str());
   LLVMSetModuleDataLayout(wrap(&module), LLVMCreateTargetDataLayout(machine));
   module.setModuleInlineAsm("");
@@ -126,11 +135,15 @@ void compile_for_host(llvm::Module& module, const Options& options, const std::s
   // Sites are numbered by now, so the optimizer is free.
   run_passes(module, "default<O2>", machine);
   if (!options.quiet) warn_of_refusals(module);
-  char* error = nullptr;
-  if (LLVMTargetMachineEmitToFile(machine, wrap(&module), object.c_str(), LLVMObjectFile, &error) !=
-      0) {
-    throw std::runtime_error(error);
-  }
+  write_object(module, machine, object);
+}
+
+// The hooks come before the probes' code, so that a dry run sees only the user's branches.
+void compile_host_pass(llvm::Module& module, Probes& probes, const std::string& object) {
+  LLVMTargetMachineRef machine = host_machine("generic");  // Each function names its own.
+  run_passes(module, "default<O2>,sancov-module", machine);
+  probes.finish();
+  write_object(module, machine, object);
 }
 
 }  // namespace hipemu::lower

@@ -2,6 +2,7 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 namespace hipemu::lower {
 namespace {
@@ -63,6 +64,22 @@ Constant* text_constant(llvm::Module& module, StringRef text) {
   Constant* letters = ConstantDataArray::getString(module.getContext(), text);
   return new GlobalVariable(module, letters->getType(), true, GlobalValue::PrivateLinkage, letters,
                             "", nullptr, GlobalValue::NotThreadLocal, 0);
+}
+
+GlobalVariable* constant_array(llvm::Module& module, ArrayRef<Constant*> records) {
+  Constant* all = ConstantStruct::getAnon(module.getContext(), records);
+  auto* variable = new GlobalVariable(module, all->getType(), true, GlobalValue::PrivateLinkage,
+                                      all, "", nullptr, GlobalValue::NotThreadLocal, 0);
+  variable->setAlignment(Align(8));
+  return variable;
+}
+
+void add_to_section(llvm::Module& module, StringRef section, ArrayRef<Constant*> records) {
+  GlobalVariable* array = constant_array(module, records);
+  array->setName("records");
+  array->setConstant(false);
+  array->setSection(section);
+  appendToUsed(module, {array});
 }
 
 CallInst* call_runtime(Builder& builder, StringRef name, Type* result, ArrayRef<Value*> arguments) {

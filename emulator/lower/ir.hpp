@@ -59,6 +59,10 @@ Value* reinterpret(Builder& builder, Value* value, Type* type);
 Value* temporary(Builder& builder, Type* type);
 
 Constant* text_constant(llvm::Module& module, StringRef text);
+/// An array of structs, for the runtime to read.
+GlobalVariable* constant_array(llvm::Module& module, ArrayRef<Constant*> records);
+/// The same in a section, where the linker puts the records of all files side by side.
+void add_to_section(llvm::Module& module, StringRef section, ArrayRef<Constant*> records);
 
 /// Calls a function of hipemu/core.h.
 CallInst* call_runtime(Builder& builder, StringRef name, Type* result, ArrayRef<Value*> arguments);

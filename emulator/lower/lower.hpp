@@ -13,6 +13,8 @@
 
 namespace hipemu::lower {
 
+class Probes;
+
 struct Options {
   const Target* target = nullptr;
   unsigned wave_size = 0;
@@ -20,6 +22,8 @@ struct Options {
   bool sanitize = false;
   bool relocatable = false;  ///< As with -fgpu-rdc, other files may use this one's symbols.
   bool quiet = false;
+  std::vector<std::string> probed_files;
+  bool mutants = false;  ///< Those files get mutants, and not the probes for outcomes.
 };
 
 /// A __shared__ variable's place in one kernel.
@@ -91,5 +95,7 @@ void add_tables(llvm::Module& module, const LdsLayouts& layouts, const Options& 
 // host.cpp
 /// Optimizes for this machine, warns of what cannot run, and writes the object file.
 void compile_for_host(llvm::Module& module, const Options& options, const std::string& object);
+/// Finishes the IR of clang's host pass, which comes here only to get probes.
+void compile_host_pass(llvm::Module& module, Probes& probes, const std::string& object);
 
 }  // namespace hipemu::lower

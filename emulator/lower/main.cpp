@@ -1,5 +1,5 @@
 // hipemu-lower: turns the LLVM IR of clang's device pass into an object file for the emulator.
-// It is the only program that links LLVM.
+// In a build with probes, it finishes the host pass too. It is the only program that links LLVM.
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LLVMContext.h>
@@ -9,6 +9,7 @@
 
 #include "emulator/lower/ir.hpp"
 #include "emulator/lower/lower.hpp"
+#include "emulator/lower/probes.hpp"
 
 namespace hipemu::lower {
 namespace {
@@ -20,10 +21,20 @@ std::unique_ptr<llvm::Module> read_module(const std::string& file, LLVMContext& 
   return module;
 }
 
+Probes add_probes(llvm::Module& module, const Options& options, bool on_device) {
+  Probes probes(module, options.probed_files, on_device);
+  probes.for_each_function([&](const std::vector<BasicBlock*>& blocks) {
+    probe_lines(probes, blocks);
+    options.mutants ? add_mutants(probes, blocks) : probe_outcomes(probes, blocks);
+  });
+  return probes;
+}
+
 void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Options& options,
            const std::string& object) {
   // Instructions become plain code, which is then inlined and checked like the source's own.
   link_library(module, std::move(library));
+  Probes probes = add_probes(module, options, /*on_device=*/true);
   translate_assembly(module, options);
   call_library(module);
   if (options.sanitize) mark_reads(module);
@@ -43,6 +54,7 @@ void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Op
 
   // What is particular to the GPU's types and memories is spelled out.
   fix_arithmetic(module);
+  probes.finish();
   const LdsLayouts layouts = place_lds(module, options);
   widen_pointers(module);
   add_tables(module, layouts, options);
@@ -54,12 +66,14 @@ void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Op
 
 int main(int count, char** words) {
   using namespace hipemu::lower;
-  const cl::opt<std::string> source(cl::Positional, cl::Required, cl::desc("<device bitcode>"));
-  const cl::opt<std::string> library(cl::Positional, cl::Required, cl::desc("<library bitcode>"));
+  const cl::opt<std::string> source(cl::Positional, cl::Required, cl::desc("<bitcode>"));
+  const cl::opt<std::string> library(cl::Positional, cl::desc("<library bitcode>"));
   const cl::opt<std::string> object("o", cl::Required), target("gpu", cl::Required),
       id("id", cl::Required);
   const cl::opt<unsigned> wave_size("wave-size", cl::Required);
   const cl::opt<bool> sanitize("sanitize"), relocatable("relocatable"), quiet("quiet");
+  const cl::opt<bool> mutants("mutants"), host_pass("host-pass");
+  const cl::list<std::string> probed_files("probe");
   cl::ParseCommandLineOptions(count, words);
   try {
     const Options options = {.target = hipemu::find_target(target),
@@ -67,7 +81,9 @@ int main(int count, char** words) {
                              .module_id = id,
                              .sanitize = sanitize,
                              .relocatable = relocatable,
-                             .quiet = quiet};
+                             .quiet = quiet,
+                             .probed_files = {probed_files.begin(), probed_files.end()},
+                             .mutants = mutants};
     if (options.target == nullptr) throw std::runtime_error("there is no such GPU as " + target);
     LLVMContext context;
     // The host's optimizer would warn of each `#pragma unroll` that it does not follow.
@@ -78,7 +94,13 @@ int main(int count, char** words) {
       errs() << "\n";
       std::exit(1);
     });
-    lower(*read_module(source, context), read_module(library, context), options, object);
+    const std::unique_ptr<llvm::Module> module = read_module(source, context);
+    if (host_pass) {
+      Probes probes = add_probes(*module, options, /*on_device=*/false);
+      compile_host_pass(*module, probes, object);
+    } else {
+      lower(*module, read_module(library, context), options, object);
+    }
     return 0;
   } catch (const std::exception& error) {
     errs() << "error: " << error.what() << "\n";

@@ -1,6 +1,5 @@
 // Writes the structs of hipemu/core.h that describe a source file to the runtime.
 #include <llvm/Demangle/Demangle.h>
-#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <cstdlib>
 
@@ -17,14 +16,7 @@ class Tables {
   Constant* text(StringRef letters) { return text_constant(module_, letters); }
   Constant* number(std::uint64_t value) { return builder_.getInt32(value); }
   static Constant* record(ArrayRef<Constant*> fields) { return ConstantStruct::getAnon(fields); }
-
-  GlobalVariable* array(ArrayRef<Constant*> records) {
-    Constant* all = ConstantStruct::getAnon(module_.getContext(), records);
-    auto* variable = new GlobalVariable(module_, all->getType(), true, GlobalValue::PrivateLinkage,
-                                        all, "", nullptr, GlobalValue::NotThreadLocal, 0);
-    variable->setAlignment(Align(8));
-    return variable;
-  }
+  Constant* array(ArrayRef<Constant*> records) { return constant_array(module_, records); }
 
   Constant* kernel(Function& function, const LdsLayout& lds) {
     const StringRef symbol = function.getName().drop_front(kDevicePrefix.size());
@@ -102,7 +94,8 @@ class Tables {
 void add_tables(llvm::Module& module, const LdsLayouts& layouts, const Options& options) {
   std::vector<GlobalObject*> named;
   for (GlobalObject& symbol : module.global_objects()) {
-    if (!symbol.isDeclaration() && !symbol.hasLocalLinkage()) named.push_back(&symbol);
+    if (!symbol.isDeclaration() && !symbol.hasLocalLinkage() && !symbol.hasAppendingLinkage())
+      named.push_back(&symbol);
   }
   Tables tables(module);
   std::vector<Constant*> kernels, variables;
@@ -121,14 +114,11 @@ void add_tables(llvm::Module& module, const LdsLayouts& layouts, const Options& 
       symbol->setVisibility(GlobalValue::HiddenVisibility);
     }
   }
-  GlobalVariable* description = tables.array({Tables::record(
-      {tables.text(options.module_id), tables.text(options.target->name), tables.array(kernels),
-       tables.array(variables), tables.number(kernels.size()), tables.number(variables.size()),
-       tables.number(options.wave_size)})});
-  description->setName("module");
-  description->setConstant(false);
-  description->setSection("hipemu_modules");
-  appendToUsed(module, {description});
+  Constant* description =
+      Tables::record({tables.text(options.module_id), tables.text(options.target->name),
+                      tables.array(kernels), tables.array(variables), tables.number(kernels.size()),
+                      tables.number(variables.size()), tables.number(options.wave_size)});
+  add_to_section(module, "hipemu_modules", {description});
 }
 
 }  // namespace hipemu::lower

@@ -3,6 +3,7 @@
 #include "emulator/runtime/kernels.hpp"
 
 #include <hipemu/control.h>
+#include <hipemu/probes.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,11 +16,15 @@
 #include "emulator/runtime/host.hpp"
 #include "emulator/runtime/reports.hpp"
 
-// The linker defines these around the section that holds every Module.
+// The linker defines these around the sections that hold every Module and ProbedFunction.
 extern "C" {
 extern const hipemu::Module kFirstModule[] __asm__("__start_hipemu_modules")
     __attribute__((weak, visibility("hidden")));
 extern const hipemu::Module kEndOfModules[] __asm__("__stop_hipemu_modules")
+    __attribute__((weak, visibility("hidden")));
+extern const hipemu::ProbedFunction kFirstProbed[] __asm__("__start_hipemu_probes")
+    __attribute__((weak, visibility("hidden")));
+extern const hipemu::ProbedFunction kEndOfProbed[] __asm__("__stop_hipemu_probes")
     __attribute__((weak, visibility("hidden")));
 }
 
@@ -73,6 +78,8 @@ typename Map::mapped_type look_up(const Map& map, const void* handle) {
 }  // namespace
 
 std::span<const Module> modules() { return {+kFirstModule, +kEndOfModules}; }
+
+std::span<const ProbedFunction> probed_functions() { return {+kFirstProbed, +kEndOfProbed}; }
 
 const Kernel* find_kernel(const void* handle) { return look_up(registry().kernels, handle); }
 

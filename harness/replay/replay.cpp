@@ -94,7 +94,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
     record_failure(result, failure->failed);
     // The figures that matter are those of the launch that went wrong, which may be a later one.
     if (failure->wrong_values) failure->wrong_values->record_in(result);
-    state.diagnoser.explain(context, *failure, result);
+    if (diagnoses_) state.diagnoser.explain(context, *failure, result);
     crash_limit_.count(result, failure->trial.report.outcome);
     state.batch_check.note_failure(context);
   } else if (kernel.batch_invariant && is_promised) {

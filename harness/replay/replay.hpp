@@ -35,6 +35,8 @@ class Replay {
   /// Later cases run on the judge's vector, which must live until the next call.
   void use(const Judge& judge);
   Replayed run(const Case& each);
+  /// From now on, a failure gets no place and no cause, which saves their launches.
+  void skip_diagnoses() { diagnoses_ = false; }
 
  private:
   /// What is remembered of a configuration from case to case.
@@ -51,6 +53,7 @@ class Replay {
   Demands demands_;
   CrashLimit crash_limit_;
   const Judge* judge_ = nullptr;
+  bool diagnoses_ = true;
   std::map<std::string, KernelState> states_;
 };
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/results/case_result.hpp"
+#include "harness/results/code.hpp"
 #include "harness/results/survey.hpp"
 
 namespace gemmgate {
@@ -28,7 +29,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DispatchPath, work, shapes, kern
                                                 declined, opaque, costly_patterns, too_costly,
                                                 costly_edges, branches)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Survey, obstacle, shapes_tried, remembers_shapes,
-                                                paths)
+                                                paths, steered_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, kind, message, kernel, file, line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CodeProbe, line, column, outcome, change, reached)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbedFunction, name, file, on_device, probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbedCode, sources, functions)
 
 }  // namespace gemmgate

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "harness/results/case_result.hpp"
+#include "harness/results/code.hpp"
 #include "harness/results/survey.hpp"
 
 namespace gemmgate {
@@ -101,7 +102,7 @@ struct AuditResults {
 };
 
 struct Run {
-  std::string command;  ///< "gate", "judge", "audit" or "bench"
+  std::string command;  ///< "gate", "judge", "audit", "bench" or "mutate"
   /// The same for all shards of a run: it covers the plug-in, the vectors and the options.
   std::string id;
   std::string gemmgate_version = GEMMGATE_VERSION;
@@ -129,6 +130,8 @@ struct Run {
   std::vector<CaseResult> results;
   std::optional<AuditResults> audit;
   std::optional<BenchResults> bench;
+  std::optional<ProbedCode> coverage;
+  std::optional<std::vector<MutantResult>> mutants;
 
   bool is_shard() const { return shards > 1; }
   /// Whether the run was refused, or was killed before its first case. `stopped` says which.

@@ -49,6 +49,8 @@ struct Survey {
   std::int64_t shapes_tried = 0;
   bool remembers_shapes = false;
   std::vector<DispatchPath> paths;  ///< path 1 comes first
+  /// Shapes that were added because they reach a branch of device code which no other did.
+  std::vector<Shape> steered_to;
 };
 
 }  // namespace gemmgate

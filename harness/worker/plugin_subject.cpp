@@ -62,6 +62,36 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
   if (!sets_variables) workers_.push_back({.process = std::move(first)});
 }
 
+PluginSubject::~PluginSubject() {
+  if (!is_silent_) return;
+  for (const Worker& each : workers_) each.process->kill();
+}
+
+std::unique_ptr<Subject> PluginSubject::open_again() const {
+  auto other = std::make_unique<PluginSubject>(program_, plugin_, timeout_seconds_);
+  if (other->info_.hash != info_.hash) fail("{} changed during the run", info_.path);
+  other->silence();
+  return other;
+}
+
+ProbedCode PluginSubject::probed_code() {
+  if (!abilities_.probes) return {};
+  worker::Greeting greeting;
+  const std::unique_ptr<WorkerProcess> process = start_for({}, 0, greeting);
+  process->send({.action = worker::Action::kDescribeCode});
+  Bytes message;
+  if (process->receive(message, {.seconds = kStartSeconds}) != Received::kMessage)
+    fail("cannot read the probes of {}", info_.path);
+  process->kill();
+  worker::Reply reply = worker::decode<worker::Reply>(message);
+  if (!reply.error.empty()) fail("cannot read the probes of {}: {}", info_.path, reply.error);
+  std::uint32_t index = 0;
+  for (ProbedFunction& function : reply.code.functions) {
+    for (CodeProbe& probe : function.probes) probe.reached |= reached_probes_.contains(index++);
+  }
+  return std::move(reply.code);
+}
+
 std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::string>& environment,
                                                     worker::Greeting& greeting) {
   auto process =
@@ -212,7 +242,10 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   add_libraries(reply.libraries);
   const bool crashed_or_hung = reply.report.ended_its_process();
   const worker::Printed printed = process.take_output();
-  log_.show(kernel.name, printed, crashed_or_hung);
+  if (!is_silent_) log_.show(kernel.name, printed, crashed_or_hung);
+  for (const auto& [index, distance] : reply.report.probes) {
+    if (distance == 0) reached_probes_.insert(index);
+  }
   if (!answered) reply.report.message += printed.last_line();
   if (crashed_or_hung) {
     process.finish();

@@ -7,6 +7,7 @@
 
 #include <list>
 #include <memory>
+#include <set>
 
 #include "base/files.hpp"
 #include "harness/subject.hpp"
@@ -19,6 +20,7 @@ class PluginSubject : public Subject {
  public:
   /// `program` is the gemmgate program. A timeout of 0 picks one from the size of each launch.
   PluginSubject(Path program, const Path& plugin, double timeout_seconds);
+  ~PluginSubject() override;
 
   const SubjectInfo& info() const override { return info_; }
   void use_weights(const Operands& operands) override { shared_.use_weights(operands); }
@@ -27,6 +29,13 @@ class PluginSubject : public Subject {
   bool restart(const Configuration& kernel) override;
   void restart_spare(const Configuration& kernel) override;
   Abilities abilities() const override { return abilities_; }
+  ProbedCode probed_code() override;
+  std::unique_ptr<Subject> open_again() const override;
+
+  void set_timeout(double seconds) { timeout_seconds_ = seconds; }
+  /// From now on, nothing that the plug-in prints is shown, and its workers are killed at the end.
+  /// This is for launches that are no part of a verdict.
+  void silence() { is_silent_ = true; }
 
   /// Keeps a launch's operands on the device, in enough copies to overflow its cache.
   void prepare_timing(const Launch& launch, int entry);
@@ -72,7 +81,9 @@ class PluginSubject : public Subject {
   worker::SharedOperands shared_;
   worker::OutputLog log_;
   std::list<Worker> workers_;  ///< the most recently used first
+  std::set<std::uint32_t> reached_probes_;
   bool timing_ = false;
+  bool is_silent_ = false;
 };
 
 }  // namespace gemmgate

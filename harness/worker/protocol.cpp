@@ -14,15 +14,15 @@ namespace gemmgate {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Damage, buffer, place, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findings, launched,
                                    counters_left_set, has_workspace, read_unwritten_flag,
-                                   read_compute_units)
+                                   read_compute_units, probes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
                                    before_unmapped, far_rows, graphs, leftovers, call_afterwards,
                                    overlapping, other_stream, empty_batch, spare_process,
-                                   compute_units, unwritten_byte, runs_beside_judge)
+                                   compute_units, unwritten_byte, probes, runs_beside_judge)
 
 namespace worker {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries, code)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject, abilities)
 
 namespace {

@@ -55,6 +55,7 @@ enum class Action {
   kPrepareTiming,  ///< keep these operands on the device, as timing entry number `entry`
   kTime,
   kDropTimings,
+  kDescribeCode,
   kServeDryRuns,  ///< from now on, with the messages of dry_run_messages.hpp
 };
 
@@ -85,6 +86,7 @@ struct Reply {
   LaunchReport report;
   double microseconds = 0;
   std::vector<Library> libraries;  ///< those that this request has loaded
+  ProbedCode code;
 };
 
 /// The worker's first message.

@@ -10,6 +10,7 @@
 
 #include "base/memory.hpp"
 #include "harness/worker/allocation_log.hpp"
+#include "harness/worker/code_probes.hpp"
 #include "harness/worker/dry_runner.hpp"
 #include "harness/worker/launcher.hpp"
 #include "harness/worker/lifetime.hpp"
@@ -35,7 +36,7 @@ void send_signs_of_life(std::uint64_t (*progress)()) {
 }
 
 Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, Timer& timer,
-             LoadedLibraries& libraries) {
+             CodeProbes& probes, LoadedLibraries& libraries) {
   if (request.action != Action::kServeDryRuns) close_allocation_log();
   Reply reply;
   try {
@@ -44,7 +45,9 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
         plugin.start_device();
         break;
       case Action::kLaunch:
+        probes.prepare(request.conditions);
         reply.report = launcher.launch(request);
+        reply.report.probes = probes.take_readings();
         reply.libraries = libraries.take_new();
         break;
       case Action::kPrepareTiming:
@@ -55,6 +58,9 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
         break;
       case Action::kDropTimings:
         timer.drop();
+        break;
+      case Action::kDescribeCode:
+        reply.code = describe_code(plugin.device());
         break;
       case Action::kServeDryRuns:
         serve_dry_runs(plugin, plugin.describe(), request.kernel, send_to_parent);
@@ -73,8 +79,10 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
   HostOperands host(plugin);
   Launcher launcher(plugin, host);
   Timer timer(plugin, host, subject.is_emulator ? 0 : subject.cache_bytes);
+  CodeProbes probes(plugin.device());
   for (Bytes message; receive(kSocketDescriptor, message) == Received::kMessage;)
-    send_to_parent(encode(answer(decode<Request>(message), plugin, launcher, timer, libraries)));
+    send_to_parent(
+        encode(answer(decode<Request>(message), plugin, launcher, timer, probes, libraries)));
   end_worker();
 }
 
@@ -89,6 +97,7 @@ void serve(const Path& path) {
     open_allocation_log();  // A tuning table may be filled while the plug-in loads.
     greeting.subject = plugin.emplace(path).describe();
     greeting.abilities = abilities_of(plugin->device(), greeting.subject.is_emulator);
+    greeting.abilities.probes = !CodeProbes(plugin->device()).empty();
     greeting.subject.libraries = libraries.take_new();
     if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);
   } catch (const std::exception& error) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <future>
+#include <ranges>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -33,6 +34,10 @@ BuildRequest resolved(BuildRequest request) {
   if (request.sanitize && request.backend != Backend::kCpu) {
     throw std::runtime_error("--sanitize needs the cpu back end");
   }
+  if (request.probes != Probes::kNone && request.backend != Backend::kCpu)
+    throw std::runtime_error("--coverage needs the cpu back end");
+  if (request.probes != Probes::kNone && request.executable)
+    throw std::runtime_error("--coverage needs a plug-in, because it is `gate` that reports it");
   if (!fs::exists(request.support_dir / "include/gemmgate/kernel.hpp")) {
     throw std::runtime_error("gemmgate's headers are missing from " + request.support_dir.string());
   }
@@ -107,14 +112,26 @@ void check_paths(const BuildRequest& request) {
 }
 
 // Compiles one source of build_plugin, and checks the output against the headers that it read.
-void compile_for_plugin(const BuildRequest& request, const fs::path& source, const fs::path& object,
-                        bool is_runtime) {
+// Returns those files.
+std::vector<fs::path> compile_for_plugin(const BuildRequest& request, const fs::path& source,
+                                         const fs::path& object, bool is_runtime) {
   // A compiler writes one depfile, so the user's is read if there is one.
   const auto option = std::ranges::find(request.flags, "-MF");
   const bool has_depfile = !is_runtime && request.flags.end() - option >= 2;
   const fs::path depfile = has_depfile ? option[1] : object.string() + ".d";
   compile_source(request, source, object, has_depfile ? "" : depfile, is_runtime);
-  for (const fs::path& input : listed_inputs(depfile)) protect_input(input, request.output);
+  std::vector<fs::path> inputs = listed_inputs(depfile);
+  for (const fs::path& input : inputs) protect_input(input, request.output);
+  return inputs;
+}
+
+void require_probed_files(const BuildRequest& request,
+                          const std::vector<std::vector<fs::path>>& inputs) {
+  for (const std::string& glob : request.probed_files) {
+    const auto matches = [&](const fs::path& file) { return names_file(glob, file); };
+    if (std::ranges::none_of(inputs | std::views::join, matches))
+      throw std::runtime_error("no source or header of this build matches --files " + glob);
+  }
 }
 
 }  // namespace
@@ -262,12 +279,14 @@ void build_plugin(const BuildRequest& request) {
 
   std::atomic<std::size_t> next = 0;
   std::vector<std::exception_ptr> errors(linking.sources.size());
+  std::vector<std::vector<fs::path>> inputs(linking.sources.size());
   const auto compile_some = [&] {
     for (std::size_t i = 0; (i = next++) < linking.sources.size();) {
       if (is_linker_input(linking.sources[i])) continue;
       const fs::path object = scratch / (std::to_string(i) + ".o");
       try {
-        compile_for_plugin(ready, linking.sources[i], object, i >= ready.sources.size());
+        inputs[i] =
+            compile_for_plugin(ready, linking.sources[i], object, i >= ready.sources.size());
       } catch (...) {
         errors[i] = std::current_exception();
         return;
@@ -283,6 +302,7 @@ void build_plugin(const BuildRequest& request) {
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
+  require_probed_files(ready, inputs);
   link_objects(linking);
 }
 

@@ -22,11 +22,17 @@ Backend default_backend();
 /// `named`, or what GEMMGATE_CLANG, GEMMGATE_NVCC or GEMMGATE_HIPCC names, or the usual one.
 std::filesystem::path find_compiler(Backend backend, const std::filesystem::path& named = {});
 
+/// What the emulator's back end can add to the user's code.
+enum class Probes { kNone, kCoverage, kMutants };
+
 struct BuildRequest {
   std::vector<std::filesystem::path> sources;  ///< HIP or C++; objects and libraries are linked.
   std::filesystem::path output;
   Backend backend = Backend::kCpu;
   bool sanitize = false;
+  Probes probes = Probes::kNone;
+  /// Globs for the files that get them. Without any, those are all but the system's headers.
+  std::vector<std::string> probed_files;
   bool executable = false;            ///< The sources have their own main.
   bool torch = false;                 ///< PyTorch's headers are replaced by stand-ins.
   std::vector<std::string> flags;     ///< The user's, for compiling and linking.

@@ -28,6 +28,12 @@ std::vector<std::string> names_in(std::string_view line) {
 
 }  // namespace
 
+bool names_file(const std::string& glob, const fs::path& file) {
+  const fs::path whole = fs::absolute(file).lexically_normal();
+  return matches_glob(fs::absolute(glob).lexically_normal(), whole) ||
+         matches_glob("*/" + glob, whole);
+}
+
 void protect_input(const fs::path& input, const fs::path& output) {
   std::error_code absent;
   if (fs::equivalent(input, output, absent))

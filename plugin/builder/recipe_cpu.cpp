@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
+#include "plugin/builder/inputs.hpp"
 #include "plugin/builder/recipe.hpp"
 
 namespace gemmgate::building {
@@ -144,6 +145,7 @@ class Compilation {
       std::fputs(result.output.c_str(), stderr);
       throw Error(failure());
     }
+    if (has_probes()) add_host_probes();
     run({"ld", "-r", scratch_ / "host.o", scratch_ / "device.o", "-o", job_.object}, failure());
     if (!job_.depfile.empty()) write_depfile();
   }
@@ -153,7 +155,8 @@ class Compilation {
     return "cannot compile " + job_.source.string() + " for the cpu back end, as a " +
            std::string(gpu_.target.name);
   }
-  fs::path lowering() const { return request_.support_dir / "cpu/hipemu-lower"; }
+
+  bool has_probes() const { return request_.probes != Probes::kNone; }
 
   Command clang() const {
     Command command = {request_.compiler, "-O2", "-Qunused-arguments"};
@@ -167,18 +170,57 @@ class Compilation {
     append(command, without_amdgpu_flags(job_.flags));
     // The driver of clang 19 drops the id when it makes only the host's pass.
     append(command, {"-cuid=" + id_, "-Xclang", "-cuid=" + id_});
+    if (has_probes()) command.emplace_back("-fno-discard-value-names");
+    // Where a mutant leaves a variable unset, the optimizer would be free to set it all the same.
+    if (request_.probes == Probes::kMutants)
+      command.emplace_back("-ftrivial-auto-var-init=pattern");
     append(command, {"-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
     return command;
   }
 
   // The driver would write a depfile only for the host pass.
-  Command outputs(const std::string& name) const {
+  Command outputs(const std::string& name, bool with_system_headers = true) const {
     Command flags = {"-o", scratch_ / name};
-    for (const std::string& flag : Command{"-dependency-file", scratch_ / (name + ".d"), "-MT",
-                                           job_.object, "-sys-header-deps"}) {
+    for (const std::string& flag :
+         Command{"-dependency-file", scratch_ / (name + ".d"), "-MT", job_.object}) {
       append(flags, {"-Xclang", flag});
     }
+    if (with_system_headers) append(flags, {"-Xclang", "-sys-header-deps"});
     return flags;
+  }
+
+  // Only the compiler knows which headers are the system's, so it is asked for the others.
+  std::vector<fs::path> probed_files(const std::string& pass) const {
+    const std::vector<std::string>& globs = request_.probed_files;
+    Command command = clang_for_source();
+    append(command, {pass, "--no-gpu-bundle-output", "-w", "-E"});
+    append(command, outputs("probed.i", /*with_system_headers=*/!globs.empty()));
+    run(command, failure());
+    std::vector<fs::path> files = listed_inputs(scratch_ / "probed.i.d");
+    std::erase_if(files, [&](const fs::path& file) {
+      const auto matches = [&](const std::string& glob) { return names_file(glob, file); };
+      return !globs.empty() && std::ranges::none_of(globs, matches);
+    });
+    return files;
+  }
+
+  Command lowering(const std::string& pass) const {
+    Command command = {request_.support_dir / "cpu/hipemu-lower",
+                       "--gpu=" + std::string(gpu_.target.name),
+                       "--wave-size=" + std::to_string(gpu_.wave_size), "--id=" + id_};
+    if (!has_probes()) return command;
+    if (request_.probes == Probes::kMutants) command.emplace_back("--mutants");
+    for (const fs::path& file : probed_files(pass)) command.push_back("--probe=" + file.string());
+    return command;
+  }
+
+  // The host pass has left IR. This also adds the dry run's hooks, as clang would have.
+  void add_host_probes() const {
+    Command lower = lowering("--offload-host-only");
+    append(lower, {"--host-pass", scratch_ / "host.o", "-o", scratch_ / "host.o",
+                   "-sanitizer-coverage-level=3", "-sanitizer-coverage-trace-pc",
+                   "-sanitizer-coverage-trace-compares", "-sanitizer-coverage-prune-blocks=0"});
+    run(lower, failure());
   }
 
   FinishedProcess host_pass() const {
@@ -187,8 +229,11 @@ class Compilation {
     append(command, {"--offload-host-only", "-c", "-fPIC", "-fvisibility=hidden", "-Xclang",
                      "-fcuda-include-gpubinary", "-Xclang", scratch_ / "id"});
     // A dry run follows a launcher's branches and comparisons. See plugin/runtime/dry_run.cpp.
-    if (job_.is_traced())
+    if (has_probes()) {
+      append(command, {"-emit-llvm", "-Xclang", "-disable-llvm-passes"});
+    } else if (job_.is_traced()) {
       append(command, {"-Xarch_host", "-fsanitize-coverage=trace-pc,trace-cmp,no-prune"});
+    }
     // Without a depfile of the job's, the user's flags may ask for one.
     append(command, job_.depfile.empty() ? Command{"-o", scratch_ / "host.o"} : outputs("host.o"));
     return run_quietly(command);
@@ -208,14 +253,8 @@ class Compilation {
     append(library, outputs("library.bc"));
     run(library, failure());
 
-    Command lower = {lowering(),
-                     scratch_ / "device.bc",
-                     scratch_ / "library.bc",
-                     "-o",
-                     scratch_ / "device.o",
-                     "--gpu=" + std::string(gpu_.target.name),
-                     "--wave-size=" + std::to_string(gpu_.wave_size),
-                     "--id=" + id_};
+    Command lower = lowering("--offload-device-only");
+    append(lower, {scratch_ / "device.bc", scratch_ / "library.bc", "-o", scratch_ / "device.o"});
     if (request_.sanitize) lower.emplace_back("--sanitize");
     if (has_flag(job_.flags, "-fgpu-rdc")) lower.emplace_back("--relocatable");
     if (has_flag(job_.flags, "-w") || has_flag(job_.flags, "-Wno-attribute-warning"))

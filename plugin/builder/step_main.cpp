@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: gemmgate-step (compile|compile-runtime|link|build|print-flags) [--backend NAME] "
-    "[--sanitize] [--executable] [--torch] [--compiler PATH] [--arch LIST] [--or-default-arch] "
+    "[--sanitize] [--coverage] [--executable] [--torch] [--compiler PATH] [--arch LIST] "
+    "[--or-default-arch] "
     "[--depfile PATH] [-o OUTPUT] FILE... [-- FLAGS]";
 
 void run_step(std::span<char*> words) {
@@ -31,6 +32,8 @@ void run_step(std::span<char*> words) {
       request.backend = gemmgate::parse_backend(value());
     } else if (word == "--sanitize") {
       request.sanitize = true;
+    } else if (word == "--coverage") {
+      request.probes = gemmgate::Probes::kCoverage;
     } else if (word == "--executable") {
       request.executable = true;
     } else if (word == "--torch") {

@@ -1,6 +1,7 @@
 // The device operations on the emulator. Fills and searches are host work queued on the stream:
 // as kernels they would be slow, and the sanitizer would take them for the user's accesses.
 #include <hipemu/control.h>
+#include <hipemu/probes.h>
 
 #include <algorithm>
 #include <array>
@@ -178,6 +179,28 @@ int take_launches(void (*visit)(void*, const char*), void* context) {
   return GEMMGATE_OK;
 }
 
+int list_probes(void (*visit)(void*, const gemmgate_probe*), void* context) {
+  static_assert(hipemu::kProbeWatching == GEMMGATE_PROBE_WATCHING &&
+                hipemu::kMutantIsOn == GEMMGATE_MUTANT_IS_ON &&
+                static_cast<int>(hipemu::ProbeKind::kMutant) == GEMMGATE_PROBE_MUTANT);
+  for (const hipemu::ProbedFunction& function : hipemu::probed_functions()) {
+    for (const hipemu::Probe& each : std::span(function.probes, function.probe_count)) {
+      const gemmgate_probe probe = {.struct_size = sizeof(probe),
+                                    .file = function.file,
+                                    .source = function.source,
+                                    .function = function.name,
+                                    .on_device = function.on_device,
+                                    .kind = static_cast<uint64_t>(each.kind),
+                                    .line = each.line,
+                                    .column = each.column,
+                                    .text = each.text,
+                                    .state = each.state};
+      visit(context, &probe);
+    }
+  }
+  return GEMMGATE_OK;
+}
+
 }  // namespace
 
 BackendInfo backend_info() { return {"cpu", hipemu::sanitized()}; }
@@ -204,6 +227,7 @@ void complete_device(gemmgate_device& operations) {
   operations.interleave_streams = interleave_streams;
   operations.set_unwritten_byte = set_unwritten_byte;
   operations.compute_units_were_read = compute_units_were_read;
+  operations.list_probes = list_probes;
 }
 
 }  // namespace gemmgate::runtime

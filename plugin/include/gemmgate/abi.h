@@ -159,6 +159,26 @@ typedef struct gemmgate_tracer {
   void (*comparison)(void* context, uint64_t place, int64_t left, int64_t right);
 } gemmgate_tracer;
 
+enum { GEMMGATE_PROBE_LINE = 0, GEMMGATE_PROBE_OUTCOME = 1, GEMMGATE_PROBE_MUTANT = 2 };
+
+/* A probe's state starts as WATCHING. As the code runs, it falls to how far the probe has come from
+ * its event: the line runs, the condition has the outcome, or the mutant would change a value. At 0
+ * it has seen that, and rests. The caller may set the state between launches. */
+#define GEMMGATE_PROBE_WATCHING (UINT64_MAX - 1)
+#define GEMMGATE_MUTANT_IS_ON UINT64_MAX
+
+/* A place in the user's code, in a build for coverage or with mutants. */
+typedef struct gemmgate_probe {
+  uint64_t struct_size;
+  const char* file;
+  const char* source; /* the file's text */
+  const char* function;
+  uint64_t on_device;
+  uint64_t kind, line, column;
+  const char* text; /* the outcome, or the mutant's change */
+  uint64_t* state;  /* several probes may share it */
+} gemmgate_probe;
+
 /* Operations that take a stream are queued on it. Each returns a status. */
 typedef struct gemmgate_device {
   uint64_t struct_size;
@@ -221,6 +241,8 @@ typedef struct gemmgate_device {
   int (*set_unwritten_byte)(int byte);
   /* Whether the user's code has asked for the count of compute units in this process. */
   int (*compute_units_were_read)(void);
+  /* Always in the same order, with those of one function together. */
+  int (*list_probes)(void (*visit)(void* context, const gemmgate_probe*), void* context);
 } gemmgate_device;
 
 typedef struct gemmgate_plugin {

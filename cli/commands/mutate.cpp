@@ -1,0 +1,67 @@
+// `gemmgate mutate`.
+#include "workflows/mutate.hpp"
+
+#include "cli/reporting_command.hpp"
+#include "cli/shared_options.hpp"
+#include "plugin/builder/tools.hpp"
+
+namespace gemmgate::cli {
+namespace {
+
+class MutateCommand : public ReportingCommand {
+ public:
+  MutateCommand() : ReportingCommand({.command = "mutate"}) {
+    Selection& selection = mutate_.gate.selection;
+    add_sources(options, build_);
+    options.text("--arch", "NAME", build_.architectures, "The GPU to emulate, such as gfx942");
+    options.input("--vectors", "FILE", selection.vector_file,
+                  "Score this file, and not the vectors that `gate` would make");
+    add_filter(options, selection.filters);
+    const auto set_lines = [this](const std::string& list) { mutate_.lines = parse_ranges(list); };
+    options.value("--lines", "LIST", set_lines, "Only the mutants on these, such as 17,32..40");
+    options.value("--sample", "COUNT", integer(mutate_.sample, 1, INT32_MAX),
+                  "Only so many mutants, chosen at random");
+    options.flag("--full", mutate_.full, "Spare no case for its cost");
+    options.flag("--no-sanitizer", no_sanitizer_, "Do not try survivors under the sanitizer");
+    options.flag("--compare", mutate_.compare,
+                 "Also score a limit of 5e-3 on the relative error, on Gaussian inputs");
+    options.value("--timeout", "SECONDS", real(mutate_.plain.timeout_seconds, 0.001, 1e9),
+                  "The time after which a launch has hung; by default from its time unmutated");
+    add_demands(options, selection.demands);
+    add_strict(options, selection.demands);
+    options.value("--seed", "NUMBER", integer(selection.seed, 0, kLargestSeed),
+                  "Seeds the vectors that are made, and the sample");
+    add_report_options();
+  }
+
+ private:
+  Run work() override {
+    const Installation installation = Installation::of_this_program();
+    if (const Path& file = mutate_.gate.selection.vector_file; !file.empty())
+      vectors_in(file, Checked::kAsLoaded);  // A bad file should not wait for the build.
+    const building::ScratchFolder scratch(std::filesystem::temp_directory_path());
+    build_.support_dir = installation.support_folder();
+    build_.probes = Probes::kMutants;
+    build_.output = mutate_.plain.path = scratch / "mutants.so";
+    build_plugin(build_);
+    if (!no_sanitizer_) {
+      mutate_.sanitized = mutate_.plain;
+      build_.sanitize = mutate_.sanitized.sanitize = true;
+      build_.output = mutate_.sanitized.path = scratch / "mutants-sanitized.so";
+      build_.flags.emplace_back("-w");  // The first build has shown the warnings.
+      build_plugin(build_);
+    }
+    mutate_.title = join(options.at("sources").given, " ");
+    return run_mutate(installation, mutate_);
+  }
+
+  BuildRequest build_;
+  MutateOptions mutate_;
+  bool no_sanitizer_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> mutate_command() { return std::make_unique<MutateCommand>(); }
+
+}  // namespace gemmgate::cli
