@@ -5,7 +5,8 @@ if(GEMMGATE_LLVM_VERSION)
     lower/arrivals.cpp lower/assembly.cpp lower/assembly_memory.cpp lower/assembly_registers.cpp
     lower/assembly_syntax.cpp lower/checks.cpp lower/coverage.cpp lower/host.cpp lower/inlining.cpp
     lower/ir.cpp lower/lds.cpp lower/library.cpp lower/lockstep.cpp
-    lower/main.cpp lower/matrix.cpp lower/mutants.cpp lower/pointers.cpp lower/probes.cpp
+    lower/main.cpp lower/matrix.cpp lower/mutants.cpp lower/own_variables.cpp
+    lower/pointers.cpp lower/probes.cpp
     lower/reconvergence.cpp lower/synchronization.cpp lower/tables.cpp)
   target_include_directories(gemmgate_lower PRIVATE include)
   target_link_libraries(gemmgate_lower PRIVATE gemmgate_options gemmgate_llvm)

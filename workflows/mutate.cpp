@@ -15,8 +15,9 @@
 namespace gemmgate {
 namespace {
 
-// What one mutant may cost, in the units of CostModel. Only survivors use it up.
-constexpr double kBudget = 1e10, kBudgetOfSanitizer = 1e9;
+// What a mutant may cost in each configuration, in the units of CostModel. Only survivors use it
+// up.
+constexpr double kBudget = 5e9, kBudgetOfSanitizer = 1e9;
 
 // One mutant has a probe in each instantiation.
 struct MutantProbes {
@@ -188,13 +189,15 @@ class Mutation {
     return chosen;
   }
 
-  std::vector<ChosenCases> within(double budget, std::vector<ChosenCases> chosen) const {
-    auto end = chosen.begin();
-    for (double spent = 0; end != chosen.end() && (spent < budget || options_.full); ++end) {
-      for (const TrialCase* each : end->cases) spent += cost_of(*each, *end->vector);
+  std::vector<ChosenCases> within(double budget, const std::vector<ChosenCases>& chosen) const {
+    std::map<const Configuration*, double> spent;
+    std::vector<ChosenCases> kept;
+    for (const ChosenCases& some : chosen) {
+      double& so_far = spent[some.cases.front()->kernel];
+      if (so_far < budget || options_.full) kept.push_back(some);
+      for (const TrialCase* each : some.cases) so_far += cost_of(*each, *some.vector);
     }
-    chosen.erase(end, chosen.end());
-    return chosen;
+    return kept;
   }
 
   MutantResult judge(const Mutant& mutant, const MutantProbes& probes) {

@@ -51,7 +51,9 @@ class MutateCommand : public ReportingCommand {
       build_.flags.emplace_back("-w");  // The first build has shown the warnings.
       build_plugin(build_);
     }
-    mutate_.title = join(options.at("sources").given, " ");
+    Words names;
+    for (const Path& source : build_.sources) names.push_back(source.filename());
+    mutate_.title = join(names);
     return run_mutate(installation, mutate_);
   }
 

@@ -1,6 +1,5 @@
 // Where a GPU's arithmetic is not the host's.
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "emulator/lower/ir.hpp"
 #include "emulator/lower/lower.hpp"
@@ -66,10 +65,7 @@ void guard_division(Instruction* division) {
   Builder builder(division);
   Value* is_zero = builder.CreateIsNull(division->getOperand(1));
   if (is_zero->getType()->isVectorTy()) is_zero = builder.CreateOrReduce(is_zero);
-  if (is_zero == builder.getFalse()) return;
-  builder.SetInsertPoint(SplitBlockAndInsertIfThen(is_zero, division->getIterator(), true));
-  call_runtime(builder, "hipemu_fail", builder.getVoidTy(),
-               {text_constant(*division->getModule(), "an integer is divided by zero")});
+  fail_if(division, is_zero, "an integer is divided by zero");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 namespace hipemu::lower {
@@ -132,6 +133,13 @@ void refuse(Instruction* instruction, const Twine& what) {
       ->setDoesNotReturn();
   Type* type = instruction->getType();
   replace(instruction, type->isVoidTy() ? nullptr : Constant::getNullValue(type));
+}
+
+void fail_if(Instruction* instruction, Value* condition, StringRef why) {
+  if (auto* known = dyn_cast<ConstantInt>(condition); known != nullptr && known->isZero()) return;
+  Builder builder(SplitBlockAndInsertIfThen(condition, instruction->getIterator(), true));
+  call_runtime(builder, "hipemu_fail", builder.getVoidTy(),
+               {text_constant(*instruction->getModule(), why)});
 }
 
 void run_passes(llvm::Module& module, const char* pipeline, LLVMTargetMachineRef machine) {

@@ -82,6 +82,9 @@ void replace(Instruction* old, Value* value);
 /// Replaces an instruction with one that fails the launch: "the emulator cannot run `what`".
 void refuse(Instruction* instruction, const Twine& what);
 
+/// Fails the launch before `instruction`, if the condition holds.
+void fail_if(Instruction* instruction, Value* condition, StringRef why);
+
 /// Runs a pipeline in the syntax of `opt -passes`.
 void run_passes(llvm::Module& module, const char* pipeline, LLVMTargetMachineRef machine = nullptr);
 

@@ -60,6 +60,9 @@ void mark_reads(llvm::Module& module);
 /// Adds the sanitizer's calls for the reads that were noted, and for every write.
 void check_accesses(llvm::Module& module);
 
+// own_variables.cpp
+void guard_own_variables(llvm::Module& module);
+
 // arrivals.cpp
 /// Adds the sanitizer's check before each use of what a load in assembly gave.
 void check_arrivals(llvm::Module& module);

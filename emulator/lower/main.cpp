@@ -35,6 +35,7 @@ void lower(llvm::Module& module, std::unique_ptr<llvm::Module> library, const Op
   // Instructions become plain code, which is then inlined and checked like the source's own.
   link_library(module, std::move(library));
   Probes probes = add_probes(module, options, /*on_device=*/true);
+  if (options.sanitize) guard_own_variables(module);
   translate_assembly(module, options);
   call_library(module);
   if (options.sanitize) mark_reads(module);

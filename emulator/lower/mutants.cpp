@@ -233,6 +233,17 @@ class Mutator {
   Counts& counts_;
 };
 
+// Where a mutant leaves a variable unset, the optimizer would be free to set it all the same.
+void fill_with_junk(IntrinsicInst& lifetime) {
+  constexpr std::uint8_t kJunk = 0xAA;
+  auto* variable =
+      dyn_cast<AllocaInst>(lifetime.getArgOperand(lifetime.arg_size() - 1)->stripPointerCasts());
+  if (lifetime.getIntrinsicID() != Intrinsic::lifetime_start || variable == nullptr) return;
+  Builder builder(lifetime.getNextNode());
+  if (const auto bytes = variable->getAllocationSize(lifetime.getDataLayout()))
+    builder.CreateMemSet(variable, builder.getInt8(kJunk), bytes->getFixedValue(), Align(1));
+}
+
 }  // namespace
 
 void add_mutants(Probes& probes, const std::vector<BasicBlock*>& blocks) {
@@ -243,9 +254,11 @@ void add_mutants(Probes& probes, const std::vector<BasicBlock*>& blocks) {
     // A mutant may overflow or overrun where the original cannot.
     instruction->dropPoisonGeneratingFlags();
     const DILocation* place = Probes::place_of(*instruction);
-    const bool is_added =
-        Probes::is_marker(instruction) || instruction->hasMetadata(LLVMContext::MD_annotation);
-    if (place != nullptr && !is_added) Mutator(probes, *instruction, *place, counts).mutate();
+    if (instruction->isLifetimeStartOrEnd()) {
+      fill_with_junk(*cast<IntrinsicInst>(instruction));
+    } else if (place != nullptr && !Probes::is_marker(instruction)) {
+      Mutator(probes, *instruction, *place, counts).mutate();
+    }
   }
 }
 

@@ -50,6 +50,8 @@ HIPEMU_HOT void visit_cell(Cell& cell, const Access& access, std::optional<Acces
   }
 }
 
+bool is_plain_store(const Access& access) { return access.writes && !access.is_atomic; }
+
 // True of an exchange, which kernels also use as a store.
 bool only_replaces(const Atomic& operation) {
   const auto from = [&](std::uint64_t old) {
@@ -157,7 +159,12 @@ void Checker::check_global(const Touch& touch, const Area& area) {
   const Access access = record_of(touch);
   const Region& region = *area.global;
   const auto races = [&](const Access& earlier) {
-    if (!shared_.launch->has_block(earlier.block) || earlier.block == number_) return false;
+    if (!shared_.launch->has_block(earlier.block)) return false;
+    // Which of two plain stores lasts would depend on the order in which lanes run here.
+    if (earlier.block == number_ && (!is_plain_store(earlier) || !is_plain_store(access) ||
+                                     order_.comes_after(access, earlier))) {
+      return false;
+    }
     // A block that has read a counter atomically may go on to reset it with a plain store.
     if (earlier.is_atomic && (touch.is_atomic || order_.has_read_atomically(touch.address))) {
       return false;

@@ -48,7 +48,7 @@ void Checker::report_race(const Touch& touch, const Area& area, const Access& ot
                                       : "a read") +
                      " at " + describe_site(unpack_site(other.site)) + " by thread " +
                      describe_index(unflatten(other.thread, shape.block));
-  if (area.lds == nullptr) {
+  if (other.block != number_) {
     text += " of block " +
             describe_index(unflatten(other.block - shared_.launch->first_block, shape.grid)) +
             ": no fence and atomic order them";

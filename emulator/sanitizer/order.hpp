@@ -61,6 +61,10 @@ class BlockOrder {
   void exchange_in_global(unsigned wave, std::uintptr_t address, bool reads, bool writes);
   bool has_read_atomically(std::uintptr_t address) const { return flags_read_.contains(address); }
 
+  /// Whether an access of this block to global memory comes before `now`.
+  bool comes_after(const Access& now, const Access& earlier) const {
+    return earlier.tick < views_[now.wave].known[earlier.wave] || earlier.thread == now.thread;
+  }
   /// Whether an access of this block to LDS comes before `now`.
   bool follows_in_block(const Access& now, const Access& earlier) const {
     const bool same_wave = earlier.wave == now.wave;

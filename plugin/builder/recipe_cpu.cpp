@@ -171,9 +171,6 @@ class Compilation {
     // The driver of clang 19 drops the id when it makes only the host's pass.
     append(command, {"-cuid=" + id_, "-Xclang", "-cuid=" + id_});
     if (has_probes()) command.emplace_back("-fno-discard-value-names");
-    // Where a mutant leaves a variable unset, the optimizer would be free to set it all the same.
-    if (request_.probes == Probes::kMutants)
-      command.emplace_back("-ftrivial-auto-var-init=pattern");
     append(command, {"-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
     return command;
   }

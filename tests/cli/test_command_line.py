@@ -12,7 +12,7 @@ from program import PROGRAM, SAMPLE, refused, results, run
 from reporting import check_verdict, gate_arguments, make_vectors
 
 COMMANDS = ["generate", "gate", "judge", "audit", "bench", "build", "import", "shapes", "report",
-            "selftest", "shrink", "inspect", "list"]  # fmt: skip
+            "selftest", "mutate", "shrink", "inspect", "list"]  # fmt: skip
 PLAIN = ["--kernels", SAMPLE, "--filter", "good/plain"]
 
 

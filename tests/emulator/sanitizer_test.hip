@@ -276,6 +276,42 @@ TEST_CASE("blocks may add to one output, or store the same value, but not clear 
   }
 }
 
+TEST_CASE("threads of a block may store different values to one place only in some order") {
+  const Managed<int> out(1);
+  for (const int other : {1, 32}) {
+    try_kernel(1, 64, [out = out.get(), other] {
+      const int thread = threadIdx.x;
+      if (thread == 0 || thread == other) *out = thread;  // here
+    });
+    check_found("global-race", other == 1 ? "of the same wave" : "no barrier orders them");
+    check_clean(try_kernel(1, 64, [out = out.get(), other] {
+      const int thread = threadIdx.x;
+      if (thread == 0) *out = -1;
+      if (thread == 0) *out = -2;
+      other == 1 ? __syncwarp() : __syncthreads();
+      if (thread == other) *out = thread;
+    }));
+    CHECK(out[0] == other);
+  }
+}
+
+TEST_CASE("an index outside a thread's own vector or array fails the launch") {
+  using Sums = float __attribute__((ext_vector_type(4)));
+  const Managed<float> out(1);
+  const auto add_up = [&](int elements, int words) {
+    return try_kernel(1, 1, [out = out.get(), elements, words] {
+      const Sums sums = {1, 2, 3, 4};
+      float rows[2][2] = {{10, 20}, {30, *out}};
+      for (int i = 0; i < elements; ++i) *out += sums[i];
+      for (int i = 0; i < words; ++i) *out += rows[0][i];
+    });
+  };
+  check_clean(add_up(4, 4));
+  CHECK(out[0] == 70);
+  CHECK_THAT(add_up(5, 4), ContainsSubstring("outside its vector"));
+  CHECK_THAT(add_up(4, 5), ContainsSubstring("outside the thread's own array"));
+}
+
 TEST_CASE("a deadlock is a finding too") {
   const Managed<int> flag(1);
   const std::string fault = try_kernel(2, 32, [flag = flag.get()] {
