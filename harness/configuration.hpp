@@ -100,6 +100,7 @@ struct SubjectInfo {
   std::string device_error;  ///< why it cannot run on this machine; empty if it can
   bool is_emulator = false;
   bool sanitized = false;
+  bool has_probes = false;  ///< it was built for coverage, or with mutants
   std::uint64_t cache_bytes = 0;
   double peak_bytes_per_second = 0;
   std::vector<Configuration> configurations;

@@ -193,7 +193,6 @@ struct Abilities {
   bool spare_process = false;    ///< Conditions::in_spare_process
   bool compute_units = false;    ///< Conditions::compute_units
   bool unwritten_byte = false;   ///< Conditions::unwritten_byte
-  bool probes = false;           ///< Conditions::resets_probes and mutant
   /// It runs on a GPU, and can be launched from any one thread at a time, while another judges.
   bool runs_beside_judge = false;
 };

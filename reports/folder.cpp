@@ -71,7 +71,7 @@ ReportFolder::ReportFolder(FolderClaim claim)
 void ReportFolder::write(const Report& report) const {
   make_folder(claim_.folder);
   const std::string obstacle =
-      find_obstacle(report.run.bench.has_value(), report.run.coverage.has_value());
+      find_obstacle(report.run.bench.has_value(), report.run.subject.has_probes);
   if (!obstacle.empty()) throw Error(obstacle);
 
   // Results that are the run's input are never replaced by those of a run that stopped.

@@ -209,7 +209,7 @@ Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options
     });
   });
   // What an unfinished run has not reached says nothing.
-  if (subject.abilities().probes && run.stopped.empty()) run.coverage = subject.probed_code();
+  if (subject.info().has_probes && run.stopped.empty()) run.coverage = subject.probed_code();
   return run;
 }
 

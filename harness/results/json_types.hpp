@@ -21,8 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
                                                 compiler, device, driver, architecture,
                                                 hardware_arithmetic, device_error, is_emulator,
-                                                sanitized, cache_bytes, peak_bytes_per_second,
-                                                configurations, compiled_kernels)
+                                                sanitized, has_probes, cache_bytes,
+                                                peak_bytes_per_second, configurations,
+                                                compiled_kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Branch, pinned, example, too_costly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DispatchPath, work, shapes, kernels, cheapest, tile,

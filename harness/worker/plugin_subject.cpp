@@ -75,7 +75,7 @@ std::unique_ptr<Subject> PluginSubject::open_again() const {
 }
 
 ProbedCode PluginSubject::probed_code() {
-  if (!abilities_.probes) return {};
+  if (!info_.has_probes) return {};
   worker::Greeting greeting;
   const std::unique_ptr<WorkerProcess> process = start_for({}, 0, greeting);
   process->send({.action = worker::Action::kDescribeCode});

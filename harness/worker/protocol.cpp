@@ -18,7 +18,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
                                    before_unmapped, far_rows, graphs, leftovers, call_afterwards,
                                    overlapping, other_stream, empty_batch, spare_process,
-                                   compute_units, unwritten_byte, probes, runs_beside_judge)
+                                   compute_units, unwritten_byte, runs_beside_judge)
 
 namespace worker {
 

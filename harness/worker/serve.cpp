@@ -97,7 +97,7 @@ void serve(const Path& path) {
     open_allocation_log();  // A tuning table may be filled while the plug-in loads.
     greeting.subject = plugin.emplace(path).describe();
     greeting.abilities = abilities_of(plugin->device(), greeting.subject.is_emulator);
-    greeting.abilities.probes = !CodeProbes(plugin->device()).empty();
+    greeting.subject.has_probes = !CodeProbes(plugin->device()).empty();
     greeting.subject.libraries = libraries.take_new();
     if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);
   } catch (const std::exception& error) {
