@@ -79,6 +79,8 @@ struct Conditions {
   /// Its report has all the probes that it moves, and not only what no earlier launch has.
   bool resets_probes = false;
   std::uint64_t mutant = 0;  ///< the `Mutant::key` of the one that is on; 0: none
+  /// It has hung after so much CPU time, which a busy machine does not use up. 0: no such limit.
+  double most_cpu_seconds = 0;
 
   /// The 16 bits that fill the output and the workspace before the launch, given their poison.
   std::uint16_t output_filler(std::uint16_t poison) const {
@@ -91,6 +93,8 @@ struct Conditions {
 
 /// The emulator reads its count of compute units from this variable, once in each process.
 inline constexpr std::string_view kComputeUnitsVariable = "HIPEMU_COMPUTE_UNITS";
+/// With this setting, the emulator's blocks run in an order that depends on its seed alone.
+inline const std::string kOneEmulatorThread = "HIPEMU_THREADS=1";
 
 /// The buffers that a caller places are numbered: first the operands, as in kOperands, then these.
 inline constexpr std::size_t kOutputBuffer = kOperands.size(), kWorkspaceBuffer = kOutputBuffer + 1,
@@ -217,8 +221,9 @@ class Subject {
   /// The user's code, and which of its probes the launches so far have reached. It is empty unless
   /// the subject has probes.
   virtual ProbedCode probed_code() { return {}; }
-  /// The same code in processes of its own, for launches that must leave no trace here. Null if
-  /// this kind of subject has none. Several threads may call it at once.
+  /// The same code in processes of its own, for launches that must leave no trace here, and must go
+  /// the same way in every run. Null if this kind of subject has none. Several threads may call it
+  /// at once.
   virtual std::unique_ptr<Subject> open_again() const { return nullptr; }
 
   /// Makes the next launch the first of its process. False if that is not possible.

@@ -73,7 +73,7 @@ std::vector<std::string> describe_gaps(const LineCoverage& line) {
     });
     if (reach.missed_in.empty()) continue;
     const auto& [column, outcome] = key;
-    gaps.push_back(outcome == "true" || outcome == "false"
+    gaps.push_back(outcome.starts_with("true") || outcome.starts_with("false")
                        ? strfmt("the condition at column {} is never {}", column, outcome)
                        : strfmt("the switch never takes `{}`", outcome));
     gaps.back() += where_missed(reach);

@@ -14,6 +14,9 @@ std::string place_of(const Run& run, const Mutant& mutant) {
 
 std::string remark_on(const MutantResult& mutant) {
   if (!mutant.hazard.empty()) return "shows only as the hazard " + mutant.hazard;
+  if (mutant.declined_cases > 0)
+    return strfmt("declines {}, which reports list as skipped",
+                  counted(mutant.declined_cases, "case"));
   if (mutant.cases == 0) return "changes no value in any case";
   if (mutant.costly_cases == 0) return "passes " + counted(mutant.cases, "case");
   return strfmt("passes the cheapest {} of {} cases", mutant.cases,

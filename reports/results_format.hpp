@@ -49,7 +49,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Run, command, id, gemmgate_versi
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MutantResult, file, line, column, change, source,
                                                 killed, needs_sanitizer, killed_by, reason, cases,
-                                                costly_cases, hazard, compared, caught_usually)
+                                                costly_cases, declined_cases, hazard, compared,
+                                                caught_usually)
 
 inline constexpr std::string_view kResultsFormat = "gemmgate.results";
 inline constexpr int kResultsVersion = 1;

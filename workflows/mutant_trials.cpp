@@ -15,21 +15,25 @@ constexpr double kCostOfAnyLaunch = 1e6;
 constexpr std::array kLaunchesAtDepth{1, 2, 4, 16};
 constexpr double kMostKeptBytes = 1e9;
 
-// A launch has hung after this long, plus so many times what its whole case took unmutated.
-constexpr double kLeastTimeout = 1, kSlowdown = 10, kSlowdownOfSanitizer = 8;
-constexpr double kTimeoutOfUsualCheck = 10;
+// A launch has hung after this much CPU time, plus so many times what its case took unmutated.
+constexpr double kLeastSeconds = 1, kSlowdown = 10, kSlowdownOfSanitizer = 8;
+constexpr double kSecondsOfUsualCheck = 10;
 
 // Every launch has the mutant on. Without one, it collects the probes that launches reach.
 class MutantSubject : public PluginSubject {
  public:
   MutantSubject(const Installation& installation, const PluginChoice& plugin, std::uint64_t key)
-      : PluginSubject(installation.program, plugin.path, plugin.timeout_seconds), key_(key) {
+      : PluginSubject(installation.program, plugin.path, plugin.timeout_seconds,
+                      {kOneEmulatorThread}),
+        key_(key),
+        has_timeout_(plugin.timeout_seconds > 0) {
     silence();
   }
 
   Observation launch(const Launch& launch) override {
     Launch changed = launch;
     changed.conditions.mutant = key_;
+    changed.conditions.most_cpu_seconds = has_timeout_ || key_ == 0 ? 0 : most_cpu_seconds;
     changed.conditions.resets_probes = !reached.empty();
     Observation seen = PluginSubject::launch(changed);
     for (const auto& [probe, distance] : seen.probes) {
@@ -39,9 +43,11 @@ class MutantSubject : public PluginSubject {
   }
 
   std::vector<bool> reached;  ///< empty if they are not wanted
+  double most_cpu_seconds = 0;
 
  private:
   std::uint64_t key_;
+  bool has_timeout_;  ///< of the user's choice
 };
 
 bool has_hazard(const CaseResult& result, HazardId id) {
@@ -125,8 +131,7 @@ TrialResult MutantTrials::run(const PluginChoice& plugin, std::uint64_t key,
     replay.use(loaded->judge);
     for (const TrialCase* each : cases) {
       const double slowdown = kSlowdown * (plugin.sanitize ? kSlowdownOfSanitizer : 1);
-      if (plugin.timeout_seconds == 0)
-        subject.set_timeout(kLeastTimeout + slowdown * each->seconds);
+      subject.most_cpu_seconds = kLeastSeconds + slowdown * each->seconds;
       ++trial.cases;
       CaseResult result = each->result;
       try {
@@ -134,6 +139,7 @@ TrialResult MutantTrials::run(const PluginChoice& plugin, std::uint64_t key,
       } catch (const Error& error) {  // as when a mutant asks for all the memory there is
         throw_if_interrupted();
         if (key == 0) throw;
+        run(plugin, 0, {{vector, {each}}});  // This throws too, unless the mutant is to blame.
         result.verdict = Verdict::kFail;
         result.reason = error.what();
       }
@@ -154,7 +160,7 @@ TrialResult MutantTrials::run(const PluginChoice& plugin, std::uint64_t key,
 bool MutantTrials::usual_check_fails(const PluginChoice& plugin, std::uint64_t key,
                                      const std::set<const Configuration*>& kernels) const {
   MutantSubject subject(installation_, plugin, key);
-  if (plugin.timeout_seconds == 0) subject.set_timeout(kTimeoutOfUsualCheck);
+  subject.most_cpu_seconds = kSecondsOfUsualCheck;
   try {
     return std::ranges::any_of(kernels, [&](const Configuration* kernel) {
       return gemmgate::usual_check_fails(subject, *kernel);

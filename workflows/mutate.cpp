@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <future>
 
 #include "base/error.hpp"
@@ -86,7 +85,7 @@ class Mutation {
     for (const CaseGroup& group : groups_) {
       for (const TrialCase& each : group.cases) {
         recorder.add(each.result);
-        if (each.result.verdict != Verdict::kSkip) ++cases_of_[each.kernel];
+        tallies_[each.kernel].add(each.result);
       }
     }
     recorder.run().planned = std::ssize(recorder.run().results);
@@ -166,22 +165,21 @@ class Mutation {
   }
 
   // A mutant that changes no value in a case cannot fail it. Host code may keep what it computed
-  // for later calls, so all the cases of such a configuration count.
+  // for later calls, of any configuration, so there all cases count.
   std::vector<ChosenCases> cases_for(const MutantProbes& probes) const {
     const auto is_changed = [&](const TrialCase& each) {
       return std::ranges::any_of(probes.numbers,
                                  [&](std::uint32_t number) { return each.reached[number]; });
     };
-    std::set<const Configuration*> wholly;
-    for (const CaseGroup& group : groups_) {
-      if (probes.is_on_host && std::ranges::any_of(group.cases, is_changed))
-        wholly.insert(group.cases.front().kernel);
-    }
+    const bool all_count =
+        probes.is_on_host && std::ranges::any_of(groups_, [&](const CaseGroup& group) {
+          return std::ranges::any_of(group.cases, is_changed);
+        });
     std::vector<ChosenCases> chosen;
     for (const CaseGroup& group : groups_) {
       ChosenCases some{group.vector};
       for (const TrialCase& each : group.cases) {
-        if (each.skip_reason.empty() && (wholly.contains(each.kernel) || is_changed(each)))
+        if (each.skip_reason.empty() && (all_count || is_changed(each)))
           some.cases.push_back(&each);
       }
       if (!some.cases.empty()) chosen.push_back(std::move(some));
@@ -230,8 +228,9 @@ class Mutation {
       result.reason = trial.failure->reason;
     }
     for (const auto& [kernel, declined] : trial.newly_declined) {
-      const std::int64_t cases = cases_of_.at(kernel);
-      if (!trial.failure && !is_enough(cases - declined, cases))
+      const Tally& tally = tallies_.at(kernel);
+      result.declined_cases += declined;
+      if (!trial.failure && !is_enough(tally.with_output - declined, tally.accepted()))
         result.reason = kernel->name + " declines most of its cases, and so is not tested";
     }
     result.killed = !result.reason.empty();
@@ -248,7 +247,7 @@ class Mutation {
           "the kernels fail unmutated under the sanitizer, which --no-sanitizer leaves out: {}: {}",
           control->id(), control->reason);
     }
-    note_failure(trial, result);
+    note_failure({trial.failure}, result);
     result.needs_sanitizer = true;
   }
 
@@ -256,7 +255,7 @@ class Mutation {
   const int threads_ = thread_count();
   ProbedCode code_;
   std::vector<CaseGroup> groups_;
-  std::map<const Configuration*, std::int64_t> cases_of_;  ///< that ran unmutated
+  std::map<const Configuration*, Tally> tallies_;  ///< of the unmutated cases
   std::set<std::pair<std::string, std::int64_t>>
       lines_run_;  ///< by a case, and not just on loading
   MutantTrials trials_;
@@ -266,7 +265,6 @@ class Mutation {
 }  // namespace
 
 Run run_mutate(const Installation& installation, const MutateOptions& options) {
-  setenv("HIPEMU_THREADS", "1", 1);
   const std::unique_ptr<PluginSubject> subject = installation.open(options.plain);
   SubjectInfo info = subject->info();
   info.path = options.title;

@@ -1,9 +1,12 @@
 // `gemmgate mutate`.
 #include "workflows/mutate.hpp"
 
+#include <future>
+
 #include "cli/reporting_command.hpp"
 #include "cli/shared_options.hpp"
 #include "plugin/builder/tools.hpp"
+#include "reports/progress.hpp"
 
 namespace gemmgate::cli {
 namespace {
@@ -43,18 +46,38 @@ class MutateCommand : public ReportingCommand {
     build_.support_dir = installation.support_folder();
     build_.probes = Probes::kMutants;
     build_.output = mutate_.plain.path = scratch / "mutants.so";
-    build_plugin(build_);
     if (!no_sanitizer_) {
       mutate_.sanitized = mutate_.plain;
-      build_.sanitize = mutate_.sanitized.sanitize = true;
-      build_.output = mutate_.sanitized.path = scratch / "mutants-sanitized.so";
-      build_.flags.emplace_back("-w");  // The first build has shown the warnings.
-      build_plugin(build_);
+      mutate_.sanitized.path = scratch / "mutants-sanitized.so";
+      mutate_.sanitized.sanitize = true;
     }
+    build_both();
     Words names;
     for (const Path& source : build_.sources) names.push_back(source.filename());
     mutate_.title = join(names);
     return run_mutate(installation, mutate_);
+  }
+
+  void build_both() const {
+    using namespace std::chrono_literals;
+    BuildRequest sanitized = build_;
+    sanitized.sanitize = true;
+    sanitized.output = mutate_.sanitized.path;
+    sanitized.flags.emplace_back("-w");  // The other build shows the warnings.
+    std::vector<std::future<void>> builds;
+    builds.push_back(std::async(std::launch::async, build_plugin, build_));
+    // Most errors in the source show at once, and should not be printed twice.
+    if (builds[0].wait_for(2s) == std::future_status::ready) {
+      builds[0].get();
+      builds.clear();
+    }
+    if (!no_sanitizer_) builds.push_back(std::async(std::launch::async, build_plugin, sanitized));
+    Progress progress("build", builds.size());
+    for (std::future<void>& build : builds) {
+      while (build.wait_for(100ms) != std::future_status::ready) progress.advance(0, "");
+      build.get();
+      progress.advance(1, "");
+    }
   }
 
   BuildRequest build_;

@@ -11,13 +11,9 @@ bool is_named(const Value* value, std::initializer_list<StringRef> names) {
   return is_contained(names, name_in_source(*value));
 }
 
-bool follows_true(const BasicBlock* block) {
-  return is_named(block, {"if.then", "for.body", "while.body", "do.body", "cond.true",
-                          "land.lhs.true", "land.rhs", "lor.end"});
-}
-
-bool follows_false(const BasicBlock* block) {
-  return is_named(block, {"if.else", "if.end", "cond.false", "lor.lhs.false", "lor.rhs"});
+bool starts_branch_of_source(const BasicBlock* block) {
+  return is_named(block, {"if.then", "if.else", "for.body", "while.body", "do.body", "cond.true",
+                          "cond.false", "land.lhs.true", "land.rhs", "lor.lhs.false", "lor.rhs"});
 }
 
 // The code that leaves a scope has the place of its closing brace.
@@ -35,22 +31,21 @@ bool joins_conditions(const Value* value) {
 void add_outcome(Probes& probes, Instruction* at, const DILocation& place, Value* happens,
                  std::string text) {
   Builder builder(at);
-  probes.add(builder, {{ProbeKind::kOutcome, place.getLine(), place.getColumn(), std::move(text)}},
-             builder.getFalse(), happens);
+  probes.add(builder, ProbeKind::kOutcome, place, std::move(text), builder.getFalse(), happens);
 }
 
-void probe_condition(Probes& probes, Instruction* at, Value* condition, bool is_negated = false) {
+// Of `!x`, clang tests x. So the place, and the outcomes, are those of x.
+void probe_condition(Probes& probes, Instruction* at, Value* condition) {
   auto* computed = dyn_cast<Instruction>(condition);
   if (computed == nullptr || joins_conditions(computed)) return;
-  const DILocation* place = Probes::place_of(*computed);
+  const DILocation* place = probes.place_of(*computed);
   if (place == nullptr) return;
-  Value* opposite = Builder(at).CreateNot(condition);
-  add_outcome(probes, at, *place, is_negated ? opposite : condition, "true");
-  add_outcome(probes, at, *place, is_negated ? condition : opposite, "false");
+  add_outcome(probes, at, *place, condition, "true");
+  add_outcome(probes, at, *place, Builder(at).CreateNot(condition), "false");
 }
 
 void probe_switch(Probes& probes, SwitchInst* choice) {
-  const DILocation* place = Probes::place_of(*choice);
+  const DILocation* place = probes.place_of(*choice);
   if (place == nullptr || is_named(choice->getCondition(), {"cleanup.dest"})) return;
   Builder builder(choice);
   Value* none = builder.getTrue();
@@ -67,21 +62,20 @@ void probe_switch(Probes& probes, SwitchInst* choice) {
 
 }  // namespace
 
+// Lines share a probe up to the end of their block, or to a call that may throw.
 void probe_lines(Probes& probes, const std::vector<BasicBlock*>& blocks) {
+  std::vector<const DILocation*> places;
+  Instruction* first = nullptr;
   for (BasicBlock* block : blocks) {
-    std::set<unsigned> lines;
-    Instruction* first = nullptr;
     for (Instruction& instruction : *block) {
-      const DILocation* place = Probes::place_of(instruction);
-      if (place == nullptr || isa<PHINode>(instruction) || is_cleanup(instruction)) continue;
-      if (lines.empty()) first = &instruction;
-      lines.insert(place->getLine());
+      const DILocation* place = probes.place_of(instruction);
+      if (place != nullptr && !isa<PHINode>(instruction) && !is_cleanup(instruction)) {
+        if (places.empty()) first = &instruction;
+        places.push_back(place);
+      }
+      if (!places.empty() && (instruction.isTerminator() || instruction.mayThrow()))
+        probes.add_lines(first, std::exchange(places, {}));
     }
-    if (lines.empty()) continue;
-    std::vector<Probes::Place> places;
-    for (const unsigned line : lines) places.push_back({ProbeKind::kLine, line});
-    Builder builder(first);
-    probes.add(builder, std::move(places), builder.getFalse(), builder.getTrue());
   }
 }
 
@@ -90,12 +84,8 @@ void probe_outcomes(Probes& probes, const std::vector<BasicBlock*>& blocks) {
   for (BasicBlock* block : blocks) append_range(code, make_pointer_range(*block));
   for (Instruction* instruction : code) {
     if (auto* branch = dyn_cast<BranchInst>(instruction); branch && branch->isConditional()) {
-      BasicBlock* first = branch->getSuccessor(0);
-      BasicBlock* second = branch->getSuccessor(1);
-      // For `!x`, clang tests x and swaps the two.
-      const bool is_plain = follows_true(first) || follows_false(second);
-      if (is_plain || follows_true(second) || follows_false(first))
-        probe_condition(probes, branch, branch->getCondition(), !is_plain);
+      if (any_of(successors(branch), starts_branch_of_source))
+        probe_condition(probes, branch, branch->getCondition());
     } else if (auto* choice = dyn_cast<SwitchInst>(instruction)) {
       probe_switch(probes, choice);
     } else if (isa<SelectInst>(instruction) && is_named(instruction, {"cond"})) {

@@ -5,6 +5,7 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
 #include <set>
@@ -141,6 +142,8 @@ void compile_for_host(llvm::Module& module, const Options& options, const std::s
 // The hooks come before the probes' code, so that a dry run sees only the user's branches.
 void compile_host_pass(llvm::Module& module, Probes& probes, const std::string& object) {
   LLVMTargetMachineRef machine = host_machine("generic");  // Each function names its own.
+  // Only GNU ld would still run constructors from the old section, .ctors.
+  reinterpret_cast<TargetMachine*>(machine)->Options.UseInitArray = true;
   run_passes(module, "default<O2>,sancov-module", machine);
   probes.finish();
   write_object(module, machine, object);

@@ -74,11 +74,8 @@ constexpr Swap kSwaps[] = {
 // The mutants of one instruction.
 class Mutator {
  public:
-  /// How often each change has been made at a line and column, as in a macro.
-  using Counts = std::map<std::tuple<unsigned, unsigned, std::string>, int>;
-
-  Mutator(Probes& probes, Instruction& instruction, const DILocation& place, Counts& counts)
-      : probes_(probes), at_(instruction), place_(place), counts_(counts) {}
+  Mutator(Probes& probes, Instruction& instruction, const DILocation& place)
+      : probes_(probes), at_(instruction), place_(place) {}
 
   void mutate() {
     if (auto* comparison = dyn_cast<CmpInst>(&at_)) {
@@ -108,10 +105,7 @@ class Mutator {
   }
 
   Value* choose(Builder& builder, std::string text, Value* original, Value* variant) {
-    if (const int count = ++counts_[{place_.getLine(), place_.getColumn(), text}]; count > 1)
-      text += " (" + std::to_string(count) + ")";
-    return probes_.add(builder, {{ProbeKind::kMutant, place_.getLine(), place_.getColumn(), text}},
-                       original, variant);
+    return probes_.add(builder, ProbeKind::kMutant, place_, std::move(text), original, variant);
   }
 
   void change_result(std::string text, Change change) {
@@ -151,6 +145,7 @@ class Mutator {
         return builder.CreateCmp(other, operand(0), operand(1));
       });
     };
+    if (callee_name(operand(0)) == "__cxa_guard_acquire") return;  // of a static variable
     if (name == "tobool") change_to(comparison.getInversePredicate(), "the condition is negated");
     if (name != "cmp" || operator_of(predicate).empty()) return;
     std::vector others = {comparison.getInversePredicate()};
@@ -230,12 +225,11 @@ class Mutator {
   Probes& probes_;
   Instruction& at_;
   const DILocation& place_;
-  Counts& counts_;
 };
 
 // Where a mutant leaves a variable unset, the optimizer would be free to set it all the same.
 void fill_with_junk(IntrinsicInst& lifetime) {
-  constexpr std::uint8_t kJunk = 0xAA;
+  constexpr std::uint8_t kJunk = 0xFF;  // NaN, -1 or true
   auto* variable =
       dyn_cast<AllocaInst>(lifetime.getArgOperand(lifetime.arg_size() - 1)->stripPointerCasts());
   if (lifetime.getIntrinsicID() != Intrinsic::lifetime_start || variable == nullptr) return;
@@ -249,15 +243,14 @@ void fill_with_junk(IntrinsicInst& lifetime) {
 void add_mutants(Probes& probes, const std::vector<BasicBlock*>& blocks) {
   std::vector<Instruction*> code;
   for (BasicBlock* block : blocks) append_range(code, make_pointer_range(*block));
-  Mutator::Counts counts;
   for (Instruction* instruction : code) {
     // A mutant may overflow or overrun where the original cannot.
     instruction->dropPoisonGeneratingFlags();
-    const DILocation* place = Probes::place_of(*instruction);
+    const DILocation* place = probes.place_of(*instruction);
     if (instruction->isLifetimeStartOrEnd()) {
       fill_with_junk(*cast<IntrinsicInst>(instruction));
     } else if (place != nullptr && !Probes::is_marker(instruction)) {
-      Mutator(probes, *instruction, *place, counts).mutate();
+      Mutator(probes, *instruction, *place).mutate();
     }
   }
 }

@@ -132,24 +132,53 @@ void Probes::for_each_function(function_ref<void(const std::vector<BasicBlock*>&
       defined.push_back(&function);
   }
   for (Function* function : defined) {
-    const DISubprogram& source = *function->getSubprogram();
-    const std::string file = real_path(source.getDirectory(), source.getFilename());
-    if (!files_.contains(file)) continue;
+    const auto has_place = [&](const Instruction& each) { return place_of(each) != nullptr; };
+    if (none_of(instructions(*function), has_place)) continue;
     StringRef symbol = function->getName();
     symbol.consume_front(kDevicePrefix);
-    functions_.push_back({demangle(symbol), file});
+    functions_.push_back({demangle(symbol)});
+    texts_used_.clear();
     visit(blocks_of_source(*function));
   }
 }
 
-const DILocation* Probes::place_of(const Instruction& instruction) {
-  const DILocation* place = instruction.getDebugLoc().get();
-  const bool is_own = place != nullptr && place->getLine() != 0 && !place->isImplicitCode() &&
-                      place->getFile() == instruction.getFunction()->getSubprogram()->getFile();
-  return is_own ? place : nullptr;
+const std::string& Probes::file_of(const DILocation& place) {
+  const auto [known, is_new] = real_paths_.try_emplace(place.getFile());
+  if (is_new) known->second = real_path(place.getDirectory(), place.getFilename());
+  return known->second;
 }
 
-Value* Probes::add(Builder& builder, std::vector<Place> places, Value* original, Value* variant) {
+const DILocation* Probes::place_of(const Instruction& instruction) {
+  const DILocation* place = instruction.getDebugLoc().get();
+  const bool is_probed = place != nullptr && place->getLine() != 0 && !place->isImplicitCode() &&
+                         files_.contains(file_of(*place));
+  return is_probed ? place : nullptr;
+}
+
+void Probes::add_lines(Instruction* before, const std::vector<const DILocation*>& places) {
+  const unsigned id = kinds_.size();
+  for (const DILocation* place : places) {
+    std::vector<Row>& rows = functions_.back().rows[file_of(*place)];
+    const auto is_same = [&](const Row& row) {
+      return row.id == id && row.line == place->getLine();
+    };
+    if (none_of(rows, is_same)) rows.push_back({ProbeKind::kLine, id, place->getLine()});
+  }
+  Builder builder(before);
+  add_marker(builder, ProbeKind::kLine, builder.getFalse(), builder.getTrue());
+}
+
+Value* Probes::add(Builder& builder, ProbeKind kind, const DILocation& place, std::string text,
+                   Value* original, Value* variant) {
+  const int count = ++texts_used_[{place.getLine(), place.getColumn(), text}];
+  if (count > 1) text += " (" + std::to_string(count) + ")";
+  const unsigned id = kinds_.size();
+  functions_.back().rows[file_of(place)].push_back(
+      {kind, id, place.getLine(), place.getColumn(), text});
+  return add_marker(builder, kind, original, variant);
+}
+
+Value* Probes::add_marker(Builder& builder, ProbeKind kind, Value* original, Value* variant) {
   Type* type = original->getType();
   std::string name = kMarker.str();
   raw_string_ostream(name) << *type;
@@ -158,10 +187,8 @@ Value* Probes::add(Builder& builder, std::vector<Place> places, Value* original,
   declaration->setDoesNotThrow();
   declaration->setOnlyAccessesInaccessibleMemory();
   declaration->addFnAttr(Attribute::NoMerge);
-  const unsigned id = places_.size();
-  places_.push_back(std::move(places));
-  functions_.back().ids.push_back(id);
-  return builder.CreateCall(marker, {builder.getInt32(id), original, variant});
+  kinds_.push_back(kind);
+  return builder.CreateCall(marker, {builder.getInt32(kinds_.size() - 1), original, variant});
 }
 
 bool Probes::is_marker(const Value* value) { return callee_name(value).starts_with(kMarker); }
@@ -202,7 +229,7 @@ void Probes::finish() {
                                    ConstantInt::get(word, kProbeWatching), "", nullptr,
                                    GlobalValue::NotThreadLocal, 0);
       }
-      expand(marker, state, places_[id_of(*marker)].front().kind == ProbeKind::kOutcome);
+      expand(marker, state, kinds_[id_of(*marker)] == ProbeKind::kOutcome);
     }
   }
   write_table(states);
@@ -217,22 +244,22 @@ void Probes::write_table(const std::map<unsigned, Constant*>& states) {
   };
   std::vector<Constant*> table;
   for (const Probed& function : functions_) {
-    std::vector<Constant*> rows;
-    for (const unsigned id : function.ids) {
-      if (!states.contains(id)) continue;
-      for (const Place& place : places_[id]) {
-        rows.push_back(ConstantStruct::getAnon(
-            {states.at(id), text(place.text), builder.getInt32(static_cast<unsigned>(place.kind)),
-             builder.getInt32(place.line), builder.getInt32(place.column)}));
+    for (const auto& [file, rows] : function.rows) {
+      std::vector<Constant*> probes;
+      for (const Row& row : rows) {
+        if (!states.contains(row.id)) continue;
+        probes.push_back(ConstantStruct::getAnon(
+            {states.at(row.id), text(row.text), builder.getInt32(static_cast<unsigned>(row.kind)),
+             builder.getInt32(row.line), builder.getInt32(row.column)}));
       }
+      if (probes.empty()) continue;
+      const auto source = MemoryBuffer::getFile(file);
+      if (!source) throw std::runtime_error("cannot read " + file);
+      table.push_back(ConstantStruct::getAnon(
+          {text(function.name), text(file), text((*source)->getBuffer().str()),
+           constant_array(module_, probes), builder.getInt32(probes.size()),
+           builder.getInt32(on_device_ ? 1 : 0)}));
     }
-    if (rows.empty()) continue;
-    const auto source = MemoryBuffer::getFile(function.file);
-    if (!source) throw std::runtime_error("cannot read " + function.file);
-    table.push_back(ConstantStruct::getAnon(
-        {text(function.name), text(function.file), text((*source)->getBuffer().str()),
-         constant_array(module_, rows), builder.getInt32(rows.size()),
-         builder.getInt32(on_device_ ? 1 : 0)}));
   }
   if (!table.empty()) add_to_section(module_, "hipemu_probes", table);
 }

@@ -21,35 +21,40 @@ namespace hipemu::lower {
 
 class Probes {
  public:
-  /// One row of the table.
-  struct Place {
-    ProbeKind kind;
-    unsigned line, column = 0;
-    std::string text;
-  };
-
-  /// Only the functions of these files get probes.
+  /// Only code in these files gets probes.
   Probes(llvm::Module& module, const std::vector<std::string>& files, bool on_device);
 
-  /// Calls `visit` with those blocks of each such function that the source accounts for. That
-  /// leaves out the cleanups of exceptions.
+  /// Calls `visit` for each function that has such code, with the blocks that the source accounts
+  /// for. That leaves out the cleanups of exceptions.
   void for_each_function(function_ref<void(const std::vector<BasicBlock*>&)> visit);
-  /// Null unless the instruction has a place in its function's own file.
-  static const DILocation* place_of(const Instruction& instruction);
+  /// Null unless the instruction has a place in one of those files.
+  const DILocation* place_of(const Instruction& instruction);
 
-  /// Adds a marker for the function that is being visited. Its places share one state.
-  Value* add(Builder& builder, std::vector<Place> places, Value* original, Value* variant);
+  // These add a marker to the function that is being visited.
+
+  /// One for several lines.
+  void add_lines(Instruction* before, const std::vector<const DILocation*>& places);
+  /// A text that has been used at that place before, as in a macro, gets a number.
+  Value* add(Builder& builder, ProbeKind kind, const DILocation& place, std::string text,
+             Value* original, Value* variant);
   static bool is_marker(const Value* value);
 
   /// Turns the markers that are left into code, and writes their table.
   void finish();
 
  private:
+  struct Row {
+    ProbeKind kind;
+    unsigned id, line, column = 0;
+    std::string text;
+  };
   struct Probed {
-    std::string name, file;
-    std::vector<unsigned> ids;
+    std::string name;
+    std::map<std::string, std::vector<Row>> rows;  ///< by file
   };
 
+  const std::string& file_of(const DILocation& place);
+  Value* add_marker(Builder& builder, ProbeKind kind, Value* original, Value* variant);
   void drop_needless_markers(Function& function) const;
   void write_table(const std::map<unsigned, Constant*>& states);
 
@@ -57,7 +62,9 @@ class Probes {
   std::set<std::string> files_;
   bool on_device_;
   std::vector<Probed> functions_;
-  std::vector<std::vector<Place>> places_;  ///< by id
+  std::vector<ProbeKind> kinds_;  ///< by id
+  std::map<const DIFile*, std::string> real_paths_;
+  std::map<std::tuple<unsigned, unsigned, std::string>, int> texts_used_;  ///< by line and column
 };
 
 /// The name that clang gave it, without the number that makes that unique: "add" from "add12".

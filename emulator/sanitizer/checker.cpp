@@ -17,18 +17,21 @@ AddressRange range_of(const Object* object, std::size_t bytes = sizeof(Object)) 
   return {reinterpret_cast<std::uintptr_t>(object), bytes};
 }
 
-// Records `access`, and sets `conflict` to an earlier one that races with it. `is_own` tells the
-// accesses of the same wave, or block, from those of others.
+// Records `access`. If an earlier one races with it, it sets `conflict` to that, and returns true.
+// `is_own` tells the accesses of the same wave, or block, from those of others.
 template <class Races, class IsOwn>
-HIPEMU_HOT void visit_cell(Cell& cell, const Access& access, std::optional<Access>& conflict,
+HIPEMU_HOT bool visit_cell(Cell& cell, const Access& access, std::optional<Access>& conflict,
                            Races races, IsOwn is_own) {
+  bool has_conflict = false;
   if (races(cell.write) && (access.writes || !cell.write.is_repeat)) [[unlikely]] {
     conflict = cell.write;
+    has_conflict = true;
   }
   if (access.writes || cell.write.is_atomic) {
     for (const Access& other : cell.others) {
       if ((access.writes || other.writes) && races(other)) [[unlikely]] {
         conflict = other;
+        has_conflict = true;
       }
     }
   }
@@ -48,6 +51,7 @@ HIPEMU_HOT void visit_cell(Cell& cell, const Access& access, std::optional<Acces
       last = access;
     }
   }
+  return has_conflict;
 }
 
 bool is_plain_store(const Access& access) { return access.writes && !access.is_atomic; }
@@ -100,7 +104,7 @@ void Checker::begin_loading(const Lane& lane, AddressRange range, Ticket ticket)
                              .ticket = ticket,
                              .tick = order_.clock(lane.wave->index)};
     array.lds->for_each(loading.offset, loading.bytes,
-                        [&](Cell& cell) { cell.write.arrival = Arrival::kLoading; });
+                        [&](Cell& cell, std::size_t) { cell.write.arrival = Arrival::kLoading; });
     loadings_[lane.wave->index].push_back(loading);
   }
 }
@@ -110,7 +114,7 @@ void Checker::waited(const Wave& wave, Counter counter) {
   std::deque<Loading>& loadings = loadings_[wave.index];
   for (; !loadings.empty() && wave.has_waited_for(loadings.front().ticket); loadings.pop_front()) {
     const Loading& done = loadings.front();
-    done.shadow->for_each(done.offset, done.bytes, [&](Cell& cell) {
+    done.shadow->for_each(done.offset, done.bytes, [&](Cell& cell, std::size_t) {
       if (cell.write.wave != wave.index || cell.write.tick != done.tick) return;
       cell.write.arrival = Arrival::kLoaded;
       cell.write.tick = order_.clock(wave.index);
@@ -142,10 +146,14 @@ HIPEMU_HOT void Checker::check_lds(const Touch& touch, const Area& area) {
   };
   bool uninitialized = false;
   std::optional<Access> conflict;
+  std::uintptr_t address = touch.address;
   area.lds->for_each(touch.address - area.range.begin, touch.bytes,
-                     [&](Cell& cell) __attribute__((always_inline)) {
+                     [&](Cell& cell, std::size_t bytes) __attribute__((always_inline)) {
                        uninitialized |= cell.write.block != number_;
-                       visit_cell(cell, access, conflict, races, is_own);
+                       if (visit_cell(cell, access, conflict, races, is_own)) [[unlikely]] {
+                         overlaps_.push_back({address, bytes});
+                       }
+                       address += bytes;
                      });
   if (touch.reads && uninitialized) [[unlikely]] {
     report_uninitialized(touch, area);
@@ -178,9 +186,11 @@ void Checker::check_global(const Touch& touch, const Area& area) {
   const auto is_own = [&](const Access& earlier) { return earlier.block == number_; };
   bool uninitialized = false;
   std::optional<Access> conflict;
-  region.shadow->for_each(touch.address, touch.bytes, [&](Cell& cell) {
+  std::uintptr_t address = touch.address;
+  region.shadow->for_each(touch.address, touch.bytes, [&](Cell& cell, std::size_t bytes) {
     uninitialized |= cell.write.block < region.undefined_since;
-    visit_cell(cell, access, conflict, races, is_own);
+    if (visit_cell(cell, access, conflict, races, is_own)) overlaps_.push_back({address, bytes});
+    address += bytes;
   });
   if (touch.reads && uninitialized && region.state == MemoryState::kUndefined) {
     report_uninitialized(touch, area);
@@ -192,6 +202,7 @@ void Checker::check_global(const Touch& touch, const Area& area) {
 // Threads whose index was clamped store the same value to the same place, and that is no fault.
 // Clearing what others have added to is one, even while the sum is still zero.
 void Checker::handle_conflict(const Touch& touch, const Area& area, const Access& conflict) {
+  std::vector<AddressRange> overlaps = std::exchange(overlaps_, {});
   if (!touch.writes || touch.is_atomic || conflict.is_atomic) {
     return report_race(touch, area, conflict);
   }
@@ -202,7 +213,8 @@ void Checker::handle_conflict(const Touch& touch, const Area& area, const Access
     }
   }
   const auto* old_value = reinterpret_cast<const char*>(touch.address);
-  suspect_.emplace(Suspect{touch, area, conflict, {old_value, old_value + touch.bytes}});
+  suspect_.emplace(
+      Suspect{touch, area, conflict, {old_value, old_value + touch.bytes}, std::move(overlaps)});
   unsettled_ = true;
 }
 
@@ -210,14 +222,17 @@ void Checker::settle() {
   unsettled_ = false;
   shared_.stores[block_.resident].address.store(0, std::memory_order_release);
   if (!suspect_) return;
-  const auto& [touch, area, conflict, old_value] = *suspect_;
-  const auto mark_repeat = [](Cell& cell) { cell.write.is_repeat = true; };
-  if (std::memcmp(reinterpret_cast<void*>(touch.address), old_value.data(), touch.bytes) != 0) {
-    report_race(touch, area, conflict);
-  } else if (area.lds != nullptr) {
-    area.lds->for_each(touch.address - area.range.begin, touch.bytes, mark_repeat);
-  } else {
-    area.global->shadow->for_each(touch.address, touch.bytes, mark_repeat);
+  const auto& [touch, area, conflict, old_value, overlaps] = *suspect_;
+  const auto mark_repeat = [](Cell& cell, std::size_t) { cell.write.is_repeat = true; };
+  for (const auto [address, bytes] : overlaps) {
+    const char* old_bytes = &old_value[address - touch.address];
+    if (std::memcmp(reinterpret_cast<void*>(address), old_bytes, bytes) != 0) {
+      report_race(touch, area, conflict);
+    } else if (area.lds != nullptr) {
+      area.lds->for_each(address - area.range.begin, bytes, mark_repeat);
+    } else {
+      area.global->shadow->for_each(address, bytes, mark_repeat);
+    }
   }
   suspect_.reset();
 }

@@ -86,6 +86,7 @@ class Checker final : public BlockObserver {
     Area area;
     Access conflict;
     std::vector<char> old_value;
+    std::vector<AddressRange> overlaps;  ///< The parts of the store that conflict.
   };
 
   /// A load on its way to LDS.
@@ -121,6 +122,7 @@ class Checker final : public BlockObserver {
   std::uint32_t number_ = 0;
   bool unsettled_ = false;
   std::optional<Suspect> suspect_;
+  std::vector<AddressRange> overlaps_;  ///< Of the access that is being checked.
   std::vector<Area> lds_arrays_;
   std::map<const Field*, Shadow> lds_shadows_;  ///< Null stands for every dynamic array.
   std::array<std::deque<Loading>, kMaxWaves> loadings_;

@@ -47,7 +47,7 @@ PagedShadow::Page* PagedShadow::add_table(std::size_t index) {
 
 void Region::fill_unwritten(AddressRange part) const {
   for (std::uintptr_t address = part.begin; address < part.end(); ++address) {
-    shadow->for_each(address, 1, [&](const Cell& cell) {
+    shadow->for_each(address, 1, [&](const Cell& cell, std::size_t) {
       if (cell.write.block >= undefined_since) return;
       *reinterpret_cast<unsigned char*>(address) = unwritten_byte();
     });

@@ -28,7 +28,7 @@ class PagedShadow {
     for (const std::atomic<Page*>& table : tables_) delete[] table.load();
   }
 
-  /// Calls visit(cell) for [address, address + bytes), with its page locked.
+  /// Calls visit(cell, its bytes) for [address, address + bytes), with its page locked.
   template <class Visit>
   void for_each(std::uintptr_t address, std::size_t bytes, Visit visit) {
     while (bytes > 0) {

@@ -44,14 +44,15 @@ class Shadow {
  public:
   explicit Shadow(std::size_t bytes) : cells_((bytes + 15) / 16) {}
 
-  /// Calls visit(cell) for [offset, offset + bytes).
+  /// Calls visit(cell, its bytes) for [offset, offset + bytes).
   template <class Visit>
   __attribute__((always_inline)) void for_each(std::size_t offset, std::size_t bytes, Visit visit) {
     if (const unsigned needed = std::countr_zero(offset | bytes); needed < shift_) [[unlikely]] {
       refine(needed);
     }
     Cell* cell = &cells_[offset >> shift_];
-    for (Cell* const end = cell + (bytes >> shift_); cell != end; ++cell) visit(*cell);
+    for (Cell* const end = cell + (bytes >> shift_); cell != end; ++cell)
+      visit(*cell, std::size_t{1} << shift_);
   }
 
  private:

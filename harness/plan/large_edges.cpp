@@ -75,7 +75,10 @@ std::optional<LargeEdge> exceeding(const Configuration& kernel, Shape limit) {
     const Tiled tiled(extent);
     return tiled.size((tiled.count(above) + 1) | 1, letter == 'K' ? 0 : kAlignment);
   };
-  const Shape shape{size(kernel.m, 'M', limit.m, 2), size(kernel.n, 'N', limit.n, 3 * kAlignment),
+  // In a single column of tiles, every order of the tiles is the same. So a long M gets two, for
+  // bands that are higher than the grid of many_tiles.
+  const std::int64_t usual_n = limit.k == 0 ? Tiled(kernel.n).tile + kAlignment : 3 * kAlignment;
+  const Shape shape{size(kernel.m, 'M', limit.m, 2), size(kernel.n, 'N', limit.n, usual_n),
                     size(kernel.k, 'K', limit.k, Tiled(kernel.k).tile)};
   const auto reached_by = [=](Shape other) {
     return other.m > limit.m && other.n > limit.n && other.k > limit.k;

@@ -55,7 +55,8 @@ struct MutantResult : Mutant {
   /// The cases in which it changes a value: those that it ran, and those that it was spared for
   /// their cost.
   std::int64_t cases = 0, costly_cases = 0;
-  std::string hazard;  ///< one that only the mutant shows
+  std::int64_t declined_cases = 0;  ///< that only the mutant declines
+  std::string hazard;               ///< one that only the mutant shows
   /// Whether a limit on the relative error was tried too, and whether that caught it.
   bool compared = false, caught_usually = false;
 };

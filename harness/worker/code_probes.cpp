@@ -28,9 +28,9 @@ bool is_mutant(const gemmgate_probe& probe, std::uint64_t key) {
 
 ProbedCode describe_code(const gemmgate_device& device) {
   ProbedCode code;
-  const char* function = nullptr;
+  std::pair<const char*, const char*> last;
   for (const gemmgate_probe& probe : list_probes(device)) {
-    if (std::exchange(function, probe.function) != probe.function) {
+    if (const std::pair now(probe.function, probe.file); std::exchange(last, now) != now) {
       code.functions.push_back({probe.function, probe.file, probe.on_device != 0});
       code.sources.try_emplace(probe.file, probe.source);
     }

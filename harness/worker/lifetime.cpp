@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -74,6 +75,12 @@ void begin_worker() {
 void enter_stage(Stage stage) { state->stage = stage; }
 
 void note_dry_run(Shape shape) { state->dry_run_shape = shape; }
+
+void limit_cpu_time(double seconds) {
+  const auto microseconds = static_cast<std::int64_t>(seconds * 1e6);
+  const itimerval limit{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+  setitimer(ITIMER_PROF, &limit, nullptr);
+}
 
 void end_if_forked() {
   if (getpid() == worker_pid) return;

@@ -14,6 +14,9 @@ void note_dry_run(Shape shape);
 /// a second worker would answer each request a second time.
 void end_if_forked();
 
+/// From now on the process ends by SIGPROF once it has used so much more CPU time.
+void limit_cpu_time(double seconds);
+
 /// If next to no memory is left, tells the parent so and ends the process.
 void end_if_out_of_memory();
 

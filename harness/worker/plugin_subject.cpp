@@ -40,8 +40,11 @@ double default_timeout(const SubjectInfo& subject, const Configuration& kernel, 
 
 }  // namespace
 
-PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_seconds)
-    : program_(std::move(program)), timeout_seconds_(timeout_seconds) {
+PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_seconds,
+                             std::vector<std::string> environment)
+    : program_(std::move(program)),
+      timeout_seconds_(timeout_seconds),
+      environment_(std::move(environment)) {
   const std::string hash = as_hex(hash_file(plugin));
   plugin_ = std::filesystem::absolute(plugin);
   info_.path = plugin.string();
@@ -68,7 +71,8 @@ PluginSubject::~PluginSubject() {
 }
 
 std::unique_ptr<Subject> PluginSubject::open_again() const {
-  auto other = std::make_unique<PluginSubject>(program_, plugin_, timeout_seconds_);
+  auto other = std::make_unique<PluginSubject>(program_, plugin_, timeout_seconds_,
+                                               std::vector{kOneEmulatorThread});
   if (other->info_.hash != info_.hash) fail("{} changed during the run", info_.path);
   other->silence();
   return other;
@@ -92,8 +96,9 @@ ProbedCode PluginSubject::probed_code() {
   return std::move(reply.code);
 }
 
-std::unique_ptr<WorkerProcess> PluginSubject::start(const std::vector<std::string>& environment,
+std::unique_ptr<WorkerProcess> PluginSubject::start(std::vector<std::string> environment,
                                                     worker::Greeting& greeting) {
+  environment.insert(environment.end(), environment_.begin(), environment_.end());
   auto process =
       std::make_unique<WorkerProcess>(program_, plugin_, environment, shared_.descriptors());
   double seconds =

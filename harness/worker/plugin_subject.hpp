@@ -19,7 +19,9 @@ namespace gemmgate {
 class PluginSubject : public Subject {
  public:
   /// `program` is the gemmgate program. A timeout of 0 picks one from the size of each launch.
-  PluginSubject(Path program, const Path& plugin, double timeout_seconds);
+  /// Every worker gets the settings in `environment`.
+  PluginSubject(Path program, const Path& plugin, double timeout_seconds,
+                std::vector<std::string> environment = {});
   ~PluginSubject() override;
 
   const SubjectInfo& info() const override { return info_; }
@@ -32,7 +34,6 @@ class PluginSubject : public Subject {
   ProbedCode probed_code() override;
   std::unique_ptr<Subject> open_again() const override;
 
-  void set_timeout(double seconds) { timeout_seconds_ = seconds; }
   /// From now on, nothing that the plug-in prints is shown, and its workers are killed at the end.
   /// This is for launches that are no part of a verdict.
   void silence() { is_silent_ = true; }
@@ -59,7 +60,7 @@ class PluginSubject : public Subject {
     bool device_started = false;
   };
 
-  std::unique_ptr<worker::WorkerProcess> start(const std::vector<std::string>& environment,
+  std::unique_ptr<worker::WorkerProcess> start(std::vector<std::string> environment,
                                                worker::Greeting& greeting);
   /// In the environment that this configuration asks for.
   std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel, int compute_units,
@@ -76,6 +77,7 @@ class PluginSubject : public Subject {
 
   Path program_, plugin_;
   double timeout_seconds_;
+  std::vector<std::string> environment_;
   SubjectInfo info_;
   Abilities abilities_;
   worker::SharedOperands shared_;

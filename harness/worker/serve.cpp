@@ -46,6 +46,8 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
         break;
       case Action::kLaunch:
         probes.prepare(request.conditions);
+        if (const double seconds = request.conditions.most_cpu_seconds; seconds > 0)
+          limit_cpu_time(seconds);
         reply.report = launcher.launch(request);
         reply.report.probes = probes.take_readings();
         reply.libraries = libraries.take_new();

@@ -35,6 +35,8 @@ LaunchReport stop_silent_worker(WorkerProcess& process, Received received, doubl
   const std::optional<Ending> ending = process.finish();
   if (process.state().out_of_memory) fail("{}: the worker process ran out of memory", task);
   if (!ending) return {.outcome = Outcome::kCrashed, .message = "its process stopped answering"};
+  if (ending->signal == SIGPROF)
+    return {.outcome = Outcome::kHung, .message = strfmt("no result within its CPU time{}", place)};
   if (ending->killed_from_outside()) {
     fail("{}: the worker process was ended from outside ({}){}", task, ending->describe(),
          ending->signal == SIGKILL ? ", as happens when a machine or a job is out of memory" : "");

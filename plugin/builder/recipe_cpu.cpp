@@ -170,7 +170,14 @@ class Compilation {
     append(command, without_amdgpu_flags(job_.flags));
     // The driver of clang 19 drops the id when it makes only the host's pass.
     append(command, {"-cuid=" + id_, "-Xclang", "-cuid=" + id_});
-    if (has_probes()) command.emplace_back("-fno-discard-value-names");
+    if (has_probes()) {
+      // Probes find their files by the real paths in the debug information.
+      std::erase_if(command, [](const std::string& flag) {
+        return matches_glob("-f*-prefix-map=*", flag) ||
+               matches_glob("-f*-compilation-dir=*", flag);
+      });
+      command.emplace_back("-fno-discard-value-names");
+    }
     append(command, {"-gdwarf-4", "-gline-tables-only", "-fno-lto", job_.source});
     return command;
   }

@@ -173,3 +173,40 @@ def test_a_source_from_another_editor_has_the_same_lines(whole, start, end):
 def test_a_build_that_could_report_nothing_is_refused(options, words):
     assert words in refused("build", SOURCE, "--coverage", "-o", "a.so", *options)
     assert not Path("a.so").exists()
+
+
+def test_code_that_shares_a_block_or_a_place_is_told_apart():
+    Path("body.inc").write_text("if (call.n > 1000)\n  flag = 1;\n")
+    launcher = """
+        #define CHECK_SIZES if (call.k > 0) flag = 2; if (call.k > 1000) flag = 3
+        int flag;
+        void require(bool holds) { if (!holds) gemmgate::Call::decline("no"); }
+        void checked(const gemmgate::Call& call) {
+          CHECK_SIZES;
+          #include "body.inc"
+          if (!(call.n > 0 && call.k > 0)) return;
+          if (call.k != 1) return launch(call);
+          require(false);
+          flag = 4;
+        }
+        GEMMGATE_KERNEL("checked", checked).m_range(1, 2).n_range(1, 4).k_range(1, 16);
+    """
+    Path("a.hip").write_text(f'#include "{SOURCE}"{launcher}')
+    build("a.so", "--files", "a.hip", "--files", "body.inc", source="a.hip")
+    text = run("gate", "--kernels", "a.so", "--filter", "checked", "--verbose")
+    assert [each for each in text.splitlines() if each.startswith(("a.hip:", "body.inc:"))] == [
+        "a.hip:4: the condition at column 41 is never true",
+        "a.hip:6: the condition at column 11 is never false",
+        "a.hip:6: the condition at column 11 is never true (2)",
+        "a.hip:8: the condition at column 24 is never false",
+        "a.hip:8: the condition at column 38 is never false",
+        "a.hip:11: never runs",
+        "body.inc:1: the condition at column 12 is never true",
+        "body.inc:2: never runs",
+    ]
+
+
+@pytest.mark.parametrize("flag", ["-fuse-ld=lld-19", f"-ffile-prefix-map={ROOT}=/src"])
+def test_flags_of_a_real_build_change_nothing(whole, flag):
+    run("gate", "--kernels", build("a.so", "--", flag), "--report", "r")
+    assert lcov("r") == lcov(whole[1])

@@ -100,7 +100,7 @@ def test_a_mutant_that_hangs_or_crashes_is_killed():
     )
     source = changed_source("  __syncthreads();          // barrier", waits)
     run("mutate", source, "--lines", line("barrier"), "--no-sanitizer", "--report", "r")
-    assert "no result after" in find(mutants_of("r"), "barrier", "`&` becomes `|`")["reason"]
+    assert "no result within" in find(mutants_of("r"), "barrier", "`&` becomes `|`")["reason"]
     assert "assertion" in find(mutants_of("r"), "barrier", "`>` becomes `<=`")["reason"]
 
 
@@ -126,3 +126,25 @@ def test_a_kernel_that_does_not_pass_unmutated_is_refused(old, new, words):
 
 def test_a_choice_without_mutants_is_refused():
     assert "none of the chosen lines" in refused("mutate", SOURCE, "--lines", 1, "--no-sanitizer")
+
+
+def test_host_code_that_runs_once_is_judged_in_every_configuration():
+    Path("a.hip").write_text(
+        f"""#include "{SOURCE}"
+        int one = 1;
+        void second(gemmgate::Call call, bool uses_it) {{
+          static const int kDropped = one - one;
+          call.k -= uses_it && call.k > 2 ? kDropped : 0;
+          launch(call);
+        }}
+        GEMMGATE_KERNELS {{
+          for (const bool uses_it : {{false, true}}) {{
+            gemmgate::kernel(uses_it ? "once/b" : "once/a", [=](auto& c) {{ second(c, uses_it); }})
+                .m_range(1, 2).n_range(1, 4).k_range(1, 16);
+          }}
+        }}"""
+    )
+    options = ["--files", "a.hip", "--lines", 4, "--filter", "once/*", "--no-sanitizer"]
+    run("mutate", "a.hip", *options, "--threads", 1, "--report", "r")
+    killers = {each["change"]: each["killed_by"].split("|")[0] for each in mutants_of("r")}
+    assert killers == {"`-` becomes `+`": "once/b", "the store is removed": ""}

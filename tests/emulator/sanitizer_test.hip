@@ -295,21 +295,54 @@ TEST_CASE("threads of a block may store different values to one place only in so
   }
 }
 
-TEST_CASE("an index outside a thread's own vector or array fails the launch") {
-  using Sums = float __attribute__((ext_vector_type(4)));
-  const Managed<float> out(1);
-  const auto add_up = [&](int elements, int words) {
-    return try_kernel(1, 1, [out = out.get(), elements, words] {
-      const Sums sums = {1, 2, 3, 4};
-      float rows[2][2] = {{10, 20}, {30, *out}};
-      for (int i = 0; i < elements; ++i) *out += sums[i];
-      for (int i = 0; i < words; ++i) *out += rows[0][i];
+TEST_CASE("threads may overlap in a part of their stores, if they agree there") {
+  using Pair = int __attribute__((ext_vector_type(2), aligned(4)));
+  const Managed<int> out(3);
+  const auto store_pairs = [&](int blocks, int threads, int disagreement) {
+    std::fill_n(out.get(), 3, -1);
+    return try_kernel(blocks, threads, [out = out.get(), disagreement] {
+      const int first = blockIdx.x + threadIdx.x;
+      *reinterpret_cast<Pair*>(out + first) = {first, first + 1 + disagreement};  // here
     });
   };
-  check_clean(add_up(4, 4));
-  CHECK(out[0] == 70);
-  CHECK_THAT(add_up(5, 4), ContainsSubstring("outside its vector"));
-  CHECK_THAT(add_up(4, 5), ContainsSubstring("outside the thread's own array"));
+  for (const int blocks : {1, 2}) {
+    check_clean(store_pairs(blocks, 3 - blocks, 0));
+    CHECK(out.values() == std::vector{0, 1, 2});
+    store_pairs(blocks, 3 - blocks, 5);
+    check_found("global-race", "races with a write");
+  }
+}
+
+TEST_CASE("an index outside a vector, a local array or a member fails the launch") {
+  using Sums = float __attribute__((ext_vector_type(2)));
+  struct Pair {
+    float first, second;
+  };
+  struct Holder {
+    float rows[2][2], after[2];
+  };
+  const Managed<float> out(1);
+  const Managed<Holder> held(1);
+  const auto add_up = [&](int elements, int words, int pairs, int members) {
+    return try_kernel(1, 1, [=, out = out.get(), holder = held.get()] {
+      const Sums sums = {1, 2};
+      float rows[2][2] = {{10, 20}, {30, *out}};
+      Pair copies[2];
+      for (int i = 0; i < elements; ++i) *out += sums[i];
+      for (int i = 0; i < words; ++i) *out += rows[0][i];
+      for (int i = 0; i < pairs; ++i) copies[i] = Pair{100, 200};
+      for (int i = 0; i < members; ++i) holder->rows[0][i] = 1000;
+      const bool is_odd = words % 2 != 0;
+      *out += sums[is_odd] + copies[1].first + holder->rows[1][1];
+      reinterpret_cast<int*>(holder->rows)[words] = 0;  // A pointer may go anywhere in the struct.
+    });
+  };
+  check_clean(add_up(2, 4, 2, 4));
+  CHECK(out[0] == 1164);
+  CHECK_THAT(add_up(3, 4, 2, 4), ContainsSubstring("outside its vector"));
+  CHECK_THAT(add_up(2, 5, 2, 4), ContainsSubstring("outside its array"));
+  CHECK_THAT(add_up(2, 4, 3, 4), ContainsSubstring("outside its array"));
+  CHECK_THAT(add_up(2, 4, 2, 5), ContainsSubstring("outside its array"));
 }
 
 TEST_CASE("a deadlock is a finding too") {

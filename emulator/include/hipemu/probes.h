@@ -30,7 +30,8 @@ struct Probe {
   std::uint32_t line, column;
 };
 
-/// A function, or one instantiation of a template. They lie in the section hipemu_probes.
+/// The part that one file has in a function, or in one instantiation of a template. They lie in the
+/// section hipemu_probes.
 struct ProbedFunction {
   const char* name;
   const char* file;
