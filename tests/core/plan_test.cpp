@@ -1,8 +1,11 @@
 #include <set>
 
+#include "harness/paths/surveyor.hpp"
 #include "harness/plan/edges.hpp"
 #include "harness/plan/large_edges.hpp"
 #include "tests/core/helpers.hpp"
+#include "workflows/derive.hpp"
+#include "workflows/patterns_for.hpp"
 #include "workflows/planning.hpp"
 
 namespace gemmgate::test {
@@ -49,6 +52,25 @@ TEST_CASE("every vector runs at its own M and at the tile's edges, and one at ev
   for (int m = 1; m <= 65; ++m) CHECK(rows_of(plan, dense).contains(m));
 }
 
+TEST_CASE("every small M is tried up to a switch that lies beyond the tile") {
+  Configuration kernel = tiled({16, 64, 64});
+  kernel.m.switches = {100};
+  const VectorRequest dense{{{300, 64, 4096}}, &kDense};
+  const std::set<std::int64_t> rows = rows_of(plan_on(kernel, {dense}), dense);
+  for (int m = 1; m <= 101; ++m) CHECK(rows.contains(m));
+}
+
+TEST_CASE("a vector that shows the order of a sum gets a repeat at every edge of M") {
+  const VectorRequest dense{{{300, 64, 4096}}, &kDense};
+  const VectorRequest order{{{300, 64, 4096}}, &kOrder};
+  const GatePlan plan = plan_on(tiled({64, 64, 64}), {dense, order});
+  std::set<std::int64_t> repeated;
+  for (const Case& each : plan.kernel_plans[0].cases.at(describe(order).id)) {
+    if (each.depth >= Depth::kFull) repeated.insert(each.m);
+  }
+  CHECK(std::ranges::includes(repeated, std::set{1, 63, 64, 65, 127, 128, 129, 300}));
+}
+
 TEST_CASE("M grows as well as shrinks from one case to the next") {
   const VectorRequest dense{{{300, 64, 128}}, &kDense};
   const GatePlan plan = plan_on(tiled({64, 64, 64}), {dense});
@@ -93,6 +115,86 @@ TEST_CASE("a configuration's own vectors reach each of its edges") {
       CHECK(std::ranges::any_of(shapes, edge.reached_by));
     }
   }
+}
+
+// The sizes in the next two tests are those of docs/paths.md. Taken from edges_of(), they would
+// hide an edge that it has lost.
+TEST_CASE("wide runs where N, and where K, has most of a tile left after a full one") {
+  constexpr Shape kTile{32, 64, 128};
+  const GatePlan plan = plan_gate(nullptr, {tiled(kTile)}, {});
+  for (const Axis axis : {&Shape::n, &Shape::k}) {
+    const std::int64_t tile = kTile.*axis;
+    CAPTURE(letter_of(axis));
+    CHECK(std::ranges::any_of(plan.source.vectors, [&](const VectorInfo& vector) {
+      const std::int64_t size = vector.problem.shape.*axis;
+      return vector.pattern == kWide.name && size > tile && size % tile > tile / 2;
+    }));
+  }
+}
+
+TEST_CASE("K has from one to eight tiles, with and without a part of another") {
+  constexpr std::int64_t kTile = 64;
+  const std::vector<Shape> shapes = own_shapes(tiled({32, 32, kTile}));
+  for (std::int64_t tiles = 1; tiles <= 8; ++tiles) {
+    for (const bool has_part : {false, true}) {
+      CAPTURE(tiles, has_part);
+      CHECK(std::ranges::any_of(shapes, [&](Shape shape) {
+        return shape.k / kTile == tiles && (shape.k % kTile != 0) == has_part;
+      }));
+    }
+  }
+}
+
+TEST_CASE("readback runs with a row for each of the 256 codes of an activation") {
+  const GatePlan plan = plan_gate(nullptr, {tiled({16, 32, 64})}, {});
+  std::int64_t most_rows = 0;
+  for (const auto& [vector, cases] : plan.by_vector()) {
+    if (vector->pattern != kReadback.name) continue;
+    for (const Case& each : cases)
+      most_rows = std::max(most_rows, std::min(each.m, vector->problem.shape.m));
+  }
+  CHECK(most_rows >= 256);
+}
+
+// Such a branch may pass another count of splits, which must then meet a K that it does not divide.
+TEST_CASE("a branch that launches the same kernel gets a count of K tiles that few splits divide") {
+  constexpr std::int64_t kTile = 64;
+  const auto takes_branch = [](Shape shape) { return shape.m > 500 && shape.n > 500; };
+  const DryRuns runs{[&](Shape shape, Trace& trace) {
+    trace.branches.push_back(takes_branch(shape) ? 1 : 2);
+    trace.work.push_back({.kernel = "kernel", .grid = {1, 1, 1}, .block = {32, 1, 1}});
+  }};
+  Surveyor surveyor(tiled({16, 16, kTile}), runs, /*on_gpu=*/false, /*only_affordable=*/false);
+  std::set<std::int64_t> tile_counts;
+  for (const Target& target : surveyor.answer({}).targets) {
+    if (takes_branch(target.shape)) tile_counts.insert(ceil_div(target.shape.k, kTile));
+  }
+  for (std::int64_t splits = 2; splits <= 8; ++splits) {
+    CAPTURE(splits, tile_counts);
+    CHECK(std::ranges::any_of(
+        tile_counts, [&](std::int64_t tiles) { return tiles > splits && tiles % splits != 0; }));
+  }
+}
+
+TEST_CASE("a table row or a branch gets dense, wide and order") {
+  const Target branch{.shape = {33, 72, 640}, .purpose = Target::Purpose::kBranch};
+  const std::vector<VectorRequest> requests = derive_requests(tiled({16, 32, 64}), {branch}, 0);
+  for (const Pattern* pattern : {&kDense, &kWide, &kOrder}) {
+    INFO(pattern->name);
+    CHECK(std::ranges::count(requests, pattern, &VectorRequest::pattern) == 1);
+  }
+}
+
+TEST_CASE("a large bias is tried on kernels that add one, if their output has the range for it") {
+  const auto gets_large_bias = [](const char* bias, const char* output) {
+    Configuration kernel{.name = "kernel", .output = output, .bias = bias};
+    complete(kernel);
+    return std::ranges::count(patterns_for(kernel), &kLargeBias) > 0;
+  };
+  CHECK(gets_large_bias("bf16", "bf16"));
+  CHECK(gets_large_bias("f32", "f32"));
+  CHECK_FALSE(gets_large_bias("f32", "f16"));
+  CHECK_FALSE(gets_large_bias("", "bf16"));
 }
 
 TEST_CASE("a large vector is one case, and a kernel's limits rule it out") {

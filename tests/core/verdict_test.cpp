@@ -110,6 +110,17 @@ TEST_CASE("a known failure that names a check or a cause excuses no other") {
   CHECK(status_of(run_with({missing_k, with_cause(CauseId::kGain)}, {by_cause})) == kExitFailed);
 }
 
+TEST_CASE("a cause that was found in one configuration excuses no wrong output of another") {
+  KnownFailure entry = kAnyFailure;
+  entry.kernel = "*";
+  entry.causes = {CauseId::kMissingK};
+  Run run = run_with({with_cause(CauseId::kMissingK), kWrong}, {entry});
+  CHECK(status_of(run) == kExitPassed);
+  run.results[1].kernel = "other";
+  mark_known_failures(run);
+  CHECK(status_of(run) == kExitFailed);
+}
+
 TEST_CASE("a known failure may name a graph's cause as earlier releases did") {
   KnownFailure entry = kAnyFailure;
   entry.checks = {Check::kGraph};
