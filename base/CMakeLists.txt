@@ -4,7 +4,7 @@ target_link_libraries(gemmgate_process PRIVATE gemmgate_options)
 
 gemmgate_library(base
   SOURCES file_lock.cpp files.cpp hash.cpp interrupt.cpp json.cpp linked_libraries.cpp memory.cpp
-          parallel.cpp text.cpp $<TARGET_OBJECTS:gemmgate_process>
+          parallel.cpp scratch_folder.cpp text.cpp $<TARGET_OBJECTS:gemmgate_process>
   PUBLIC gemmgate::fmt
   PRIVATE gemmgate::json gemmgate::xxhash OpenMP::OpenMP_CXX)
 target_compile_definitions(gemmgate_base PUBLIC GEMMGATE_VERSION="${PROJECT_VERSION}")

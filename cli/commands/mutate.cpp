@@ -3,9 +3,9 @@
 
 #include <future>
 
+#include "base/scratch_folder.hpp"
 #include "cli/reporting_command.hpp"
 #include "cli/shared_options.hpp"
-#include "plugin/builder/tools.hpp"
 #include "reports/progress.hpp"
 
 namespace gemmgate::cli {
@@ -42,7 +42,7 @@ class MutateCommand : public ReportingCommand {
     const Installation installation = Installation::of_this_program();
     if (const Path& file = mutate_.gate.selection.vector_file; !file.empty())
       vectors_in(file, Checked::kAsLoaded);  // A bad file should not wait for the build.
-    const building::ScratchFolder scratch(std::filesystem::temp_directory_path());
+    const ScratchFolder scratch(std::filesystem::temp_directory_path());
     build_.support_dir = installation.support_folder();
     build_.probes = Probes::kMutants;
     build_.output = mutate_.plain.path = scratch / "mutants.so";

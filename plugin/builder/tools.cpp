@@ -2,12 +2,9 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <sstream>
-#include <stdexcept>
 
 #include "base/interrupt.hpp"
 #include "base/process.hpp"
@@ -54,20 +51,6 @@ fs::path find_program(const fs::path& name) {
     if (runs(folder / name)) return folder / name;
   }
   return "";
-}
-
-ScratchFolder::ScratchFolder(const fs::path& parent) {
-  std::string name = parent / ".gemmgate-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw std::runtime_error("cannot write in " + (parent.empty() ? "." : parent.string()) + ": " +
-                             std::strerror(errno));
-  }
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace gemmgate::building

@@ -1,4 +1,4 @@
-// Programs and scratch folders, as the build recipe needs them.
+// Runs programs, as the build recipe needs it.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/process.hpp"
+#include "base/scratch_folder.hpp"
 
 namespace gemmgate::building {
 
@@ -27,19 +28,5 @@ std::string output_of(const Command& command);
 
 /// `name` itself if it has a folder, or else the first match on PATH. Empty if there is none.
 std::filesystem::path find_program(const std::filesystem::path& name);
-
-/// A new folder in `parent` that is removed with all that it holds.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const std::filesystem::path& parent);
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
-};
 
 }  // namespace gemmgate::building

@@ -14,7 +14,7 @@ using gemmgate::read_file;
 using gemmgate::write_file;
 
 struct Project {
-  gemmgate::building::ScratchFolder folder{fs::temp_directory_path()};
+  gemmgate::ScratchFolder folder{fs::temp_directory_path()};
   gemmgate::BuildRequest request{.sources = {folder / "my kernel.hip"},
                                  .output = folder / "out",
                                  .support_dir = GEMMGATE_SUPPORT_DIR};

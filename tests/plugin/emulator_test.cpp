@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/scratch_folder.hpp"
 #include "plugin/builder/builder.hpp"
-#include "plugin/builder/tools.hpp"
 #include "tests/plugin/loaded_plugin.hpp"
 
 namespace {
@@ -49,7 +49,7 @@ GEMMGATE_KERNEL("asks", [](const gemmgate::Call& call) {
 )";
 
 LoadedPlugin build_traced(bool sanitize) {
-  const gemmgate::building::ScratchFolder folder(std::filesystem::temp_directory_path());
+  const gemmgate::ScratchFolder folder(std::filesystem::temp_directory_path());
   gemmgate::write_file(folder / "traced.hip", kTracedSource);
   gemmgate::BuildRequest request{.sources = {folder / "traced.hip"},
                                  .output = folder / "traced.so",

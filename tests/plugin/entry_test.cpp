@@ -1,5 +1,5 @@
 // Declarations, launches and findings, through the C interface.
-#include "plugin/builder/tools.hpp"
+#include "base/scratch_folder.hpp"
 #include "tests/plugin/loaded_plugin.hpp"
 
 TEST_CASE("declarations cross the C interface") {
@@ -39,7 +39,7 @@ TEST_CASE("declarations cross the C interface") {
 }
 
 TEST_CASE("a plug-in reports version 2 only if an older program would overlook a declaration") {
-  const gemmgate::building::ScratchFolder folder(std::filesystem::temp_directory_path());
+  const gemmgate::ScratchFolder folder(std::filesystem::temp_directory_path());
   for (const auto& [declaration, version] : {std::pair{"format", 1U},
                                              {"repack_w_ref", 1U},
                                              {"repack_a_zero", 2U},
