@@ -32,6 +32,7 @@ std::string first_few(std::vector<std::string> items, std::string_view separator
 std::string where_missed(const Reach& reach) {
   if (!reach.is_reached()) return "";
   std::vector<std::string> names;
+  names.reserve(reach.missed_in.size());
   for (const ProbedFunction* function : reach.missed_in)
     names.push_back(short_kernel_name(function->name));
   return " in " + first_few(names, "; ");

@@ -45,6 +45,7 @@ void note_checks_not_made(const Run& run, Notes& notes) {
   for (const auto& [name, survey] : run.surveys) {
     if (!survey.obstacle.empty()) kernels_by_note[describe_obstacle(survey)].insert(name);
     std::vector<std::string> shapes;
+    shapes.reserve(survey.steered_to.size());
     for (const Shape shape : survey.steered_to) shapes.push_back(to_string(shape));
     if (!shapes.empty())
       kernels_by_note["got more shapes, to reach branches of device code: " + join(shapes)].insert(

@@ -112,8 +112,8 @@ void MutantTrials::run_unmutated(const PluginChoice& plugin, std::size_t probe_c
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       each.reached = subject.reached;
       if (each.result.verdict == Verdict::kFail)
-        fail("the kernels fail unmutated, so `gate` comes first: {}: {}", each.result.id(),
-             each.result.reason);
+        fail("the kernels fail unmutated, and `gemmgate gate` tells the cause: case {}: {}",
+             each.result.id(), each.result.reason);
     }
   }
 }

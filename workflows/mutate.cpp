@@ -92,15 +92,15 @@ class Mutation {
     if (const RunVerdict verdict = decide_verdict(recorder.run()); !verdict.problem.empty())
       fail("the kernels are not tested unmutated: {}", verdict.problem);
     recorder.run().coverage = note_reached_probes();
+    mutants_ = chosen_mutants();
   }
 
   void run_mutants(std::vector<MutantResult>& results) {
-    const std::vector<std::pair<Mutant, MutantProbes>> mutants = chosen_mutants();
-    Progress progress("mutate", mutants.size());
-    Workers workers(threads_, mutants.size());
+    Progress progress("mutate", mutants_.size());
+    Workers workers(threads_, mutants_.size());
     workers.run([&] {
       while (const std::optional<std::size_t> index = workers.next()) {
-        const MutantResult result = judge(mutants[*index].first, mutants[*index].second);
+        const MutantResult result = judge(mutants_[*index].first, mutants_[*index].second);
         const std::lock_guard lock(mutex_);
         results.insert(std::upper_bound(results.begin(), results.end(), result), result);
         progress.advance(
@@ -109,6 +109,8 @@ class Mutation {
       }
     });
   }
+
+  std::size_t mutant_count() const { return mutants_.size(); }
 
  private:
   // Returns the code with the probes of its lines alone.
@@ -258,6 +260,7 @@ class Mutation {
   std::map<const Configuration*, Tally> tallies_;  ///< of the unmutated cases
   std::set<std::pair<std::string, std::int64_t>>
       lines_run_;  ///< by a case, and not just on loading
+  std::vector<std::pair<Mutant, MutantProbes>> mutants_;
   MutantTrials trials_;
   std::mutex mutex_;
 };
@@ -276,7 +279,11 @@ Run run_mutate(const Installation& installation, const MutateOptions& options) {
   Mutation mutation(installation, options, *subject, plan);
   mutation.run_unmutated(recorder);
   std::vector<MutantResult>& results = recorder.run().mutants.emplace();
-  return recorder.finish([&] { mutation.run_mutants(results); });
+  Run run = recorder.finish([&] { mutation.run_mutants(results); });
+  if (!run.stopped.empty())
+    run.stopped +=
+        strfmt(", after {} of {}", run.mutants->size(), counted(mutation.mutant_count(), "mutant"));
+  return run;
 }
 
 }  // namespace gemmgate

@@ -17,7 +17,7 @@ namespace {
 
 // A planned shape that costs more is not launched here. The search may then find a cheaper one.
 constexpr double kCostliestStart = 3e7;
-constexpr double kCostOfAnyLaunch = 2e6;
+constexpr double kCostOfStartingLaunch = 2e6;
 // The second step moves a count of tiles, and keeps the size's alignment.
 constexpr std::int64_t kLongStep = 256;
 constexpr int kMostRounds = 8;  // Each may reach one more of several nested conditions.
@@ -64,7 +64,7 @@ class BranchSearch {
     if (!is_new || !kernel_.accepts(shape) || !cost_.can_afford(shape) ||
         spent_ + cost_(shape) > cost_.path_budget() || lost_processes_ == kMostLostProcesses)
       return known->second;
-    spent_ += kCostOfAnyLaunch + cost_(shape);
+    spent_ += kCostOfStartingLaunch + cost_(shape);
     const LaunchReport report = launch_once(shape);
     // A crash loses the readings, and is a fault that the gate must show.
     bool is_wanted = report.ended_its_process();

@@ -27,7 +27,7 @@ std::string called_name(const CallInst& call) {
     return "asm " + StringRef(assembly->getAsmString()).trim().split('\n').first.str();
   StringRef symbol = callee_name(&call);
   symbol.consume_front(kDevicePrefix);
-  const std::string mangled = symbol.str();
+  std::string mangled = symbol.str();
   ItaniumPartialDemangler demangler;
   if (demangler.partialDemangle(mangled.c_str())) return mangled;
   if (demangler.isCtorOrDtor()) return "";

@@ -130,7 +130,7 @@ std::string find_declined_shape(const Run& run) {
 // Why the run cannot be green, whatever its cases say. Empty if it can.
 std::string find_problem(const Run& run, const Cases& all,
                          const std::vector<KernelVerdict>& kernels) {
-  if (run.never_started()) return run.stopped;
+  if (run.never_started() || (run.mutants && !run.stopped.empty())) return run.stopped;
   if (run.failed_fast && all.tally.failed > 0) return "";
   if (!run.stopped.empty())
     return strfmt("{} after {} of {}", run.stopped, run.results.size(),

@@ -272,6 +272,9 @@ void link_objects(const BuildRequest& request) {
 
 void build_plugin(const BuildRequest& request) {
   check_paths(request);
+  if (request.probes != Probes::kNone && std::ranges::all_of(request.sources, is_linker_input))
+    throw std::runtime_error(request.sources[0].string() +
+                             " is built already; name the HIP sources to measure");
   const BuildRequest ready = resolved(request);
   const ScratchFolder scratch(ready.output.parent_path());
   BuildRequest linking = ready;

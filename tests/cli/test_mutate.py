@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from probed import SOURCE, line
-from program import refused, results, run
+from program import SAMPLE, refused, results, run
 
 
 def mutants_of(folder):
@@ -114,7 +114,7 @@ def test_a_sample_is_a_part_of_the_whole(mutants):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("float sum = 0;", "float sum = 1;", "fail unmutated, so"),
+        ("float sum = 0;", "float sum = 1;", "fail unmutated, and"),
         ("  __syncthreads();  ", "", "fail unmutated under the sanitizer"),
         ("call.k > 100'000", "call.k > 0", "not tested unmutated"),
     ],
@@ -125,7 +125,13 @@ def test_a_kernel_that_does_not_pass_unmutated_is_refused(old, new, words):
 
 
 def test_a_choice_without_mutants_is_refused():
-    assert "none of the chosen lines" in refused("mutate", SOURCE, "--lines", 1, "--no-sanitizer")
+    message = refused("mutate", SOURCE, "--lines", 1, "--no-sanitizer")
+    assert message.endswith("none of the chosen lines both runs and has something to mutate")
+
+
+@pytest.mark.parametrize("command", [["mutate"], ["build", "--coverage", "-o", "a.so"]])
+def test_a_plug_in_is_not_taken_for_a_source(command):
+    assert "name the HIP sources" in refused(*command, SAMPLE)
 
 
 def test_host_code_that_runs_once_is_judged_in_every_configuration():
