@@ -18,6 +18,8 @@ namespace {
 // A planned shape that costs more is not launched here. The search may then find a cheaper one.
 constexpr double kCostliestStart = 3e7;
 constexpr double kCostOfStartingLaunch = 2e6;
+// The search may cost this much of one launch at each planned shape.
+constexpr double kShareOfPlan = 0.5, kLeastBudget = 2e9;
 // The second step moves a count of tiles, and keeps the size's alignment.
 constexpr std::int64_t kLongStep = 256;
 constexpr int kMostRounds = 8;  // Each may reach one more of several nested conditions.
@@ -39,7 +41,11 @@ class BranchSearch {
     for (const Target& target : targets) {
       if (cost_(target.shape) <= std::max(kCostliestStart, 2 * cheapest)) launch(target.shape);
     }
-    for (const Target& target : targets) planned_.insert(target.shape);
+    double planned_cost = 0;
+    for (const Target& target : targets) {
+      if (planned_.insert(target.shape).second) planned_cost += cost_(target.shape);
+    }
+    budget_ = std::max(kLeastBudget, kShareOfPlan * planned_cost);
     spent_ = 0;
     for (int round = 0; round < kMostRounds; ++round) {
       // A copy, because launches add to it.
@@ -62,7 +68,7 @@ class BranchSearch {
   const Distances& launch(Shape shape) {
     const auto [known, is_new] = launched_.try_emplace(shape);
     if (!is_new || !kernel_.accepts(shape) || !cost_.can_afford(shape) ||
-        spent_ + cost_(shape) > cost_.path_budget() || lost_processes_ == kMostLostProcesses)
+        spent_ + cost_(shape) > budget_ || lost_processes_ == kMostLostProcesses)
       return known->second;
     spent_ += kCostOfStartingLaunch + cost_(shape);
     const LaunchReport report = launch_once(shape);
@@ -120,7 +126,7 @@ class BranchSearch {
   const Configuration& kernel_;
   const BranchGoals& goals_;
   CostModel cost_;
-  double spent_ = 0;
+  double spent_ = 0, budget_ = INFINITY;
   int lost_processes_ = 0;
   std::map<Shape, Distances> launched_;
   std::map<std::uint32_t, Nearest> nearest_;  ///< for each goal whose condition has been evaluated

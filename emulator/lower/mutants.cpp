@@ -228,13 +228,12 @@ class Mutator {
 };
 
 // Where a mutant leaves a variable unset, the optimizer would be free to set it all the same.
-void fill_with_junk(IntrinsicInst& lifetime) {
+void fill_with_junk(Value* address, Instruction* before) {
   constexpr std::uint8_t kJunk = 0xFF;  // NaN, -1 or true
-  auto* variable =
-      dyn_cast<AllocaInst>(lifetime.getArgOperand(lifetime.arg_size() - 1)->stripPointerCasts());
-  if (lifetime.getIntrinsicID() != Intrinsic::lifetime_start || variable == nullptr) return;
-  Builder builder(lifetime.getNextNode());
-  if (const auto bytes = variable->getAllocationSize(lifetime.getDataLayout()))
+  auto* variable = dyn_cast<AllocaInst>(address->stripPointerCasts());
+  if (variable == nullptr) return;
+  Builder builder(before);
+  if (const auto bytes = variable->getAllocationSize(variable->getDataLayout()))
     builder.CreateMemSet(variable, builder.getInt8(kJunk), bytes->getFixedValue(), Align(1));
 }
 
@@ -247,8 +246,11 @@ void add_mutants(Probes& probes, const std::vector<BasicBlock*>& blocks) {
     // A mutant may overflow or overrun where the original cannot.
     instruction->dropPoisonGeneratingFlags();
     const DILocation* place = probes.place_of(*instruction);
-    if (instruction->isLifetimeStartOrEnd()) {
-      fill_with_junk(*cast<IntrinsicInst>(instruction));
+    if (auto* life = dyn_cast<LifetimeIntrinsic>(instruction)) {
+      if (life->getIntrinsicID() == Intrinsic::lifetime_start)
+        fill_with_junk(life->getArgOperand(life->arg_size() - 1), life->getNextNode());
+    } else if (isa<AllocaInst>(instruction)) {
+      fill_with_junk(instruction, instruction->getNextNode());  // The life of some has no marks.
     } else if (place != nullptr && !Probes::is_marker(instruction)) {
       Mutator(probes, *instruction, *place).mutate();
     }

@@ -154,3 +154,12 @@ def test_host_code_that_runs_once_is_judged_in_every_configuration():
     run("mutate", "a.hip", *options, "--threads", 1, "--report", "r")
     killers = {each["change"]: each["killed_by"].split("|")[0] for each in mutants_of("r")}
     assert killers == {"`-` becomes `+`": "once/b", "the store is removed": ""}
+
+
+def test_a_member_that_a_mutant_leaves_unset_is_not_set_all_the_same():
+    made = "struct Start { float sum; __device__ Start() { sum = 0; } };"
+    source = changed_source("float sum = 0;", made + " float sum = [] { return Start(); }().sum;")
+    run("mutate", source, "--lines", line("loop") - 1, "--no-sanitizer", "--report", "r")
+    assert {each["change"]: each["killed"] for each in mutants_of("r")} == {
+        "the store is removed": True
+    }
