@@ -32,7 +32,8 @@ file(GLOB patterns CONFIGURE_DEPENDS patterns/*.cpp)
 file(GLOB importers CONFIGURE_DEPENDS importers/*.cpp)
 gemmgate_library(generators
   SOURCES
-    bias.cpp draw.cpp fitting.cpp generate.cpp integers.cpp pattern.cpp quantize.cpp reference.cpp
+    bias.cpp draw.cpp draw_experts.cpp fitting.cpp generate.cpp integers.cpp pattern.cpp
+    quantize.cpp reference.cpp routings.cpp
     sampling.cpp suite.cpp toml_file.cpp ${patterns} ${importers} ${products}
   PUBLIC gemmgate_vectors
   PRIVATE gemmgate::json gemmgate::toml Threads::Threads)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "generators/pattern.hpp"
+#include "generators/routings.hpp"
 #include "vectors/vector_file.hpp"
 
 namespace gemmgate {
@@ -19,13 +20,20 @@ struct VectorRequest {
   std::string label;  ///< goes in front of the id, such as a layer's name
   /// The companion of a `dense` vector that had to be thinned: all activations, at 24 bits.
   bool full = false;
+  const Routing* routing = &kEvenRouting;  ///< for a problem with experts
 };
 
 /// Such as "int4-dense-5x256x1280". It depends on the request alone.
 std::string id_of(const VectorRequest& request);
 /// The request that has this id, if there is one without a label.
 std::optional<VectorRequest> request_with_id(const std::string& id);
+/// With experts, exact_bits is what the pattern aims at. The vector itself has what was proved.
 VectorInfo describe(const VectorRequest& request);
+
+/// Adds the request once for each routing. If none is named, `dense` gets the hostile ones that any
+/// grouped kernel must take, and other patterns the even one. Without experts it is added once.
+void add_with_routings(VectorRequest request, std::vector<const Routing*> routings,
+                       std::vector<VectorRequest>& requests);
 
 /// Checks the requests, drops repeats, and adds the companions that `dense` needs.
 std::vector<VectorRequest> complete_requests(const std::vector<VectorRequest>& requests);

@@ -23,7 +23,8 @@ int exact_bits_of(const Pattern& pattern, const Problem& problem) {
   };
   const NumberType& a = *problem.activations->element;
   const bool may_be_narrow = is_plain(*problem.activations) && is_plain(*problem.weights) &&
-                             a.is_float() && a.bits <= std::max(8, problem.weights->element->bits);
+                             problem.activations->from == nullptr && a.is_float() &&
+                             a.bits <= std::max(8, problem.weights->element->bits);
   if (pattern.exact_bits == 0 || may_be_narrow) return pattern.exact_bits;
   return pattern.also_exact_in.bits;
 }

@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "generators/integers.hpp"
 #include "generators/product.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -213,13 +214,27 @@ void compute_reference(const Operands& operands, std::span<const LineProfile> co
 }
 
 void compute_reference(const Operands& operands, const RowSink& sink) {
+  if (operands.experts.any()) {
+    const std::int64_t columns = operands.shape.n;
+    require_memory(8.0 * operands.output_rows() * columns, "shape " + to_string(operands.shape));
+    std::vector<double> expected(operands.output_rows() * columns);
+    for_each_part(operands, [&](const ExpertPart& part) {
+      const std::vector<double> sums = compute_reference(part.dense);
+      for (std::size_t row = 0; row < part.slots.size(); ++row) {
+        const Slot& slot = part.slots[row];
+        for (std::int64_t n = 0; n < columns; ++n)
+          expected[slot.output_row * columns + n] += slot.weight * sums[row * columns + n];
+      }
+    });
+    return sink(expected);
+  }
   PanelBuffers buffers;
   compute_reference(operands, profile_lines(operands, Side::kW), buffers, sink);
 }
 
 std::vector<double> compute_reference(const Operands& operands) {
   std::vector<double> expected;
-  expected.reserve(operands.shape.m * operands.shape.n);
+  expected.reserve(operands.output_rows() * operands.shape.n);
   compute_reference(operands, [&](std::span<const double> rows) {
     expected.insert(expected.end(), rows.begin(), rows.end());
   });

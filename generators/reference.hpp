@@ -12,8 +12,8 @@
 namespace gemmgate {
 
 /// Passes expected[m][n], to `sink` in panels of rows. It is within one float64 ulp of the
-/// true value, and two with a global scale or a bias. The result does not depend on the processor
-/// or on the number of threads.
+/// true value, and one more for a global scale, a bias, or each slot of an expert. The result does
+/// not depend on the processor or on the number of threads.
 void compute_reference(const Operands& operands, const RowSink& sink);
 /// Where the panels lie, for a caller that reads one while the next is computed.
 using PanelBuffers = std::array<UnsetArray, 2>;

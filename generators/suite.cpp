@@ -24,10 +24,32 @@ std::vector<const Pattern*> patterns_of(const TomlTable& table, const Problem& f
   return patterns.empty() ? default_patterns(formats) : patterns;
 }
 
+Experts experts_of(const TomlTable& table) {
+  Experts experts;
+  if (const std::optional<TomlValue> count = table.single("experts"))
+    experts.count = count->integer(1, kMostExperts);
+  if (const std::optional<TomlValue> top_k = table.single("top_k"))
+    experts.top_k = top_k->integer(1, kLargestTopK);
+  experts.weighted = experts.is_routed();
+  for (const TomlValue& flags : table.list("slots"))
+    flags.parsed([&](std::string_view text) { set_slot_flags(experts, text); });
+  return experts;
+}
+
+std::vector<const Routing*> routings_of(const TomlTable& table) {
+  std::vector<const Routing*> routings;
+  for (const TomlValue& name : table.list("routings")) {
+    if (!table.single("experts")) fail("{}: routings need the key 'experts'", name.place);
+    routings.push_back(&name.parsed(find_routing));
+  }
+  return routings;
+}
+
 // One [[vectors]] table stands for every combination of its formats, shapes and patterns.
 void expand(const TomlTable& table, std::uint64_t suite_seed,
             std::vector<VectorRequest>& requests) {
-  table.allow_only({"weights", "shapes", "patterns", "activations", "bias", "seed", "repeat_to"});
+  table.allow_only({"weights", "shapes", "patterns", "activations", "bias", "seed", "repeat_to",
+                    "experts", "top_k", "slots", "routings"});
   for (const std::string_view key : {"weights", "shapes"}) {
     if (table.list(key).empty())
       fail("{}: this [[vectors]] table needs the key '{}'", table.place, key);
@@ -40,6 +62,7 @@ void expand(const TomlTable& table, std::uint64_t suite_seed,
     Problem formats{.weights = &weights.parsed(find_weight_format)};
     if (activations) formats.activations = &activations->parsed(find_activation_format);
     if (bias) formats.bias = bias->parsed(find_bias_type);
+    formats.experts = experts_of(table);
     const std::vector<const Pattern*> patterns = patterns_of(table, formats);
     for (const TomlValue& shape : table.list("shapes")) {
       VectorRequest request{formats.with_shape(shape.parsed(parse_shape))};
@@ -51,7 +74,7 @@ void expand(const TomlTable& table, std::uint64_t suite_seed,
       for (const Pattern* pattern : patterns) {
         request.pattern = pattern;
         shape.parsed([&](std::string_view) { return complete_requests({request}); });
-        requests.push_back(request);
+        add_with_routings(request, routings_of(table), requests);
       }
       if (requests.size() > kMostVectors)
         fail("{}: the limit for a suite is {} vectors", table.place, kMostVectors);

@@ -10,9 +10,12 @@
 #include "harness/verdict/bounds.hpp"
 #include "vectors/exactness.hpp"
 #include "vectors/layouts.hpp"
+#include "vectors/routing_layouts.hpp"
 
 namespace gemmgate {
 namespace {
+
+constexpr std::int64_t kLargestRoutingTile = 1024;
 
 void complete_extent(Extent& extent, char letter, std::int64_t format_multiple) {
   const auto usable = [](std::int64_t size) { return size >= 1 && size <= kMostElements; };
@@ -79,8 +82,38 @@ void check_roundings(const Configuration& kernel, const Problem& formats) {
     fail("it rounds before the bias, and has no bias; give it one, or leave that rounding out");
 }
 
+void complete_experts(Configuration& kernel) {
+  const bool has_slots = kernel.routing_weight || kernel.sums_slots || kernel.slot_inputs;
+  if (kernel.routing.empty()) {
+    if (has_slots || kernel.expert_parallel) fail("it has a routing, and names no layout for it");
+    return;
+  }
+  const RoutingLayout& layout = find_routing_layout(kernel.routing);
+  kernel.routing = layout.name;
+  if (has_slots && !layout.is_routed)
+    fail("the {} layout has no slots and no routing weights; topk, vllm and aiter do", layout.name);
+  if (kernel.routing_tile < (layout.needs_tile ? 1 : 0) ||
+      kernel.routing_tile > kLargestRoutingTile)
+    fail("the {} layout needs the rows of its tile, from 1 to {}", layout.name,
+         kLargestRoutingTile);
+  if (kernel.m.tile == 0 && layout.needs_tile) kernel.m.tile = kernel.routing_tile;
+  kernel.routing_tile = std::max<std::int64_t>(kernel.routing_tile, 1);
+  complete_extent(kernel.experts, 'E', 1);
+  complete_extent(kernel.top_k, 'T', 1);
+  if (kernel.top_k.min > kernel.experts.max)
+    fail("its top-k is at least {}, with at most {} experts", kernel.top_k.min, kernel.experts.max);
+  if (kernel.rounds_before_bias && (kernel.routing_weight || kernel.sums_slots)) {
+    fail(
+        "a routing weight or a sum after a rounding is rounded again; declare the accumulator bf16 "
+        "or f16 in its place");
+  }
+  const Problem formats = kernel.problem({});
+  check_shape(formats.with_shape(formats.multiples()));
+}
+
 void complete_fields(Configuration& kernel) {
   if (kernel.name.empty()) fail("it has no name");
+  complete_experts(kernel);
   const Problem formats = kernel.problem({});
   const Format& format = *formats.weights;
   const Layout layout(kernel.layout);
@@ -150,7 +183,34 @@ std::string Configuration::objection(Shape shape) const {
 }
 
 Problem Configuration::problem(Shape shape) const {
-  return make_problem(shape, weights, activations, bias);
+  Problem formats = make_problem(shape, weights, activations, bias);
+  formats.experts = experts_near(4, 2);
+  return formats;
+}
+
+Experts Configuration::experts_near(std::int64_t count, std::int64_t slots) const {
+  if (routing.empty()) return {};
+  if (!find_routing_layout(routing).is_routed) return {.count = experts.nearest(count)};
+  slots = top_k.nearest(std::min(slots, experts.max));
+  return {.count = experts.nearest(std::max(count, slots)),
+          .top_k = slots,
+          .weighted = routing_weight,
+          .summed = sums_slots,
+          .slot_inputs = slot_inputs};
+}
+
+std::string Configuration::objection(const Experts& theirs) const {
+  if (!theirs.any()) return "";
+  if (theirs.other_ranks && !expert_parallel) return "it takes no experts of other ranks";
+  if (!experts.accepts(theirs.count)) return experts.objection('E', theirs.count);
+  return theirs.is_routed() ? top_k.objection('T', theirs.top_k) : "";
+}
+
+Problem Configuration::call_problem(const Problem& vector, std::int64_t rows) const {
+  Problem call = vector.with_shape(with_size(vector.shape, &Shape::m, rows));
+  if (!routing.empty()) call.experts.layout = &find_routing_layout(routing);
+  call.experts.tile = routing_tile;
+  return call;
 }
 
 std::vector<std::string> Configuration::roundings() const {

@@ -50,6 +50,11 @@ struct Configuration {
   std::string bias;  ///< its type; empty: it adds none
   bool rounds_before_bias = false;
   std::int64_t code_offset = 0;  ///< what it adds to each code of the weights, and takes off later
+  std::string routing;           ///< the layout of its routing; empty: it has no experts
+  std::int64_t routing_tile = 0;
+  Extent experts, top_k;
+  bool routing_weight = false, sums_slots = false, slot_inputs = false;
+  bool expert_parallel = false;  ///< it takes slots whose experts are on other ranks
 
   bool repacks(Operand operand) const { return (repacked >> static_cast<int>(operand) & 1) != 0; }
   bool accepts(Shape shape) const {
@@ -59,8 +64,14 @@ struct Configuration {
   std::string objection(Shape shape) const;
   /// For reports: those that it declares beside its accumulator, such as "code-offset=1024".
   std::vector<std::string> roundings() const;
-  /// A GEMM of this shape in its formats.
+  /// The same for a vector's experts, which are of its form.
+  std::string objection(const Experts& theirs) const;
+  /// A GEMM of this shape in its formats, with a few experts if it takes any.
   Problem problem(Shape shape) const;
+  /// Those that it takes whose counts come nearest to these.
+  Experts experts_near(std::int64_t count, std::int64_t slots) const;
+  /// What one call gets of a vector: `rows` tokens, with its routing in the kernel's layout.
+  Problem call_problem(const Problem& vector, std::int64_t rows) const;
   bool takes_formats(const Problem& other) const { return problem({}).has_formats_of(other); }
 };
 

@@ -30,7 +30,8 @@ inline bool comes_with_call(Operand operand) {
 /// The bytes of the operands that come with a call, in the order of kOperands. The rest are empty.
 using CallInputs = std::array<std::span<const std::uint8_t>, kOperands.size()>;
 
-/// Those of `operands`, for its first `m` rows or as many as it has.
+/// Those of `operands`, for its first `m` rows or as many as it has. With experts, they must be
+/// those of the call already.
 inline CallInputs inputs_of(const Operands& operands, std::int64_t m) {
   const Problem first_rows =
       operands.with_shape(with_size(operands.shape, &Shape::m, std::min(m, operands.shape.m)));
@@ -122,7 +123,8 @@ struct Launch {
   const Configuration* kernel = nullptr;
   std::int64_t m = 0;  ///< if 0, the buffers with a row for each m are empty, but still have guards
   std::int64_t lda = 0, ldc = 0;
-  CallInputs inputs;  ///< `a` has m rows of lda codes
+  CallInputs inputs;                           ///< `a` has rows of lda codes
+  std::shared_ptr<const Operands> own_inputs;  ///< holds those, where no vector does
   Conditions conditions;
   /// Which of two places gets the output. It stays there until that place is used again.
   int slot = 0;
@@ -176,7 +178,7 @@ struct LaunchReport {
 };
 
 struct Observation : LaunchReport {
-  MutableOutputView output;         ///< m rows of ldc words
+  MutableOutputView output;         ///< the output rows of the call's problem, of ldc words
   MutableOutputView second_output;  ///< the same, of conditions.second_call
 };
 
@@ -231,10 +233,5 @@ class Subject {
   /// The same for the next launch in its spare process alone.
   virtual void restart_spare(const Configuration& /*kernel*/) {}
 };
-
-/// The word whose bytes fill the guards and the padding around an operand: a NaN of its type.
-inline std::uint16_t guard_word(const NumberType* type) {
-  return type != nullptr && type->specials == Specials::kNegativeZeroIsNan ? 0x8080 : 0xFFFF;
-}
 
 }  // namespace gemmgate

@@ -100,7 +100,8 @@ foreach(gpu gfx90a gfx942 gfx950 gfx1100)
   list(APPEND variants cpu-${gpu} cpu-sanitize-${gpu})
 endforeach()
 _gemmgate_shipped_plugins(bundled VARIANTS ${variants} hip
-  SOURCES main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip block_formats.hip)
+  SOURCES main_formats.hip widened_prefill.hip further_formats.hip f16_ladder.hip block_formats.hip
+    grouped.hip)
 # Without ROCm nothing could run them, so the faults skip the compile check.
 if(GEMMGATE_HIPCC)
   list(APPEND variants hip)

@@ -59,11 +59,13 @@ std::string failure_card(const Summary& summary, const Configuration& kernel,
     details +=
         strfmt("<dt>{0}</dt><dd class={0}>{1}</dd>", name_of(detail.kind), escape_xml(detail.text));
   }
+  Shape outputs = summary.shape_of(result);  // with experts, a token may have several rows
+  outputs.m = std::max(outputs.m, result.metrics.outputs / outputs.n);
   return strfmt(
       "<article class=\"failure{}\"><div><h4>{}{}</h4><p>{}</p><dl>{}</dl></div>{}</article>\n",
       result.failure.known.empty() ? "" : " known", escape_xml(summary.title_of(result)),
       is_new ? " <mark>new</mark>" : "", escape_xml(result.reason), details,
-      error_picture(result.failure.map, summary.shape_of(result), kernel));
+      error_picture(result.failure.map, outputs, kernel));
 }
 
 std::string failures(const Report& report) {

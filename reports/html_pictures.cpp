@@ -50,7 +50,7 @@ std::int64_t grid_step(std::int64_t tile, std::int64_t size) {
 
 std::string error_picture(const ErrorMap& map, Shape shape, const Configuration& kernel) {
   if (map.rows.empty()) return "";
-  const std::int64_t down = grid_step(kernel.m.tile, shape.m);
+  const std::int64_t down = grid_step(kernel.routing.empty() ? kernel.m.tile : 0, shape.m);
   const std::int64_t across = grid_step(kernel.n.tile, shape.n);
   std::string grid;
   for (std::int64_t m = down; m < shape.m; m += down) grid += strfmt("M0 {}h{}", m, shape.n);

@@ -18,6 +18,12 @@ struct ArraySpec {
   bool present() const { return !dims.empty(); }
   std::int64_t element_bytes() const;
   std::int64_t bytes() const;
+  /// `count` such arrays, one after the other. An absent one stays absent.
+  ArraySpec stacked(std::int64_t count) const {
+    ArraySpec all = *this;
+    if (present()) all.dims.insert(all.dims.begin(), count);
+    return all;
+  }
 };
 
 /// What holds the codes of a type. Those that NumPy and HDF5 lack are held as raw words.

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "vectors/operands.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -43,14 +43,21 @@ void check_side(const Operands& operands, Side side) {
   if (format.packing->check != nullptr) format.packing->check(operands, side);
 }
 
-}  // namespace
-
-void check_values(const Operands& operands) {
-  check_side(operands, Side::kA);
+void check_weights(const Operands& operands) {
   check_side(operands, Side::kW);
   for (std::int64_t n = 0; n < operands.shape.n; ++n) {
     if (std::isinf(operands.bias_at(n))) refuse_infinity(name_of(Operand::kBias));
   }
+}
+
+}  // namespace
+
+void check_values(const Operands& operands) {
+  check_side(operands, Side::kA);
+  if (!operands.experts.any()) return check_weights(operands);
+  check_routing(operands);
+  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
+    check_weights(weights_of_expert(operands, expert));
 }
 
 }  // namespace gemmgate

@@ -8,11 +8,12 @@ namespace gemmgate {
 std::string attribute_checksum(const VectorInfo& info) {
   const Problem& problem = info.problem;
   return "attributes=" +
-         as_hex(hash_text(
-             strfmt("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}{}", info.id, to_string(problem.shape),
-                    problem.activations->name, problem.weights->name, info.pattern, info.purpose,
-                    info.exact_bits, info.seed, info.repeat_to,
-                    problem.bias != nullptr ? strfmt("\n{}", problem.bias->name) : "")));
+         as_hex(hash_text(strfmt("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}{}{}", info.id,
+                                 to_string(problem.shape), problem.activations->name,
+                                 problem.weights->name, info.pattern, info.purpose, info.exact_bits,
+                                 info.seed, info.repeat_to,
+                                 problem.bias != nullptr ? strfmt("\n{}", problem.bias->name) : "",
+                                 problem.experts.any() ? "\n" + problem.experts.text() : "")));
 }
 
 std::string vector_checksums(const VectorInfo& info, const Operands& operands,

@@ -1,6 +1,9 @@
 #include "vectors/exactness.hpp"
 
 #include <algorithm>
+#include <optional>
+
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -50,6 +53,63 @@ class Proof {
   ColumnLimits limits_;
   std::vector<LineProfile> rows_;
 };
+
+// How many of their common unit the slots of one output can reach together, in any order.
+struct SumOfSlots {
+  double unit = INFINITY, gross = 0, terms = 0;
+
+  void add(const LineProfile& row, const LineProfile& column, double bias, double weight) {
+    const auto reach = [&](const Profile& left, const Profile& right) {
+      Envelope of_row, of_column;
+      of_row.cover(left, 1);
+      of_column.cover(right, 1);
+      return of_row.dot_bound(of_column) * std::abs(row.factor * column.factor) * weight;
+    };
+    if (const double own = unit_of(row) * unit_of(column); own > 0) {
+      unit = std::min(unit, own * weight);
+      gross += reach(row.gross, column.gross);
+      terms += reach(row.terms, column.terms);
+    }
+    if (!is_number(bias)) return;
+    unit = std::min(unit, lowest_bit(bias) * weight);
+    gross += std::abs(bias) * weight;
+    terms += std::abs(bias) * weight;
+  }
+
+  bool is_exact_in(const NumberType& partials) const {
+    return gross < std::ldexp(unit, kF32Bits) && terms < std::ldexp(unit, partials.precision()) &&
+           terms < partials.largest;
+  }
+};
+
+// Each expert's sums must be exact, the routing weights must move only their exponents, and so must
+// be the sum over the slots. `also` is asked of each expert's proof.
+bool experts_are_exact(const Operands& operands, Arithmetic arithmetic,
+                       const std::function<bool(const Operands&)>& also = nullptr) {
+  for (const Slot& slot : slots_of(operands)) {
+    if (slot.weight == 0) continue;
+    if (slot.weight > 1 || slot.weight != highest_bit(slot.weight)) return false;
+    arithmetic.least_weight = std::min(arithmetic.least_weight, slot.weight);
+  }
+  const std::int64_t columns = operands.shape.n;
+  std::vector<SumOfSlots> sums(operands.experts.summed ? operands.shape.m * columns : 0);
+  bool exact = true;
+  for_each_part(operands, [&](const ExpertPart& part) {
+    exact = exact && is_exact_in(part.dense, arithmetic) && (!also || also(part.dense));
+    if (!exact || sums.empty()) return;
+    const std::vector<LineProfile> rows = profile_lines(part.dense, Side::kA);
+    const std::vector<LineProfile> weights =
+        profile_lines(part.dense, Side::kW, arithmetic.code_offset);
+    for (std::size_t m = 0; m < rows.size(); ++m) {
+      const Slot& slot = part.slots[m];
+      for (std::int64_t n = 0; n < columns && slot.weight != 0; ++n)
+        sums[slot.token * columns + n].add(rows[m], weights[n], part.dense.bias_at(n), slot.weight);
+    }
+  });
+  return exact && std::ranges::all_of(sums, [&](const SumOfSlots& sum) {
+           return sum.is_exact_in(*arithmetic.partials);
+         });
+}
 
 }  // namespace
 
@@ -106,9 +166,10 @@ double ColumnLimits::span_with_bias(const LineProfile& row, const Profile& value
 bool ColumnLimits::proves_exact(const LineProfile& row, const Arithmetic& arithmetic) const {
   const NumberType& partials = *arithmetic.partials;
   const double room = std::ldexp(1.0, partials.precision());
-  if (bias_.widest >= room || bias_.unit < partials.smallest_normal()) return false;
+  if (bias_.widest >= room || bias_.unit * arithmetic.least_weight < partials.smallest_normal())
+    return false;
   if (unit_of(row) == 0) return true;
-  const double least = row.least_factor * least_factor_;
+  const double least = row.least_factor * least_factor_ * arithmetic.least_weight;
   const double most = row.most_factor * row.gross.nonzeros * most_factor_ + bias_.largest;
   if (span_of(row.accumulated, accumulated_) >= std::ldexp(1.0, arithmetic.bits) ||
       span_with_bias(row, row.gross, gross_) >= std::ldexp(1.0, kF32Bits) ||
@@ -137,6 +198,7 @@ double ColumnLimits::largest_in_column_units(const LineProfile& row,
 }
 
 bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic) {
+  if (operands.experts.any()) return experts_are_exact(operands, arithmetic);
   // A code offset has come off before a partial result is rounded, so the two are proved apart.
   const std::int64_t offset = arithmetic.code_offset;
   if (offset > 0 && !Proof(operands, offset).holds_in({.bits = arithmetic.bits})) return false;
@@ -144,9 +206,13 @@ bool is_exact_in(const Operands& operands, const Arithmetic& arithmetic) {
 }
 
 int prove_exact_bits(const Operands& operands) {
-  const Proof proof(operands, 0);
+  std::optional<Proof> proof;
+  if (!operands.experts.any()) proof.emplace(operands, 0);
   const auto holds = [&](int bits) {
-    return proof.holds_in({.bits = bits}) && proof.survives_alignment(bits);
+    if (proof) return proof->holds_in({.bits = bits}) && proof->survives_alignment(bits);
+    return experts_are_exact(operands, {.bits = bits}, [&](const Operands& dense) {
+      return Proof(dense, 0).survives_alignment(bits);
+    });
   };
   if (!holds(kF32Bits)) return 0;
   return holds(kNarrowBits) ? kNarrowBits : kF32Bits;

@@ -30,6 +30,7 @@ struct Arithmetic {
   /// The type in which partial results are added up, with or without their scales and the bias.
   const NumberType* partials = &kF32;
   std::int64_t code_offset = 0;  ///< added to each code of the weights, and taken off afterwards
+  double least_weight = 1;       ///< the least routing weight, a power of two that is not above 1
 };
 
 /// What the weights and the bias allow a row of activations.

@@ -8,7 +8,7 @@ namespace gemmgate {
 
 // A row is a whole number of bytes.
 std::int64_t Format::k_multiple() const {
-  return std::lcm(packing->k_multiple, 8 / std::gcd(8, element->bits));
+  return std::lcm(packing->k_multiple, 8 / std::gcd(8, stored_type().bits));
 }
 
 std::int64_t Format::row_bytes(std::int64_t k) const {

@@ -75,9 +75,14 @@ struct Format {
   const NumberType* offset = nullptr;
   const NumberType* round = nullptr;
   bool has_global = false;
+  /// Not null: the kernel gets numbers of this type, and makes the codes and the scales itself.
+  const NumberType* from = nullptr;
+  int largest_code = 0;  ///< what it maps a group's largest magnitude to; 0: the element's largest
   const Packing* packing = nullptr;
 
   std::int64_t row_multiple() const { return packing->row_multiple; }
+  /// The type of the numbers in `a` or `w`.
+  const NumberType& stored_type() const { return from != nullptr ? *from : *element; }
   std::int64_t k_multiple() const;
   /// The bytes of `k` codes of one row, with any scales that lie among them.
   std::int64_t row_bytes(std::int64_t k) const;

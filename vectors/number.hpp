@@ -73,6 +73,11 @@ inline constexpr NumberType kU4{"u4", 4, 3, 0, Specials::kNone, 15, Encoding::kU
 /// The codes of the `int4` format, which stand for -8 to 7.
 inline constexpr NumberType kExcess8{"int4", 4, 2, 8, Specials::kNone, 7, Encoding::kUnsigned};
 
+/// The word whose bytes fill the guards and the padding around an operand: a NaN of its type.
+inline std::uint16_t guard_word(const NumberType* type) {
+  return type != nullptr && type->specials == Specials::kNegativeZeroIsNan ? 0x8080 : 0xFFFF;
+}
+
 const NumberType& find_output_type(std::string_view name);
 
 enum class Rounding {

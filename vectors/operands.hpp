@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "vectors/experts.hpp"
 #include "vectors/format.hpp"
 
 namespace gemmgate {
@@ -40,13 +41,25 @@ enum class Operand {
   kWZero,
   kWOffset,
   kWGlobal,
-  kBias
+  kBias,
+  // The routing, as a vector holds it.
+  kGroupEnds,
+  kTopkIds,
+  kTopkWeights,
+  // What a routing layout makes of that.
+  kSortedIds,
+  kSortedWeights,
+  kExpertIds,
+  kRowCounts
 };
 
-inline constexpr std::array kOperands{Operand::kA,       Operand::kAScale,  Operand::kW,
-                                      Operand::kWScale,  Operand::kWRef,    Operand::kAZero,
-                                      Operand::kAOffset, Operand::kAGlobal, Operand::kWZero,
-                                      Operand::kWOffset, Operand::kWGlobal, Operand::kBias};
+inline constexpr auto kOperands = [] {
+  std::array<Operand, static_cast<int>(Operand::kRowCounts) + 1> all{};
+  for (std::size_t index = 0; index < all.size(); ++index) all[index] = static_cast<Operand>(index);
+  return all;
+}();
+
+constexpr bool is_routing(Operand operand) { return operand >= Operand::kGroupEnds; }
 
 /// The name of its dataset, and of its member in a kernel's Call, such as "w_scale".
 std::string_view name_of(Operand operand);
@@ -62,7 +75,7 @@ constexpr SideOperands operands_of(Side side) {
                           : SideOperands{kW, kWScale, kWZero, kWOffset, kWGlobal};
 }
 
-/// The bias counts with the weights, whose columns it has.
+/// The bias counts with the weights, whose columns it has, and the routing with the activations.
 Side side_of(Operand operand);
 
 /// The formats and the size of a GEMM.
@@ -71,13 +84,21 @@ struct Problem {
   const Format* weights = &find_weight_format("e4m3");
   const Format* activations = &usual_activations(*weights);
   const NumberType* bias = nullptr;  ///< null: it has none
+  /// With experts, M counts tokens, and N is that of one expert. The weights and the bias get a
+  /// leading dimension, and are read one expert at a time: see routing.hpp.
+  Experts experts;
 
   const Format& format(Side side) const { return side == Side::kA ? *activations : *weights; }
   /// M or N. Row n of the weights makes column n of the output.
-  std::int64_t rows(Side side) const { return side == Side::kA ? shape.m : shape.n; }
+  std::int64_t rows(Side side) const {
+    return side == Side::kA ? experts.input_rows(shape.m) : shape.n;
+  }
+  std::int64_t output_rows() const { return experts.output_rows(shape.m); }
+  /// The products in one output.
+  std::int64_t sum_length() const { return shape.k * experts.slots_per_output(); }
   /// Absent for an operand that the formats do not have.
   ArraySpec spec(Operand operand) const;
-  /// The type of an operand's numbers. Null for zero points, which are i32.
+  /// The type of an operand's numbers. Null for zero points and indices, which are i32.
   const NumberType* type_of(Operand operand) const;
   std::int64_t operand_bytes() const;
 
@@ -85,9 +106,14 @@ struct Problem {
   Shape multiples() const;
   /// The same for the origin of a slice, which cannot cut a block.
   Shape block_multiples() const;
-  Problem with_shape(Shape other) const { return {other, weights, activations, bias}; }
+  Problem with_shape(Shape other) const { return {other, weights, activations, bias, experts}; }
+  /// The dense problem of an expert that has `m` rows.
+  Problem of_one_expert(std::int64_t m) const {
+    return {{m, shape.n, shape.k}, weights, activations, bias};
+  }
   bool has_formats_of(const Problem& other) const {
-    return weights == other.weights && activations == other.activations && bias == other.bias;
+    return weights == other.weights && activations == other.activations && bias == other.bias &&
+           experts.has_form_of(other.experts);
   }
   /// Such as "e4m3 activations, int4 weights and a bias in bf16".
   std::string describe_formats() const;
@@ -159,13 +185,15 @@ Bytes fold_references(const Operands& operands);
 /// Fails on operands that have no defined product, such as those with an infinity.
 void check_values(const Operands& operands);
 
+inline constexpr std::int64_t kNoRow = -1;
+
 /// Gives `to` one side of `from`, with as many rows as `to` has in its shape. Its row r is row
-/// source(r), which must keep together the rows that share scales or a tile. The bias goes with
-/// the weights.
+/// source(r), which must keep together the rows that share scales or a tile. kNoRow gives a row
+/// of guard_word. The bias goes with the weights, and the routing is left out.
 void copy_rows(const Operands& from, Side side,
                const std::function<std::int64_t(std::int64_t)>& source, Operands& to);
 
-/// The part of a problem that starts at `origin`, which lies on its block_multiples().
+/// The part of a dense problem that starts at `origin`, which lies on its block_multiples().
 Operands slice(const Operands& operands, Shape origin, Shape size);
 
 }  // namespace gemmgate

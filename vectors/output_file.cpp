@@ -31,8 +31,18 @@ std::map<std::string, Tensor> tensors_by_id(const Path& path) {
 void check_dims(const SavedArray& output, const VectorInfo& vector) {
   const std::vector<std::int64_t>& dims = output.dims;
   const std::int64_t n = vector.problem.shape.n;
-  const auto is_row_count = [&](std::int64_t m) { return m >= 1 && m <= vector.rows(); };
-  if (dims.size() == 2 && is_row_count(dims[0]) && dims[1] == n) return;
+  const auto is_row_count = [&](std::int64_t m) { return m >= 1 && m <= vector.output_rows(); };
+  const std::int64_t slots = vector.problem.experts.outputs_per_token();
+  if (dims.size() == 3 && dims[1] == slots && slots > 1 && is_row_count(dims[0] * slots) &&
+      dims[2] == n)
+    return;
+  if (dims.size() == 2 && is_row_count(dims[0]) && dims[1] == n) {
+    if (slots == 1 || (dims[0] % slots == 0 && dims[0] != vector.rows())) return;
+    fail(
+        "{}, and should have a row for each of the {} slots of a token; a kernel that adds them up "
+        "needs vectors made with --slots summed",
+        output.describe(), slots);
+  }
   std::string advice;
   if (dims.size() == 2 && dims[0] == n && is_row_count(dims[1])) {
     advice = "; if it is transposed, save x.T";
@@ -41,8 +51,8 @@ void check_dims(const SavedArray& output, const VectorInfo& vector) {
   } else if (output.elements() % n == 0 && is_row_count(output.elements() / n)) {
     advice = strfmt("; save x.reshape(-1, {})", n);
   }
-  fail("{}, and should have 1 to {} rows of {} columns{}", output.describe(), vector.rows(), n,
-       advice);
+  fail("{}, and should have 1 to {} rows of {} columns{}", output.describe(), vector.output_rows(),
+       n, advice);
 }
 
 void check_type(const SavedArray& output, const NumberType& wanted) {

@@ -35,7 +35,7 @@ Pieces pieces_of(const Problem& problem, Operand operand) {
 void copy_rows(const Operands& from, Side side,
                const std::function<std::int64_t(std::int64_t)>& source, Operands& to) {
   for (const Operand operand : kOperands) {
-    if (side_of(operand) != side || from[operand].empty()) continue;
+    if (side_of(operand) != side || is_routing(operand) || from[operand].empty()) continue;
     const Pieces pieces = pieces_of(from, operand);
     if (pieces.rows == 0) {
       to[operand] = from[operand];
@@ -46,10 +46,14 @@ void copy_rows(const Operands& from, Side side,
     const std::int64_t size = std::ssize(from[operand]) / (pieces.runs * from_count);
     to[operand].resize(pieces.runs * count * size);
     parallel_for(count, pieces.runs * size / 4, [&](std::int64_t piece) {
-      const std::int64_t taken = source(piece * pieces.rows) / pieces.rows;
+      const std::int64_t row = source(piece * pieces.rows);
       for (std::int64_t run = 0; run < pieces.runs; ++run) {
-        std::copy_n(&from[operand][(run * from_count + taken) * size], size,
-                    &to[operand][(run * count + piece) * size]);
+        std::uint8_t* target = &to[operand][(run * count + piece) * size];
+        if (row == kNoRow) {
+          std::fill_n(target, size, guard_word(from.type_of(operand)) & 0xFF);
+        } else {
+          std::copy_n(&from[operand][(run * from_count + row / pieces.rows) * size], size, target);
+        }
       }
     });
   }

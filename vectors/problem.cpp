@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
-#include "vectors/operands.hpp"
+#include "vectors/routing_layouts.hpp"
 
 namespace gemmgate {
 namespace {
@@ -16,29 +16,63 @@ std::vector<std::int64_t> block_dims(const Format& format, std::int64_t rows, st
   return {ceil_div(rows, format.block.rows), format.group_count(k)};
 }
 
+std::vector<std::int64_t> routing_dims(const Experts& experts, std::int64_t m, Operand operand) {
+  if (operand == Operand::kGroupEnds && experts.any() && !experts.is_routed())
+    return {experts.count};
+  if ((operand == Operand::kTopkIds && experts.is_routed()) ||
+      (operand == Operand::kTopkWeights && experts.weighted))
+    return {m, experts.top_k};
+  if (experts.layout == nullptr || experts.layout->dims == nullptr) return {};
+  return experts.layout->dims(experts, m, operand);
+}
+
+void check_experts_of(const Problem& problem) {
+  const Experts& experts = problem.experts;
+  check_experts(experts);
+  if (!experts.any()) return;
+  if (problem.block_multiples().m > 1) {
+    fail("rows that share the scales of {} cannot go to different experts; use block=1x{}",
+         problem.activations->name, problem.activations->block.k);
+  }
+  const auto [m, n, k] = problem.shape;
+  check_limits({m * experts.slots_per_token(), n, k});
+}
+
 }  // namespace
 
 std::string_view name_of(Operand operand) {
   constexpr std::array<std::string_view, kOperands.size()> kNames{
-      "a",        "a_scale",  "w",      "w_scale",  "w_ref",    "a_zero",
-      "a_offset", "a_global", "w_zero", "w_offset", "w_global", "bias"};
+      "a",          "a_scale",        "w",          "w_scale",   "w_ref",
+      "a_zero",     "a_offset",       "a_global",   "w_zero",    "w_offset",
+      "w_global",   "bias",           "group_ends", "topk_ids",  "topk_weights",
+      "sorted_ids", "sorted_weights", "expert_ids", "row_counts"};
   return kNames[static_cast<int>(operand)];
 }
 
-Side side_of(Operand operand) { return name_of(operand).starts_with('a') ? Side::kA : Side::kW; }
+Side side_of(Operand operand) {
+  return name_of(operand).starts_with('a') || is_routing(operand) ? Side::kA : Side::kW;
+}
 
 const NumberType* Problem::type_of(Operand operand) const {
   const Format& owner = format(side_of(operand));
   const SideOperands parts = operands_of(side_of(operand));
-  if (operand == parts.codes) return owner.element;
+  if (operand == parts.codes) return &owner.stored_type();
   if (operand == parts.scale || operand == Operand::kWRef) return owner.scale;
   if (operand == parts.offset) return owner.offset;
-  if (operand == parts.global) return &kF32;
+  if (operand == parts.global || operand == Operand::kTopkWeights ||
+      operand == Operand::kSortedWeights)
+    return &kF32;
   return operand == Operand::kBias ? bias : nullptr;
 }
 
 ArraySpec Problem::spec(Operand operand) const {
   const Side side = side_of(operand);
+  if (is_routing(operand)) {
+    return {type_of(operand) != nullptr ? ElementType::kFloat : ElementType::kInt32,
+            routing_dims(experts, shape.m, operand)};
+  }
+  if (side == Side::kW && experts.any())
+    return of_one_expert(0).spec(operand).stacked(experts.count);
   const Format& owner = format(side);
   const SideOperands parts = operands_of(side);
   if (operand == parts.codes) return owner.packing->codes_spec(owner, rows(side), shape.k);
@@ -75,6 +109,8 @@ Shape Problem::block_multiples() const {
 }
 
 std::string Problem::describe_formats() const {
+  if (experts.any())
+    return strfmt("{}, for {}", of_one_expert(0).describe_formats(), experts.describe_form());
   if (bias == nullptr)
     return strfmt("{} activations and {} weights", activations->name, weights->name);
   return strfmt("{} activations, {} weights and a bias in {}", activations->name, weights->name,
@@ -97,6 +133,7 @@ const NumberType* find_bias_type(std::string_view name) {
 void check_shape(const Problem& problem) {
   const Shape shape = problem.shape;
   check_limits(shape);
+  check_experts_of(problem);
   for (const Format* format : {problem.weights, problem.activations}) {
     if (shape.k % format->k_multiple() != 0) {
       fail("{} needs K to be a multiple of {}, and shape {} has K = {}", format->name,

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "vectors/layouts.hpp"
 
 namespace gemmgate {
 namespace {
@@ -56,13 +57,14 @@ SavedOperand::SavedOperand(SavedArray saved, const Problem& problem, Operand ope
       format_(problem.format(side_of(operand))),
       type_(problem.type_of(operand)),
       // Weights that do not store a reference may still bring their own.
-      spec_(operand == Operand::kWRef ? ArraySpec{ElementType::kUint8, {problem.shape.n}}
-                                      : problem.spec(operand)),
+      spec_(Layout("").spec(problem, operand)),
       k_(problem.shape.k) {}
 
 bool SavedOperand::is_unpacked() const {
-  return is_codes() && may_be_saved_unpacked(format_) &&
-         without_ones(saved_.dims) == without_ones({spec_.dims[0], k_});
+  if (!is_codes() || !may_be_saved_unpacked(format_)) return false;
+  Dims unpacked = spec_.dims;
+  unpacked.back() = k_;
+  return without_ones(saved_.dims) == without_ones(unpacked);
 }
 
 bool SavedOperand::has_right_dims() const {
@@ -98,6 +100,7 @@ std::string SavedOperand::wanted_type_name() const {
 }
 
 std::string SavedOperand::conversion_advice() const {
+  if (type_ == nullptr && is_routing(operand_)) return "a routing holds whole numbers";
   if (type_ == nullptr) return "zero points are whole numbers, and offset= takes floats";
   if (!type_->is_integer())
     return strfmt("save the values that the kernel gets, x.astype({})", numpy_name(*type_));
@@ -126,6 +129,7 @@ std::string SavedOperand::advice() const {
       dims.back() * saved_.type.bytes == spec_.dims.back() * word_bytes)
     return strfmt("save x.view(np.uint{})", 8 * word_bytes);
   if (has_right_dims()) return strfmt("save x.astype(np.uint{})", 8 * word_bytes);
+  if (is_routing(operand_)) return "docs/experts.md has the datasets of a routing";
   // The number of rows was taken from the codes, so only their other dimension can tell.
   if (dims.size() == 2 && wanted.size() == 2 &&
       (is_codes() ? dims[0] == wanted[1] || dims[0] == k_ : dims == Dims{wanted[1], wanted[0]}))

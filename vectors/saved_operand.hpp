@@ -24,7 +24,9 @@ class SavedOperand {
 
  private:
   bool is_codes() const { return operand_ == operands_of(side_of(operand_)).codes; }
-  bool is_packed() const { return is_codes() && !format_.has_plain_codes(); }
+  bool is_packed() const {
+    return is_codes() && !format_.has_plain_codes() && format_.from == nullptr;
+  }
   bool is_unpacked() const;
   bool has_right_bits() const;
   bool can_be_converted() const;

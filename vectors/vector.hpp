@@ -25,6 +25,8 @@ struct VectorInfo {
   std::string hash;
 
   std::int64_t rows() const { return repeat_to > 0 ? repeat_to : problem.shape.m; }
+  /// Of the output, when all of rows() run.
+  std::int64_t output_rows() const { return problem.experts.output_rows(rows()); }
   VectorTraits traits() const { return traits_of_pattern(pattern); }
 };
 
@@ -43,9 +45,9 @@ struct Vector {
   Operands operands;
   Expected expected;
 
-  /// m may lie past the stored rows, which then repeat.
+  /// m is a row of the output. It may lie past the stored rows, which then repeat.
   double expected_at(std::int64_t m, std::int64_t n) const {
-    return expected[m % operands.shape.m * operands.shape.n + n];
+    return expected[m % operands.output_rows() * operands.shape.n + n];
   }
 };
 

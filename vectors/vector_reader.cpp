@@ -20,7 +20,8 @@ decltype(auto) at(const hdf5::Group& group, Step step) {
   }
 }
 
-SavedArray expected_array(const hdf5::Group& group, Shape shape) {
+SavedArray expected_array(const hdf5::Group& group, const Problem& problem) {
+  const Shape shape{.m = problem.output_rows(), .n = problem.shape.n};
   SavedArray expected = group.array("expected");
   if (!expected.type.is_wide_float() || expected.dims != std::vector{shape.m, shape.n})
     fail("{}, and should be f64 or f32 [{}][{}]", expected.describe(), shape.m, shape.n);
@@ -35,7 +36,7 @@ VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
   info.problem =
       read_problem(group, at(group, [&] { return make_problem({}, weights, activations, bias); }));
   const Shape shape = info.problem.shape;
-  expected_array(group, shape);
+  expected_array(group, info.problem);
 
   const std::int64_t exact_bits = group.integer("exact_bits");
   if (exact_bits < 0 || exact_bits > 24)
@@ -44,8 +45,9 @@ VectorInfo read_info(const hdf5::Group& group, const std::string& id) {
   if (group.has_attribute("seed")) info.seed = group.integer("seed");
   if (group.has_attribute("repeat_to")) {
     info.repeat_to = group.integer("repeat_to");
-    if (info.repeat_to < shape.m ||
-        info.repeat_to > kMostRepeatedElements / std::max(shape.n, shape.k)) {
+    if (info.repeat_to < shape.m || info.repeat_to > kMostRepeatedElements /
+                                                         std::max(shape.n, shape.k) /
+                                                         info.problem.experts.slots_per_token()) {
       fail("{}: repeat_to is {}, which is below M or past the limit of {} elements", group.place(),
            info.repeat_to, kMostRepeatedElements);
     }
@@ -107,16 +109,15 @@ VectorReader::VectorReader(const Path& path) : root_(hdf5::Group::open_file(path
 
 Vector VectorReader::load(const VectorInfo& info) const {
   const hdf5::Group group = root_.group("vectors").group(info.id);
-  const Shape shape = info.problem.shape;
-  const SavedArray expected = expected_array(group, shape);
+  const SavedArray expected = expected_array(group, info.problem);
   require_memory(info.problem.operand_bytes() + expected.elements() * expected.type.bytes,
                  group.place());
   Vector vector{info, read_operands(group, info.problem), {}};
   if (expected.type.bytes == sizeof(float)) {
-    resize_on_all_cores(vector.expected.floats, shape.m * shape.n);
+    resize_on_all_cores(vector.expected.floats, expected.elements());
     expected.read(vector.expected.floats.data());
   } else {
-    resize_on_all_cores(vector.expected.doubles, shape.m * shape.n);
+    resize_on_all_cores(vector.expected.doubles, expected.elements());
     expected.read(vector.expected.doubles.data());
   }
   to_usual_type(vector.expected, info.exact_bits > 0);

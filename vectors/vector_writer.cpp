@@ -5,6 +5,7 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "vectors/checksums.hpp"
+#include "vectors/layouts.hpp"
 #include "vectors/vector_file.hpp"
 
 namespace gemmgate {
@@ -28,7 +29,7 @@ GEMMGATE_VECTORIZED std::int64_t narrow(std::span<const double> values, float* f
 // Streams `expected` to its dataset, and returns the hash of the stored bytes.
 std::uint64_t write_expected(hdf5::Group& group, const VectorInfo& info, PendingFile& file,
                              const std::function<void(const RowSink&)>& produce) {
-  const Shape shape = info.problem.shape;
+  const Shape shape{.m = info.problem.output_rows(), .n = info.problem.shape.n};
   const bool as_floats = info.exact_bits > 0;  // the result of an exact vector is exact in f32
   const ArraySpec spec{as_floats ? ElementType::kFloat : ElementType::kDouble, {shape.m, shape.n}};
   hdf5::Dataset dataset = group.create_dataset("expected", spec);
@@ -78,9 +79,7 @@ void VectorWriter::add(const VectorInfo& info, const Operands& operands,
   hdf5::Group group = vectors.create_group(info.id);
   for (const Operand operand : kOperands) {
     if (operands[operand].empty()) continue;
-    const ArraySpec spec = operand == Operand::kWRef
-                               ? ArraySpec{ElementType::kUint8, {operands.shape.n}}
-                               : operands.spec(operand);
+    const ArraySpec spec = Layout("").spec(operands, operand);  // which has any w_ref too
     hdf5::Dataset dataset = group.create_dataset(std::string(name_of(operand)), spec);
     dataset.write_rows(0, spec.dims[0], operands[operand].data());
     dataset.close();
@@ -91,7 +90,8 @@ void VectorWriter::add(const VectorInfo& info, const Operands& operands,
   group.set("activations", operands.activations->name);
   group.set("weights", operands.weights->name);
   if (operands.bias != nullptr) group.set("bias", std::string(operands.bias->name));
-  if (operands.bias != nullptr ||
+  if (operands.experts.is_routed()) group.set("slots", operands.experts.slot_flags());
+  if (operands.bias != nullptr || operands.experts.any() ||
       !fits_first_file_version(*operands.weights, *operands.activations))
     version_ = kVectorFileVersion;
   group.set("pattern", info.pattern);

@@ -4,6 +4,7 @@
 
 #include "base/memory.hpp"
 #include "base/parallel.hpp"
+#include "workflows/expert_setups.hpp"
 #include "workflows/patterns_for.hpp"
 
 namespace gemmgate {
@@ -53,7 +54,7 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
 
 std::vector<VectorRequest> derive_requests(const Configuration& kernel,
                                            const std::vector<Target>& targets, std::uint64_t seed) {
-  std::vector<VectorRequest> requests;
+  std::vector<VectorRequest> requests, for_routings;
   for (const Target& target : targets) {
     VectorRequest request{.problem = kernel.problem(target.shape), .seed = seed};
     if (!target.at_every_edge_of_m) {
@@ -73,16 +74,22 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
       request.pattern = pattern;
       requests.push_back(request);
     }
+    if (target.purpose != Target::Purpose::kTypical) continue;
+    const std::vector<const Pattern*> sums = exact_sums_for(kernel);
+    request.pattern = sums.empty() ? &kDense : sums.front();
+    std::ranges::copy(requests_for_routings(kernel, request), std::back_inserter(for_routings));
   }
+  choose_experts_for(kernel, requests);
+  requests.insert(requests.end(), for_routings.begin(), for_routings.end());
   return complete_requests(requests);
 }
 
 void add_requests_at(const Problem& problem, const std::vector<const Pattern*>& patterns,
                      std::uint64_t seed, std::vector<VectorRequest>& requests) {
-  require_memory(problem.operand_bytes() + 12.0 * problem.shape.m * problem.shape.n,
+  require_memory(problem.operand_bytes() + 12.0 * problem.output_rows() * problem.shape.n,
                  "shape " + to_string(problem.shape));
   for (const Pattern* pattern : patterns.empty() ? default_patterns(problem) : patterns)
-    requests.push_back({problem, pattern, seed});
+    add_with_routings({problem, pattern, seed}, {}, requests);
 }
 
 }  // namespace gemmgate

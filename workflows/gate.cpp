@@ -40,8 +40,9 @@ std::string repeat_command(const CaseResult& result, const Run& run,
 
 void require_common_format(const std::vector<Configuration>& kernels, const VectorSource& source) {
   const auto formats = [](const Problem& problem) {
-    return strfmt("{} x {}{}", problem.activations->name, problem.weights->name,
-                  problem.bias != nullptr ? strfmt(" + {} bias", problem.bias->name) : "");
+    return strfmt("{} x {}{}{}", problem.activations->name, problem.weights->name,
+                  problem.bias != nullptr ? strfmt(" + {} bias", problem.bias->name) : "",
+                  problem.experts.any() ? " for " + problem.experts.describe_form() : "");
   };
   std::set<std::string> held;
   std::set<std::string> taken;

@@ -39,12 +39,19 @@ std::string misfit(const LayerShape& layer, const Format& format) {
 
 void add_shape(const GenerateOptions& options, Shape shape, const Format& format,
                const std::string& label, std::vector<VectorRequest>& requests) {
-  const Problem problem = make_problem(shape, format.name, options.activations, options.bias);
+  Problem problem = make_problem(shape, format.name, options.activations, options.bias);
+  problem.experts = {
+      .count = options.experts, .top_k = options.top_k, .weighted = options.top_k > 0};
+  set_slot_flags(problem.experts, options.slots);
+  std::vector<const Routing*> routings;
+  routings.reserve(options.routings.size());
+  for (const std::string& name : options.routings) routings.push_back(&find_routing(name));
+  if (!routings.empty() && !problem.experts.any()) fail("--routing goes with --experts");
   std::vector<const Pattern*> patterns;
   patterns.reserve(options.patterns.size());
   for (const std::string& name : options.patterns) patterns.push_back(&find_pattern(name));
   for (const Pattern* pattern : patterns.empty() ? default_patterns(problem) : patterns) {
-    requests.push_back({.problem = problem, .pattern = pattern, .label = label});
+    add_with_routings({.problem = problem, .pattern = pattern, .label = label}, routings, requests);
   }
 }
 
@@ -121,6 +128,11 @@ std::string run_generate(const Installation& installation, const GenerateOptions
     if (!options.activations.empty() || !options.bias.empty())
       fail("{} goes with --shape or --model; a suite or a plug-in names its own",
            options.bias.empty() ? "--activations" : "--bias");
+    if (options.experts > 0 || options.top_k > 0 || !options.slots.empty() ||
+        !options.routings.empty())
+      fail(
+          "--experts, --top-k, --slots and --routing go with --shape; a suite or a plug-in names "
+          "its own");
     requests =
         sources[0] ? load_suite(options.suite) : requests_for_plugin(installation, options, notes);
     keep_chosen(options, requests);
@@ -141,7 +153,7 @@ std::string run_generate(const Installation& installation, const GenerateOptions
     work += work_of(request);
     require_memory(request.problem.operand_bytes(), "shape " + to_string(request.problem.shape));
     bytes += request.problem.operand_bytes() + (request.pattern->exact_bits > 0 ? 4.0 : 8.0) *
-                                                   request.problem.shape.m *
+                                                   request.problem.output_rows() *
                                                    request.problem.shape.n;
   }
   VectorWriter writer(options.output);

@@ -27,6 +27,9 @@ struct GenerateOptions {
   /// For a suite or a plug-in, these two choose among its vectors.
   std::vector<std::string> weights, patterns;
   std::string activations, bias;
+  std::int64_t experts = 0, top_k = 0;
+  std::string slots;
+  std::vector<std::string> routings;
   std::optional<std::uint64_t> seed;
   Path output;
 };

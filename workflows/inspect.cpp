@@ -8,6 +8,7 @@
 #include "reports/tables.hpp"
 #include "vectors/formats/fold.hpp"
 #include "vectors/gguf_file.hpp"
+#include "vectors/routing.hpp"
 #include "workflows/vector_source.hpp"
 
 namespace gemmgate {
@@ -32,7 +33,7 @@ std::string inspect_vectors(const Path& file, bool verbose) {
     table.rows.push_back(
         {info.id, std::string(problem.weights->name), std::string(problem.activations->name),
          info.pattern,
-         to_string(problem.shape) +
+         to_string(problem.shape) + (problem.experts.any() ? ", " + problem.experts.text() : "") +
              (info.repeat_to > 0 ? strfmt(", rows repeated to {}", info.repeat_to) : ""),
          info.exact_bits > 0 ? std::to_string(info.exact_bits) : "-",
          describe_scales(source.load(info).operands)});
@@ -68,6 +69,8 @@ std::string inspect_checkpoint(const Path& file) {
 }  // namespace
 
 std::string describe_scales(const Operands& operands) {
+  if (operands.experts.any())
+    return "of expert 0: " + describe_scales(weights_of_expert(operands, 0));
   const Format& format = *operands.weights;
   if (format.scale == nullptr) return "none";
   const double smallest_normal = format.scale->smallest_normal();

@@ -57,9 +57,17 @@ Configuration configuration_for(const Problem& problem, const NumberType& output
                        .bias = std::string(problem.bias != nullptr ? problem.bias->name : ""),
                        .rounds_before_bias = options.rounds_before_bias,
                        .code_offset = options.code_offset};
+  const Experts& experts = problem.experts;
+  if (experts.any()) {
+    kernel.routing = experts.is_routed() ? "topk" : "segments";
+    kernel.routing_weight = experts.weighted;
+    kernel.sums_slots = experts.summed;
+    kernel.slot_inputs = experts.slot_inputs;
+  }
   if (problem.activations != &usual_activations(*problem.weights))
     kernel.name += "+" + kernel.activations;
   if (!kernel.bias.empty()) kernel.name += "+bias=" + kernel.bias;
+  if (experts.any()) kernel.name += "+" + experts.text();
   const Configuration* namesake = subject.find(kernel.name);
   if (namesake != nullptr && namesake->output != kernel.output) kernel.name += "/" + kernel.output;
   complete(kernel);
@@ -79,6 +87,16 @@ void refuse_if_right_as_other_type(const Judge& judge, const Claim& claim,
        judged_as_f16 ? "an f16 dataset, and its words are right as bf16; if the kernel is meant to "
                        "write bf16, add --output bf16"
                      : "f16, by its type and its values, and --output says bf16; drop --output");
+}
+
+// They are padding, which may hold anything.
+void clear_rows_past_segments(const Judge& judge, MutableOutputView words) {
+  const Problem& problem = judge.vector().operands;
+  if (!problem.experts.other_ranks || problem.experts.is_routed()) return;
+  for (std::int64_t row = 0; row < words.size() / problem.shape.n; ++row) {
+    if (judge.slots_of_row(row).front().expert == kNoExpert)
+      words.subspan(row * problem.shape.n, problem.shape.n).fill(0);
+  }
 }
 
 // `generate --for` stores vectors that go beyond a kernel's promises. As in the gate, wrong values
@@ -135,7 +153,7 @@ Run run_judge(const JudgeOptions& options) {
   return recorder.finish([&] {
     for (const VectorInfo& info : source.vectors) {
       throw_if_interrupted();
-      const SavedOutput output = outputs.load(info);
+      SavedOutput output = outputs.load(info);
       Configuration kernel =
           configuration_for(info.problem, output.words.view().type(),
                             options_for(info.problem, options, source.vectors), run.subject);
@@ -143,6 +161,7 @@ Run run_judge(const JudgeOptions& options) {
 
       const Vector vector = source.load(info);
       const Judge judge(vector);
+      clear_rows_past_segments(judge, output.words.view());
       const Claim claim = claim_of(kernel, options.demands, run.subject);
       CaseResult result = judge_output(judge, kernel, output.words, claim, kJudgeVocabulary);
       if (!options.demands.strict) excuse_if_not_promised(info, kernel, result);

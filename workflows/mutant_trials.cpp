@@ -90,7 +90,7 @@ std::shared_ptr<const MutantTrials::Loaded> MutantTrials::load(const VectorInfo&
   auto loaded = std::make_shared<const Loaded>(source_.load(vector));
   records_[vector.id] = record_of(loaded->vector);
   const Problem& problem = vector.problem;
-  kept_bytes_ += problem.operand_bytes() + 8.0 * problem.shape.m * problem.shape.n;
+  kept_bytes_ += problem.operand_bytes() + 8.0 * problem.output_rows() * problem.shape.n;
   if (kept_bytes_ <= kMostKeptBytes) kept_[vector.id] = loaded;
   return loaded;
 }

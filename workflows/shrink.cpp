@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "reports/summary.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -21,11 +22,12 @@ class Shrinker {
         failure_(std::move(failure)),
         demands_(demands) {}
 
-  /// Shrinks each of M, N and K in turn, until none gets smaller.
+  /// Shrinks the experts and each of M, N and K in turn, until none gets smaller.
   void run() {
     shrink_repeats();
     for (bool smaller = true; smaller;) {
-      smaller = shrink(&Shape::m, kernel_.m, vector_.operands.block_multiples().m);
+      smaller = shrink_experts();
+      smaller = shrink(&Shape::m, kernel_.m, vector_.operands.block_multiples().m) || smaller;
       smaller = shrink(&Shape::n, kernel_.n, vector_.operands.block_multiples().n) || smaller;
       smaller = shrink(&Shape::k, kernel_.k, vector_.operands.block_multiples().k) || smaller;
     }
@@ -57,6 +59,28 @@ class Shrinker {
     }
   }
 
+  bool shrink_experts() {
+    const Experts whole = vector_.operands.experts;
+    if (!whole.any()) return false;
+    const auto adopt = [&](std::int64_t first, std::int64_t count, std::int64_t top_k) {
+      if (std::chrono::steady_clock::now() > deadline_) return false;
+      Operands part = keep_experts(vector_.operands, first, count, top_k);
+      VectorInfo info = vector_.info;
+      info.problem = part;
+      return part.shape.m > 0 && adopt_if_failing(vector_of(info, std::move(part)));
+    };
+    for (const std::int64_t top_k : candidates(kernel_.top_k, whole.top_k)) {
+      if (adopt(0, whole.count, top_k)) return true;
+    }
+    for (const std::int64_t count : candidates(kernel_.experts, whole.count)) {
+      const std::int64_t last = whole.count - count;
+      for (const std::int64_t first : std::set<std::int64_t>{0, last / 2, last}) {
+        if (count >= whole.top_k && adopt(first, count, whole.top_k)) return true;
+      }
+    }
+    return false;
+  }
+
   bool shrink(std::int64_t Shape::* axis, const Extent& extent, std::int64_t step) {
     const Shape whole = vector_.operands.shape;
     for (const std::int64_t size : candidates(extent, whole.*axis)) {
@@ -80,17 +104,18 @@ class Shrinker {
     info.problem.shape = part;
     if (info.repeat_to > 0 && part.m < vector_.operands.shape.m)
       return false;  // fewer rows would repeat more often
-    return adopt_if_failing(vector_of(info, slice(vector_.operands, origin, part)));
+    const auto cut = info.problem.experts.any() ? slice_experts : slice;
+    return adopt_if_failing(vector_of(info, cut(vector_.operands, origin, part)));
   }
 
   bool adopt_if_failing(Vector candidate) {
+    const std::int64_t m = kernel_.m.at_most(std::min(failure_.m, candidate.info.rows()));
+    if (!reason_to_skip(kernel_, candidate.info, m).empty()) return false;
     const Judge judge(candidate);
     Replay replay(subject_, demands_);
     replay.use(judge);
     ++trials_;
-    const CaseResult result =
-        replay.run({&kernel_, kernel_.m.at_most(std::min(failure_.m, candidate.info.rows()))})
-            .result;
+    const CaseResult result = replay.run({&kernel_, m}).result;
     // It must keep its diagnosis, or else the check that caught it.
     const Failure& wanted = failure_.failure;
     const bool same = !wanted.cause.is_named() ? result.failure.check == wanted.check

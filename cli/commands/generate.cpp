@@ -43,6 +43,15 @@ class GenerateCommand : public Command {
         .one_of(format_names(Side::kA));
     options.text("--bias", "TYPE", generate_.bias, "Add a bias: bf16, f16 or f32")
         .one_of({"bf16", "f16", "f32"});
+    options.value("--experts", "E", integer(generate_.experts, 1, kMostExperts),
+                  "Stack the weights of so many experts, with the rows in segments");
+    options.value("--top-k", "T", integer(generate_.top_k, 1, kLargestTopK),
+                  "Route each token to so many experts instead");
+    options.text("--slots", "LIST", generate_.slots,
+                 "With --top-k: any of unweighted, summed and inputs; see docs/experts.md");
+    options.texts("--routing", "NAME", generate_.routings, "Only this routing; may be repeated")
+        .takes(Option::Count::kCommaList)
+        .one_of(names_in(all_routings()));
     options.texts("--pattern", "NAME", generate_.patterns, "Only this pattern; may be repeated")
         .takes(Option::Count::kCommaList)
         .one_of(names_in(all_patterns()));

@@ -37,6 +37,8 @@ class ImportCommand : public Command {
     const auto set_bias = [&](const std::string& name) { source.bias = find_bias_type(name); };
     options.value("--bias", "TYPE", set_bias, "Take the bias too, as bf16, f16 or f32")
         .one_of({"bf16", "f16", "f32"});
+    options.text("--slots", "LIST", source.slots,
+                 "With topk_ids: summed, if the output has a row for each token");
     options.value("--tp", "COUNT", integer(source.ranks, 1, kMostRanks),
                   "Take one of this many tensor-parallel shards");
     options.value("--rank", "NUMBER", integer(source.rank, 0, kMostRanks),

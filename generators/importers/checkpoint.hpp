@@ -11,6 +11,7 @@ struct CheckpointRequest {
   std::string tensor;
   const Format* weights = nullptr;
   const NumberType* bias = nullptr;  ///< null: none is read
+  std::string slots;  ///< the flags of a routing's slots, as set_slot_flags() takes them
 
   // Which part: a tensor-parallel shard, and then a slice of that.
   std::int64_t ranks = 1, rank = 0;

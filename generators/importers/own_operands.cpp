@@ -120,6 +120,7 @@ OwnOperands read_own_operands(const CheckpointRequest& request) {
   formats.bias = request.bias == nullptr && root.has_attribute("bias")
                      ? find_bias_type(root.text("bias"))
                      : request.bias;
+  set_slot_flags(formats.experts, request.slots);
   const bool has_typed_weights = root.array("w").type.has_values();
   if (weights == nullptr && !has_typed_weights &&
       !fits_first_file_version(*formats.weights, *formats.activations) &&
@@ -147,7 +148,8 @@ OwnOperands read_own_operands(const CheckpointRequest& request) {
         "and --activations name others",
         formats.describe_formats()));
   }
-  const std::vector<std::int64_t> scale_dims = own.operands.spec(Operand::kWScale).dims;
+  const std::vector<std::int64_t> scale_dims =
+      own.operands.of_one_expert(0).spec(Operand::kWScale).dims;
   if (formats.weights->packing->scales_by_group && scale_dims.size() == 2 &&
       scale_dims[0] == scale_dims[1] && scale_dims[0] > 1)
     own.notes.emplace_back("w_scale is square, and was read with a row for each group of k");

@@ -79,7 +79,7 @@ bool can_try_ends_of_e8m0(const Problem& problem) {
   const Format& w = *problem.weights;
   const auto is_bare_float = [](const Format& format) {
     return format.element->is_float() && format.offset == nullptr && format.round == nullptr &&
-           !format.has_global;
+           !format.has_global && format.from == nullptr;
   };
   return w.scale != nullptr && w.scale->is_exponent() && !w.scales_span_rows() &&
          is_bare_float(w) && is_bare_float(a) &&

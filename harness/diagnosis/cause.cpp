@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "harness/diagnosis/experts.hpp"
 #include "harness/diagnosis/probes.hpp"
 
 namespace gemmgate {
@@ -250,6 +251,10 @@ Cause explain_numbers(const WrongOutput& output) {
 
 Cause find_cause(const WrongOutput& output) {
   if (Cause cause = find_unwritten_outputs(output); cause.is_named()) return cause;
+  if (output.operands().experts.any()) {
+    Cause cause = find_misrouting(output);
+    return cause.is_named() ? cause : find_cause_in_expert(output);
+  }
 
   // A NaN that gets lost is a fault of its own, and no hypothesis about numbers explains it.
   const Judgement numbers = restricted(output.judgement, [&](std::int64_t m, std::int64_t n) {

@@ -13,13 +13,14 @@ bool can_be_launched_again(const CaseContext& context) {
   return context.m * context.judge.vector().operands.shape.n <= kLargestExperiment;
 }
 
-// A wrong output as the kernel made it. The rows of a mirrored launch are put back as it saw them.
+// A wrong output as the kernel made it. The rows of a mirrored launch are put back as it saw them,
+// but with experts they keep the order of the vector.
 class FailedOutput {
  public:
   // With `keep`, the output is copied, and so outlives the next launch.
   FailedOutput(const CaseContext& context, const FailedLaunch& launch, bool keep) {
     OutputView words = launch.trial.output;
-    if (launch.trial.variation.mirrored) {
+    if (launch.trial.variation.mirrored && !context.judge.vector().operands.experts.any()) {
       launched_ = context.as_launched(launch.trial);
       judgement_ = judge_.emplace(launched_.vector)(launched_.output, context.claim);
     } else if (keep) {

@@ -21,8 +21,8 @@ std::vector<std::string> find_ignored_operands(Lab& lab, const Conditions& condi
     const auto flip_bits = [&] {
       for (std::uint8_t& byte : operands[operand]) byte ^= 1;
     };
-    // A kernel need not fold, and so need not read w_ref.
-    if (operands[operand].empty() || operand == Operand::kWRef) continue;
+    // A kernel need not fold, and so need not read w_ref. A changed routing would be none.
+    if (operands[operand].empty() || operand == Operand::kWRef || is_routing(operand)) continue;
     flip_bits();
     if (launch() == usual) {
       ignored.emplace_back(name_of(operand));

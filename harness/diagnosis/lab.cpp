@@ -38,6 +38,13 @@ void Lab::launch_rows(std::int64_t m, const Variation& variation) {
 
 Operands Lab::operands() const {
   const Operands& stored = context_.judge.vector().operands;
+  if (stored.experts.any()) {
+    Operands call = *context_.plain_launch().own_inputs;
+    for (const Operand operand : kOperands) {
+      if (!comes_with_call(operand)) call[operand] = stored[operand];
+    }
+    return call;
+  }
   Operands operands = stored;
   operands.shape.m = context_.m;
   copy_rows(stored, Side::kA, [&](std::int64_t m) { return m % stored.shape.m; }, operands);

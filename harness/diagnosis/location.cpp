@@ -4,7 +4,7 @@
 
 #include "base/parallel.hpp"
 #include "base/text.hpp"
-#include "harness/diagnosis/diagnosis.hpp"
+#include "harness/diagnosis/experts.hpp"
 
 namespace gemmgate {
 namespace {
@@ -27,13 +27,14 @@ std::string describe_lines(const std::vector<std::int64_t>& lines, std::int64_t 
   return ranges;
 }
 
-std::string describe_first(const Judge& judge, OutputView output, const OutputMask& wrong) {
-  const NumberType& type = output.type();
+std::string describe_first(const WrongOutput& output) {
+  const OutputMask& wrong = output.judgement.wrong;
+  const NumberType& type = output.words.type();
   const auto row = std::ranges::find_if(wrong.rows, [](const auto& bits) { return !bits.empty(); });
   const std::int64_t m = row - wrong.rows.begin();
   const std::int64_t n = std::find(row->begin(), row->end(), true) - row->begin();
-  const std::uint32_t word = output.word(m * wrong.columns + n);
-  const double exact = judge.vector().expected_at(m, n);
+  const std::uint32_t word = output.words.word(m * wrong.columns + n);
+  const double exact = output.judge.vector().expected_at(m, n);
   const std::uint32_t wanted = encode(type, exact);
   const std::string got =
       word == poison_word(type) ? "the poison word" : strfmt("{}", decode(type, word));
@@ -42,7 +43,9 @@ std::string describe_first(const Judge& judge, OutputView output, const OutputMa
                                     ? ""
                                     : strfmt(", from {:.{}g}", exact, digits);
   const auto hex = [&](std::uint32_t bits) { return strfmt("0x{:0{}x}", bits, type.bits / 4); };
-  return strfmt("row {}, column {}: got {} ({}), expected {} ({}{})", m, n, got, hex(word),
+  const std::string slot =
+      output.operands().experts.any() ? strfmt(" ({})", describe_output_row(output, m)) : "";
+  return strfmt("row {}{}, column {}: got {} ({}), expected {} ({}{})", m, slot, n, got, hex(word),
                 decode(type, wanted), hex(wanted), unrounded);
 }
 
@@ -111,8 +114,14 @@ std::string describe_region(const OutputMask& mask, const Configuration& kernel)
 void describe_wrong_values(const WrongOutput& output, Effort effort, Failure& failure) {
   const OutputMask& wrong = output.judgement.wrong;
   if (output.judgement.metrics.wrong > 0) {
-    failure.first = describe_first(output.judge, output.words, wrong);
-    failure.where = describe_region(wrong, output.kernel);
+    failure.first = describe_first(output);
+    if (output.operands().experts.any()) {
+      Configuration in_columns = output.kernel;  // its tiles hold the rows in another order
+      in_columns.m.tile = 0;
+      failure.where = describe_wrong_experts(output) + "; " + describe_region(wrong, in_columns);
+    } else {
+      failure.where = describe_region(wrong, output.kernel);
+    }
     failure.map = map_of(wrong, effort == Effort::kLocate ? 16 : 64);
   }
   if (effort == Effort::kFindCause) failure.cause = find_cause(output);

@@ -106,6 +106,7 @@ AskLauncher ask_declarations(const Configuration& kernel) {
 
 std::string reason_to_skip(const Configuration& kernel, const VectorInfo& vector, std::int64_t m) {
   if (!kernel.takes_formats(vector.problem)) return "it takes other formats";
+  if (std::string reason = kernel.objection(vector.problem.experts); !reason.empty()) return reason;
   if (!kernel.accepts(at_rows(vector, m))) return kernel.objection(at_rows(vector, m));
   if (m > vector.rows()) return strfmt("the vector has only {}", counted(vector.rows(), "row"));
   // Such a kernel may saturate on purpose. `extremes` is for those that must not.

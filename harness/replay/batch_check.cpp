@@ -49,10 +49,11 @@ void BatchCheck::check(const CaseContext& context, const Judgement& judgement, C
     if (reference_[row] != judgement.row_hashes[row]) changed.push_back(row);
   }
   if (changed.empty()) return;
-  record_failure(result,
-                 {Check::kBatch, strfmt("{} of {} {} other bits than at M = {}", changed.size(),
-                                        counted(context.m, "row"),
-                                        changed.size() == 1 ? "has" : "have", reference_.size())});
+  record_failure(
+      result, {Check::kBatch, strfmt("{} of {} {} other bits than at M = {}", changed.size(),
+                                     counted(judgement.row_hashes.size(), "row"),
+                                     changed.size() == 1 ? "has" : "have",
+                                     reference_.size() * context.m / judgement.row_hashes.size())});
   result.failure.where = "rows " + as_ranges(changed);
   result.failure.cause = {CauseId::kBatchVariant,
                           strfmt("a row's bits depend on its batch, although {} is declared",

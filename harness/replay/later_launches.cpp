@@ -15,6 +15,10 @@ constexpr std::string_view kKeepsAddresses =
     "it passes for as long as its buffers stay where they are, so it keeps a buffer or its address "
     "from one call to the next";
 
+constexpr std::string_view kKeepsRouting =
+    "it passes after a call with the same number of tokens for each expert, so it keeps those "
+    "numbers from one call to the next";
+
 bool sets_compute_units(const Configuration& kernel) {
   return std::ranges::any_of(kernel.environment, [](const std::string& setting) {
     return setting.starts_with(std::string(kComputeUnitsVariable) + "=");
@@ -57,6 +61,7 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
   using enum LaunchKind::Covers;
   const Configuration& kernel = context.kernel;
   const Abilities can = context.subject.abilities();
+  const bool has_experts = context.judge.vector().operands.experts.any();
   const auto unless = [&](bool promised, HazardId hazard) {
     return promised || context.strict ? HazardId::kNone : hazard;
   };
@@ -114,6 +119,14 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
                  "it passes with guards there, so it reads past the end of a buffer and discards "
                  "the value"}},
       on_leftovers(first.report.has_workspace, can.leftovers),
+      {.condition = "another routing in the call before",
+       .applies = has_experts && (can.leftovers || can.call_afterwards),
+       .variation = {.conditions = {.second_call = can.leftovers ? SecondCall::kOnLeftovers
+                                                                 : SecondCall::kAfterwards},
+                     .after_other_routing = true},
+       .check = Check::kRelaunch,
+       .covers = kWrongValues,
+       .cause = {CauseId::kStaleRouting, std::string(kKeepsRouting)}},
       {.condition = "rows that lie gigabytes apart",
        .applies = can.far_rows && takes_far_rows(context),
        .variation = {.placement = kFarRows},
@@ -157,6 +170,13 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
        .cause = {CauseId::kGraphReplay,
                  "it passes outside a graph, so a launch needs something that a replay does not "
                  "repeat: a value or a buffer on the host, or work that was not captured"}});
+  LaterLaunch rerouted = table.back();
+  rerouted.prefix = "replayed from a graph that ran with another routing: ";
+  rerouted.depth = Depth::kExhaustive;
+  rerouted.applies = rerouted.applies && has_experts;
+  rerouted.variation.after_other_routing = true;
+  rerouted.cause = {CauseId::kStaleRouting, std::string(kKeepsRouting)};
+  table.push_back(rerouted);
   return table;
 }
 

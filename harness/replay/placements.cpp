@@ -33,7 +33,7 @@ std::int64_t element_bytes_of(const CaseContext& context, std::size_t buffer) {
   if (buffer == kOutputBuffer) return context.claim.output->bytes();
   if (buffer == kWorkspaceBuffer) return sizeof(float);
   const Layout layout(context.kernel.layout);
-  return layout.spec(context.judge.vector().operands, kOperands[buffer]).element_bytes();
+  return layout.spec(context.call_problem(), kOperands[buffer]).element_bytes();
 }
 
 // A kernel that repacks an operand chooses its own layout for it.
@@ -42,7 +42,8 @@ StridedRows strided_rows_of(const CaseContext& context, std::size_t buffer) {
   const Operands& operands = context.judge.vector().operands;
   const auto [m, n, k] = operands.shape;
   const auto rows_of = [&](std::int64_t count, std::int64_t unit, std::int64_t per_unit) {
-    return StridedRows{.count = context.m,
+    return StridedRows{.count = buffer == kOutputBuffer ? context.call_problem().output_rows()
+                                                        : context.call_problem().rows(Side::kA),
                        .width = count / per_unit * unit,
                        .step = std::lcm(kernel.stride_multiple, per_unit) / per_unit * unit,
                        .unit = unit,

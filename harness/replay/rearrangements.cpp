@@ -5,6 +5,7 @@
 
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -32,7 +33,7 @@ bool negate_integers(Operands& operands) {
   Operands negated = operands;
   std::atomic<bool> fits = true;
   // The first row of a block stores its zero points, so one thread takes the whole block.
-  const std::int64_t block = std::max<std::int64_t>(format.block_rows(operands.shape.m), 1);
+  const std::int64_t block = std::max<std::int64_t>(format.block_rows(operands.rows(Side::kA)), 1);
   const auto negate_row = [&](std::int64_t m) {
     Line row = operands.load(Side::kA, m);
     for (float& value : row.values) value = -value;
@@ -40,27 +41,14 @@ bool negate_integers(Operands& operands) {
     negated.store(Side::kA, m, row);
     if (negated.load(Side::kA, m).values != row.values) fits = false;
   };
-  parallel_for(ceil_div(operands.shape.m, block), 4 * block * operands.shape.k,
+  parallel_for(ceil_div(operands.rows(Side::kA), block), 4 * block * operands.shape.k,
                [&](std::int64_t index) {
                  for (std::int64_t m = index * block;
-                      m < std::min((index + 1) * block, operands.shape.m); ++m)
+                      m < std::min((index + 1) * block, operands.rows(Side::kA)); ++m)
                    negate_row(m);
                });
   if (fits) operands = std::move(negated);
   return fits;
-}
-
-bool negate(Operands& operands) {
-  const Format& format = *operands.activations;
-  if (format.element->is_float()) {
-    negate_floats(operands, Operand::kA);
-  } else if (!negate_integers(operands)) {
-    if (!format.has_signed_scales() || format.scales_lie_among_codes()) return false;
-    negate_floats(operands, Operand::kAScale);
-  }
-  negate_floats(operands, Operand::kAOffset);
-  negate_floats(operands, Operand::kBias);
-  return true;
 }
 
 template <class Word>
@@ -83,6 +71,26 @@ std::int64_t reversed_row(const Format& format, std::int64_t rows, std::int64_t 
   return row < whole ? whole - 1 - row : whole + rows - 1 - row;
 }
 
+bool negate_call(Operands& operands) {
+  const Format& format = *operands.activations;
+  if (operands.type_of(Operand::kA)->is_float()) {
+    negate_floats(operands, Operand::kA);
+  } else if (!negate_integers(operands)) {
+    if (!format.has_signed_scales() || format.scales_lie_among_codes()) return false;
+    negate_floats(operands, Operand::kAScale);
+  }
+  negate_floats(operands, Operand::kAOffset);
+  negate_floats(operands, Operand::kBias);
+  return true;
+}
+
+void negate_output(MutableOutputView output) {
+  const std::uint32_t poison = poison_word(output.type());
+  for (std::int64_t i = 0; i < output.size(); ++i) {
+    if (output.word(i) != poison) output.set_word(i, output.word(i) ^ output.type().sign_bit());
+  }
+}
+
 CallOperands arrange_call(const Operands& stored, std::int64_t m, bool mirrored) {
   CallOperands call{{stored.with_shape(with_size(stored.shape, &Shape::m, m))}};
   const auto source = [&](std::int64_t row) {
@@ -90,7 +98,7 @@ CallOperands arrange_call(const Operands& stored, std::int64_t m, bool mirrored)
   };
   copy_rows(stored, Side::kA, source, call.operands);
   call.operands[Operand::kBias] = stored[Operand::kBias];
-  call.negated = mirrored && negate(call.operands);
+  call.negated = mirrored && negate_call(call.operands);
   return call;
 }
 
@@ -98,8 +106,8 @@ Bytes padded_activations(const Operands& operands, std::int64_t lda) {
   const Format& format = *operands.activations;
   const std::int64_t width = format.row_bytes(operands.shape.k);
   const std::int64_t pitch = format.row_bytes(lda);
-  Bytes padded(operands.shape.m * pitch, static_cast<std::uint8_t>(guard_word(format.element)));
-  parallel_for(operands.shape.m, width / 4, [&](std::int64_t m) {
+  Bytes padded(operands.rows(Side::kA) * pitch, guard_word(operands.type_of(Operand::kA)) & 0xFF);
+  parallel_for(operands.rows(Side::kA), width / 4, [&](std::int64_t m) {
     std::copy_n(&operands[Operand::kA][m * width], width, &padded[m * pitch]);
   });
   return padded;
@@ -120,6 +128,9 @@ void mirror_output(MutableOutputView output, const CallOperands& call) {
 
 Operands with_reversed_columns(const Operands& operands) {
   Operands reversed = operands;
+  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
+    store_expert(with_reversed_columns(weights_of_expert(operands, expert)), expert, reversed);
+  if (operands.experts.any()) return reversed;
   const auto source = [&](std::int64_t n) {
     return reversed_row(*operands.weights, operands.shape.n, n);
   };

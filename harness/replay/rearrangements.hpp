@@ -20,6 +20,10 @@ struct CallOperands {
 
 /// `m` rows, in which the stored ones repeat. Mirrored rows are in reverse order, and negated.
 CallOperands arrange_call(const Operands& stored, std::int64_t m, bool mirrored);
+/// Negates the activations and the bias. False if the format cannot, and then nothing is changed.
+bool negate_call(Operands& call);
+/// Negates all words but poison.
+void negate_output(MutableOutputView output);
 /// The rows of `a`, `lda` codes apart, with its guard_word between them.
 Bytes padded_activations(const Operands& operands, std::int64_t lda);
 /// Does the same to the rows of an output, but for poison. Doing it twice changes nothing.

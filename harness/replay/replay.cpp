@@ -110,7 +110,8 @@ CaseResult judge_output(const Judge& judge, const Configuration& kernel, OutputV
   const Judgement judgement = judge(output, claim);
   CaseResult result{.kernel = kernel.name,
                     .vector = judge.vector().info.id,
-                    .m = output.size() / judge.vector().operands.shape.n,
+                    .m = output.size() / judge.vector().operands.shape.n /
+                         judge.vector().operands.experts.outputs_per_token(),
                     .verdict = Verdict::kPass};
   record_output(result, judgement);
   if (const std::optional<FailedCheck> failed = check_values(judgement)) {

@@ -6,6 +6,7 @@
 
 #include "harness/replay/placements.hpp"
 #include "harness/replay/rearrangements.hpp"
+#include "harness/replay/routed_call.hpp"
 
 namespace gemmgate {
 namespace {
@@ -17,7 +18,7 @@ void remove_padding(MutableOutputView output, const Launch& launch, std::int64_t
   const std::uint32_t filler =
       filled_word(type, launch.conditions.output_filler(poison_filler(type)));
   bool reported = false;
-  for (std::int64_t row = 0; row < launch.m; ++row) {
+  for (std::int64_t row = 0; row < output.size() / launch.ldc; ++row) {
     for (std::int64_t i = row * launch.ldc + columns; i < (row + 1) * launch.ldc; ++i) {
       if (output.word(i) == filler || std::exchange(reported, true)) continue;
       report.damage.push_back({"the padding between the rows of c", Damage::Place::kInside,
@@ -31,16 +32,19 @@ void remove_padding(MutableOutputView output, const Launch& launch, std::int64_t
 // One call of a trial. It owns its inputs, unless they are the stored rows as they are.
 class ArrangedCall {
  public:
-  ArrangedCall(const Operands& stored, const Launch& launch, bool mirrored) : mirrored_(mirrored) {
+  ArrangedCall(const Operands& stored, const Launch& launch, Tokens tokens)
+      : mirrored_(tokens == Tokens::kMirrored) {
     const bool padded = launch.lda > stored.shape.k;
-    if (!mirrored && !padded && launch.m <= stored.shape.m) {
-      inputs_ = inputs_of(stored, launch.m);
-      return;
+    const Operands* operands = &stored;
+    if (stored.experts.any()) {
+      operands = &routed_.emplace(route_call(stored, *launch.kernel, launch.m, tokens)).operands;
+    } else if (mirrored_ || padded || launch.m > stored.shape.m) {
+      call_ = arrange_call(stored, launch.m, mirrored_);
+      operands = &call_.operands;
     }
-    call_ = arrange_call(stored, launch.m, mirrored);
-    inputs_ = inputs_of(call_.operands, launch.m);
+    inputs_ = inputs_of(*operands, launch.m);
     if (!padded) return;
-    padded_rows_ = padded_activations(call_.operands, launch.lda);
+    padded_rows_ = padded_activations(*operands, launch.lda);
     inputs_[static_cast<int>(Operand::kA)] = padded_rows_;
   }
   ArrangedCall(const ArrangedCall&) = delete;
@@ -52,8 +56,9 @@ class ArrangedCall {
                      Trial& trial) const {
     const std::int64_t columns = problem.shape.n;
     if (launch.ldc > columns) remove_padding(words, launch, columns, trial.report);
-    const MutableOutputView output = words.subspan(0, launch.m * columns);
-    if (mirrored_) mirror_output(output, call_);
+    const MutableOutputView output =
+        routed_ ? gather_output(words, *routed_) : words.subspan(0, launch.m * columns);
+    if (mirrored_ && !routed_) mirror_output(output, call_);
     if (trial.variation.reversed_columns) reverse_columns(output, problem);
     return output;
   }
@@ -61,9 +66,19 @@ class ArrangedCall {
  private:
   bool mirrored_;
   CallOperands call_;
+  std::optional<RoutedCall> routed_;  // in its place, with experts
   Bytes padded_rows_;
   CallInputs inputs_;
 };
+
+Launch launch_without_inputs(const CaseContext& context, Placement::Kind placement) {
+  const Shape shape = context.judge.vector().operands.shape;
+  return {.kernel = &context.kernel,
+          .m = context.m,
+          .lda = shape.k,
+          .ldc = shape.n,
+          .placements = place_buffers(context, placement)};
+}
 
 }  // namespace
 
@@ -81,31 +96,34 @@ Trial Trial::second_call() const {
 
 Launch CaseContext::plain_launch() const {
   const Operands& operands = judge.vector().operands;
-  return {.kernel = &kernel,
-          .m = m,
-          .lda = operands.shape.k,
-          .ldc = operands.shape.n,
-          .inputs = inputs_of(operands, m),
-          .placements = place_buffers(*this, Placement::Kind::kUsual)};
+  Launch launch = launch_without_inputs(*this, Placement::Kind::kUsual);
+  if (operands.experts.any())
+    launch.own_inputs =
+        std::make_shared<Operands>(route_call(operands, kernel, m, Tokens::kPlain).operands);
+  launch.inputs = inputs_of(launch.own_inputs ? *launch.own_inputs : operands, m);
+  return launch;
 }
 
 Trial CaseContext::run(const Variation& variation, int slot) const {
   const Operands& stored = judge.vector().operands;
-  Launch launch = plain_launch();
+  Launch launch = launch_without_inputs(*this, variation.placement);
   launch.conditions = variation.conditions;
   launch.slot = slot;
-  launch.placements = place_buffers(*this, variation.placement);
   if (variation.padded) pad_rows(*this, launch);
   if (variation.empty_batch) launch.m = 0;
 
   std::optional<Operands> reversed;
   if (variation.reversed_columns) reversed = with_reversed_columns(stored);
   const Operands& operands = reversed ? *reversed : stored;
-  const ArrangedCall first(operands, launch, variation.mirrored);
+  const Tokens own = variation.mirrored ? Tokens::kMirrored : Tokens::kPlain;
+  const Tokens other = variation.mirrored ? Tokens::kPlain : Tokens::kMirrored;
+  const ArrangedCall first(operands, launch,
+                           variation.after_other_routing ? Tokens::kRerouted : own);
   launch.inputs = first.inputs();
   std::optional<ArrangedCall> second;
   if (variation.conditions.second_call != SecondCall::kNone)
-    launch.second_inputs = second.emplace(operands, launch, !variation.mirrored).inputs();
+    launch.second_inputs =
+        second.emplace(operands, launch, variation.after_other_routing ? own : other).inputs();
 
   if (reversed) subject.use_weights(*reversed);
   const Observation seen = subject.launch(launch);
@@ -114,6 +132,7 @@ Trial CaseContext::run(const Variation& variation, int slot) const {
   if (!trial.ran() || variation.empty_batch) return trial;
   trial.output = first.restore(seen.output, launch, stored, trial);
   if (second) trial.second_output = second->restore(seen.second_output, launch, stored, trial);
+  if (variation.after_other_routing) trial.output = std::exchange(trial.second_output, {});
   return trial;
 }
 

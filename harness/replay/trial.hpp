@@ -18,6 +18,8 @@ struct Variation {
   /// The columns of the weights in reverse order: other weights, with a known answer too.
   bool reversed_columns = false;
   bool empty_batch = false;  ///< M is 0
+  /// Its first call has another routing, and only the output of its second call counts.
+  bool after_other_routing = false;
   /// For every buffer that the kernel's declarations allow it for.
   Placement::Kind placement = Placement::Kind::kUsual;
 };
@@ -58,6 +60,8 @@ struct CaseContext {
 
   /// The output stays valid until `slot` is used again.
   Trial run(const Variation& variation, int slot = kLaterOutput) const;
+  /// What each of its calls computes, in the kernel's layout.
+  Problem call_problem() const { return kernel.call_problem(judge.vector().operands, m); }
   /// The plain launch of the stored rows.
   Launch plain_launch() const;
   Judgement judged(const Trial& trial) const;

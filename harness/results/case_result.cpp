@@ -9,14 +9,14 @@ std::int64_t count_rows_to_cover_k(const Operands& operands) {
   std::vector<double> values(operands.shape.k);
   std::vector<bool> covered(operands.shape.k);
   std::int64_t missing = operands.shape.k;
-  for (std::int64_t m = 0; m < operands.shape.m; ++m) {
-    operands.terms(Side::kA, m, 0, values);
+  for (std::int64_t row = 0; row < operands.rows(Side::kA); ++row) {
+    operands.terms(Side::kA, row, 0, values);
     for (std::size_t k = 0; k < values.size(); ++k) {
       if (values[k] == 0 || covered[k]) continue;
       covered[k] = true;
       --missing;
     }
-    if (missing == 0) return m + 1;
+    if (missing == 0) return row / operands.experts.input_rows(1) + 1;
   }
   return 0;
 }

@@ -74,6 +74,13 @@ enum class CauseId {
   kMisplacedOutput,
   kMisplacedActivations,
   kMisplacedWeights,
+  // The routing.
+  kWrongExpert,
+  kWrongToken,
+  kRoutingWeight,
+  kMissingSlot,
+  kOtherRank,
+  kStaleRouting,
   // Found by launching again under other conditions.
   kWrongStream,
   kUnwrittenWorkspace,

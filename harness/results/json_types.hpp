@@ -10,13 +10,12 @@
 namespace gemmgate {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Extent, min, max, multiple, tile, switches)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Configuration, name, weights, activations, layout,
-                                                output, accumulator, m, n, k, splits,
-                                                stride_multiple, repeatable, batch_invariant,
-                                                tolerance, environment, has_scratch, repacked,
-                                                default_stream, weight_stride_multiple, alignment,
-                                                binades, special_codes, large_offsets, concurrent,
-                                                empty_batch, bias, rounds_before_bias, code_offset)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(
+    Configuration, name, weights, activations, layout, output, accumulator, m, n, k, splits,
+    stride_multiple, repeatable, batch_invariant, tolerance, environment, has_scratch, repacked,
+    default_stream, weight_stride_multiple, alignment, binades, special_codes, large_offsets,
+    concurrent, empty_batch, bias, rounds_before_bias, code_offset, routing, routing_tile, experts,
+    top_k, routing_weight, sums_slots, slot_inputs, expert_parallel)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, path, hash)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, libraries, backend,
                                                 compiler, device, driver, architecture,

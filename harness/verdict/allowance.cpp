@@ -21,7 +21,8 @@ double unit_roundoff(const NumberType& type) { return 1.0 / (1 << type.precision
 // random rounding errors, and an accumulator whose usual error is known, to tell one.
 bool has_random_errors(const VectorInfo& vector, const Claim& claim, bool is_exact) {
   if (claim.accumulator->typical_error == 0) return false;
-  if (vector.exact_bits == 0) return !vector.traits().sensitive_to_order;
+  if (vector.exact_bits == 0)
+    return !vector.traits().sensitive_to_order && !vector.traits().products_cancel;
   // Where a declared rounding spoils an exact vector, the worst case alone would say little.
   return claim.needs_own_proof() && !is_exact && !vector.traits().products_cancel;
 }
@@ -42,11 +43,11 @@ Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& clai
       matrix_errors_(vector.operands, sizes, claim, is_exact),
       limits_excess_(has_random_errors(vector.info, claim, is_exact)),
       usual_share_(excess_allowed(*claim.accumulator, vector.operands)),
-      spread_share_(1 / std::sqrt(vector.operands.shape.k)) {
+      spread_share_(1 / std::sqrt(vector.operands.sum_length())) {
   if (is_exact) return;
   const Problem& problem = vector.operands;
   const Accumulator& accumulator = *claim.accumulator;
-  worst_share_ = worst_share(accumulator, problem, problem.shape.k);
+  worst_share_ = worst_share(accumulator, problem, problem.sum_length());
   if (!sizes.has_surplus && !accumulator.has_16_bit_partials()) return;
   for (const LineSize& row : sizes.rows) {
     RowSteps& steps = steps_.emplace_back();
@@ -64,9 +65,9 @@ Allowance::Allowance(const Vector& vector, const Sizes& sizes, const Claim& clai
 }
 
 Allowance::Output Allowance::output_at(std::int64_t m, std::int64_t n) const {
-  const auto [rows, columns, depth] = vector_.operands.shape;
-  if (m >= rows) m %= rows;
-  return {{sizes_.rows[m], sizes_.columns[n], vector_.expected[m * columns + n], sizes_.biases[n]},
+  if (m >= std::ssize(sizes_.rows)) m %= std::ssize(sizes_.rows);
+  const double expected = vector_.expected[m * vector_.operands.shape.n + n];
+  return {{sizes_.rows[m], sizes_.column(m, n), expected, sizes_.bias(m, n)},
           steps_.empty() ? RowSteps{} : steps_[m]};
 }
 
@@ -84,15 +85,14 @@ Leeway Allowance::leeway(const Output& output) const {
   if (is_exact_) return widened(claim_.tolerance > 0 ? kFlushedToZero : 0);
   const RowSteps& steps = output.steps;
   // Under some roundings, sparse rows are all that tests the codes and the last bits of the scales.
-  double error =
-      kFlushedToZero + (claim_.needs_own_proof()
-                            ? steps.sum_error * (output.reach() + std::abs(output.bias))
-                            : worst_share_ * (output.magnitude() + std::abs(output.bias)));
+  double error = kFlushedToZero + (claim_.needs_own_proof()
+                                       ? steps.sum_error * (output.reach() + output.bias.size)
+                                       : worst_share_ * (output.magnitude() + output.bias.size));
   if (steps.gross_error > 0)
     error += steps.gross_error * output.row.gross.dot_bound(output.column.gross);
   if (steps.partial == 0 || std::isnan(output.expected)) return widened(error);
   error += steps.partial * underflow_step(output);
-  const double largest_partial = output.reach() + std::abs(output.bias) + error + matrix.widest();
+  const double largest_partial = output.reach() + output.bias.size + error + matrix.widest();
   return widened(error + steps.partial_error * largest_partial);
 }
 
@@ -111,7 +111,7 @@ bool Allowance::may_overflow(const Output& output) const {
   const double reach = vector_.info.traits().like_a_model
                            ? output.reach()
                            : output.row.greatest.dot_bound(output.column.greatest);
-  return (reach + std::abs(output.bias)) * (1 + output.steps.partial_error) >
+  return (reach + output.bias.size) * (1 + output.steps.partial_error) >
          claim_.accumulator->partials->largest;
 }
 
@@ -134,14 +134,15 @@ bool Allowance::accepts(std::int64_t m, std::int64_t n, double got) const {
   if (!claim_.rounds_before_bias) return false;
   // The bias is added in the output type, or in f32. Each step keeps the order of its inputs.
   const auto results = [&](double sum) {
-    const double total = round_to(type, sum) + output.bias;
+    const double total = round_to(type, sum) + output.bias.value;
     return std::minmax({round_to(type, total), round_to(type, round_to(kF32, total))});
   };
   return results(output.sum() - below).first <= got && got <= results(output.sum() + above).second;
 }
 
 bool Allowance::has_plain_scale() const {
-  return steps_.empty() && vector_.operands.bias == nullptr && !matrix_errors_.has_usual();
+  return steps_.empty() && sizes_.slots.empty() && vector_.operands.bias == nullptr &&
+         !matrix_errors_.has_usual();
 }
 
 // A zero point times the running sum of the other side goes through the accumulator. Truncation
@@ -162,8 +163,7 @@ double Allowance::usual_surplus_error(const Output& output) const {
 double Allowance::usual_partial_error(const Output& output) const {
   const double sum = std::abs(output.sum());
   const double spread = std::max(sizes_.gain, 1.0) * spread_share_ * output.magnitude();
-  const double running_sum =
-      std::max(sum, std::min(spread, output.reach())) + std::abs(output.bias);
+  const double running_sum = std::max(sum, std::min(spread, output.reach())) + output.bias.size;
   const double one_sidedness = sum / (output.reach() + kNeverZero);
   const double steps = output.steps.partial;
   const double places = 0.75 * std::sqrt(steps) * running_sum + 0.5 * steps * one_sidedness * sum;
@@ -175,7 +175,7 @@ double Allowance::usual_partial_error(const Output& output) const {
 double Allowance::error_scale(std::int64_t m, std::int64_t n) const {
   const Output output = output_at(m, n);
   const double typical = std::max({spread_share_ * output.magnitude() + kNeverZero,
-                                   std::abs(output.expected), std::abs(output.bias)});
+                                   std::abs(output.expected), output.bias.size});
   if (std::isnan(output.expected)) return typical;
   const double errors = matrix_errors_.usual(output) +
                         (sizes_.has_surplus && !is_exact_ ? usual_surplus_error(output) : 0) +
@@ -191,8 +191,8 @@ double Allowance::error_in_sum(std::int64_t m, std::int64_t n, double got) const
   if (!claim_.rounds_before_bias) return rounded_once;
   // The rounded sums that give `got` once they have the bias, also by way of f32.
   const double reach = half + half_ulp(got, kF32);
-  const double least = round_to(type, got - reach - output.bias, Rounding::kUp);
-  const double most = round_to(type, got + reach - output.bias, Rounding::kDown);
+  const double least = round_to(type, got - reach - output.bias.value, Rounding::kUp);
+  const double most = round_to(type, got + reach - output.bias.value, Rounding::kDown);
   if (least > most) return rounded_once;
   const double nearest = std::clamp(round_to(type, output.sum()), least, most);
   const double error = std::abs(nearest - output.sum()) - half_ulp(nearest, type);

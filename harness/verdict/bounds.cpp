@@ -20,13 +20,18 @@ std::int64_t shortest_group(const Problem& problem) {
   return std::min({problem.activations->group_size(k), problem.weights->group_size(k), k});
 }
 
+// A routing weight may be rounded, and so may its product, and each addition of a slot.
+int roundings_of_slots(const Problem& problem) {
+  return (problem.experts.weighted ? 2 : 0) + (problem.experts.summed ? problem.experts.top_k : 0);
+}
+
 // The roundings that lost_places() has no room for. A scale that is applied for each group counts
 // once, because each loss is a share of that group's own sum.
 int further_roundings(const Problem& problem) {
   int count = (problem.bias != nullptr ? 1 : 0) + (problem.activations->is_grouped() ? 1 : 0);
   for (const Format* format : {problem.activations, problem.weights})
     count += (format->has_global ? 1 : 0) + (format->offset != nullptr ? 2 : 0);
-  return count;
+  return count + roundings_of_slots(problem);
 }
 
 // Whether a product of two codes can have more than the 8 bits that one of two e4m3 values has.
@@ -48,7 +53,7 @@ const Accumulator& find_accumulator(std::string_view name) {
 // 8 bits, so that many lose nothing, and half of that is enough. Products of f16 values have 22.
 double excess_allowed(const Accumulator& accumulator, const Problem& problem) {
   const bool every_product_loses = accumulator.narrow_run > 0 && has_long_products(problem);
-  return f32_additions(accumulator, problem, problem.shape.k) * 0x1p-25 +
+  return f32_additions(accumulator, problem, problem.sum_length()) * 0x1p-25 +
          accumulator.typical_error * (every_product_loses ? 2 : 1);
 }
 
@@ -58,7 +63,7 @@ std::int64_t f32_additions(const Accumulator& accumulator, const Problem& proble
   if (!accumulator.sums_integers) return products;
   const std::int64_t group = shortest_group(problem);
   if (!problem.activations->is_grouped() && !problem.weights->is_grouped()) return 0;
-  return std::min(products, ceil_div(problem.shape.k, std::min<std::int64_t>(group, 4)));
+  return std::min(products, ceil_div(problem.sum_length(), std::min<std::int64_t>(group, 4)));
 }
 
 double worst_share(const Accumulator& accumulator, const Problem& problem, std::int64_t products) {
@@ -77,10 +82,11 @@ std::int64_t gross_additions(const Problem& problem) {
 // more additions allow for ragged slices. The scales and the bias may be applied in 16 bits too.
 std::int64_t partial_roundings(const Problem& problem, std::int64_t products) {
   const std::int64_t slice = std::min<std::int64_t>(shortest_group(problem), 16);
-  std::int64_t count = std::clamp<std::int64_t>(products, 1, ceil_div(problem.shape.k, slice) + 4);
+  std::int64_t count =
+      std::clamp<std::int64_t>(products, 1, ceil_div(problem.sum_length(), slice) + 4);
   for (const Format* format : {problem.activations, problem.weights})
     count += (format->scale != nullptr ? 1 : 0) + (format->has_global ? 1 : 0);
-  return count + (problem.bias != nullptr ? 1 : 0);
+  return count + (problem.bias != nullptr ? 1 : 0) + roundings_of_slots(problem);
 }
 
 double worst_case_error(const Accumulator& accumulator, std::int64_t k) {

@@ -108,23 +108,24 @@ Allowance Judge::allowance(const Claim& claim) const {
 }
 
 double Judge::spread(std::int64_t m, std::int64_t n) const {
-  return magnitude(m, n) / std::sqrt(vector_.operands.shape.k) + kNeverZero;
+  return magnitude(m, n) / std::sqrt(vector_.operands.sum_length()) + kNeverZero;
 }
 
 double Judge::typical(std::int64_t m, std::int64_t n) const {
-  return std::max({std::abs(vector_.expected_at(m, n)), spread(m, n), std::abs(sizes_.biases[n])});
+  return std::max(
+      {std::abs(vector_.expected_at(m, n)), spread(m, n), sizes_.bias(stored_row(m), n).size});
 }
 
 template <class Stored>
 Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputView words,
                                  const Claim& claim, const Allowance& allowance,
                                  OutputMask& wrong) const {
-  const auto [stored_rows, columns, depth] = vector_.operands.shape;
+  const auto [tokens, columns, depth] = vector_.operands.shape;
   const NumberType& type = *claim.output;
   RowTally tally;
 
   // The scan takes the larger of an output's own size and row_factor times its entry in `scales`.
-  double row_factor = sizes_.rows[m % stored_rows].terms.norm / std::sqrt(depth);
+  double row_factor = sizes_.rows[stored_row(m)].terms.norm / std::sqrt(depth);
   std::span<const double> scales = sizes_.column_norms;
   std::vector<double> own_scales;
   if (allowance.limits_excess() && !allowance.has_plain_scale()) {
@@ -189,7 +190,7 @@ Judgement Judge::apply_rules(OutputView output, const Claim& claim,
   std::vector<RowTally> tallies(rows);
   parallel_for(rows, shape.n, [&](std::int64_t m) {
     const OutputView words = output.subspan(m * shape.n, shape.n);
-    const std::int64_t first = m % shape.m * shape.n;
+    const std::int64_t first = stored_row(m) * shape.n;
     const auto& [floats, doubles] = vector_.expected;
     tallies[m] = doubles.empty()
                      ? judge_row(m, &floats[first], words, claim, allowance, result.wrong)
@@ -227,15 +228,15 @@ bool Judge::passes_without_sums(std::int64_t rows, bool with_bias, const Claim& 
                                 const Allowance& allowance) const {
   const std::int64_t columns = vector_.operands.shape.n;
   const NumberType& type = *claim.output;
-  rows = std::min(rows, vector_.operands.shape.m);
-  const auto value_at = [&](std::int64_t n) {
-    return with_bias ? round_to(type, sizes_.biases[n]) : 0;
+  rows = std::min(rows, std::ssize(sizes_.rows));
+  const auto value_at = [&](std::int64_t m, std::int64_t n) {
+    return with_bias ? round_to(type, sizes_.bias(m, n).value) : 0;
   };
   // On most vectors, the very first output settles it.
   std::atomic<bool> rejected = false;
   parallel_for(rows, columns, [&](std::int64_t m) {
     for (std::int64_t n = 0; n < columns && !rejected; ++n) {
-      if (!allowance.accepts(m, n, value_at(n))) rejected = true;
+      if (!allowance.accepts(m, n, value_at(m, n))) rejected = true;
     }
   });
   if (rejected) return false;
@@ -243,14 +244,14 @@ bool Judge::passes_without_sums(std::int64_t rows, bool with_bias, const Claim& 
   if (!allowance.limits_excess() && claim.tolerance == 0) return true;
   OutputWords words(type, rows * columns);
   for (std::int64_t i = 0; i < rows * columns && with_bias; ++i)
-    words.view().set_word(i, encode(type, value_at(i % columns)));
+    words.view().set_word(i, encode(type, value_at(i / columns, i % columns)));
   return apply_rules(words, claim, allowance).passed();
 }
 
 Judgement Judge::operator()(OutputView output, const Claim& claim) const {
   const std::int64_t columns = vector_.operands.shape.n;
   const std::int64_t rows = output.size() / columns;
-  if (rows < 1 || rows > vector_.info.rows() || output.size() % columns != 0) {
+  if (rows < 1 || rows > vector_.info.output_rows() || output.size() % columns != 0) {
     fail("an output of {} words does not fit vector {}", output.size(), vector_.info.id);
   }
   if (&output.type() != claim.output)

@@ -73,7 +73,8 @@ class Judge {
   /// `vector` must outlive the judge.
   explicit Judge(const Vector& vector);
 
-  /// `output` is the first rows of the result, [m][N], in the type that is claimed.
+  /// `output` is the first rows of the result, [m][N], in the type that is claimed. With experts, a
+  /// token may have several.
   Judgement operator()(OutputView output, const Claim& claim) const;
 
   const Vector& vector() const { return vector_; }
@@ -87,7 +88,11 @@ class Judge {
   Allowance allowance(const Claim& claim) const;
   /// An upper bound on the sum of the magnitudes of an output's scaled products.
   double magnitude(std::int64_t m, std::int64_t n) const {
-    return sizes_.rows[m % sizes_.rows.size()].terms.norm * sizes_.column_norms[n];
+    return sizes_.rows[stored_row(m)].terms.norm * sizes_.column_norm(stored_row(m), n);
+  }
+  /// Those that make a row of the output. A vector without experts has none.
+  std::span<const Slot> slots_of_row(std::int64_t m) const {
+    return sizes_.slots_of_row(stored_row(m));
   }
   /// The size that an output would have if its products had random signs.
   double spread(std::int64_t m, std::int64_t n) const;
@@ -99,6 +104,7 @@ class Judge {
   struct RowTally;
   struct Cache;
 
+  std::int64_t stored_row(std::int64_t m) const { return m % std::ssize(sizes_.rows); }
   bool is_exact_in(const Claim& claim) const;
   Statistic measure_loss(OutputView output, const Claim& claim, const Allowance& allowance) const;
   /// Whether `rows` rows would pass if the sums were left out. `with_bias` keeps the bias.

@@ -62,7 +62,7 @@ double MatrixErrors::misalignment(const OutputSize& output) const {
                 : row.raised > row.gross.largest || column.raised > column.gross.largest;
   if (!loses_more || row.nonzeros <= 1) return 0;
   return worst_share(accumulator, problem_, row.nonzeros) *
-         (largest_as_aligned(row) * largest_as_aligned(column) + std::abs(output.bias));
+         (largest_as_aligned(row) * largest_as_aligned(column) + output.bias.size);
 }
 
 double MatrixErrors::drift(const OutputSize& output) const {
@@ -73,14 +73,15 @@ double MatrixErrors::drift(const OutputSize& output) const {
     products = largest_as_aligned(output.row) * std::max(weight, output.column.raised);
   }
   // Where every product is zero, the bias goes through unchanged.
-  return products > 0 ? kDrift * (products + std::abs(output.bias)) : 0;
+  return products > 0 ? kDrift * (products + output.bias.size) : 0;
 }
 
 // Each error points away from the sign of the running sum, which starts as +0. So a sum of numbers
 // that are all positive never comes out too large, and a wrong rule for ties still shows on it.
 bool MatrixErrors::can_only_fall(const OutputSize& output) const {
   return is_exact_ && !has_surplus_ && !claim_.inputs_negated && !output.row.has_negatives &&
-         !output.column.has_negatives && !std::signbit(output.bias);
+         !output.column.has_negatives && !std::signbit(output.bias.value) &&
+         output.bias.value == output.bias.size;
 }
 
 // Any of the products with a subnormal operand may be missing, as a kernel may compute some of

@@ -17,10 +17,11 @@ struct Leeway {
 /// The numbers behind one output.
 struct OutputSize {
   const LineSize& row;
-  const LineSize& column;
-  double expected, bias;
+  LineSize column;
+  double expected;
+  Bias bias;
 
-  double sum() const { return expected - bias; }
+  double sum() const { return expected - bias.value; }
   double magnitude() const { return row.terms.norm * column.terms.norm; }
   /// An upper bound on any partial sum, which is closer than magnitude() for a sparse row.
   double reach() const {

@@ -48,7 +48,8 @@ Statistic Judge::measure_loss(OutputView output, const Claim& claim,
           std::min(allowance.worst_error(m, n), usual_share * allowance.error_scale(m, n));
       const double lost = allowance.error_in_sum(m, n, got) - accumulation;
       rows[m].lost += std::pow(std::max(lost, 0.0) / spread(m, n), 2);
-      rows[m].expected += std::pow((expected - sizes_.biases[n]) / spread(m, n), 2);
+      rows[m].expected +=
+          std::pow((expected - sizes_.bias(stored_row(m), n).value) / spread(m, n), 2);
       rows[m].count += 1;
     }
   });

@@ -60,7 +60,7 @@ BufferLayout BufferPool::layout_of(const Request& request, const gemmgate_call& 
   } else if (index == kOutputBuffer) {
     layout.exists_if_empty = true;
     layout.pitch = request.output_pitch();
-    layout.bytes = request.shape.m * layout.pitch;
+    layout.bytes = request.output_bytes();
     layout.guard = request.poison;
   } else if (index == kWorkspaceBuffer) {
     layout.bytes = call.workspace_bytes;

@@ -65,7 +65,8 @@ class DryRunner {
             void (*send_reply)(const Bytes&))
       : plugin_(plugin),
         index_(index),
-        problem_(kernel.problem(nearest_shape(kernel, {1, 1, 1}))),
+        problem_(kernel.call_problem(kernel.problem(nearest_shape(kernel, {1, 1, 1})),
+                                     kernel.m.at_least(1))),
         layout_(kernel.layout),
         send_reply_(send_reply) {
     plugin.start_device();
@@ -73,7 +74,10 @@ class DryRunner {
              .m = problem_.shape.m,
              .n = problem_.shape.n,
              .k = problem_.shape.k,
-             .stream = kernel.default_stream ? nullptr : plugin.stream()};
+             .stream = kernel.default_stream ? nullptr : plugin.stream(),
+             .experts = problem_.experts.count,
+             .top_k = problem_.experts.top_k,
+             .padded_rows = problem_.experts.padded_rows(problem_.shape.m)};
     for (const Operand operand : kOperands) {
       if (layout_.spec(problem_, operand).present())
         address_of(call_, static_cast<int>(operand)) = stand_in();
@@ -90,6 +94,7 @@ class DryRunner {
     std::tie(call.m, call.n, call.k, call.lda, call.ldc) =
         std::tuple(shape.m, shape.n, shape.k, shape.k, shape.n);
     problem_.shape = shape;
+    call.padded_rows = problem_.experts.padded_rows(shape.m);
     call.ldw = layout_.ldw(problem_);
     const gemmgate_tracer tracer{sizeof tracer, &trace, add_work, add_branch, add_comparison};
     note_dry_run(shape);

@@ -48,7 +48,7 @@ std::span<const std::uint8_t> HostOperands::operand(const Request& request, int 
 }
 
 std::uint8_t* HostOperands::output(const Request& request) {
-  return area(kFirstOutputArea + request.slot, request.shape.m * request.output_pitch());
+  return area(kFirstOutputArea + request.slot, request.output_bytes());
 }
 
 std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request& request) const {
@@ -70,7 +70,10 @@ gemmgate_call HostOperands::sized_call(const Request& request) const {
                      .lda = request.lda,
                      .ldc = request.ldc,
                      .stream = own_stream ? stream : nullptr,
-                     .ldw = request.ldw};
+                     .ldw = request.ldw,
+                     .experts = request.experts,
+                     .top_k = request.top_k,
+                     .padded_rows = request.padded_rows};
   plugin_.size_buffers(request.kernel, call);
   return call;
 }

@@ -36,6 +36,7 @@ Extent convert(const gemmgate_extent& extent) {
 }
 
 Configuration convert(const gemmgate_kernel& kernel) {
+  const bool has_experts = !text(kernel.routing).empty();
   return {.name = text(kernel.name),
           .weights = text(kernel.weights),
           .activations = text(kernel.activations),
@@ -63,7 +64,15 @@ Configuration convert(const gemmgate_kernel& kernel) {
           .empty_batch = (kernel.promises & GEMMGATE_PROMISE_EMPTY_BATCH) != 0,
           .bias = text(kernel.bias),
           .rounds_before_bias = kernel.rounds_before_bias != 0,
-          .code_offset = kernel.code_offset};
+          .code_offset = kernel.code_offset,
+          .routing = text(kernel.routing),
+          .routing_tile = kernel.routing_tile,
+          .experts = has_experts ? convert(kernel.experts) : Extent{},
+          .top_k = has_experts ? convert(kernel.top_k) : Extent{},
+          .routing_weight = (kernel.slots & GEMMGATE_SLOTS_WEIGHTED) != 0,
+          .sums_slots = (kernel.slots & GEMMGATE_SLOTS_SUMMED) != 0,
+          .slot_inputs = (kernel.slots & GEMMGATE_SLOTS_HAVE_INPUTS) != 0,
+          .expert_parallel = (kernel.promises & GEMMGATE_PROMISE_EXPERT_PARALLEL) != 0};
 }
 
 // Calls one of the user's functions, and returns its status.

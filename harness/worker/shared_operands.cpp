@@ -94,7 +94,11 @@ Request SharedOperands::request_for(const Launch& launch) {
   request.placements = launch.placements;
 
   const Layout layout(launch.kernel->layout);
-  const Problem problem = operands_->with_shape(request.shape);
+  const Problem problem = launch.kernel->call_problem(*operands_, launch.m);
+  request.output_rows = problem.output_rows();
+  request.experts = problem.experts.count;
+  request.top_k = problem.experts.top_k;
+  request.padded_rows = problem.experts.padded_rows(launch.m);
   const ArrangedOperands first(layout, problem, launch.inputs);
   std::optional<ArrangedOperands> second;
   OperandPlaces second_places;
@@ -109,7 +113,7 @@ Request SharedOperands::request_for(const Launch& launch) {
 
 MutableOutputView SharedOperands::output_in(int slot, const Request& request,
                                             const NumberType& type) {
-  const std::size_t size = request.shape.m * request.output_pitch();
+  const std::size_t size = request.output_bytes();
   return {type, {areas_[kFirstOutputArea + slot].reserve(size), size}};
 }
 

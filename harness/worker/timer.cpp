@@ -64,8 +64,8 @@ void Timer::prepare(const Request& request) {
   entry.call.workspace = allocate(entry.call.workspace_bytes);
   entry.call.counters = allocate(entry.call.counters_bytes);
   plugin_.check(device.synchronize());
-  const std::uint64_t output_bytes = request.shape.m * request.output_pitch();
-  if (output_.size() < output_bytes) output_ = DeviceMemory(plugin_, output_bytes);
+  if (output_.size() < request.output_bytes())
+    output_ = DeviceMemory(plugin_, request.output_bytes());
 }
 
 double Timer::microseconds(const Request& request) {

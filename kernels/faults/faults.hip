@@ -2,6 +2,7 @@
 #include <gemmgate/kernel.hpp>
 
 #include "kernels/faults/blocks.hpp"
+#include "kernels/faults/experts.hpp"
 #include "kernels/faults/launcher.hpp"
 
 namespace gemmgate::faults {
@@ -22,15 +23,31 @@ void add_promises(Kernel& added) {
   added.concurrent(kIsControl || PLANTED("state/shared-scratch"));
 
   // No fault breaks a promise as a side effect, which would give it away for the wrong reason.
-  const bool varies = kBaseOf<kVariant> == Base::kAtomicSplitK || PLANTED("tails/columns-wrap") ||
+  const bool varies = kBaseOf<kVariant> == Base::kAtomicSplitK ||
+                      kBaseOf<kVariant> == Base::kAiterExperts || PLANTED("tails/columns-wrap") ||
                       PLANTED("split-k/stale-partials");
   added.repeatable(!varies || PLANTED("split-k/atomic-partials"));
   added.batch_invariant(PLANTED("order/batch-variant") || (kIsControl && !varies));
 }
 
 template <int kVariant>
+void add_experts(Kernel& added) {
+  constexpr Base kBase = kBaseOf<kVariant>;
+  added.bias("bf16").expert_parallel(!PLANTED("experts/segments-kept"));
+  if (kBase == Base::kVllmExperts) added.experts("vllm", kRows).routing_weight();
+  if (kBase == Base::kAiterExperts)
+    added.experts("aiter", kRows).routing_weight().slot_inputs().sums_slots().output("f32");
+  if (kBase == Base::kSegments) added.experts("segments");
+  if (kBase == Base::kMasked) added.experts("masked", kRows);
+  if (PLANTED("experts/segments-kept"))
+    added.workspace_for([](const Call& call) { return call.experts * sizeof(int); });
+}
+
+template <int kVariant>
 Launcher launcher_of() {
-  if constexpr (kBaseOf<kVariant> >= Base::kBlockFp8) {
+  if constexpr (kBaseOf<kVariant> >= Base::kVllmExperts) {
+    return launch_experts<kVariant>;
+  } else if constexpr (kBaseOf<kVariant> >= Base::kBlockFp8) {
     return launch_blocks<kVariant>;
   } else {
     return launch<kVariant>;
@@ -48,6 +65,7 @@ void add_variant() {
   if (kBase == Base::kBlockFp8) added.weights("e4m3:block=128x128").activations("e4m3:block=1x128");
   if (kBase == Base::kW4A16) added.weights("u4:scale=f16:block=1x128:zero=block").bias("f16");
   if (kBase == Base::kInt8) added.weights("i8").activations("i8:zero=block").bias("bf16");
+  if (kBase >= Base::kVllmExperts) add_experts<kVariant>(added);
   if (PLANTED("dispatch/needs-larger-multiple")) added.k_multiple(kDepth);
   if (!PLANTED("tails/k-slab-overrun") && !PLANTED("tails/columns-wrap") &&
       !PLANTED("state/pooled-output"))

@@ -9,13 +9,12 @@
 
 namespace gemmgate::kernels {
 
+/// All that one block does.
 template <class Tiling, class Format>
-__global__ void __launch_bounds__(Tiling::kThreads, Tiling::kBlocksPerUnit)
-    gemm(const Problem problem) {
+GEMMGATE_DEVICE void run_tile(const Problem& problem, const Work& work) {
   extern __shared__ Chunk dynamic_lds[];
   auto* const lds = reinterpret_cast<uint8_t*>(dynamic_lds);
 
-  const Work work = Tiling::find_work(problem);
   const Epilogue<Tiling, Format> epilogue(problem, work);
 
   typename Tiling::Accumulators sums = {};
@@ -25,6 +24,20 @@ __global__ void __launch_bounds__(Tiling::kThreads, Tiling::kBlocksPerUnit)
     if (problem.options.splits > 1 && !SplitK<Tiling>::combine(problem, work, lds, sums)) return;
   }
   epilogue.run(*reinterpret_cast<typename Epilogue<Tiling, Format>::Lds*>(lds), sums);
+}
+
+template <class Tiling, class Format>
+__global__ void __launch_bounds__(Tiling::kThreads, Tiling::kBlocksPerUnit)
+    gemm(const Problem problem) {
+  run_tile<Tiling, Format>(problem, Tiling::find_work(problem));
+}
+
+template <class Tiling, class Format>
+constexpr int lds_bytes() {
+  constexpr int kBytes =
+      larger(Mainloop<Tiling, Format>::kLdsBytes, sizeof(typename Epilogue<Tiling, Format>::Lds));
+  static_assert(kBytes <= kMostLdsBytes);
+  return kBytes;
 }
 
 /// Declines sizes whose row lengths in bytes, or whose count of blocks, could pass 31 bits.
@@ -57,9 +70,7 @@ template <template <class> class Format, class Config>
 void launch_gemm(const Call& call, Options options) {
   using Tiles = Tiling<Config>;
   using Weights = Format<Tiles>;
-  constexpr int kLdsBytes =
-      larger(Mainloop<Tiles, Weights>::kLdsBytes, sizeof(typename Epilogue<Tiles, Weights>::Lds));
-  static_assert(kLdsBytes <= kMostLdsBytes);
+  constexpr int kLdsBytes = lds_bytes<Tiles, Weights>();
 
   if (call.m == 0) return;  // An empty grid is an error.
 

@@ -54,6 +54,14 @@ struct Description {
     kernel.bias = declared.bias.c_str();
     kernel.rounds_before_bias = declared.rounds_before_bias ? 1 : 0;
     kernel.code_offset = declared.code_offset;
+    kernel.routing = declared.routing.c_str();
+    kernel.routing_tile = declared.routing_tile;
+    kernel.experts = describe(declared.experts);
+    kernel.top_k = describe(declared.top_k);
+    if (declared.routing_weight) kernel.slots |= GEMMGATE_SLOTS_WEIGHTED;
+    if (declared.sums_slots) kernel.slots |= GEMMGATE_SLOTS_SUMMED;
+    if (declared.slot_inputs) kernel.slots |= GEMMGATE_SLOTS_HAVE_INPUTS;
+    if (declared.expert_parallel) kernel.promises |= GEMMGATE_PROMISE_EXPERT_PARALLEL;
   }
 
   std::vector<const char*> environment;
@@ -72,8 +80,8 @@ const gemmgate_kernel* kernel_at(std::uint64_t index) {
 std::uint64_t least_abi_version() {
   for (std::uint64_t index = 0; index < detail::registry().size(); ++index) {
     const gemmgate_kernel& kernel = *kernel_at(index);
-    if (*kernel.bias != '\0' || kernel.rounds_before_bias != 0 || kernel.code_offset != 0 ||
-        kernel.repacked >> GEMMGATE_OPERAND_COUNT != 0)
+    if (*kernel.bias != '\0' || *kernel.routing != '\0' || kernel.rounds_before_bias != 0 ||
+        kernel.code_offset != 0 || kernel.repacked >> GEMMGATE_OPERAND_COUNT != 0)
       return 2;
   }
   return 1;
@@ -110,6 +118,16 @@ Call to_call(const gemmgate_call& given) {
   call.w_offset = more(GEMMGATE_OPERAND_W_OFFSET);
   call.w_global = more(GEMMGATE_OPERAND_W_GLOBAL);
   call.bias = more(GEMMGATE_OPERAND_BIAS);
+  call.experts = raw.experts;
+  call.top_k = raw.top_k;
+  call.padded_rows = raw.padded_rows;
+  call.group_ends = more(GEMMGATE_OPERAND_GROUP_ENDS);
+  call.topk_ids = more(GEMMGATE_OPERAND_TOPK_IDS);
+  call.topk_weights = more(GEMMGATE_OPERAND_TOPK_WEIGHTS);
+  call.sorted_ids = more(GEMMGATE_OPERAND_SORTED_IDS);
+  call.sorted_weights = more(GEMMGATE_OPERAND_SORTED_WEIGHTS);
+  call.expert_ids = more(GEMMGATE_OPERAND_EXPERT_IDS);
+  call.row_counts = more(GEMMGATE_OPERAND_ROW_COUNTS);
   return call;
 }
 
@@ -135,8 +153,8 @@ int with_kernel(std::uint64_t index, const char* what, Action action) {
 
 int size_buffers(std::uint64_t index, gemmgate_call* call) {
   return with_kernel(index, "a size function", [&](const detail::Declaration& declared) -> int {
-    const auto size = [&](const SizeFunction& bytes) {
-      return bytes ? bytes(call->m, call->n, call->k) : 0;
+    const auto size = [&](const CallSizeFunction& bytes) {
+      return bytes ? bytes(to_call(*call)) : 0;
     };
     call->workspace_bytes = size(declared.workspace);
     call->counters_bytes = size(declared.counters);

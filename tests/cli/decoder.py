@@ -140,8 +140,27 @@ def spelled_out(vector, side, element, keys):
     return result
 
 
+def quantized(numbers, element, keys):
+    """The values that a kernel's own quantizer makes of `from=` activations, by the usual rule."""
+    width = int(keys.get("block", f"1x{numbers.shape[1]}").split("x")[1])
+    info = np.iinfo(np.int8) if element == "i8" else ml_dtypes.finfo(TYPES[element])
+    top = np.float32(keys.get("max", info.max))
+    result = np.zeros(numbers.shape)
+    for k in range(0, numbers.shape[1], width):
+        group = numbers[:, k : k + width].astype(np.float32)
+        largest = np.maximum(np.abs(group).max(axis=1, keepdims=True), np.float32(1e-4))
+        scale = largest / top
+        if keys.get("scale") == "e8m0":
+            scale = 2 ** (np.floor(np.log2(largest)) - np.floor(np.log2(top)))
+        codes = np.rint(group / scale) if element == "i8" else group / scale
+        result[:, k : k + width] = codes.astype(TYPES[element]).astype(np.float64) * scale
+    return result
+
+
 def unrounded(vector, side, name, keys):
     codes = vector[side]
+    if "from" in keys:
+        return quantized(values(codes, keys["from"]), name, keys)
     if name.startswith("trellis"):
         return trellis(codes)
     if name.startswith("q"):
@@ -178,6 +197,36 @@ def activations(vector):
 
 def bias(vector):
     return values(vector["bias"], vector["bias_type"]) if "bias" in vector else np.zeros(1)
+
+
+def routing(vector):
+    """Each slot's expert and routing weight, [M][T]. Segments have one slot."""
+    if "group_ends" in vector:
+        ids = np.searchsorted(vector["group_ends"], np.arange(len(vector["a"])), side="right")
+        ids = np.where(ids < len(vector["w"]), ids, -1)[:, None]
+    else:
+        ids = vector["topk_ids"]
+    return ids, vector.get("topk_weights", np.ones(ids.shape, np.float32))
+
+
+def over_experts(vector, gemm):
+    """The slots' results, [M][T][N], from a function that gives a dense vector's [rows][N]."""
+    ids, factors = routing(vector)
+    stacked = [name for name in OPERANDS if name in vector and not name.startswith("a")]
+    results = np.stack(
+        [
+            gemm(vector | {name: vector[name][e] for name in stacked})
+            for e in range(len(vector["w"]))
+        ]
+    )
+    rows = np.arange(results.shape[1]).reshape(len(ids), -1)  # a column for each slot, or one
+    slots = results[ids, rows] * factors[..., None].astype(results.dtype)
+    return np.where(ids[..., None] >= 0, slots, 0).astype(results.dtype)
+
+
+def as_output(vector, slots):
+    is_summed = "summed" in vector.get("slots", "")
+    return slots.sum(axis=1, dtype=slots.dtype) if is_summed else slots.reshape(-1, slots.shape[2])
 
 
 def halves(numbers):

@@ -13,9 +13,8 @@ ENTRIES = ROW.findall((ROOT / "docs" / "libraries.md").read_text())
 SLICE = 128  # of k, for one partial result
 
 
-def gemm(vector, declared):
+def dense_gemm(vector, declared):
     a, w = (each(vector).astype(np.float32) for each in (decoder.activations, decoder.weights))
-    output = decoder.TYPES[declared["output"]]
     accumulator = declared.get("accumulator")
     partial_type = decoder.TYPES[accumulator] if accumulator in ("f16", "bf16") else np.float32
     sums = np.zeros((len(a), len(w)), partial_type)
@@ -24,8 +23,28 @@ def gemm(vector, declared):
     if accumulator == "i32":  # the integer sum is exact
         sums = decoder.activations(vector) @ decoder.weights(vector).T
     if "rounds_before_bias" in declared:
-        sums = sums.astype(output)
-    return (sums.astype(np.float32) + decoder.bias(vector).astype(np.float32)).astype(output)
+        sums = sums.astype(decoder.TYPES[declared["output"]])
+    return sums.astype(np.float32) + decoder.bias(vector).astype(np.float32)
+
+
+def gemm(vector, declared):
+    output = decoder.TYPES[declared["output"]]
+    if "experts" not in declared:
+        return dense_gemm(vector, declared).astype(output)
+    slots = decoder.over_experts(vector, lambda dense: dense_gemm(dense, declared))
+    if declared.get("accumulator") == "bf16":
+        slots = slots.astype(output)
+    return decoder.as_output(vector, slots).astype(output)
+
+
+def expert_options(declared):
+    if "experts" not in declared:
+        return []
+    if declared["experts"] in ("segments", "contiguous", "masked"):
+        return ["--experts", 3]
+    flags = [] if "routing_weight" in declared else ["unweighted"]
+    flags += ["summed"] * ("sums_slots" in declared) + ["inputs"] * ("slot_inputs" in declared)
+    return ["--experts", 3, "--top-k", 2, *(["--slots", ",".join(flags)] if flags else [])]
 
 
 def judge(vectors, declared, status):
@@ -41,15 +60,15 @@ def judge(vectors, declared, status):
     return run("judge", "v.h5", "outputs.h5", *options, status=status)
 
 
-def test_the_page_has_every_dense_entry_point():
-    assert len({name.split(",")[0] for name, *_ in ENTRIES}) == 23
+def test_the_page_has_every_entry_point_but_the_fused_ones():
+    assert len({name.split(",")[0] for name, *_ in ENTRIES}) == 28
 
 
 @pytest.mark.parametrize(
     "name, weights, activations, rest", ENTRIES, ids=[each[0] for each in ENTRIES]
 )
 def test_entry_point(name, weights, activations, rest):
-    declared = dict(re.findall(r'`(\w+)\("?([^")]*)"?\)`', rest))
+    declared = dict(re.findall(r'`(\w+)\("?([^",)]*)[^)]*\)`', rest))
     formats = [
         "--weights",
         weights,
@@ -59,10 +78,10 @@ def test_entry_point(name, weights, activations, rest):
         declared.get("bias", "none"),
     ]
     k = 512 if weights == "q4_k" else 416  # most then have a partial last group
-    run("generate", "--shape", f"9x136x{k}", *formats, "-o", "v.h5")
+    run("generate", "--shape", f"9x136x{k}", *formats, *expert_options(declared), "-o", "v.h5")
     vectors = decoder.read_vectors("v.h5")
     assert f"{len(vectors)} passed" in judge(vectors, declared, status=0)
 
     for vector in vectors.values():
-        vector["w"][-1] = vector["w"][0]
+        vector["w"][-1] = vector["w"][0]  # a column, or an expert
     assert "FAIL" in judge(vectors, declared, status=1)

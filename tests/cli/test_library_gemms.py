@@ -1,6 +1,6 @@
 """import and judge, on the outputs of PyTorch 2.11's quantized GEMMs on an H100, at K = 512.
 
-The fixture has the first rows and columns of each. Five of them have the 1,024 outputs of rule 2.
+The fixture has the first rows and columns of each. Six of them have the 1,024 outputs of rule 2.
 """
 
 import h5py
@@ -23,6 +23,7 @@ GEMMS = {
     "fp8_tensor_bias": (TENSOR + BIAS, "promoted"),
     "fp8_tensor_f32_out": (TENSOR, "promoted"),
     "fp8_row_bias": (["--weights", "e4m3", *BIAS], "promoted"),
+    "fp8_grouped": (["--weights", "e4m3"], "promoted"),
     "fp8_block": (BLOCK, "promoted"),
     "int8": (["--weights", "i8", "--activations", "i8"], "i32"),
     "bf16": (["--weights", "bf16", "--activations", "bf16"], "f32"),

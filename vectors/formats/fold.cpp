@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "vectors/formats/packings.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -50,6 +51,7 @@ constexpr Packing mxfp4_packing(bool folds) {
 }  // namespace
 
 Bytes largest_scales(const Operands& operands) {
+  if (operands.experts.any()) return stack_over_experts(operands, largest_scales);
   Bytes largest(operands.shape.n);
   const Bytes& scales = operands[Operand::kWScale];
   for (std::size_t row = 0; row < scales.size(); row += largest.size()) {

@@ -11,6 +11,8 @@ extern const Packing kRowPacking;
 /// The same codes, with the scales of each group side by side.
 extern const Packing kInt4Packing, kMxfp4Packing, kFoldedPacking;
 extern const Packing kTrellis2Packing, kTrellis3Packing;
+/// Activations in 16 bits, which the kernel quantizes.
+extern const Packing kUnquantizedPacking;
 /// GGUF's blocks.
 extern const Packing kQ40Packing, kQ80Packing, kQ81Packing, kQ4KPacking;
 

@@ -100,6 +100,7 @@ Format parse(std::string_view text, Side side) {
       preset != nullptr ? parse(preset->text, side) : format_of_element(head, preset_names(side));
   const Format before = format;
   apply_settings(format, settings);
+  if (format.from != nullptr && side == Side::kW) fail("from= is for activations only");
   if (preset == nullptr || preset->packing == &kRowPacking) return format;
 
   Format unrounded = format;
@@ -154,6 +155,7 @@ const Format& usual_activations(const Format& weights) {
 }
 
 const NumberType& usual_output(const Format& activations) {
+  if (activations.from != nullptr) return *activations.from;
   if (activations.scales_lie_among_codes()) return kF32;  // as all of llama.cpp's kernels write
   return activations.element == &kF16 ? kF16 : kBf16;
 }

@@ -78,11 +78,20 @@ void apply_setting(Format& format, const std::string& key,
     format.offset = type_or_none(key, value, {&kF32, &kF16, &kBf16});
   } else if (key == "round") {
     format.round = type_or_none(key, value, {&kF16, &kBf16});
+  } else if (key == "from") {
+    format.from = type_or_none(key, value, {&kF16, &kBf16});
+  } else if (key == "max") {
+    format.largest_code = std::clamp<std::int64_t>(parse_integer(value).value_or(0), 0, INT32_MAX);
+    if (format.largest_code == 0 ||
+        round_to(*format.element, format.largest_code) != format.largest_code)
+      fail("max= takes a whole number that is a value of {}, not '{}'", format.element->name,
+           value);
+    if (format.largest_code == format.element->largest) format.largest_code = 0;
   } else if (key == "global") {
     if (given) fail("global takes no value, as it is always one f32; write :global");
     format.has_global = true;
   } else {
-    fail("unknown key '{}' (known: scale, block, zero, offset, round, global)", key);
+    fail("unknown key '{}' (known: scale, block, zero, offset, round, global, from, max)", key);
   }
 }
 
@@ -92,6 +101,22 @@ std::string_view key_that_needs_scales(const Format& format) {
   if (format.has_zeros) return "zero=block";
   if (format.offset != nullptr) return "offset=";
   return format.round != nullptr ? "round=" : "";
+}
+
+// No 16-bit numbers exist on which the quantizers of other formats agree.
+void check_own_quantizer(const Format& format) {
+  if (format.largest_code > 0 && (format.from == nullptr || format.scale != &kF32))
+    fail("max= is for a kernel that makes f32 scales itself, which from= declares");
+  if (format.from == nullptr) return;
+  const bool is_symmetric =
+      format.element->lowest() < 0 && !format.has_zero_point() && format.offset == nullptr;
+  if (format.element->bits > 8 || !is_symmetric || format.scales_span_rows() ||
+      (format.scale != &kF32 && format.scale != &kE8M0) || format.round != nullptr ||
+      format.has_global) {
+    fail(
+        "from= needs signed codes of up to 8 bits, with an f32 or e8m0 scale for each row or for 1 "
+        "x K, and nothing more");
+  }
 }
 
 }  // namespace
@@ -128,6 +153,8 @@ void apply_settings(Format& format, std::span<const std::string> settings) {
   const std::string_view key = key_that_needs_scales(format);
   if (format.scale == nullptr && !key.empty())
     fail("{} is about scales, and it has none; drop that, or add scale=f32", key);
+  check_own_quantizer(format);
+  if (format.from != nullptr) format.packing = &kUnquantizedPacking;
 }
 
 std::string spelled_out(const Format& format) {
@@ -145,6 +172,8 @@ std::string spelled_out(const Format& format) {
     text += ":zero=" + (format.has_zeros ? "block" : std::to_string(format.zero));
   add_type("offset", format.offset, nullptr);
   add_type("round", format.round, nullptr);
+  add_type("from", format.from, nullptr);
+  if (format.largest_code > 0) text += strfmt(":max={}", format.largest_code);
   return format.has_global ? text + ":global" : text;
 }
 

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "vectors/layouts.hpp"
 #include "vectors/layouts/arrangement.hpp"
+#include "vectors/routing.hpp"
 
 namespace gemmgate {
 namespace {
@@ -94,6 +95,8 @@ Shape Layout::multiples(const Problem& problem) const {
 }
 
 ArraySpec Layout::spec(const Problem& problem, Operand operand) const {
+  if (side_of(operand) == Side::kW && problem.experts.any())
+    return spec(problem.of_one_expert(0), operand).stacked(problem.experts.count);
   if (operand == Operand::kWRef && problem.weights->packing->offers_reference)
     return {ElementType::kUint8, {problem.shape.n}};
   const Step* step = step_for(operand);
@@ -101,6 +104,9 @@ ArraySpec Layout::spec(const Problem& problem, Operand operand) const {
 }
 
 Bytes Layout::arrange(const Operands& operands, Operand operand) const {
+  if (side_of(operand) == Side::kW && operands.experts.any())
+    return stack_over_experts(operands,
+                              [&](const Operands& dense) { return arrange(dense, operand); });
   const Shape steps = multiples(operands);
   if (operands.shape.n % steps.n != 0 || operands.shape.k % steps.k != 0) {
     fail("the {} layout needs N to be a multiple of {} and K of {}, and the shape is {}", name(),
@@ -113,7 +119,7 @@ Bytes Layout::arrange(const Operands& operands, Operand operand) const {
 
 // Codes in tiles have no rows. They count as N rows of equal size.
 std::int64_t Layout::ldw(const Problem& problem) const {
-  const ArraySpec codes = spec(problem, Operand::kW);
+  const ArraySpec codes = spec(problem.of_one_expert(0), Operand::kW);
   return codes.dims.size() == 2 ? codes.dims[1] * codes.element_bytes()
                                 : codes.bytes() / problem.shape.n;
 }

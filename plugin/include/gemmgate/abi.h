@@ -14,7 +14,8 @@ extern "C" {
 #endif
 
 /* A plug-in reports the lowest version that has all that it declares, because a program that is
- * older would drop the rest. Version 2 added the bias, the roundings and `more_operands`. */
+ * older would drop the rest. Version 2 added the bias, the roundings, experts and `more_operands`.
+ */
 #define GEMMGATE_ABI_VERSION 2
 #define GEMMGATE_ENTRY_SYMBOL "gemmgate_plugin_entry"
 
@@ -34,8 +35,11 @@ enum {
   GEMMGATE_PROMISE_SPECIAL_CODES = 4,   /* NaN codes, and E8M0 0 and 255, are decoded */
   GEMMGATE_PROMISE_LARGE_OFFSETS = 8,   /* offsets past 32 bits work */
   GEMMGATE_PROMISE_CONCURRENT = 16,     /* calls on different streams may overlap */
-  GEMMGATE_PROMISE_EMPTY_BATCH = 32     /* M = 0 does nothing, and leaves no error */
+  GEMMGATE_PROMISE_EMPTY_BATCH = 32,    /* M = 0 does nothing, and leaves no error */
+  GEMMGATE_PROMISE_EXPERT_PARALLEL = 64 /* slots may have experts of other ranks */
 };
+
+enum { GEMMGATE_SLOTS_WEIGHTED = 1, GEMMGATE_SLOTS_SUMMED = 2, GEMMGATE_SLOTS_HAVE_INPUTS = 4 };
 
 enum {
   GEMMGATE_OPERAND_A = 0,
@@ -51,7 +55,14 @@ enum {
   GEMMGATE_OPERAND_W_OFFSET = 9,
   GEMMGATE_OPERAND_W_GLOBAL = 10,
   GEMMGATE_OPERAND_BIAS = 11,
-  GEMMGATE_OPERAND_END = 12
+  GEMMGATE_OPERAND_GROUP_ENDS = 12,
+  GEMMGATE_OPERAND_TOPK_IDS = 13,
+  GEMMGATE_OPERAND_TOPK_WEIGHTS = 14,
+  GEMMGATE_OPERAND_SORTED_IDS = 15,
+  GEMMGATE_OPERAND_SORTED_WEIGHTS = 16,
+  GEMMGATE_OPERAND_EXPERT_IDS = 17,
+  GEMMGATE_OPERAND_ROW_COUNTS = 18,
+  GEMMGATE_OPERAND_END = 19
 };
 
 /* What a sanitizer should assume of a range of device memory. */
@@ -74,6 +85,7 @@ typedef struct gemmgate_call {
   uint64_t workspace_bytes, counters_bytes;
   void* stream;
   int64_t ldw; /* bytes from one row of w to the next */
+  int64_t experts, top_k, padded_rows;
   void* more_operands[GEMMGATE_OPERAND_END - GEMMGATE_OPERAND_COUNT];
 } gemmgate_call;
 
@@ -110,6 +122,10 @@ typedef struct gemmgate_kernel {
   const char* bias; /* its type; empty: it adds none */
   uint64_t rounds_before_bias;
   int64_t code_offset;
+  const char* routing; /* the layout of its routing; empty: it has no experts */
+  int64_t routing_tile;
+  gemmgate_extent experts, top_k;
+  uint64_t slots;
 } gemmgate_kernel;
 
 typedef struct gemmgate_device_info {

@@ -68,12 +68,19 @@ struct Call {
   std::int64_t ldw = 0;  ///< Bytes from one row of w to the next: dense, unless weight_strides().
   Buffer a_zero, a_offset, a_global, w_zero, w_offset, w_global, bias;
 
+  // With experts, m counts tokens. docs/experts.md says which of these each layout has.
+  std::int64_t experts = 0, top_k = 0;
+  std::int64_t padded_rows = 0;  ///< What the layout pads its list of slots, or its rows, to.
+  Buffer group_ends, topk_ids, topk_weights, sorted_ids, sorted_weights, expert_ids, row_counts;
+
   /// Skips this shape. The report gives the reason.
   [[noreturn]] static void decline(const std::string& reason) { throw Declined(reason); }
 };
 
 using Launcher = std::function<void(const Call&)>;
 using SizeFunction = std::function<std::size_t(std::int64_t, std::int64_t, std::int64_t)>;
+/// The same from a Call that has its sizes, and perhaps no buffers.
+using CallSizeFunction = std::function<std::size_t(const Call&)>;
 /// Takes a Call whose operands are in host memory, and returns one operand's new bytes.
 using Repacker = std::function<std::vector<std::uint8_t>(const Call&)>;
 
@@ -94,7 +101,11 @@ struct Declaration {
   double tolerance = 0;
   std::vector<std::string> environment;
   Launcher launch, register_scratch;
-  SizeFunction workspace, counters;
+  CallSizeFunction workspace, counters;
+  std::string routing;
+  std::int64_t routing_tile = 0;
+  Extent experts, top_k;
+  bool routing_weight = false, sums_slots = false, slot_inputs = false, expert_parallel = false;
   Repacker repack[GEMMGATE_OPERAND_END];
 };
 
@@ -126,6 +137,27 @@ class Kernel {
   /// For a kernel that folds MXFP4 scales: it is exact on blocks whose scale is at most this many
   /// binades below the largest of their column.
   Kernel& binades(std::int64_t kept) { return set(declared_.binades, kept); }
+
+  // Its experts.
+  /// It is a grouped GEMM, and takes its routing in this layout, padded to tiles of so many rows.
+  Kernel& experts(std::string layout, std::int64_t tile_rows = 0) {
+    declared_.routing = std::move(layout);
+    return set(declared_.routing_tile, tile_rows);
+  }
+  /// It multiplies each slot's result, with its bias, by the slot's routing weight.
+  Kernel& routing_weight(bool applies = true) { return set(declared_.routing_weight, applies); }
+  /// It adds up the slots of each token, so that c has a row for each token.
+  Kernel& sums_slots(bool sums = true) { return set(declared_.sums_slots, sums); }
+  /// `a` has a row for each slot, as in the second GEMM of an expert.
+  Kernel& slot_inputs(bool has = true) { return set(declared_.slot_inputs, has); }
+  /// It takes slots whose experts are on other ranks.
+  Kernel& expert_parallel(bool takes = true) { return set(declared_.expert_parallel, takes); }
+  Kernel& expert_range(std::int64_t low, std::int64_t high) {
+    return range(declared_.experts, low, high);
+  }
+  Kernel& top_k_range(std::int64_t low, std::int64_t high) {
+    return range(declared_.top_k, low, high);
+  }
 
   // The shapes that it takes. Ranges include both ends. An M from 0 promises that M = 0 does
   // nothing, and leaves no error.
@@ -176,8 +208,13 @@ class Kernel {
   Kernel& batch_invariant(bool promised = true) { return set(declared_.batch_invariant, promised); }
 
   // What it needs. Sizes are in bytes, as functions of (m, n, k).
-  Kernel& workspace(SizeFunction bytes) { return set(declared_.workspace, std::move(bytes)); }
-  Kernel& counters(SizeFunction bytes) { return set(declared_.counters, std::move(bytes)); }
+  Kernel& workspace(SizeFunction bytes) { return workspace_for(of_call(std::move(bytes))); }
+  Kernel& counters(SizeFunction bytes) { return counters_for(of_call(std::move(bytes))); }
+  /// The same for sizes that depend on more, such as the number of experts.
+  Kernel& workspace_for(CallSizeFunction bytes) {
+    return set(declared_.workspace, std::move(bytes));
+  }
+  Kernel& counters_for(CallSizeFunction bytes) { return set(declared_.counters, std::move(bytes)); }
   /// A workspace and counters for all shapes, handed to `enrol` once per process.
   Kernel& scratch(std::size_t workspace_bytes, std::size_t counters_bytes, Launcher enrol) {
     workspace([=](std::int64_t, std::int64_t, std::int64_t) { return workspace_bytes; });
@@ -212,6 +249,10 @@ class Kernel {
   const detail::Declaration& declaration() const { return declared_; }
 
  private:
+  static CallSizeFunction of_call(SizeFunction bytes) {
+    if (!bytes) return nullptr;
+    return [bytes = std::move(bytes)](const Call& call) { return bytes(call.m, call.n, call.k); };
+  }
   template <class Field, class Value>
   Kernel& set(Field& field, Value&& value) {
     field = std::forward<Value>(value);

@@ -1,0 +1,50 @@
+#include "generators/draw_experts.hpp"
+
+#include "base/hash.hpp"
+#include "base/parallel.hpp"
+#include "generators/draw.hpp"
+#include "generators/fitting.hpp"
+
+namespace gemmgate {
+namespace {
+
+// Side by side, the experts share what belongs to a whole tensor. Each gets its own here.
+void vary_whole_tensor(Operands& dense, std::int64_t expert) {
+  const Format& format = *dense.weights;
+  if (!format.has_global && format.block.rows != 0) return;
+  const double factor = std::ldexp(1.0, -static_cast<int>(expert % 3));
+  const double applied = factor / shrink_side(dense, Side::kW, factor);
+  for (std::int64_t n = 0; n < dense.shape.n && dense.bias != nullptr; ++n)
+    dense.set_number(Operand::kBias, n, dense.bias_at(n) * applied);
+}
+
+RoutingWeights weights_for(const Pattern& pattern) {
+  if (pattern.may_overflow_f16) return RoutingWeights::kOnes;
+  return pattern.quantizes ? RoutingWeights::kAny : RoutingWeights::kPowersOfTwo;
+}
+
+}  // namespace
+
+Problem side_by_side(const Problem& problem) {
+  Problem wide = problem.of_one_expert(problem.rows(Side::kA));
+  wide.shape.n = problem.experts.count * round_up(problem.shape.n, problem.block_multiples().n);
+  return wide;
+}
+
+Operands draw_experts(const Problem& problem, const Pattern& pattern, const Routing& routing,
+                      std::uint64_t seed, int exact_bits) {
+  const Operands wide = draw_operands(side_by_side(problem), pattern, seed, exact_bits).operands;
+  const auto [m, n, k] = problem.shape;
+  Operands operands = allocate_operands(problem);
+  copy_rows(wide, Side::kA, std::identity(), operands);
+  for (std::int64_t expert = 0; expert < problem.experts.count; ++expert) {
+    Operands dense = slice(wide, {.n = expert * (wide.shape.n / problem.experts.count)}, {1, n, k});
+    if (!pattern.may_overflow_f16) vary_whole_tensor(dense, expert);
+    store_expert(dense, expert, operands);
+  }
+  draw_routing(operands, routing, weights_for(pattern),
+               Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k));
+  return operands;
+}
+
+}  // namespace gemmgate
