@@ -63,6 +63,7 @@ struct Request {
   Action action = Action::kLaunch;
   std::uint64_t kernel = 0;
   Shape shape;
+  std::int64_t experts = 0, top_k = 0, padded_rows = 0, output_rows = 0;
   std::int64_t lda = 0, ldc = 0, ldw = 0;  ///< of the rows in shared memory
   std::int64_t padded_ldw = 0;
   std::array<OperandPlace, kOperands.size()> operands{};
@@ -77,6 +78,7 @@ struct Request {
   int iterations = 0;
 
   std::int64_t output_pitch() const { return ldc * output_word_bytes; }
+  std::uint64_t output_bytes() const { return output_rows * output_pitch(); }
   /// The same with the inputs and the output area of conditions.second_call.
   Request second_call() const;
 };
