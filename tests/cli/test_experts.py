@@ -7,7 +7,7 @@ import h5py
 import ml_dtypes
 import numpy as np
 import pytest
-from program import BUNDLED, FAULTS, refused, results, run
+from program import BUILD, BUNDLED, FAULTS, refused, results, run
 
 SEGMENTS = ["--experts", 5]
 ROUTED = [*SEGMENTS, "--top-k", 3]
@@ -196,3 +196,56 @@ def test_an_id_alone_makes_its_vector_again():
     text = run("gate", *kernel, "--fail-fast", status=1)
     vector, m = re.search(r"--vector (\S+) --m (\d+)", text).groups()
     assert "slot" in run("gate", *kernel, "--vector", vector.strip("'"), "--m", m, status=1)
+
+
+def test_the_bundled_grouped_kernels_pass_every_routing():
+    for weights in ("e4m3", "fp8-block"):
+        generate(
+            *SEGMENTS,
+            "--routing",
+            "even,gaps,one,tiles64,ranks",
+            "--pattern",
+            "dense,nanrows",
+            shape="200x136x160",
+            weights=weights,
+        )
+        text = run(
+            "gate",
+            "v.h5",
+            "--kernels",
+            BUNDLED,
+            "--filter",
+            f"*{weights[:3]}*/grouped/*",
+            "--m",
+            "1,65,200",
+            "--strict",
+        )
+        assert "30 passed" in text
+
+
+@pytest.mark.parametrize(
+    "control, form",
+    [
+        ("vllm-experts", "routed"),
+        ("aiter-experts", "second-gemm"),
+        ("segments", "segments"),
+        ("masked", "segments"),
+    ],
+)
+def test_each_layout_is_clean_under_the_sanitizer(control, form):
+    generate(
+        *FORMS[form], "--bias", "bf16", "--routing", "ranks", "--pattern", "dense", shape="21x40x72"
+    )
+    plugin = BUILD / "lib/gemmgate/faults-cpu-sanitize.so"
+    run(
+        "gate",
+        "v.h5",
+        "--kernels",
+        plugin,
+        "--filter",
+        f"control/{control}",
+        "--sanitize",
+        "--strict",
+        "--m",
+        "1,21",
+    )

@@ -49,6 +49,7 @@ def test_the_bundled_kernels_are_clean_under_the_sanitizer():
     formats = [
         'weights = ["e4m3", "mxfp4", "int4", "mxfp4-folded", "trellis2", "trellis3", "f16"]',
         'weights = "e4m3:block=128x128"\nactivations = "e4m3:block=1x128"',
+        'weights = ["e4m3", "e4m3:block=128x128"]\nexperts = 3',
         'weights = "u4:scale=f16:block=1x128:zero=block"\nactivations = "f16"\nbias = "f16"',
     ]
     table = '[[vectors]]\nshapes = "17x48x384"\npatterns = "wide"\n{}\n'

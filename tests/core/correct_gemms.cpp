@@ -287,7 +287,30 @@ CorrectGemm CorrectGemm::on(const ModelledGpu& other) const {
   return gemm;
 }
 
+// Each slot is a dense GEMM. Its weight and the sum over the slots have the partial results' type.
+OutputWords CorrectGemm::run_experts(const Operands& operands) const {
+  const std::int64_t columns = operands.shape.n;
+  const NumberType& partials = *claim.accumulator->partials;
+  const bool rounds_again = operands.experts.weighted || operands.experts.summed;
+  CorrectGemm slot_gemm = *this;
+  if (rounds_again) slot_gemm.claim.output = &kF32;
+  const auto rounded = [&](double value) {
+    return rounds_again ? round_to(partials, round_to(kF32, value, rounding)) : value;
+  };
+  std::vector<double> values(operands.output_rows() * columns);
+  for_each_part(operands, [&](const ExpertPart& part) {
+    const OutputWords sums = slot_gemm.run(part.dense);
+    for (std::int64_t i = 0; i < sums.view().size(); ++i) {
+      const Slot& slot = part.slots[i / columns];
+      double& total = values[slot.output_row * columns + i % columns];
+      total = rounded(total + rounded(sums.view().value(i) * rounded(slot.weight)));
+    }
+  });
+  return round_to_words(*claim.output, values);
+}
+
 OutputWords CorrectGemm::run(const Operands& operands) const {
+  if (operands.experts.any()) return run_experts(operands);
   const auto [rows, columns, depth] = operands.shape;
   const Adder adder{*this};
   std::vector<Row> activations;

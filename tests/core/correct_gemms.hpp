@@ -58,6 +58,9 @@ struct CorrectGemm {
   static CorrectGemm draw(const Claim& claim, const VectorInfo& vector, Random& random);
   OutputWords run(const Operands& operands) const;
   std::string describe() const;
+
+ private:
+  OutputWords run_experts(const Operands& operands) const;
 };
 
 }  // namespace gemmgate::test

@@ -42,10 +42,20 @@ std::string draw_format(Random& random, Side side) {
   return random.one_in(5) ? text + ":global" : text;
 }
 
+void draw_experts(Configuration& kernel, Random& random) {
+  kernel.routing = random.one_in(4) ? "segments" : "topk";
+  if (kernel.routing == "segments") return;
+  kernel.routing_weight = !random.one_in(4);
+  kernel.sums_slots = random.one_in(2);
+  kernel.slot_inputs = random.one_in(2);
+}
+
 // A third have a named format with its usual activations.
 Configuration draw_kernel(Random& random) {
   const bool is_usual = random.one_in(3);
   const std::string accumulator = any_word(random, "f32 f32 f32 promoted narrow i32 bf16 f16");
+  const bool has_experts = random.one_in(4);
+  const bool quantizes = random.one_in(12) && accumulator != "i32";
   while (true) {
     Configuration kernel{.name = "model",
                          .output = any_word(random, "bf16 bf16 f16 f32"),
@@ -56,6 +66,9 @@ Configuration draw_kernel(Random& random) {
     if (random.one_in(2)) kernel.bias = any_word(random, "bf16 f16 f32");
     kernel.rounds_before_bias = !kernel.bias.empty() && random.one_in(3);
     if (random.one_in(3)) kernel.code_offset = random.one_in(2) ? 128 : 1024;
+    if (quantizes)
+      kernel.activations = draw_format(random, Side::kA) + any_word(random, ":from=bf16 :from=f16");
+    if (has_experts) draw_experts(kernel, random);
     try {
       complete(kernel);
       return kernel;
@@ -78,7 +91,10 @@ VectorRequest draw_request(const Configuration& kernel, Random& random) {
                                  : Shape{extent(4), extent(5), extent(15)};
   if (random.one_in(100)) shape = {32, 32, random.between(4096, 17472)};
   shape = {shape.m, kernel.n.at_least(shape.n), kernel.k.at_least(shape.k)};
-  return {kernel.problem(shape), any_of(random, patterns), random.bits() >> 1};
+  VectorRequest request{kernel.problem(shape), any_of(random, patterns), random.bits() >> 1};
+  request.problem.experts = kernel.experts_near(random.between(1, 6), random.between(1, 4));
+  request.routing = any_of(random, all_routings());
+  return request;
 }
 
 struct Counts {
@@ -108,10 +124,12 @@ std::string try_gemm(const test::CorrectGemm& gemm, const Configuration& kernel,
     counts.with_floor_test += judgement.excess.applies() ? 1 : 0;
   }
   if (std::ranges::count(exact_sums_for(kernel), pattern) == 0) return "";
+  if (judge.vector().operands.experts.slots_per_output() > 1) return "";
   if (judgement.rule != Rule::kExact) return "the vector for its rounding is not exact";
   // Trellis weights span more binades than bf16 has bits, which leaves no room for a bias.
-  const bool has_room =
-      judge.vector().operands.weights->codes_can_be_chosen() || kernel.bias.empty();
+  const Operands& operands = judge.vector().operands;
+  const bool has_room = (operands.weights->codes_can_be_chosen() || kernel.bias.empty()) &&
+                        !operands.experts.other_ranks;
   return judgement.zeros_would_pass && has_room && judgement.metrics.outputs >= 64
              ? "the vector for its rounding tests nothing"
              : "";

@@ -27,6 +27,7 @@ std::int64_t round_up(std::int64_t size, const gemmgate_extent& extent) {
 }
 
 void check_readback(LoadedPlugin& plugin, std::uint64_t index, const Case& wanted) {
+  if (*plugin.kernel(index).routing != '\0') return;  // cli/test_experts.py gates those
   const gemmgate_kernel& kernel = plugin.kernel(index);
   const Readback problem(kernel, round_up(wanted.m, kernel.m), round_up(wanted.n, kernel.n),
                          round_up(wanted.k, depths_of(kernel)), wanted.padding);
