@@ -22,7 +22,7 @@ void add_night(const Path& path, History& history) {
       const Path previous = previous_results_in(fs::is_directory(path) ? path : path.parent_path());
       if (fs::exists(previous)) run = read_results(previous);
     }
-    if (!run.never_started()) history.runs.push_back(std::move(run));
+    if (!run.never_started()) history.runs.add(run);
   } catch (const Error& error) {
     history.warnings.push_back(strfmt("left out of the history: {}", error.what()));
   }

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "harness/results/run.hpp"
+#include "reports/trends.hpp"
 
 namespace gemmgate {
 
 struct History {
-  std::vector<Run> runs;
+  RunRecords runs;
   std::vector<std::string> warnings;  ///< one for each path that gave no run
 };
 

@@ -1,5 +1,5 @@
 // index.html: one file that needs no network, and no script but for its filter box. Its size
-// follows the number of configurations and shapes, not the number of cases.
+// follows the number of configurations, not the number of cases.
 #include <algorithm>
 #include <set>
 
@@ -8,6 +8,7 @@
 #include "reports/failures.hpp"
 #include "reports/gaps.hpp"
 #include "reports/hazards.hpp"
+#include "reports/html_matrix.hpp"
 #include "reports/html_pictures.hpp"
 #include "reports/html_sources.hpp"
 #include "reports/markup.hpp"
@@ -23,8 +24,7 @@ namespace {
 
 constexpr std::size_t kMostFailures = 300;
 constexpr std::size_t kMostListed = 500;
-constexpr std::size_t kMostOpenRows = 8;
-constexpr std::size_t kMatrixColumns = 32;
+constexpr std::size_t kMostOpenRows = 8, kMostOpenAccuracyRows = 28;
 
 std::string folded(const std::string& title, const std::string& body) {
   return strfmt("<details><summary>{}</summary>\n{}</details>\n", title, body);
@@ -49,8 +49,6 @@ std::string folded_table(std::string_view title, Table table) {
   return count <= kMostOpenRows ? strfmt("<h3>{}</h3>{}", title, table.html())
                                 : folded(strfmt("{} ({})", title, count), table.html());
 }
-
-std::string anchor_of(const std::string& kernel) { return "k" + as_hex(hash_text(kernel)); }
 
 std::string failure_card(const Summary& summary, const Configuration& kernel,
                          const CaseResult& result, bool is_new) {
@@ -97,53 +95,6 @@ std::string failures(const Report& report) {
   return html;
 }
 
-std::string matrix_cell(const Tally& tally, const std::string& kernel) {
-  if (tally.failed + tally.known > 0) {
-    return strfmt("<td class={}><a href=#{} title=\"{}\">&#10007;{}</a>",
-                  tally.failed > 0 ? "fail" : "known", anchor_of(kernel), tally.text(),
-                  tally.failed + tally.known);
-  }
-  if (tally.passed > 0 && tally.testing_values == 0)
-    return strfmt("<td class=skip title=\"zeros would pass too\">({})", tally.passed);
-  if (tally.passed > 0) return strfmt("<td class=pass>{}", tally.passed);
-  return tally.skipped > 0 ? "<td class=skip>skip" : "<td>";
-}
-
-std::string matrix(const Report& report) {
-  std::map<Shape, std::map<std::string_view, Tally>> cells;
-  for (const CaseResult& result : report.run.results) {
-    const VectorRecord& vector = *report.summary.vectors.at(result.vector);
-    const Shape shape{std::max(vector.shape.m, vector.repeat_to), vector.shape.n, vector.shape.k};
-    cells[shape][result.kernel].add(result);
-  }
-  std::string html;
-  for (auto first = cells.begin(); first != cells.end();) {
-    const auto end = std::ranges::next(first, kMatrixColumns, cells.end());
-    std::string table = "<div class=scroll><table class=matrix><tr><th>";
-    for (auto column = first; column != end; ++column)
-      table += "<th><span>" + to_string(column->first) + "</span>";
-    for (const Configuration& kernel : report.run.subject.configurations) {
-      if (std::none_of(first, end,
-                       [&](const auto& column) { return column.second.contains(kernel.name); }))
-        continue;
-      table += strfmt("\n<tr data-name=\"{0}\"><th>{0}", escape_xml(kernel.name));
-      for (auto column = first; column != end; ++column) {
-        const auto cell = column->second.find(kernel.name);
-        table += matrix_cell(cell == column->second.end() ? Tally{} : cell->second, kernel.name);
-      }
-    }
-    table += "</table></div>\n";
-    html +=
-        first == cells.begin() ? table : folded("shapes from " + to_string(first->first), table);
-    first = end;
-  }
-  return html.empty()
-             ? ""
-             : "<p class=hint>Each cell counts the cases on the vectors of that shape, at "
-               "any M up to theirs. A count is in brackets if none of them tested values.</p>" +
-                   html;
-}
-
 std::string accuracy(const Summary& summary) {
   std::string rows;
   for (const KernelSummary& entry : summary.kernels) {
@@ -164,7 +115,7 @@ std::string accuracy(const Summary& summary) {
   if (rows.empty()) return "";
   std::vector<std::string> bins;
   for (std::size_t bin = 0; bin <= kUlpBins.size(); ++bin) bins.push_back(ulp_bin_name(bin));
-  return strfmt(
+  const std::string table = strfmt(
       "<p class=hint>The error is that of the largest case on a model's values, and its "
       "floor is the error of the correctly rounded output. "
       "The histogram counts all outputs but those of <code>order</code> vectors, at {} ulps, on a "
@@ -172,6 +123,8 @@ std::string accuracy(const Summary& summary) {
       "<div class=scroll><table><tr><th>configuration<th>accumulator<th class=number>rel. error<th "
       "class=number>floor<th>against floor<th>ulps<th class=number>bit-exact\n{}</table></div>\n",
       join(bins), rows);
+  return summary.kernels.size() > kMostOpenAccuracyRows ? folded("Each configuration", table)
+                                                        : table;
 }
 
 std::string gaps(const Summary& summary) {
@@ -299,9 +252,9 @@ std::string html_report(const Report& report) {
   if (run.bench) add("Times", bench_table(*run.bench).html() + list_of(drift_lines(*run.bench)));
   if (run.mutants)
     add("Mutants", list_of(score_lines(run)) + folded_table("Survivors", survivors_table(run)));
-  add("Matrix", matrix(report));
+  add("Matrix", matrix_of_sizes(report));
   add("Trends", history(trends));
-  add("Accuracy", accuracy(summary));
+  add("Accuracy", error_against_k(report) + accuracy(summary));
   add("Coverage", gaps(summary));
   if (run.coverage) add("Source", annotated_sources(run));
   add("Provenance", provenance(run));

@@ -19,10 +19,9 @@ std::string family_of(const std::string& name, std::size_t depth) {
 
 // Gathers unremarkable items under ever shorter prefixes until the rows fit.
 template <class Item, class Name, class Plain>
-std::vector<std::pair<std::string, std::vector<const Item*>>> fold(
-    const std::vector<const Item*>& items, std::size_t most_rows, Name name_of_item,
-    Plain is_plain) {
-  std::vector<std::pair<std::string, std::vector<const Item*>>> rows;
+std::vector<Folded<Item>> fold(const std::vector<const Item*>& items, std::size_t most_rows,
+                               Name name_of_item, Plain is_plain) {
+  std::vector<Folded<Item>> rows;
   for (int depth = 8; depth >= 0; --depth) {
     rows.clear();
     std::map<std::string, std::size_t> places;
@@ -30,8 +29,8 @@ std::vector<std::pair<std::string, std::vector<const Item*>>> fold(
       const std::string label =
           is_plain(*item) ? family_of(name_of_item(*item), depth) : name_of_item(*item);
       const auto [place, added] = places.try_emplace(label, rows.size());
-      if (added) rows.emplace_back(label, std::vector<const Item*>{});
-      rows[place->second].second.push_back(item);
+      if (added) rows.push_back({label});
+      rows[place->second].members.push_back(item);
     }
     if (rows.size() <= most_rows) break;
   }
@@ -73,17 +72,19 @@ std::string subject_line(const SubjectInfo& subject) {
                 subject.device);
 }
 
-Table kernel_table(const Summary& summary, std::size_t most_rows) {
+std::vector<Family> fold_families(const Summary& summary, std::size_t most_rows) {
   std::vector<const KernelSummary*> exercised;
   for (const KernelSummary& entry : summary.kernels) {
     if (entry.tally.ran() > 0 || !entry.shortfall.empty()) exercised.push_back(&entry);
   }
+  return fold(
+      exercised, most_rows, [](const KernelSummary& entry) { return entry.kernel->name; },
+      [](const KernelSummary& entry) { return entry.failures.empty() && entry.shortfall.empty(); });
+}
+
+Table kernel_table(const Summary& summary, std::size_t most_rows) {
   Table table{{"configuration", "verdict", ">cases", ">rel. error", ">floor", ">bit-exact"}};
-  for (const auto& [label, members] : fold(
-           exercised, most_rows, [](const KernelSummary& entry) { return entry.kernel->name; },
-           [](const KernelSummary& entry) {
-             return entry.failures.empty() && entry.shortfall.empty();
-           })) {
+  for (const auto& [label, members] : fold_families(summary, most_rows)) {
     std::int64_t cases = 0;
     const Metrics* worst = nullptr;
     std::int64_t outputs = 0;

@@ -6,7 +6,16 @@
 
 namespace gemmgate {
 
+/// One row of a table, for one item or for several.
+template <class Item>
+struct Folded {
+  std::string label;
+  std::vector<const Item*> members;
+};
+using Family = Folded<KernelSummary>;
+
 /// With more than `most_rows` configurations, passing ones that share a prefix share a row.
+std::vector<Family> fold_families(const Summary& summary, std::size_t most_rows);
 Table kernel_table(const Summary& summary, std::size_t most_rows);
 Table audit_table(const AuditResults& audit, std::size_t most_rows);
 Table audit_timing_table(const AuditResults& audit);
