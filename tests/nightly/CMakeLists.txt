@@ -13,6 +13,7 @@ add_test(NAME nightly_slurm CONFIGURATIONS full COMMAND ${CMAKE_CURRENT_SOURCE_D
   $<TARGET_FILE:gemmgate_cli> ${PROJECT_BINARY_DIR}/tests/sample.so)
 
 add_test(NAME nightly_actionlint CONFIGURATIONS full
-  COMMAND env actionlint ${PROJECT_SOURCE_DIR}/examples/nightly/github_workflow.yml)
+  COMMAND env actionlint ${PROJECT_SOURCE_DIR}/examples/nightly/github_workflow.yml
+          ${PROJECT_SOURCE_DIR}/examples/nightly/github_pull_request.yml)
 set_tests_properties(nightly_actionlint PROPERTIES
   ENVIRONMENT_MODIFICATION PATH=path_list_append:${PROJECT_SOURCE_DIR}/.venv/actionlint/bin)
