@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/memory.hpp"
+#include "base/parallel.hpp"
 #include "vectors/gguf_file.hpp"
 
 namespace gemmgate {
@@ -75,9 +76,23 @@ Path choose_file(const Path& path) {
                                                     : path / "model.safetensors";
 }
 
+// `stored` is [columns][rows].
+Bytes transpose(const Bytes& stored, std::int64_t rows, std::int64_t columns) {
+  const std::int64_t size = std::ssize(stored) / (rows * columns);
+  Bytes result(stored.size());
+  parallel_for(rows, columns, [&](std::int64_t row) {
+    for (std::int64_t i = 0; i < columns; ++i)
+      std::copy_n(&stored[(i * rows + row) * size], size, &result[(row * columns + i) * size]);
+  });
+  return result;
+}
+
 }  // namespace
 
-std::string Tensor::describe() const { return strfmt("{} is {} {}", name, dtype, as_dims(dims)); }
+std::string Tensor::describe() const {
+  return strfmt("{} is {} {}{}", name, dtype, as_dims(dims),
+                is_transposed ? " when transposed" : "");
+}
 
 std::int64_t Tensor::elements() const {
   std::int64_t count = 1;
@@ -109,7 +124,25 @@ Tensor Tensor::as_bytes() const {
   return rows;
 }
 
+Tensor Tensor::at(std::int64_t index) const {
+  if (bytes % dims.at(0) != 0) fail("{}, whose parts do not start on whole bytes", describe());
+  Tensor part = *this;
+  part.dims.erase(part.dims.begin());
+  part.bytes = bytes / dims[0];
+  part.offset += index * part.bytes;
+  return part;
+}
+
+Tensor Tensor::transposed() const {
+  Tensor other = *this;
+  other.dims = {dims.at(1), dims.at(0)};
+  other.is_transposed = !is_transposed && dims[0] > 1 && dims[1] > 1;  // a line has only one order
+  return other;
+}
+
 Bytes Tensor::read(Range rows, Range columns) const {
+  if (is_transposed)  // NOLINTNEXTLINE(readability-suspicious-call-argument)
+    return transpose(transposed().read(columns, rows), rows.size(), columns.size());
   const int bits = bits_of(dtype);
   const std::int64_t width = dims.empty() ? 1 : dims.back();
   if (bits == 0 || elements() == 0 || rows.end > elements() / width || columns.end > width)
@@ -230,10 +263,11 @@ const std::map<std::string, Tensor>& Checkpoint::tensors_in(const Path& file) {
   return headers_[file] = parse_safetensors_header(header, size - sizeof length - length, file);
 }
 
-std::vector<std::string> Checkpoint::names() const {
+std::vector<std::string> Checkpoint::names_from(const std::string& prefix) const {
   std::vector<std::string> names;
-  names.reserve(files_.size());
-  for (const auto& [name, file] : files_) names.push_back(name);
+  for (auto at = files_.lower_bound(prefix); at != files_.end() && at->first.starts_with(prefix);
+       ++at)
+    names.push_back(at->first);
   return names;
 }
 

@@ -29,6 +29,7 @@ struct Tensor {
   std::vector<std::int64_t> dims;
   Path file;
   std::uint64_t offset = 0, bytes = 0;
+  bool is_transposed = false;  ///< the file has the two `dims` the other way round
 
   /// "weight is F16 [4096][4096]".
   std::string describe() const;
@@ -39,6 +40,10 @@ struct Tensor {
   const NumberType* float_type() const;
   /// The same data as U8, with a row for each index of its first dimension.
   Tensor as_bytes() const;
+  /// The part with this index in the first dimension.
+  Tensor at(std::int64_t index) const;
+  /// A matrix whose elements are whole bytes, with its rows as columns.
+  Tensor transposed() const;
 
   /// A block of the tensor, seen as rows of its last dimension.
   Bytes read(Range rows, Range columns) const;
@@ -63,7 +68,9 @@ class Checkpoint {
   explicit Checkpoint(const Path& path);
 
   const Path& path() const { return path_; }
-  std::vector<std::string> names() const;
+  std::vector<std::string> names() const { return names_from(""); }
+  /// Those that start with `prefix`.
+  std::vector<std::string> names_from(const std::string& prefix) const;
   /// The file itself, and every shard that an index lists.
   std::vector<Path> files() const;
   /// Opens only the shard that holds it.

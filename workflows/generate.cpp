@@ -26,6 +26,11 @@ std::string caveats(const ModelShapes& model) {
   return text;
 }
 
+bool has_experts(const ModelShapes& model) {
+  return std::ranges::any_of(model.layers,
+                             [](const LayerShape& layer) { return layer.experts.has_value(); });
+}
+
 // Empty if the layer's shard fits the format.
 std::string misfit(const LayerShape& layer, const Format& format) {
   if (layer.k % format.k_multiple() != 0)
@@ -37,27 +42,71 @@ std::string misfit(const LayerShape& layer, const Format& format) {
              : "";
 }
 
-void add_shape(const GenerateOptions& options, Shape shape, const Format& format,
-               const std::string& label, std::vector<VectorRequest>& requests) {
-  Problem problem = make_problem(shape, format.name, options.activations, options.bias);
-  problem.experts = {
-      .count = options.experts, .top_k = options.top_k, .weighted = options.top_k > 0};
-  set_slot_flags(problem.experts, options.slots);
+std::vector<const Routing*> named_routings(const GenerateOptions& options) {
   std::vector<const Routing*> routings;
   routings.reserve(options.routings.size());
   for (const std::string& name : options.routings) routings.push_back(&find_routing(name));
-  if (!routings.empty() && !problem.experts.any()) fail("--routing goes with --experts");
+  return routings;
+}
+
+std::vector<const Pattern*> chosen_patterns(const GenerateOptions& options,
+                                            const Problem& problem) {
   std::vector<const Pattern*> patterns;
   patterns.reserve(options.patterns.size());
   for (const std::string& name : options.patterns) patterns.push_back(&find_pattern(name));
-  for (const Pattern* pattern : patterns.empty() ? default_patterns(problem) : patterns) {
-    add_with_routings({.problem = problem, .pattern = pattern, .label = label}, routings, requests);
+  return patterns.empty() ? default_patterns(problem) : patterns;
+}
+
+void add_shape(const GenerateOptions& options, Shape shape, const Format& format,
+               std::vector<VectorRequest>& requests) {
+  Problem problem = make_problem(shape, format.name, options.activations, options.bias);
+  const std::int64_t top_k = options.form.top_k;
+  problem.experts = {.count = options.experts, .top_k = top_k, .weighted = top_k > 0};
+  set_slot_flags(problem.experts, options.form.slots);
+  if (!options.routings.empty() && !problem.experts.any()) fail("--routing goes with --experts");
+  for (const Pattern* pattern : chosen_patterns(options, problem))
+    add_with_routings({.problem = problem, .pattern = pattern}, named_routings(options), requests);
+}
+
+void add_layer(const GenerateOptions& options, const LayerShape& layer, const Format& format,
+               std::vector<VectorRequest>& requests, std::vector<std::string>& notes) {
+  Problem problem = make_problem({options.model_rows, layer.n, layer.k}, format.name,
+                                 options.activations, options.bias);
+  if (!layer.experts || !options.asks_for_experts()) {
+    for (const Pattern* pattern : chosen_patterns(options, problem))
+      requests.push_back({.problem = problem, .pattern = pattern, .label = layer.name});
+    return;
   }
+  ExpertRole role = *layer.experts;
+  if (options.experts > 0) role.count = options.experts;
+  if (role.count == 0) fail("no config gives the number of the model's experts; add --experts");
+  problem.experts = choose_form(role, options.form, notes);
+  // Each of these vectors may take gigabytes, so there are few unless more are named.
+  for (const Pattern* pattern : chosen_patterns(options, problem)) {
+    if (options.patterns.empty() && pattern != &kDense && pattern != &kNormal) continue;
+    std::vector<const Routing*> routings = named_routings(options);
+    if (routings.empty() && pattern == &kDense) routings = {&kEvenRouting, &find_routing("skewed")};
+    add_with_routings({.problem = problem, .pattern = pattern, .label = layer.name}, routings,
+                      requests);
+  }
+}
+
+// Fails if options for experts find none. Without such options, says how to get them.
+void check_expert_layers(const GenerateOptions& options, const ModelShapes& model,
+                         std::vector<std::string>& notes) {
+  if (options.asks_for_experts() && !has_experts(model))
+    fail(
+        "none of these layers has experts, so drop the options for them; `gemmgate shapes` shows "
+        "which have");
+  if (!options.asks_for_experts() && has_experts(model))
+    notes.emplace_back(
+        "each expert layer is the dense GEMM of one expert; --grouped gives it all of them");
 }
 
 std::vector<VectorRequest> requests_for_shapes(const GenerateOptions& options, std::string& notes) {
   if (options.weights.empty()) fail("--shape and --model need --weights, such as --weights int4");
   ModelShapes model;
+  std::vector<std::string> expert_notes;
   if (!options.model.config.empty()) {
     model = read_model(options.model);
     notes = caveats(model);
@@ -69,20 +118,22 @@ std::vector<VectorRequest> requests_for_shapes(const GenerateOptions& options, s
     });
     if (model.layers.empty())
       fail("no layer matches --layer {}; `gemmgate shapes` lists them", join(options.layers));
+    check_expert_layers(options, model, expert_notes);
   }
   std::vector<VectorRequest> requests;
   for (const std::string& name : options.weights) {
     const Format& format = find_weight_format(name);
     for (const std::string& shape : options.shapes)
-      add_shape(options, parse_shape(shape), format, "", requests);
+      add_shape(options, parse_shape(shape), format, requests);
     for (const LayerShape& layer : model.layers) {
       const std::string problem = misfit(layer, format);
       if (!problem.empty())
         fail("layer {} at --tp {}: {}; choose other layers with --layer", layer.name,
              options.model.ranks, problem);
-      add_shape(options, {options.model_rows, layer.n, layer.k}, format, layer.name, requests);
+      add_layer(options, layer, format, requests, expert_notes);
     }
   }
+  for (const std::string& note : expert_notes) notes += "note: " + note + "\n";
   return requests;
 }
 
@@ -128,10 +179,11 @@ std::string run_generate(const Installation& installation, const GenerateOptions
     if (!options.activations.empty() || !options.bias.empty())
       fail("{} goes with --shape or --model; a suite or a plug-in names its own",
            options.bias.empty() ? "--activations" : "--bias");
-    if (options.experts > 0 || options.top_k > 0 || !options.slots.empty() ||
+    if (options.experts > 0 || options.form.top_k > 0 || !options.form.slots.empty() ||
         !options.routings.empty())
       fail(
-          "--experts, --top-k, --slots and --routing go with --shape; a suite or a plug-in names "
+          "--experts, --top-k, --slots and --routing go with --shape or --model; a suite or a "
+          "plug-in names "
           "its own");
     requests =
         sources[0] ? load_suite(options.suite) : requests_for_plugin(installation, options, notes);
@@ -144,8 +196,11 @@ std::string run_generate(const Installation& installation, const GenerateOptions
 
   const auto work_of = [](const VectorRequest& request) {
     const Shape shape = request.problem.shape;
-    return Shape{shape.m + 200, shape.n, shape.k}
-        .products();  // drawing a weight costs about 200 products
+    const Experts& experts = request.problem.experts;
+    // Drawing a weight costs about 200 products.
+    const std::int64_t rows =
+        shape.m * experts.slots_per_token() + 200 * std::max<std::int64_t>(experts.count, 1);
+    return Shape{rows, shape.n, shape.k}.products();
   };
   double work = 0;
   double bytes = 0;
@@ -175,14 +230,18 @@ std::string run_generate(const Installation& installation, const GenerateOptions
 
 std::string run_shapes(const ModelOptions& options, const std::vector<std::string>& weights) {
   const ModelShapes model = read_model(options);
-  Table table{{"layer", "NxK", ""}};
+  const bool shows_experts = has_experts(model);
+  Table table{{"layer", "NxK", shows_experts ? "experts" : "", ""}};
   for (const LayerShape& layer : model.layers) {
     std::vector<std::string> misfits;
     for (const std::string& name :
          weights.empty() ? std::vector<std::string>{"mxfp4", "int4"} : weights)
       misfits.push_back(misfit(layer, find_weight_format(name)));
     std::erase(misfits, "");
-    table.rows.push_back({layer.name, strfmt("{}x{}", layer.n, layer.k), join(misfits, "; ")});
+    std::vector<std::string> row{layer.name, strfmt("{}x{}", layer.n, layer.k)};
+    if (shows_experts) row.push_back(layer.experts ? layer.experts->describe() : "");
+    row.push_back(join(misfits, "; "));
+    table.rows.push_back(row);
   }
   return strfmt("{}, one of {}\n{}{}", model.title, counted(options.ranks, "rank"), table.text(),
                 caveats(model));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "generators/generate.hpp"
+#include "generators/importers/expert_form.hpp"
 #include "workflows/installation.hpp"
 
 namespace gemmgate {
@@ -27,11 +28,17 @@ struct GenerateOptions {
   /// For a suite or a plug-in, these two choose among its vectors.
   std::vector<std::string> weights, patterns;
   std::string activations, bias;
-  std::int64_t experts = 0, top_k = 0;
-  std::string slots;
+  /// Whether a model's expert layers get all their experts. Each option below implies it.
+  bool grouped = false;
+  std::int64_t experts = 0;
+  FormOptions form;
   std::vector<std::string> routings;
   std::optional<std::uint64_t> seed;
   Path output;
+
+  bool asks_for_experts() const {
+    return grouped || experts > 0 || form.any() || !routings.empty();
+  }
 };
 
 /// Returns what to tell the user.

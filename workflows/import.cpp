@@ -15,10 +15,12 @@ namespace {
 
 constexpr std::uint64_t kLargestPrefillFile = std::uint64_t{4} << 30;
 
-std::string id_for(std::string label, const Operands& operands) {
+std::string id_for(std::string label, const Operands& operands, const Routing* routing = nullptr) {
   std::ranges::replace_if(
       label, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '_');
-  return strfmt("{}-{}-{}", operands.weights->name, label, to_string(operands.shape));
+  const std::string experts =
+      routing != nullptr ? strfmt("+{}:{}", operands.experts.text(), routing->name) : "";
+  return strfmt("{}{}-{}-{}", operands.weights->name, experts, label, to_string(operands.shape));
 }
 
 std::string line_for(const VectorInfo& info) {
@@ -27,9 +29,9 @@ std::string line_for(const VectorInfo& info) {
                                     : "not exact, so it is judged by the bound");
 }
 
-std::string add(VectorWriter& writer, const Operands& operands, const std::string& label,
+std::string add(VectorWriter& writer, const Operands& operands, const std::string& id,
                 const std::string& purpose) {
-  const VectorInfo info = describe_operands(operands, id_for(label, operands), "imported", purpose);
+  const VectorInfo info = describe_operands(operands, id, "imported", purpose);
   writer.add(info, operands, [&](const RowSink& sink) { compute_reference(operands, sink); });
   return line_for(info);
 }
@@ -43,7 +45,8 @@ std::string as_notes(const std::vector<std::string>& notes) {
 Imported import_operands(const CheckpointRequest& source, VectorWriter& writer) {
   const OwnOperands own = read_own_operands(source);
   const std::string purpose = "operands from " + source.file.filename().string();
-  return {.text = add(writer, own.operands, "imported", purpose) + as_notes(own.notes)};
+  return {.text = add(writer, own.operands, id_for("imported", own.operands), purpose) +
+                  as_notes(own.notes)};
 }
 
 Imported import_layer(const CheckpointRequest& source, const Path& output, VectorWriter& writer) {
@@ -51,9 +54,10 @@ Imported import_layer(const CheckpointRequest& source, const Path& output, Vecto
   for (const Path& input : layer.input_files) require_distinct(input, output);
   const std::string_view activations =
       source.activations.empty() ? source.pattern->name : "captured";
-  return {.text = add(writer, layer.operands, source.tensor,
+  return {.text = add(writer, layer.operands, id_for(layer.name, layer.operands, layer.routing),
                       strfmt("real weights, {}, with {} activations", layer.origin, activations)) +
-                  as_notes(layer.notes)};
+                  as_notes(layer.notes),
+          .drew_routing = layer.routing != nullptr};
 }
 
 Imported import_prefill_file(const CheckpointRequest& source, VectorWriter& writer) {
@@ -115,6 +119,11 @@ Imported run_import(const ImportOptions& options) {
   if (kind != SourceKind::kCheckpoint && checkpoint_options)
     fail("{} is imported whole: --tensor, slices and activations are for checkpoints",
          source.file.string());
+  if (kind != SourceKind::kCheckpoint && source.has_options_for_experts())
+    fail(
+        "{} is imported whole: --experts, --top-k, --segments, --routing and --order are for "
+        "checkpoints",
+        source.file.string());
 
   VectorWriter writer(options.output);
   Imported imported;

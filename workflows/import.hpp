@@ -14,6 +14,7 @@ struct ImportOptions {
 struct Imported {
   std::string text;
   bool disagrees = false;  ///< the file's own expected values differ from the exact ones
+  bool drew_routing = false;
 };
 
 Imported run_import(const ImportOptions& options);

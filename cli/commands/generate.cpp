@@ -43,11 +43,12 @@ class GenerateCommand : public Command {
         .one_of(format_names(Side::kA));
     options.text("--bias", "TYPE", generate_.bias, "Add a bias: bf16, f16 or f32")
         .one_of({"bf16", "f16", "f32"});
-    options.value("--experts", "E", integer(generate_.experts, 1, kMostExperts),
-                  "Stack the weights of so many experts, with the rows in segments");
-    options.value("--top-k", "T", integer(generate_.top_k, 1, kLargestTopK),
+    options.value(
+        "--experts", "E", integer(generate_.experts, 1, kMostExperts),
+        "Stack so many experts: in segments with --shape, and in place of a model's count");
+    options.value("--top-k", "T", integer(generate_.form.top_k, 1, kLargestTopK),
                   "Route each token to so many experts instead");
-    options.text("--slots", "LIST", generate_.slots,
+    options.text("--slots", "LIST", generate_.form.slots,
                  "With --top-k: any of unweighted, summed and inputs; see docs/experts.md");
     options.texts("--routing", "NAME", generate_.routings, "Only this routing; may be repeated")
         .takes(Option::Count::kCommaList)
@@ -58,6 +59,10 @@ class GenerateCommand : public Command {
     add_filter(options, generate_.filters);
     add_model_options(options, generate_.model);
     options.texts("--layer", "GLOB", generate_.layers, "With --model: only these layers");
+    options.flag("--grouped", generate_.grouped,
+                 "With --model: give expert layers their real count and top-k");
+    options.flag("--segments", generate_.form.segments,
+                 "With --model: the same, with rows sorted by expert instead of routed");
     options.value("--m", "M", row_count(generate_.model_rows),
                   "With --model: the rows of each vector (260)");
     options.value("--seed", "NUMBER", integer(generate_.seed, 0, kLargestSeed),
@@ -70,7 +75,7 @@ class GenerateCommand : public Command {
   int run() override {
     if (!options.given("--for")) note_unused({"--filter"}, "without --for");
     if (!options.given("--model"))
-      note_unused({"--m", "--tp", "--layer", "--as"}, "without --model");
+      note_unused({"--m", "--tp", "--layer", "--as", "--grouped", "--segments"}, "without --model");
     require_place_for_vectors(generate_.output);
     print(run_generate(Installation::of_this_program(), generate_));
     return 0;

@@ -18,7 +18,14 @@ void add_layer_options(Options& options, CheckpointRequest& source) {
       .value("--weights", "FORMAT", set_format,
              "The format of the operands, or the one to quantize plain weights to")
       .one_of(format_names(Side::kW));
-  options.text("--tensor", "NAME", source.tensor, "A layer of a checkpoint");
+  options.text("--tensor", "NAME", source.tensor,
+               "A layer of a checkpoint, or that of all its experts");
+  options.text("--experts", "FIRST:END", source.experts,
+               "Only these experts, or the first so many");
+  options
+      .text("--order", "nk|kn", source.order,
+            "Whether a stack of experts is [E][N][K] or [E][K][N]; by default inferred")
+      .one_of({"nk", "kn"});
 }
 
 class ImportCommand : public Command {
@@ -37,8 +44,15 @@ class ImportCommand : public Command {
     const auto set_bias = [&](const std::string& name) { source.bias = find_bias_type(name); };
     options.value("--bias", "TYPE", set_bias, "Take the bias too, as bf16, f16 or f32")
         .one_of({"bf16", "f16", "f32"});
-    options.text("--slots", "LIST", source.slots,
-                 "With topk_ids: summed, if the output has a row for each token");
+    options.value("--top-k", "T", integer(source.form.top_k, 1, kLargestTopK),
+                  "Route each token to so many experts; by default the model's");
+    options.flag("--segments", source.form.segments,
+                 "Sort the rows by expert instead of routing them");
+    options.text("--slots", "LIST", source.form.slots,
+                 "For routed tokens: any of unweighted, summed and inputs; see docs/experts.md");
+    const auto set_routing = [&](const std::string& name) { source.routing = &find_routing(name); };
+    options.value("--routing", "NAME", set_routing, "Which experts the tokens go to (even)")
+        .one_of(names_in(all_routings()));
     options.value("--tp", "COUNT", integer(source.ranks, 1, kMostRanks),
                   "Take one of this many tensor-parallel shards");
     options.value("--rank", "NUMBER", integer(source.rank, 0, kMostRanks),
@@ -61,7 +75,7 @@ class ImportCommand : public Command {
                "The pattern of the activations, if none are captured (normal)")
         .one_of(names_in(all_patterns()));
     options.value("--seed", "NUMBER", integer(source.seed, 0, kLargestSeed),
-                  "Seeds the activations, if none are captured");
+                  "Seeds the routing, and the activations if none are captured");
     options.output(import_.output, "The vector file").required();
     add_threads_and_verbose();
   }
@@ -69,10 +83,12 @@ class ImportCommand : public Command {
  private:
   int run() override {
     if (import_.source.ranks == 1) note_unused({"--split"}, "without --tp");
-    if (options.given("--captured") || !options.given("--tensor"))
-      note_unused({"--pattern", "--seed"}, "when the activations come from a file");
     require_place_for_vectors(import_.output);
     const Imported imported = run_import(import_);
+    if (options.given("--captured") || !options.given("--tensor")) {
+      note_unused(imported.drew_routing ? Words{"--pattern"} : Words{"--pattern", "--seed"},
+                  "when the activations come from a file");
+    }
     print(imported.text);
     return imported.disagrees ? kExitFailed : kExitPassed;
   }
@@ -91,9 +107,9 @@ class InspectCommand : public Command {
  private:
   int run() override {
     if (may_be_vectors(source_.file)) {
-      note_unused({"--tensor", "--weights"}, "on a vector file");
+      note_unused({"--tensor", "--weights", "--experts", "--order"}, "on a vector file");
     } else if (!options.given("--tensor")) {
-      note_unused({"--weights"}, "without --tensor");
+      note_unused({"--weights", "--experts", "--order"}, "without --tensor");
     }
     print(inspect_file(source_, verbose_));
     return 0;

@@ -157,6 +157,7 @@ void ConfigBlock::add(const std::string& name, std::int64_t n, std::int64_t k) c
     name_is_taken |= layer.name == name;
   }
   model.layers.push_back({name_is_taken ? label + name : name, n, k});
+  if (name.starts_with("expert_")) model.layers.back().experts = {.is_down = name == "expert_down"};
 }
 
 void ConfigBlock::leave_out(const std::string& what) const {

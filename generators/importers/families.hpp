@@ -5,18 +5,24 @@
 
 namespace gemmgate {
 
-/// The tensors whose names start with one layer's, and what the config says of it.
+/// The tensors of one layer, and what the config says of it.
 struct LayerSource {
   Checkpoint& checkpoint;
   std::string prefix;  ///< empty, or ending in a dot
   Tensor codes;        ///< it has two dimensions, and is not empty
+  /// Another of its tensors, by a name such as "weight_scale".
+  std::function<std::optional<Tensor>(const std::string&)> find;
   Quantization config;
   Block named_block{.rows = 0, .k = 0};  ///< that of --weights, which may be finer than the layer's
 
-  std::optional<Tensor> find(const char* name) const { return checkpoint.find(prefix + name); }
   /// Fails unless it exists, has two dimensions, and is not empty.
   Tensor matrix(const char* name) const;
 };
+
+/// The tensor with the weights of a layer, if there is one. `name` is as for LayerFinder::find().
+std::optional<Tensor> find_codes(Checkpoint& checkpoint, const std::string& name);
+/// Fails unless that is a matrix.
+LayerSource source_of(Checkpoint& checkpoint, const std::string& name);
 
 /// `qweight` in words along K: GPTQ and AutoRound.
 Layer gptq_layer(const LayerSource& source);

@@ -13,13 +13,6 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kWeightSuffixes{".qweight", ".weight_packed", ".weight"};
 
-std::string without_suffix(const std::string& name) {
-  for (const std::string_view suffix : kWeightSuffixes) {
-    if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
-  }
-  return name;
-}
-
 [[noreturn]] void fail_to_find(const Checkpoint& checkpoint, const std::string& name) {
   std::vector<std::string> names = layer_names(checkpoint);
   const auto shared_ends = [&](const std::string& other) {
@@ -39,18 +32,10 @@ void require_matrix(const Tensor& tensor) {
     fail("{}, and should have two dimensions", tensor.describe());
 }
 
-LayerSource source_of(Checkpoint& checkpoint, const std::string& name) {
-  // A file may hold one layer's tensors without any prefix.
+// A file may hold one layer's tensors without any prefix.
+std::string prefix_of(const std::string& name) {
   const bool bare = std::ranges::count(kWeightSuffixes, "." + name) > 0;
-  const std::string prefix = bare ? "" : without_suffix(name) + ".";
-  for (const std::string& each :
-       {prefix + "qweight", prefix + "weight_packed", prefix + "weight", name}) {
-    if (const std::optional<Tensor> codes = checkpoint.find(each)) {
-      require_matrix(*codes);
-      return {.checkpoint = checkpoint, .prefix = prefix, .codes = *codes};
-    }
-  }
-  fail_to_find(checkpoint, name);
+  return bare ? "" : without_weight_suffix(name) + ".";
 }
 
 Layer quantized_layer(const LayerSource& source) {
@@ -128,6 +113,33 @@ Layer with_formats(const Layer& stored, const Quantization& config, const std::s
 
 }  // namespace
 
+std::string without_weight_suffix(const std::string& name) {
+  for (const std::string_view suffix : kWeightSuffixes) {
+    if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
+  }
+  return name;
+}
+
+std::optional<Tensor> find_codes(Checkpoint& checkpoint, const std::string& name) {
+  const std::string prefix = prefix_of(name);
+  for (const std::string& each :
+       {prefix + "qweight", prefix + "weight_packed", prefix + "weight", name}) {
+    if (std::optional<Tensor> codes = checkpoint.find(each)) return codes;
+  }
+  return std::nullopt;
+}
+
+LayerSource source_of(Checkpoint& checkpoint, const std::string& name) {
+  const std::optional<Tensor> codes = find_codes(checkpoint, name);
+  if (!codes) fail_to_find(checkpoint, name);
+  require_matrix(*codes);
+  const std::string prefix = prefix_of(name);
+  const auto find = [&checkpoint, prefix](const std::string& word) {
+    return checkpoint.find(prefix + word);
+  };
+  return {.checkpoint = checkpoint, .prefix = prefix, .codes = *codes, .find = find};
+}
+
 Tensor LayerSource::matrix(const char* name) const {
   const std::optional<Tensor> tensor = find(name);
   if (!tensor) fail("{} has no tensor {}{}", checkpoint.path().string(), prefix, name);
@@ -136,7 +148,17 @@ Tensor LayerSource::matrix(const char* name) const {
 }
 
 Layer LayerFinder::find(const std::string& name, const Format* weights, const Format* activations) {
-  LayerSource source = source_of(checkpoint_, name);
+  return from_source(source_of(checkpoint_, name), name, weights, activations, true);
+}
+
+Layer LayerFinder::find_expert(const LayerSource& source, const Format* weights,
+                               const Format* activations) {
+  const std::string name = source.prefix.substr(0, source.prefix.size() - 1);
+  return from_source(source, name, weights, activations, weights != nullptr);
+}
+
+Layer LayerFinder::from_source(LayerSource source, const std::string& name, const Format* weights,
+                               const Format* activations, bool prefers_first_format) {
   Layer layer;
   if (source.codes.holds_floats()) {
     for (const char* scales : {"weight_scale_inv", "weight_scale_2", "weight_global_scale"}) {
@@ -146,19 +168,18 @@ Layer LayerFinder::find(const std::string& name, const Format* weights, const Fo
     layer = plain_layer(source, weights);
     layer.activations = activations != nullptr ? activations : &usual_activations(*weights);
   } else if (is_gguf_file(source.codes.file)) {
-    layer = with_formats(gguf_layer(source.codes), {}, name, weights, activations);
+    layer =
+        with_formats(gguf_layer(source.codes), {.activations = "q8_1"}, name, weights, activations);
   } else {
     if (!quantization_) quantization_ = read_quantization(checkpoint_.path().parent_path());
-    source.config = quantization_(without_suffix(name));
+    source.config = quantization_(without_weight_suffix(name));
     if (weights != nullptr) source.named_block = weights->block;
-    layer = with_formats(quantized_layer(source), source.config, name, weights, activations);
+    Layer stored = quantized_layer(source);
+    if (!prefers_first_format) stored.first_format = nullptr;
+    layer = with_formats(stored, source.config, name, weights, activations);
   }
   layer.bias = source.find("bias");
   return layer;
-}
-
-Layer LayerFinder::find_plain(const std::string& name) {
-  return find(name, &find_weight_format("f16"));  // any would do, since no weight is read
 }
 
 void require_whole_blocks(const Layer& layer, Range n, Range k) {
@@ -180,7 +201,7 @@ void require_whole_blocks(const Layer& layer, Range n, Range k) {
 std::vector<std::string> layer_names(const Checkpoint& checkpoint) {
   std::set<std::string> layers;
   for (const std::string& name : checkpoint.names()) {
-    if (without_suffix(name) != name) layers.insert(without_suffix(name));
+    if (without_weight_suffix(name) != name) layers.insert(without_weight_suffix(name));
   }
   return layers.empty() ? checkpoint.names()
                         : std::vector<std::string>(layers.begin(), layers.end());

@@ -8,6 +8,8 @@
 
 namespace gemmgate {
 
+struct LayerSource;
+
 /// A layer whose tensors have been found and checked, but not yet read.
 struct Layer {
   std::int64_t n = 0, k = 0;
@@ -34,14 +36,20 @@ class LayerFinder {
   /// refused by name.
   Layer find(const std::string& name, const Format* weights = nullptr,
              const Format* activations = nullptr);
-  /// For a layer of plain weights, of which only N and K are wanted.
-  Layer find_plain(const std::string& name);
+  /// The same for one expert of a grouped vector. Without `weights`, it keeps its own format.
+  Layer find_expert(const LayerSource& source, const Format* weights = nullptr,
+                    const Format* activations = nullptr);
 
  private:
+  Layer from_source(LayerSource source, const std::string& name, const Format* weights,
+                    const Format* activations, bool prefers_first_format);
+
   Checkpoint& checkpoint_;
   QuantizationOfLayer quantization_;  ///< read when the first layer needs it
 };
 
+/// A layer's name, from that of its tensor of weights. Any other name stays as it is.
+std::string without_weight_suffix(const std::string& name);
 /// The layers of a checkpoint, as far as names alone tell.
 std::vector<std::string> layer_names(const Checkpoint& checkpoint);
 

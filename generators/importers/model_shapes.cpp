@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "generators/importers/config_file.hpp"
+#include "generators/importers/expert_config.hpp"
 #include "generators/importers/tensor_shapes.hpp"
 #include "vectors/gguf_file.hpp"
 #include "vectors/safetensors.hpp"
@@ -80,6 +81,16 @@ ModelHints hints_from_gguf(const Path& file) {
   return hints;
 }
 
+// A count that the tensors gave stays.
+ModelShapes with_experts(ModelShapes model, const ExpertConfig& config) {
+  for (LayerShape& layer : model.layers) {
+    if (!layer.experts) continue;
+    if (layer.experts->count == 0) layer.experts->count = config.count;
+    layer.experts->top_k = config.top_k;
+  }
+  return model;
+}
+
 ModelShapes shapes_in_checkpoints(const Path& model, const std::vector<Path>& files,
                                   std::int64_t ranks) {
   std::vector<TensorHeader> headers;
@@ -90,14 +101,18 @@ ModelShapes shapes_in_checkpoints(const Path& model, const std::vector<Path>& fi
       headers.push_back({name, tensor.dtype, tensor.dims, stored_shape(tensor)});
     }
   }
-  const ModelHints hints = is_gguf_file(model)
-                               ? hints_from_gguf(model)
-                               : hints_from_config(files.front().parent_path() / "config.json");
-  return shapes_of_tensors(headers, hints, model.string(), ranks);
+  ModelHints hints = is_gguf_file(model)
+                         ? hints_from_gguf(model)
+                         : hints_from_config(files.front().parent_path() / "config.json");
+  const ExpertConfig experts = read_expert_config(config_beside(files.front()));
+  hints.experts = experts.count;
+  return with_experts(shapes_of_tensors(headers, hints, model.string(), ranks), experts);
 }
 
 ModelShapes shapes_in_config(const Path& file, std::int64_t ranks, const std::string& treat_as) {
-  return parse_model_shapes(read_file(file, 1 << 24), file.string(), ranks, treat_as);
+  const ModelShapes model =
+      parse_model_shapes(read_file(file, 1 << 24), file.string(), ranks, treat_as);
+  return with_experts(model, read_expert_config(file));
 }
 
 // Without an index, only names like model-00001-of-00002 tell. Empty if none is missing.
@@ -119,7 +134,7 @@ std::string missing_shards(const std::vector<Path>& files) {
 void put_config_first(const std::vector<LayerShape>& from_config, ModelShapes& model) {
   std::vector<LayerShape> others = std::exchange(model.layers, from_config);
   const std::vector<LayerShape> stored = others;
-  for (const LayerShape& layer : from_config) {
+  for (LayerShape& layer : model.layers) {
     const auto has_shape = [&](const LayerShape& each) {
       return each.n == layer.n && each.k == layer.k;
     };
@@ -127,6 +142,7 @@ void put_config_first(const std::vector<LayerShape>& from_config, ModelShapes& m
         others, [&](const LayerShape& each) { return has_shape(each) && each.name == layer.name; });
     if (same == others.end()) same = std::ranges::find_if(others, has_shape);
     if (same != others.end()) {
+      if (layer.experts && same->experts) layer.experts->count = same->experts->count;
       others.erase(same);
     } else if (std::ranges::none_of(stored, has_shape)) {
       model.warnings.push_back(

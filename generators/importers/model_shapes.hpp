@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/files.hpp"
+#include "generators/importers/expert_form.hpp"
 
 namespace gemmgate {
 
@@ -13,6 +15,8 @@ namespace gemmgate {
 struct LayerShape {
   std::string name;
   std::int64_t n = 0, k = 0;
+  /// Only for a layer of routed experts. N and K are then those of one expert.
+  std::optional<ExpertRole> experts;
 };
 
 struct ModelShapes {

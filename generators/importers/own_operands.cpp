@@ -120,7 +120,7 @@ OwnOperands read_own_operands(const CheckpointRequest& request) {
   formats.bias = request.bias == nullptr && root.has_attribute("bias")
                      ? find_bias_type(root.text("bias"))
                      : request.bias;
-  set_slot_flags(formats.experts, request.slots);
+  set_slot_flags(formats.experts, request.form.slots);
   const bool has_typed_weights = root.array("w").type.has_values();
   if (weights == nullptr && !has_typed_weights &&
       !fits_first_file_version(*formats.weights, *formats.activations) &&

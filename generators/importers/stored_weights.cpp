@@ -91,7 +91,8 @@ MatrixSize packed_bytes_size(const TensorHeader& codes, const LayerTensors& laye
 }
 
 StoredWeight measure(const TensorHeader& codes, const LayerTensors& layer, std::int64_t bits) {
-  StoredWeight weight{.path = layer.path, .is_stacked = codes.dims.size() > 2};
+  StoredWeight weight{
+      .path = layer.path, .is_stacked = codes.dims.size() > 2, .stack_size = codes.dims[0]};
   MatrixSize size;
   if (codes.name.ends_with("blocks")) {  // [N][K/32][16], as gpt-oss keeps MXFP4
     weight.is_stacked = codes.dims.size() > 3;
@@ -122,15 +123,14 @@ StoredWeight measure(const TensorHeader& codes, const LayerTensors& layer, std::
   return weight;
 }
 
-// Scales, zero points and biases have as many dimensions as weights do.
+}  // namespace
+
 bool accompanies_weights(std::string_view name) {
   const std::string_view last = name.substr(name.rfind('.') + 1);
   return std::ranges::any_of(std::array{"scale", "zero", "bias", "g_idx"}, [&](const char* word) {
     return last.find(word) != std::string_view::npos;
   });
 }
-
-}  // namespace
 
 std::vector<StoredWeight> find_stored_weights(std::span<const TensorHeader> tensors,
                                               std::int64_t weight_bits) {

@@ -23,9 +23,14 @@ struct StoredWeight {
   std::string path;           ///< such as "model.layers.0.mlp.up_proj"
   std::int64_t n = 0, k = 0;  ///< both 0 if the tensors do not tell
   bool is_stacked = false;
+  std::int64_t stack_size = 0;  ///< its first dimension, if it is stacked
   /// A stack of plain numbers may be [E][K][N] as well as [E][N][K]. The latter was assumed.
   bool may_be_transposed = false;
 };
+
+/// Whether a tensor's name is that of scales, zero points or a bias. These may have as many
+/// dimensions as weights do.
+bool accompanies_weights(std::string_view name);
 
 /// `weight_bits` is the width of packed integers, for the packings that do not show it, or 0.
 std::vector<StoredWeight> find_stored_weights(std::span<const TensorHeader> tensors,

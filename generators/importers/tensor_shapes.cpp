@@ -68,6 +68,15 @@ std::int64_t block_index(const std::string& path) {
   return 0;
 }
 
+// As far as this layer shows: the size of its stack, or its own number and one.
+std::int64_t count_of_experts(const StoredWeight& weight, const ModelHints& hints) {
+  if (weight.is_stacked) return weight.stack_size;
+  const std::vector<std::string> parts = split(weight.path, '.');
+  const auto word = std::ranges::find(parts, "experts");
+  const std::int64_t number = parts.end() - word > 1 ? parse_integer(word[1]).value_or(-1) : -1;
+  return std::max(hints.experts, number < kLargestExtent ? number + 1 : 0);
+}
+
 // A stack of experts is [E][N][K] or [E][K][N]. Only one order makes gate_up's N twice down's K.
 // Without that pair, the hidden size shows which side is which.
 void orient_stacks(Module& module, std::int64_t hidden) {
@@ -210,21 +219,29 @@ void fuse(Module& module, const std::string& scope, const Fusion& fusion) {
 }
 
 // The first block's shape of a role has the plain name. Another says where it first occurs.
-void list_once(std::vector<Linear> layers, ModelShapes& model) {
+void list_once(std::vector<Linear> layers, const ModelHints& hints, ModelShapes& model) {
   std::ranges::stable_sort(
       layers, {}, [](const Linear& layer) { return std::tie(layer.role.scope, layer.role.order); });
-  std::set<std::tuple<std::string, std::int64_t, std::int64_t>> listed;
+  std::map<std::tuple<std::string, std::int64_t, std::int64_t>, std::size_t> places;
   std::set<std::string> names;
   for (const auto& [weight, role, obstacle] : layers) {
     std::string name = printable(role.scope + role.name);
     if (!obstacle.empty()) {
       note_once(model.not_covered, strfmt("{}, because {}", name, obstacle));
-    } else if (listed.emplace(name, weight.n, weight.k).second) {
+      continue;
+    }
+    const auto [place, is_new] =
+        places.try_emplace({name, weight.n, weight.k}, model.layers.size());
+    if (is_new) {
       if (names.contains(name)) name = strfmt("layer{}_{}", block_index(weight.path), name);
       if (names.contains(name)) name = printable(weight.path);
       names.insert(name);
       model.layers.push_back({name, weight.n, weight.k});
     }
+    if (role.scope != "expert_") continue;
+    std::optional<ExpertRole>& experts = model.layers[place->second].experts;
+    experts = {.count = std::max(experts ? experts->count : 0, count_of_experts(weight, hints)),
+               .is_down = role.split == Split::kK};
   }
 }
 
@@ -269,7 +286,7 @@ ModelShapes shapes_of_tensors(std::span<const TensorHeader> tensors, const Model
     }
     layers.insert(layers.end(), module.layers.begin(), module.layers.end());
   }
-  list_once(std::move(layers), model);
+  list_once(std::move(layers), hints, model);
   if (model.layers.empty()) {
     fail("{} has no linear layer to list{}{}", title,
          model.not_covered.empty() ? "" : "; not covered: ", join(model.not_covered, "; "));

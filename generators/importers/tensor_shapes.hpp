@@ -12,6 +12,7 @@ struct ModelHints {
   std::int64_t heads = 0, head_dim = 0;
   std::int64_t state_groups = 0;  ///< of Mamba's layers
   std::int64_t weight_bits = 0;   ///< of packed integers
+  std::int64_t experts = 0;       ///< of which a single shard may store only some
 };
 
 /// Layers are fused as serving stacks fuse them, and those of one role and shape are listed once.

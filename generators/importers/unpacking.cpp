@@ -8,15 +8,7 @@
 namespace gemmgate {
 
 Bytes read_part(const Tensor& tensor, Order order, Range n, Range k) {
-  if (order == Order::kNFirst) return tensor.read(n, k);
-  const Bytes stored = tensor.read(k, n);
-  const std::int64_t size = std::ssize(stored) / (n.size() * k.size());
-  Bytes part(stored.size());
-  parallel_for(n.size(), k.size(), [&](std::int64_t row) {
-    for (std::int64_t i = 0; i < k.size(); ++i)
-      std::copy_n(&stored[(i * n.size() + row) * size], size, &part[(row * k.size() + i) * size]);
-  });
-  return part;
+  return order == Order::kNFirst ? tensor.read(n, k) : tensor.transposed().read(n, k);
 }
 
 Bytes read_codes_along_k(const Tensor& words, Order order, int bits, Range n, Range k) {
