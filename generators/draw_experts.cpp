@@ -18,6 +18,15 @@ void vary_whole_tensor(Operands& dense, std::int64_t expert) {
     dense.set_number(Operand::kBias, n, dense.bias_at(n) * applied);
 }
 
+// Where the experts have more columns together than a matrix can, as DeepSeek's do, neighbours
+// overlap. No two are alike, since each starts at another column.
+std::int64_t step_between_experts(const Problem& problem, std::int64_t width) {
+  const std::int64_t count = problem.experts.count;
+  if (count == 1 || count * width <= kLargestExtent) return width;
+  const std::int64_t block = problem.block_multiples().n;
+  return std::max(block, (kLargestExtent - width) / (count - 1) / block * block);
+}
+
 RoutingWeights weights_for(const Pattern& pattern) {
   if (pattern.may_overflow_f16) return RoutingWeights::kOnes;
   return pattern.quantizes ? RoutingWeights::kAny : RoutingWeights::kPowersOfTwo;
@@ -33,12 +42,16 @@ Problem side_by_side(const Problem& problem) {
 
 Operands draw_experts(const Problem& problem, const Pattern& pattern, const Routing& routing,
                       std::uint64_t seed, int exact_bits) {
-  const Operands wide = draw_operands(side_by_side(problem), pattern, seed, exact_bits).operands;
+  Problem all = side_by_side(problem);
+  const std::int64_t width = all.shape.n / problem.experts.count;
+  const std::int64_t step = step_between_experts(problem, width);
+  all.shape.n = (problem.experts.count - 1) * step + width;
+  const Operands wide = draw_operands(all, pattern, seed, exact_bits).operands;
   const auto [m, n, k] = problem.shape;
   Operands operands = allocate_operands(problem);
   copy_rows(wide, Side::kA, std::identity(), operands);
   for (std::int64_t expert = 0; expert < problem.experts.count; ++expert) {
-    Operands dense = slice(wide, {.n = expert * (wide.shape.n / problem.experts.count)}, {1, n, k});
+    Operands dense = slice(wide, {.n = expert * step}, {1, n, k});
     if (!pattern.may_overflow_f16) vary_whole_tensor(dense, expert);
     store_expert(dense, expert, operands);
   }

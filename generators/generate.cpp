@@ -41,8 +41,7 @@ void check_expert_request(const VectorRequest& request) {
   const Experts& experts = problem.experts;
   if (experts.top_k > experts.count)
     fail("a token cannot have {} of {}", experts.top_k, counted(experts.count, "expert"));
-  if (const Shape wide = side_by_side(problem).shape;
-      wide.n > kLargestExtent || wide.n * wide.k > kMostElements) {
+  if (const Shape wide = side_by_side(problem).shape; wide.n * wide.k > kMostElements) {
     fail("{} of {}x{} are more than one vector can hold; use fewer experts, or a shard of each",
          counted(experts.count, "expert"), problem.shape.n, problem.shape.k);
   }
