@@ -27,11 +27,9 @@ const Format* format_for(const Tensor& codes) {
   return codes.holds_floats() ? &find_weight_format("f16") : nullptr;
 }
 
-void add_layer(Checkpoint& checkpoint, LayerFinder& finder, const std::string& name, Rows& rows) {
-  const std::optional<Tensor> codes = find_codes(checkpoint, name);
-  if (!codes || codes->dims.size() < 2) return;  // a norm or a bias
+void add_layer(LayerFinder& finder, const std::string& name, const Tensor& codes, Rows& rows) {
   try {
-    rows[name] = cells_of(finder.find(name, format_for(*codes)), *codes);
+    rows[name] = cells_of(finder.find(name, format_for(codes)), codes);
   } catch (const Error& error) {
     rows[name] = {"-", "-", error.what()};
   }
@@ -85,10 +83,12 @@ std::string list_layers(const Path& file, bool verbose) {
       return name == stack || (name.starts_with(stack) && checkpoint.find(name));
     };
     if (std::ranges::any_of(stacks, is_part_of)) continue;
+    const std::optional<Tensor> codes = find_codes(checkpoint, name);
+    if (!codes || codes->dims.size() < 2) continue;  // a norm or a bias
     const std::string all = name_for_all_experts(name);
     if (!all.empty() && !is_grouped.contains(all))
       is_grouped[all] = add_experts(checkpoint, finder, all, rows);
-    if (all.empty() || verbose || !is_grouped[all]) add_layer(checkpoint, finder, name, rows);
+    if (all.empty() || verbose || !is_grouped[all]) add_layer(finder, name, *codes, rows);
   }
   Table table{{"layer", "format", "NxK", "activations"}};
   for (auto& [name, cells] : rows) {

@@ -114,7 +114,7 @@ def test_quantizing_loses_no_more_than_the_package(kind):
 
 
 def test_other_types_are_refused_by_name():
-    others = set(Type) - {*QUANTIZED, Type.F32, Type.F16, Type.BF16}
+    others = set(Type) - {*QUANTIZED, Type.MXFP4, Type.F32, Type.F16, Type.BF16}
     sizes = {kind: gguf.GGML_QUANT_SIZES[kind] for kind in others}
     write(
         {

@@ -280,7 +280,7 @@ def changed(layer, **tensors):
         (changed(fp8(), weight_scale=None), "no layer.weight_scale"),
         (changed(fp8(), weight=np.ones((N, K), "i2")), "I16"),
         ({"weight": np.ones((N, K), "f2")}, "--weights"),
-        ({"weight": np.ones((2, N, K), "f2")}, "two dimensions"),
+        ({"weight": np.ones((2, 2, N, K), "f2")}, "two dimensions"),
     ],
 )
 def test_refused_by_name(tensors, cause):
