@@ -183,6 +183,13 @@ Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options
   if (source.file.empty())
     std::erase_if(plan, [](const VectorPlan& each) { return each.cases.empty(); });
 
+  // A broken kernel then fails at once. Any other run lists its cases in the order of the vectors.
+  if (options.fail_fast) {
+    std::ranges::stable_sort(plan, {}, [](const VectorPlan& each) {
+      return with_size(each.vector->problem.shape, &Shape::m, each.vector->rows()).products();
+    });
+  }
+
   std::vector<const VectorInfo*> vectors;
   double work = 0;
   for (const VectorPlan& each : plan) {
