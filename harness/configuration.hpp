@@ -81,7 +81,7 @@ inline Shape with_size(Shape shape, Axis axis, std::int64_t size) {
 /// Fills in the format's defaults and multiples, and fails on a declaration that makes no sense.
 void complete(Configuration& configuration);
 
-/// A shared library of the user's that a plug-in has loaded.
+/// A shared library or a Python module of the user's that a plug-in has loaded.
 struct Library {
   std::string path, hash;
 
@@ -99,6 +99,7 @@ struct SubjectInfo {
   bool hardware_arithmetic = false;
   std::string device_error;  ///< why it cannot run on this machine; empty if it can
   bool is_emulator = false;
+  bool on_cpu = false;  ///< Python code on the CPU's own arrays, and so on no GPU, real or emulated
   bool sanitized = false;
   bool has_probes = false;  ///< it was built for coverage, or with mutants
   std::uint64_t cache_bytes = 0;
@@ -112,7 +113,7 @@ struct SubjectInfo {
   std::string code_hashes() const;
   /// Outputs that were made elsewhere are only judged. Nothing is launched, and no shape chosen.
   bool is_output_file() const { return backend.empty(); }
-  bool on_gpu() const { return !is_emulator && device_error.empty(); }
+  bool on_gpu() const { return !is_emulator && !on_cpu && device_error.empty(); }
   /// Null if there is none.
   const Configuration* find(std::string_view name) const;
   /// The configurations that a --filter selects. A name that is given in full means that

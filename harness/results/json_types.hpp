@@ -23,7 +23,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SubjectInfo, path, hash, librari
                                                 hardware_arithmetic, device_error, is_emulator,
                                                 sanitized, has_probes, cache_bytes,
                                                 peak_bytes_per_second, configurations,
-                                                compiled_kernels)
+                                                compiled_kernels, on_cpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shape, m, n, k)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Branch, pinned, example, too_costly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DispatchPath, work, shapes, kernels, cheapest, tile,
