@@ -19,4 +19,9 @@ target_link_libraries(gemmgate_cli PRIVATE
   gemmgate_options gemmgate_workflows gemmgate_builder gemmgate_generators gemmgate_reports
   gemmgate_harness gemmgate_vectors gemmgate_parser)
 
+# The worker of a Python plug-in starts here. It is there even where the Python module is not built,
+# because the interpreter may have the package itself.
+configure_file(../python/start_worker.py ${GEMMGATE_LIB_DIR}/start_worker.py COPYONLY)
+install(FILES ../python/start_worker.py DESTINATION lib/gemmgate)
+
 install(FILES gemmgate.bash DESTINATION share/bash-completion/completions RENAME gemmgate)

@@ -8,6 +8,7 @@
 #include "base/memory.hpp"
 #include "cli/file_kinds.hpp"
 #include "cli/output.hpp"
+#include "harness/worker/worker_command.hpp"
 #include "reports/history.hpp"
 #include "reports/reports.hpp"
 
@@ -15,7 +16,7 @@ namespace gemmgate::cli {
 namespace {
 
 bool is_vector_file_or_plugin(const Path& path) {
-  return may_be_vectors(path) || may_be_plugin(path);
+  return may_be_vectors(path) || may_be_plugin(path) || is_python_plugin(path);
 }
 
 }  // namespace

@@ -26,7 +26,12 @@ std::vector<std::int64_t> parse_ranges(const std::string& list) {
 }
 
 void add_sources(Options& options, BuildRequest& build) {
-  const auto add_source = [&](const std::string& path) { build.sources.emplace_back(path); };
+  const auto add_source = [&](const std::string& path) {
+    if (is_python_plugin(path))
+      fail("{} is Python, and only HIP sources are compiled; give it to `gemmgate gate --kernels`",
+           path);
+    build.sources.emplace_back(path);
+  };
   options.input("sources", "FILE", add_source, "HIP sources; compiler flags follow --")
       .takes(Option::Count::kWordList)
       .required();
@@ -38,7 +43,7 @@ void add_sources(Options& options, BuildRequest& build) {
 
 void add_kernels(Options& options, Path& plugin) {
   options.input("--kernels", "PLUGIN", plugin,
-                "The plug-in; without it the bundled one runs, on a GPU if there is one");
+                "A .so or .py plug-in; without it the bundled one runs, on a GPU if there is one");
 }
 
 void add_emulated_gpu(Options& options, PluginChoice& plugin) {

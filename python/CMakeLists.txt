@@ -15,7 +15,8 @@ endif()
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(gemmgate_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  core/callable_subject.cpp core/campaign.cpp core/codecs.cpp core/module.cpp)
+  core/callable_subject.cpp core/campaign.cpp core/codecs.cpp core/module.cpp core/request.cpp
+  core/worker.cpp)
 target_link_libraries(gemmgate_python PRIVATE gemmgate_options gemmgate_workflows)
 add_dependencies(gemmgate_python gemmgate_cli)  # The module runs it to probe HDF5 files.
 # No time is spent in the bindings, so they are built for a quick build.
@@ -35,6 +36,9 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/gemmgate)
 set_target_properties(gemmgate_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${package}>)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS gemmgate/*.py gemmgate/*.pyi gemmgate/py.typed)
+# An installed program has its own copy, for the workers of Python plug-ins.
+install(TARGETS gemmgate_python LIBRARY DESTINATION lib/gemmgate/python/gemmgate)
+install(FILES ${sources} DESTINATION lib/gemmgate/python/gemmgate)
 foreach(path IN LISTS sources GEMMGATE_BIN_DIR)
   cmake_path(GET path FILENAME name)
   file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)

@@ -205,7 +205,8 @@ class Audit {
       if (applies) run.warnings.push_back(text);
     };
     warn(options_.pair.empty() && was.code_hashes() == now.code_hashes(),
-         "both sides are the same binary, so this audit cannot show a change to the kernels");
+         strfmt("both sides are the same {}, so this audit cannot show a change to the kernels",
+                is_python_plugin(now.path) ? "code" : "binary"));
     warn(was.device != now.device,
          strfmt("the sides ran on different devices, {} and {}, which alone can change bits",
                 was.device, now.device));
@@ -220,7 +221,7 @@ class Audit {
     const std::string lowered =
         before_.record() != nullptr ? demand_arguments(*before_.record()) : "";
     warn(!lowered.empty(), "the old side was recorded with" + lowered);
-    warn(options_.time && now.is_emulator, std::string(kEmulatorTimesWarning));
+    warn(options_.time && !now.on_gpu(), warning_about_times(now));
   }
 
   // Each timed shape is a case of the audit first.

@@ -8,6 +8,9 @@
 namespace gemmgate {
 namespace {
 
+// A Python package in a checkout has hundreds of modules.
+constexpr std::size_t kMostWarnings = 5;
+
 bool loads_same_code(const SubjectInfo& subject, const Library& library) {
   return std::ranges::count(subject.libraries, library.hash, &Library::hash) > 0;
 }
@@ -23,6 +26,13 @@ void check_old_library(const Library& library, const SubjectInfo& before,
       (std::ranges::count(after.libraries, library) == 0 ||
        last_write_time(library.path) <= last_write_time(before.path)))
     return;
+  if (is_python_plugin(before.path)) {
+    fail(
+        "both sides load {0}, which has changed since {1} was written, so the old side may not run "
+        "the old code; give each side a folder with its own copy, or audit against the "
+        "results.json of a gate that ran before the change; if it is the old code, touch {1}",
+        library.path, before.path);
+  }
   fail(
       "the old side loads the shared library {}, which has changed since {} was built, so it would "
       "not run the old code; give each side its own copy, or audit against the results.json of a "
@@ -56,6 +66,11 @@ std::vector<std::string> check_libraries(const AuditSide& before, const AuditSid
       warnings.push_back(strfmt(
           "both sides load the same {}, so this audit cannot show a change in it", library.path));
     }
+  }
+  if (warnings.size() > kMostWarnings) {
+    const std::size_t more = warnings.size() - (kMostWarnings - 1);
+    warnings.resize(kMostWarnings - 1);
+    warnings.push_back(strfmt("both sides load {} more of the same libraries or modules", more));
   }
   return warnings;
 }

@@ -100,7 +100,7 @@ class Bench {
   Run run() {
     const std::vector<Shape> shapes = choose_shapes(options_, file_, run_.subject.on_gpu());
     keep_configurations_for(shapes);
-    if (run_.subject.is_emulator) run_.warnings.emplace_back(kEmulatorTimesWarning);
+    if (!run_.subject.on_gpu()) run_.warnings.push_back(warning_about_times(run_.subject));
     run_.bench.emplace();
     return recorder_.finish([&] {
       for (Entrant& entrant : entrants_) gate_ordinarily(entrant);

@@ -85,7 +85,8 @@ std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
   };
   if (!choice.path.empty()) {
     if (!choice.emulated_gpu.empty())
-      fail("--arch is for gemmgate's own kernels; for yours, give it to `gemmgate build`");
+      fail("--arch is for gemmgate's own kernels; for yours, give it to `{}`",
+           is_python_plugin(choice.path) ? "gemmgate.kernel" : "gemmgate build");
     return start(choice.path);
   }
   if (choice.sanitize || !choice.emulated_gpu.empty())
@@ -119,7 +120,10 @@ std::unique_ptr<PluginSubject> Installation::open(const PluginChoice& choice,
   const SubjectInfo& info = subject->info();
   if (!info.device_error.empty()) fail("{} cannot run here: {}", info.path, info.device_error);
   if (!demand_for_gpu(choice).empty() && !info.on_gpu())
-    fail("{}: {} runs on the emulator, not on a GPU", demand_for_gpu(choice), info.path);
+    fail("{}: {} runs on the {}, not on a GPU", demand_for_gpu(choice), info.path,
+         info.on_cpu ? "CPU" : "emulator");
+  if (choice.sanitize && is_python_plugin(info.path))
+    fail("--sanitize is for HIP sources on the emulator, and {} is Python", info.path);
   if (choice.sanitize && !info.sanitized) {
     fail(
         "--sanitize needs a plug-in from `gemmgate build --backend cpu --sanitize`, and {} is not "

@@ -68,6 +68,11 @@ Timings time_contenders(const std::vector<Contender>& contenders, std::size_t re
   return timings;
 }
 
+std::string warning_about_times(const SubjectInfo& subject) {
+  return strfmt("these are {} times: they say nothing about speed on a GPU",
+                subject.on_cpu ? "CPU" : "emulator");
+}
+
 std::vector<Shape> default_timing_shapes(bool on_gpu) {
   if (on_gpu) return {{16, 17408, 5120}, {4096, 5120, 8704}};
   return {{16, 256, 1024}};

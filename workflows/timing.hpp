@@ -26,10 +26,10 @@ Timings time_contenders(const std::vector<Contender>& contenders, std::size_t re
 /// The median, and half the interquartile range.
 Timing timing_of(std::vector<double> samples);
 
-/// Shapes to time when none is given: production ones on a GPU, and small ones on the emulator.
+/// Shapes to time when none is given: production ones on a GPU, and small ones elsewhere.
 std::vector<Shape> default_timing_shapes(bool on_gpu);
 
-inline constexpr std::string_view kEmulatorTimesWarning =
-    "these are emulator times: they say nothing about speed on a GPU";
+/// For times that were not taken on a GPU.
+std::string warning_about_times(const SubjectInfo& subject);
 
 }  // namespace gemmgate

@@ -99,12 +99,16 @@ void end_if_out_of_memory() {
   munmap(spare, kSpareMemory);
 }
 
-void end_worker() {
+void prepare_to_end() {
   if (!has_socket()) {
     std::fputs("gemmgate: the plug-in closed file descriptors that it did not open\n", stderr);
     _exit(1);
   }
   if (parent_has_gone(0)) kill_own_group();
+}
+
+void end_worker() {
+  prepare_to_end();
   std::exit(0);
 }
 

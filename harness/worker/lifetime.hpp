@@ -20,7 +20,9 @@ void limit_cpu_time(double seconds);
 /// If next to no memory is left, tells the parent so and ends the process.
 void end_if_out_of_memory();
 
-/// Ends the process, once the socket has given its last request.
+/// Call it once the socket has given its last request. It returns if that was the parent's wish.
+void prepare_to_end();
+/// The same, and then it ends the process.
 [[noreturn]] void end_worker();
 
 }  // namespace gemmgate::worker

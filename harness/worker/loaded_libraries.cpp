@@ -22,19 +22,22 @@ std::set<std::string> names_of_loaded_objects() {
 
 }  // namespace
 
-LoadedLibraries::LoadedLibraries(const Path& plugin) : seen_(names_of_loaded_objects()) {
+LoadedLibraries::LoadedLibraries(const Path& plugin, std::function<bool(const Path&)> is_users)
+    : seen_(names_of_loaded_objects()), is_users_(std::move(is_users)) {
   seen_.insert(plugin.string());
 }
 
-std::vector<Library> LoadedLibraries::take_new() {
+std::vector<Library> LoadedLibraries::take_new(const std::vector<Path>& modules) {
   std::vector<Library> libraries;
-  for (const std::string& name : names_of_loaded_objects()) {
-    if (!seen_.insert(name).second) continue;
+  const auto add = [&](const std::string& name, bool is_module) {
+    if (!seen_.insert(name).second) return;
     std::error_code gone;  // Code that is compiled at run time is often deleted once it is loaded.
     const Path path = std::filesystem::canonical(name, gone);
-    if (!gone && !is_system_library(path))
+    if (!gone && (is_module || (!is_system_library(path) && (!is_users_ || is_users_(path)))))
       libraries.push_back({.path = path.string(), .hash = as_hex(hash_file(path))});
-  }
+  };
+  for (const Path& file : modules) add(file.string(), /*is_module=*/true);
+  for (const std::string& name : names_of_loaded_objects()) add(name, /*is_module=*/false);
   return libraries;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/interrupt.hpp"
+#include "harness/python_vocabulary.hpp"
 #include "harness/worker/dry_run_process.hpp"
 #include "harness/worker/silent_worker.hpp"
 
@@ -20,7 +21,7 @@ using worker::WorkerProcess;
 // For a GPU's runtime to start, whatever --timeout says.
 constexpr double kStartSeconds = 120;
 // Loading gets at least this long, as it reads a GPU's large libraries, and may start the GPU.
-constexpr double kLeastLoadSeconds = 10;
+constexpr double kLeastLoadSeconds = 10, kLeastPythonLoadSeconds = 30;
 // Default timeouts that a launch may take while it gets on. It could be an endless loop of
 // launches.
 constexpr double kMostTimeouts = 60;
@@ -28,14 +29,22 @@ constexpr double kMostTimeouts = 60;
 constexpr double kTimeoutsForMapping = 8;
 // For one call of a launcher in a dry run, and for the search's own work between two calls.
 constexpr double kDryRunSeconds = 10, kLeastDryRunSeconds = 3;
+constexpr double kCompileSeconds = 120;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
 
 // Far more than any working kernel needs, even on a busy machine.
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
   const Shape padded{
       .m = std::max(shape.m, kernel.m.tile), .n = std::max(shape.n, kernel.n.tile), .k = shape.k};
-  const double slowest_rate = subject.is_emulator ? (subject.sanitized ? 1e6 : 1e7) : 1e10;
-  return 30 + padded.products() / slowest_rate;
+  const double slowest_rate = subject.on_gpu() ? 1e10 : (subject.sanitized ? 1e6 : 1e7);
+  // Python's GPU kernels are compiled, and perhaps tuned, within the first launch that needs them.
+  const bool may_compile = subject.on_gpu() && is_python_plugin(subject.path);
+  return (may_compile ? kCompileSeconds : 30) + padded.products() / slowest_rate;
+}
+
+// Python says why it cannot load a file on many lines, such as a traceback.
+void show_all(const worker::Printed& printed, const std::string& plugin) {
+  worker::OutputLog().show(plugin, printed, /*crashed_or_hung=*/true);
 }
 
 }  // namespace
@@ -52,6 +61,7 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
   worker::Greeting greeting;
   std::unique_ptr<WorkerProcess> first = start({}, greeting);
   info_ = greeting.subject;
+  if (is_python_plugin(plugin_)) info_.words = &kPythonPluginVocabulary;
   abilities_ = greeting.abilities;
   if (info_.configurations.empty()) fail("{} registers no kernel configuration", info_.path);
   std::set<std::string> names;
@@ -101,32 +111,43 @@ std::unique_ptr<WorkerProcess> PluginSubject::start(std::vector<std::string> env
   environment.insert(environment.end(), environment_.begin(), environment_.end());
   auto process =
       std::make_unique<WorkerProcess>(program_, plugin_, environment, shared_.descriptors());
-  double seconds =
-      timeout_seconds_ > 0 ? std::max(timeout_seconds_, kLeastLoadSeconds) : kStartSeconds;
+  const bool is_python = is_python_plugin(plugin_);
+  const double least = is_python ? kLeastPythonLoadSeconds : kLeastLoadSeconds;
+  double seconds = timeout_seconds_ > 0 ? std::max(timeout_seconds_, least) : kStartSeconds;
   Bytes message;
   Received received = process->receive(message, {.seconds = seconds});
   if (received == Received::kTimedOut && process->state().stage == Stage::kFindingDevice) {
     seconds += kStartSeconds;
     received = process->receive(message, {.seconds = kStartSeconds});
   }
-  if (received != Received::kMessage) {
-    const LaunchReport report =
-        stop_silent_worker(*process, received, seconds, "cannot load " + info_.path);
-    const std::string last_line = process->take_output().last_line();
-    if (report.outcome == Outcome::kHung)
-      fail("{} did not load within {} seconds; if it is only slow, raise --timeout{}", info_.path,
-           seconds, last_line);
-    fail("{} {} while it loads ({}){}", info_.path,
-         report.exited ? "ends the process" : "is damaged, or crashes", report.message, last_line);
-  }
+  if (received != Received::kMessage) fail_to_load(*process, received, seconds);
   greeting = worker::decode<worker::Greeting>(message);
   if (!greeting.error.empty()) {
     process->kill();
+    if (is_python) show_all(process->take_output(), info_.path);
     fail("{} {}", info_.path, greeting.error);
   }
   greeting.subject.path = info_.path;
   greeting.subject.hash = info_.hash;
   return process;
+}
+
+void PluginSubject::fail_to_load(WorkerProcess& process, Received received, double seconds) const {
+  const LaunchReport report =
+      stop_silent_worker(process, received, seconds, "cannot load " + info_.path);
+  const worker::Printed printed = process.take_output();
+  const std::string last_line = printed.last_line();
+  if (report.outcome == Outcome::kHung)
+    fail("{} did not load within {} seconds; if it is only slow, raise --timeout{}", info_.path,
+         seconds, last_line);
+  if (is_python_plugin(plugin_) && process.state().stage == Stage::kLoading) {
+    const std::string_view reason = trimmed(printed.end);
+    fail("{} cannot run {}: {}; GEMMGATE_PYTHON names another interpreter",
+         worker::python_interpreter(), info_.path, reason.empty() ? report.message : reason);
+  }
+  if (is_python_plugin(plugin_)) show_all(printed, info_.path);
+  fail("{} {} while it loads ({}){}", info_.path,
+       report.exited ? "ends the process" : "is damaged, or crashes", report.message, last_line);
 }
 
 std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& kernel,
@@ -150,6 +171,7 @@ std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& ker
 }
 
 AskLauncher PluginSubject::dry_runs(const Configuration& kernel, bool only_affordable) {
+  if (is_python_plugin(plugin_)) return {};
   if (!info_.device_error.empty()) throw CannotDryRun{"there is no GPU here to capture its work"};
   // On a GPU, the first calls start the device and load the kernels.
   const double usual = info_.is_emulator ? kDryRunSeconds : kStartSeconds;
@@ -181,8 +203,9 @@ PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel,
   if (std::ranges::count_if(workers_, is_alike) >= kMostWorkers && !holds_timings)
     workers_.erase(std::prev(std::find_if(workers_.rbegin(), workers_.rend(), is_alike).base()));
   worker::Greeting greeting;
-  workers_.push_front({.key = key, .process = start_for(kernel, key.compute_units, greeting)});
+  std::unique_ptr<WorkerProcess> process = start_for(kernel, key.compute_units, greeting);
   add_libraries(greeting.subject.libraries);
+  workers_.push_front({.key = key, .process = std::move(process)});
   return workers_.front();
 }
 
@@ -192,7 +215,12 @@ bool PluginSubject::stop_worker(const WorkerKey& key) {
 
 void PluginSubject::add_libraries(const std::vector<Library>& loaded) {
   for (const Library& library : loaded) {
-    if (std::ranges::count(info_.libraries, library) == 0) info_.libraries.push_back(library);
+    if (std::ranges::count(info_.libraries, library) > 0) continue;
+    // The run's verdict would be about two versions of a module that was edited meanwhile.
+    if (is_python_plugin(library.path) &&
+        std::ranges::count(info_.libraries, library.path, &Library::path) > 0)
+      fail("{} changed during the run", library.path);
+    info_.libraries.push_back(library);
   }
 }
 

@@ -2,7 +2,7 @@
 // started again after a crash or a hang.
 //
 // Start here to follow a launch: `exchange` sends it to a worker, where serve.cpp hands it to
-// launcher.cpp.
+// launcher.cpp. The worker of a Python file hands it on in python/core/worker.cpp.
 #pragma once
 
 #include <list>
@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "harness/subject.hpp"
 #include "harness/worker/shared_operands.hpp"
+#include "harness/worker/worker_command.hpp"
 #include "harness/worker/worker_process.hpp"
 
 namespace gemmgate {
@@ -62,6 +63,8 @@ class PluginSubject : public Subject {
 
   std::unique_ptr<worker::WorkerProcess> start(std::vector<std::string> environment,
                                                worker::Greeting& greeting);
+  [[noreturn]] void fail_to_load(worker::WorkerProcess& process, worker::Received received,
+                                 double seconds) const;
   /// In the environment that this configuration asks for.
   std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel, int compute_units,
                                                    worker::Greeting& greeting);

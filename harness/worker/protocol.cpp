@@ -66,6 +66,9 @@ Request Request::second_call() const {
   return second;
 }
 
+// The size tells most builds between two releases apart.
+std::string protocol_version() { return strfmt("{}+{}", GEMMGATE_VERSION, sizeof(Request)); }
+
 Bytes encode(const Request& request) {
   Bytes bytes(sizeof request);
   set_element(bytes, 0, request);

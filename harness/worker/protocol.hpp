@@ -1,5 +1,6 @@
-// In both the parent and the worker: the messages between them. Both ends are the same program.
-// Bulk data travels in shared memory, and a message says where it lies.
+// In both the parent and the worker: the messages between them. Both ends are the same program, or
+// the program and its Python module. Bulk data travels in shared memory, and a message says where
+// it lies.
 #pragma once
 
 #include <array>
@@ -27,7 +28,8 @@ enum Area {
 
 /// What a worker is doing.
 enum class Stage {
-  kLoading,  ///< until the plug-in's constructors have run
+  kLoading,    ///< until the plug-in's constructors have run, or until Python has started
+  kImporting,  ///< a Python plug-in's own file
   kFindingDevice,
   kSizeFunction,
   kRepacker,
@@ -95,6 +97,9 @@ struct Greeting {
   SubjectInfo subject;
   Abilities abilities;
 };
+
+/// A Request travels as its bytes, so the Python module must have the same version as the program.
+std::string protocol_version();
 
 Bytes encode(const Request& request);
 Bytes encode(const Reply& reply);

@@ -7,8 +7,10 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <system_error>
 
 #include "base/error.hpp"
+#include "harness/worker/worker_command.hpp"
 
 namespace gemmgate::worker {
 namespace {
@@ -29,11 +31,17 @@ WorkerProcess::WorkerProcess(const Path& program, const Path& plugin,
   const Descriptor workers_end(ends[1]);
   std::vector<int> inherited{workers_end.number(), state_memory_.descriptor()};
   for (const int area : areas) inherited.push_back(area);
-  process_.emplace(ProcessOptions{.command = {program, "worker", plugin},
-                                  .environment = environment,
-                                  .output = Sink::kCapture,
-                                  .errors = Sink::kCapture,
-                                  .inherited = inherited});
+  try {
+    process_.emplace(ProcessOptions{.command = worker_command(program, plugin),
+                                    .environment = environment,
+                                    .output = Sink::kCapture,
+                                    .errors = Sink::kCapture,
+                                    .inherited = inherited});
+  } catch (const std::system_error& error) {
+    if (!is_python_plugin(plugin)) throw;
+    fail("{}; {} needs Python, so name the interpreter in GEMMGATE_PYTHON", error.what(),
+         plugin.filename().string());
+  }
 }
 
 // Every launch has been judged by now, and GPU runtimes are often shut down in an order that upsets

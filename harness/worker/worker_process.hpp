@@ -16,7 +16,7 @@ namespace gemmgate::worker {
 
 class WorkerProcess {
  public:
-  /// Starts `program worker plugin`. `environment` is as in ProcessOptions.
+  /// Starts the plug-in's `worker_command`. `environment` is as in ProcessOptions.
   WorkerProcess(const Path& program, const Path& plugin,
                 const std::vector<std::string>& environment, std::span<const int> areas);
   /// Lets an idle worker unload its plug-in, and warns if that goes wrong.

@@ -1,6 +1,7 @@
 // gemmgate._core. gemmgate/_core.pyi has its types.
 #include <dlfcn.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,9 +12,12 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
+#include "harness/python_vocabulary.hpp"
+#include "harness/worker/protocol.hpp"
 #include "python/core/callable_subject.hpp"
 #include "python/core/campaign.hpp"
 #include "python/core/codecs.hpp"
+#include "python/core/worker.hpp"
 #include "reports/folder.hpp"
 #include "reports/reports.hpp"
 #include "vectors/hdf5/probe.hpp"
@@ -35,23 +39,6 @@ template <class Element>
 nb::bytearray as_bytes(const std::vector<Element>& elements) {
   return nb::bytearray(elements.data(), elements.size() * sizeof(Element));
 }
-
-constexpr Vocabulary kPythonVocabulary{.not_repeatable = "repeatable=False",
-                                       .batch_invariant = "batch_invariant=True",
-                                       .verbose = "verbose=True",
-                                       .exact_bits = "exact_bits=",
-                                       .stream = "the current stream",
-                                       .launcher_error = "the call gave no output to judge",
-                                       .special_codes = "special_codes=True",
-                                       .binades = "binades=",
-                                       .large_offsets = "large_offsets=True",
-                                       .concurrent = "concurrent=True",
-                                       .empty_batch = "m_range=(0, ...)",
-                                       .strict = "strict=True",
-                                       .weights = "weights=\"{}\"",
-                                       .accumulator = "accumulator=\"{}\"",
-                                       .rounds_before_bias = "rounds_before_bias=True",
-                                       .code_offset = "code_offset={}"};
 
 // Returns the exit status that the program would have, its cause if that is 2, the terminal report
 // and results.json.
@@ -89,8 +76,8 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
 
 // Those without which no function can know the product. A kernel may work out w_ref for itself.
 // Functions for the formats of the first release have always been free to leave scales out.
-std::vector<std::string> needed_operands(const Campaign& campaign) {
-  const Problem problem = campaign.kernel().problem({});
+std::vector<std::string> needed_operands(const Configuration& kernel) {
+  const Problem problem = kernel.problem({});
   if (problem.bias == nullptr && fits_first_file_version(*problem.weights, *problem.activations))
     return {};
   std::vector<std::string> names;
@@ -130,16 +117,17 @@ void bind_campaign(nb::module_& module) {
       .def_rw("empty_batch", &Configuration::empty_batch)
       .def_rw("repeatable", &Configuration::repeatable)
       .def_rw("batch_invariant", &Configuration::batch_invariant)
-      .def_rw("tolerance", &Configuration::tolerance);
+      .def_rw("tolerance", &Configuration::tolerance)
+      .def("check", [](Configuration copy) { complete(copy); })
+      .def("formats", [](const Configuration& self) { return self.problem({}).describe_formats(); })
+      .def("needed_operands", &needed_operands);
   using Texts = std::vector<std::string>;
   nb::class_<VectorChoice>(module, "VectorChoice")
       .def(nb::init<std::string, Texts, Texts, Texts, std::vector<std::int64_t>, std::uint64_t, int,
                     bool, bool>());
   nb::class_<Campaign>(module, "Campaign")
       .def(nb::init<Configuration, const VectorChoice&>())
-      .def("formats",
-           [](const Campaign& self) { return self.kernel().problem({}).describe_formats(); })
-      .def("needed_operands", &needed_operands)
+      .def_prop_ro("kernel", &Campaign::kernel)
       .def("cases", &Campaign::cases)
       .def("gate", &gate, nb::arg("launcher"), nb::arg("name"), nb::arg("backend"),
            nb::arg("device"), nb::arg("architecture"), nb::arg("only").none(),
@@ -163,6 +151,12 @@ void bind_launches(nb::module_& module) {
       .value("LEAST_ALIGNED", Placement::Kind::kLeastAligned)
       .value("BEFORE_UNMAPPED", Placement::Kind::kBeforeUnmapped)
       .value("FAR_ROWS", Placement::Kind::kFarRows);
+  nb::enum_<SecondCall>(module, "SecondCall")
+      .value("NONE", SecondCall::kNone)
+      .value("REPLAY", SecondCall::kReplay)
+      .value("ON_LEFTOVERS", SecondCall::kOnLeftovers)
+      .value("AFTERWARDS", SecondCall::kAfterwards)
+      .value("OVERLAPPING", SecondCall::kOverlapping);
   nb::class_<Buffer>(module, "Buffer")
       .def_ro("name", &Buffer::name)
       .def_ro("element", &Buffer::element)
@@ -177,7 +171,9 @@ void bind_launches(nb::module_& module) {
   nb::class_<Request>(module, "Request")
       .def_ro("weights", &Request::weights, nb::rv_policy::copy)
       .def_ro("calls", &Request::calls, nb::rv_policy::copy)
-      .def_ro("overlapping", &Request::overlapping)
+      .def_ro("second_call", &Request::second_call)
+      .def_ro("through_graph", &Request::through_graph)
+      .def_ro("replays_graph", &Request::replays_graph)
       .def_ro("late_inputs", &Request::late_inputs)
       .def_ro("fresh_addresses", &Request::fresh_addresses)
       .def_ro("in_spare_process", &Request::in_spare_process)
@@ -185,6 +181,7 @@ void bind_launches(nb::module_& module) {
   nb::enum_<Outcome>(module, "Outcome")
       .value("RAN", Outcome::kRan)
       .value("DECLINED", Outcome::kDeclined)
+      .value("NO_GRAPH", Outcome::kNoGraph)
       .value("THREW", Outcome::kThrew)
       .value("CRASHED", Outcome::kCrashed)
       .value("HUNG", Outcome::kHung)
@@ -194,6 +191,21 @@ void bind_launches(nb::module_& module) {
       .value("INSIDE", Damage::Place::kInside)
       .value("AFTER", Damage::Place::kAfter);
   module.def("use_one_thread", [] { set_thread_count(1); });
+}
+
+void bind_worker(nb::module_& module) {
+  nb::class_<SubjectInfo>(module, "SubjectInfo")
+      .def(nb::init<>())
+      .def_rw("backend", &SubjectInfo::backend)
+      .def_rw("compiler", &SubjectInfo::compiler)
+      .def_rw("device", &SubjectInfo::device)
+      .def_rw("architecture", &SubjectInfo::architecture)
+      .def_rw("device_error", &SubjectInfo::device_error)
+      .def_rw("on_cpu", &SubjectInfo::on_cpu)
+      .def_rw("cache_bytes", &SubjectInfo::cache_bytes)
+      .def_rw("configurations", &SubjectInfo::configurations);
+  module.attr("protocol_version") = worker::protocol_version();
+  module.def("serve", &serve);
 }
 
 void bind_codecs(nb::module_& module) {
@@ -241,5 +253,6 @@ NB_MODULE(_core, module) {
   gemmgate::python::bind_report_folder(module);
   gemmgate::python::bind_campaign(module);
   gemmgate::python::bind_launches(module);
+  gemmgate::python::bind_worker(module);
   gemmgate::python::bind_codecs(module);
 }

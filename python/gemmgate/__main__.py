@@ -11,6 +11,8 @@ from . import _core
 
 def main() -> NoReturn:
     program = Path(_core.__file__).parent / "bin" / "gemmgate"
+    # Python plug-ins run in this environment, even if it has not been activated.
+    os.environ["GEMMGATE_PYTHON"] = os.environ.get("GEMMGATE_PYTHON") or sys.executable
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:

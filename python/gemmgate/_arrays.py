@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ._turns import run_in_turns
 
 Bytes = NDArray[np.uint8]
-Call = Callable[[], None]
+Call = Callable[[], object]
 
 _MAP_NORESERVE = 0x4000  # Linux's; the mmap module has it only from Python 3.13
 _UNMAPPED_BYTES = 1 << 24
@@ -40,8 +41,13 @@ class Arrays(Protocol):
     device_name: str
     architecture: str  # the device's gfx name; empty unless it is an AMD GPU
     on_cpu: bool
+    has_graphs: bool
     array_type: type[Any]
     types: Mapping[str, Any]
+
+    @property
+    def cache_bytes(self) -> int:
+        """What a timing must overflow. It is 0 on the CPU."""
 
     def empty(self, size: int) -> Any: ...
 
@@ -63,6 +69,15 @@ class Arrays(Protocol):
     def run(self, calls: Sequence[Call], late: Sequence[Sequence[Any]], overlapping: bool) -> None:
         """Makes the calls. Each has memories in `late`, valid only in the order of its stream."""
 
+    def capture(self, call: Call) -> Call:
+        """Records the call's work in a graph, and returns what replays it. Raises RuntimeError."""
+
+    def clear(self, array: Any) -> None:
+        """Fills any array with zeros, in the order of the current stream."""
+
+    def microseconds(self, calls: Sequence[Call]) -> float:
+        """How long the device takes for the calls, one after the other."""
+
     def finish(self) -> None:
         """Waits for the device, and raises if its work ended in a fault."""
 
@@ -75,6 +90,8 @@ class NumpyArrays:
     device_name = "the CPU"
     architecture = ""
     on_cpu = True
+    has_graphs = False
+    cache_bytes = 0
     array_type: type[Any] = np.ndarray
     types: Mapping[str, Any] = NUMPY_TYPES
 
@@ -114,6 +131,18 @@ class NumpyArrays:
             return
         for call in calls:
             call()
+
+    def capture(self, call: Call) -> Call:
+        raise RuntimeError("the CPU has no graphs")
+
+    def clear(self, array: NDArray[Any]) -> None:
+        array.fill(0)
+
+    def microseconds(self, calls: Sequence[Call]) -> float:
+        start = time.perf_counter()
+        for call in calls:
+            call()
+        return 1e6 * (time.perf_counter() - start)
 
     def finish(self) -> None:
         pass

@@ -17,6 +17,18 @@ _LEAST_GUARD, _MOST_GUARD = 4096, 1 << 22
 _WRAP_ELEMENTS = 1 << 31
 
 
+def _form_of(buffer: Buffer) -> tuple[object, ...]:
+    return buffer.element, buffer.shape, buffer.stride, buffer.alignment
+
+
+def typed_view(arrays: Arrays, buffer: Buffer, memory: Any) -> Any:
+    """A new array each time, because a function may reshape its argument in place."""
+    elements = memory.view(arrays.types[buffer.element])
+    if not buffer.stride:
+        return elements.reshape(buffer.shape)
+    return elements.reshape(buffer.shape[0], buffer.stride)[:, : buffer.shape[1]]
+
+
 class Guarded:
     """A buffer between two guards, with a copy of how all three were before the call.
 
@@ -37,7 +49,7 @@ class Guarded:
             self._memory = arrays.before_unmapped(self._end + -size % buffer.alignment)[None]
         else:
             self._memory = self._aligned(self._end + guard, shift)[None]
-        self._write(buffer)
+        self.write(buffer)
 
     def _aligned(self, size: int, shift: int) -> Any:
         period = 2 * self.buffer.alignment
@@ -55,7 +67,8 @@ class Guarded:
         block = self._arrays.sparse(behind + rows * stride)
         return block[behind:].reshape(rows, stride)[:, :width]
 
-    def _write(self, buffer: Buffer) -> None:
+    def write(self, buffer: Buffer) -> None:
+        """Fills it, and its guards, from a buffer of the same form."""
         self.buffer = buffer
         lines, width = self._memory.shape
         whole = np.full(lines * width // 2 + 1, buffer.guard, np.uint16).view(np.uint8)
@@ -68,14 +81,10 @@ class Guarded:
     def take_over(self, buffer: Buffer) -> bool:
         """Puts another buffer at this one's address, if it has the same form."""
         old = self.buffer
-        if (buffer.shape, buffer.stride, buffer.alignment) != (
-            old.shape,
-            old.stride,
-            old.alignment,
-        ):
+        if _form_of(buffer) != _form_of(old):
             return False
         if buffer.content is not old.content or buffer.guard != old.guard:
-            self._write(buffer)
+            self.write(buffer)
         return True
 
     @property
@@ -83,15 +92,8 @@ class Guarded:
         return self._memory[:, self._start : self._end]
 
     def view(self) -> Any:
-        """A new array each time, because a function may reshape its argument in place."""
-        shape, stride = self.buffer.shape, self.buffer.stride
         far = len(self._memory) > 1
-        elements = (self.inside if far else self.inside[0]).view(
-            self._arrays.types[self.buffer.element]
-        )
-        if not stride:
-            return elements.reshape(shape)
-        return elements.reshape(shape[0], stride)[:, : shape[1]]
+        return typed_view(self._arrays, self.buffer, self.inside if far else self.inside[0])
 
     def damage(self, writable: bool = False) -> list[Damage]:
         """What the call changed and should not have, which is then put right for the next."""

@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from ._arrays import Arrays, NumpyArrays
+from ._buffers import Buffers
 from ._core import Campaign, Error, ReportFolder, find_architecture
+from ._devices import open_arrays
 from ._launcher import Launcher
 from ._options import Options, make_campaign
 from ._results import GateFailure, HazardWarning, NotTested, Result, read_result
@@ -49,21 +50,6 @@ def cases(**options: Unpack[Options]) -> list[Case]:
     with _ONE_AT_A_TIME:
         campaign = make_campaign(options, "cases")
         return [Case(vector, m, campaign) for vector, m in campaign.cases()]
-
-
-def _open_arrays(library: str | None, device: object) -> Arrays:
-    on_cpu = str(device) == "cpu"
-    if library in (None, "numpy") and on_cpu:
-        return NumpyArrays()
-    if library == "numpy":
-        raise Error(f"NumPy has no device {device!r}; use arrays='torch'")
-    if library not in (None, "torch"):
-        raise Error(f"unknown arrays {library!r} (known: numpy, torch)")
-    try:
-        from ._torch import TorchArrays
-    except ImportError as error:
-        raise Error(f"tensors need PyTorch, which cannot be imported: {error}") from error
-    return TorchArrays(device)
 
 
 @contextmanager
@@ -128,10 +114,10 @@ def check(
             raise TypeError(f"a case has its own options: give {', '.join(options)} to cases()")
         signature = Signature(function)
         name = name or name_of(function)
-        library = _open_arrays(arrays, device)
-        launcher = Launcher(signature, library)
+        library = open_arrays(arrays, device)
+        launcher = Launcher(signature, library, Buffers(library))
         campaign = make_campaign(options, name) if case is None else case._campaign
-        signature.check_takes(campaign.needed_operands(), campaign.formats())
+        signature.check_takes(campaign.kernel)
         status, problem, text, results_json = campaign.gate(
             launcher,
             name,

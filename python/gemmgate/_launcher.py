@@ -9,22 +9,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import NUMPY_TYPES, Arrays
+from ._arrays import NUMPY_TYPES, Arrays, Call
 from ._buffers import Buffers, Damage, Guarded
-from ._core import Buffer, Outcome, Placement, Request
+from ._core import Buffer, Outcome, Placement, Request, SecondCall
 from ._signature import Signature
 from ._spare import Died, run_in_copy
 
 _HANG_SECONDS = 60  # in a spare process; a new shape may have to be compiled first
 _MOST_SHAPES_WITHOUT_COPY = 3  # each may cost a hang, so no spare process is tried after these
+_IN_THE_SAME_BUFFERS = (SecondCall.REPLAY, SecondCall.ON_LEFTOVERS)
 
 
 class Decline(Exception):
     """Raise this, with a reason, for a shape that the function does not take. It skips the case."""
 
 
-class _BadResult(Exception):
-    pass
+class BadCall(Exception):
+    """The call gave nothing that can be judged. The text is the reason for its failure."""
 
 
 class Report(NamedTuple):
@@ -45,11 +46,24 @@ def _shape_of(request: Request) -> tuple[int, int, int]:
     return out.shape[0], out.shape[1], a.shape[1]
 
 
+def _valid(text: str) -> str:
+    """A file's name, or a kernel's message, need not be valid UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def summary_of(error: BaseException) -> str:
+    """Its type, and the first line of its text."""
+    text = f"{type(error).__name__}: {str(error).strip()}"
+    return _valid(text.splitlines()[0].removesuffix(": "))
+
+
 def _describe(error: Exception) -> str:
-    text = f"{type(error).__name__}: {str(error).strip()}".splitlines()[0].removesuffix(": ")
+    if isinstance(error, Decline | BadCall):
+        return _valid(str(error)) or "no reason given"
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [each for each in frames if Path(each.filename).parent != Path(__file__).parent]
-    return text + (f" ({Path(theirs[0].filename).name}:{theirs[0].lineno})" if theirs else "")
+    place = f" ({Path(theirs[0].filename).name}:{theirs[0].lineno})" if theirs else ""
+    return f"it raised {summary_of(error)}{_valid(place)}"
 
 
 class _Call:
@@ -71,6 +85,14 @@ class _Call:
         except Exception as error:
             self.error = error
 
+    def refill(self, buffers: list[Buffer], keep_output: bool) -> None:
+        """Readies the same addresses for another call."""
+        *inputs, out = buffers
+        for guarded, buffer in zip(self.inputs, inputs, strict=True):
+            guarded.write(buffer)
+        if self.target is not None and not keep_output:
+            self.target.write(out)
+
     def damage(self) -> list[Damage]:
         found = [damage for each in self.inputs for damage in each.damage()]
         return found + ([] if self.target is None else self.target.damage(writable=True))
@@ -86,30 +108,30 @@ class _Call:
         if isinstance(self.result, arrays.array_type) and not np.array_equal(
             self._words_of(arrays, self.result), self._words_of(arrays, target.view())
         ):
-            raise _BadResult("it takes `out`, and returned an array with other contents")
+            raise BadCall("it takes `out`, and returned an array with other contents")
         return arrays.download(target.inside).tobytes()
 
     def _words_of(self, arrays: Arrays, result: Any) -> Any:
         if not isinstance(result, arrays.array_type):
-            raise _BadResult(
+            raise BadCall(
                 f"it returned {type(result).__name__}, and must return a {arrays.library} array "
                 "or take `out`"
             )
         wanted, shape = arrays.types[self.out.element], self.out.shape
         if result.dtype not in (wanted, arrays.types[self.word]):
-            raise _BadResult(f"it returned {result.dtype}, and its output is declared as {wanted}")
+            raise BadCall(f"it returned {result.dtype}, and its output is declared as {wanted}")
         if list(result.shape) != shape:
-            raise _BadResult(f"it returned the shape {list(result.shape)}, not {shape}")
+            raise BadCall(f"it returned the shape {list(result.shape)}, not {shape}")
         return arrays.download(result).view(NUMPY_TYPES[self.word]).reshape(shape)
 
 
 class Launcher:
-    """The Python half of CallableSubject, which calls `launch`."""
+    """Launches one function, for CallableSubject or for the worker of a plug-in."""
 
-    def __init__(self, signature: Signature, arrays: Arrays) -> None:
+    def __init__(self, signature: Signature, arrays: Arrays, buffers: Buffers) -> None:
         self._signature = signature
         self._arrays = arrays
-        self._buffers = Buffers(arrays)
+        self._buffers = buffers
         self._last_that_ran: tuple[Request, float] | None = None  # with its seconds
         self._copies_work: bool | None = None if arrays.on_cpu else False
         self._copy_runs_at: dict[tuple[int, int, int], bool] = {}
@@ -170,13 +192,14 @@ class Launcher:
 
     def _place(self, request: Request) -> tuple[list[Guarded], list[_Call]]:
         place = functools.partial(self._buffers.place, fresh=request.fresh_addresses)
+        placed = request.calls[:1] if request.second_call in _IN_THE_SAME_BUFFERS else request.calls
         calls = [
             _Call(
                 [place(each, index) for each in inputs],
                 out,
                 place(out, index) if self._signature.takes_out else None,
             )
-            for index, (*inputs, out) in enumerate(request.calls)
+            for index, (*inputs, out) in enumerate(placed)
         ]
         return [place(each, 0) for each in request.weights], calls
 
@@ -189,16 +212,51 @@ class Launcher:
             ):
                 raise
             return Report(Outcome.NOT_POSSIBLE, str(shortage))
+        graph = self._capture(request, weights, calls[0]) if request.through_graph else None
+        if isinstance(graph, Report):
+            return graph
+        first = self._run(request, weights, calls, graph)
+        if request.second_call not in _IN_THE_SAME_BUFFERS or first.outcome != Outcome.RAN:
+            return first
+        calls[0].refill(request.calls[1], request.second_call == SecondCall.ON_LEFTOVERS)
+        second = self._run(request, weights, calls, graph)
+        return second._replace(
+            damage=first.damage or second.damage, outputs=[*first.outputs, *second.outputs]
+        )
+
+    def _bind(self, weights: list[Guarded], call: _Call) -> Call:
+        return functools.partial(call.run, self._signature, call.operands(weights))
+
+    def _capture(self, request: Request, weights: list[Guarded], call: _Call) -> Call | Report:
+        """Returns what replays the call, or else why there is no graph."""
+        try:
+            replay = self._arrays.capture(self._bind(weights, call))
+            self._arrays.finish()
+        except RuntimeError as refusal:
+            return Report(Outcome.NO_GRAPH, _describe(call.error or refusal))
+        if call.error is not None or not request.replays_graph:
+            return Report(Outcome.NO_GRAPH, _describe(call.error) if call.error else "")
+        # Work that escaped the capture has run by now, and must not count as the replay's.
+        if call.target is not None:
+            call.target.write(call.out)
+
+        def replay_afresh() -> None:
+            if call.target is None and isinstance(call.result, self._arrays.array_type):
+                self._arrays.clear(call.result)
+            replay()
+
+        return replay_afresh
+
+    def _run(
+        self, request: Request, weights: list[Guarded], calls: list[_Call], graph: Call | None
+    ) -> Report:
         self._arrays.run(
-            [
-                functools.partial(call.run, self._signature, call.operands(weights))
-                for call in calls
-            ],
+            [graph or self._bind(weights, call) for call in calls],
             [[each.inside for each in call.inputs if request.late_inputs] for call in calls],
-            request.overlapping,
+            request.second_call == SecondCall.OVERLAPPING,
         )
         error = next((call.error for call in calls if call.error is not None), None)
-        if not isinstance(error, Decline):
+        if not isinstance(error, Decline | BadCall):
             self.first_error = self.first_error or error
         try:
             self._arrays.finish()
@@ -209,14 +267,9 @@ class Launcher:
         damage = [found for call in calls for found in call.damage()]
         damage += [found for each in weights for found in each.damage()]
         if error is not None:
-            declined = isinstance(error, Decline)
-            text = (
-                (str(error) or "no reason given") if declined else "it raised " + _describe(error)
-            )
-            # A file's name, or a kernel's message, need not be valid UTF-8.
-            text = text.encode(errors="replace").decode()
-            return Report(Outcome.DECLINED if declined else Outcome.THREW, text, damage)
+            outcome = Outcome.DECLINED if isinstance(error, Decline) else Outcome.THREW
+            return Report(outcome, _describe(error), damage)
         try:
             return Report(Outcome.RAN, "", damage, [call.output(self._arrays) for call in calls])
-        except _BadResult as fault:
+        except BadCall as fault:
             return Report(Outcome.THREW, str(fault), damage)

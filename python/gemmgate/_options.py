@@ -1,8 +1,9 @@
-"""The keywords that `check` and `cases` share, and their way into the C++ core."""
+"""The keywords that `check`, `cases` and `kernel` share, and their way into the C++ core."""
 
+import functools
 import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypedDict, TypeVar
 
 from . import _core
@@ -12,8 +13,13 @@ _T = TypeVar("_T")
 _NO_LIMIT = 2**63 - 1
 
 
-class Options(TypedDict, total=False):
-    """What a function declares about itself, and which vectors it gets."""
+_Size = int | str
+SIZES = ("tile", "m_multiple", "n_multiple", "k_multiple", "splits")
+"""With an autotuner, these may give the name of a config's value in place of a number."""
+
+
+class Declarations(TypedDict, total=False):
+    """What a function declares about itself."""
 
     weights: str
     activations: str
@@ -23,17 +29,17 @@ class Options(TypedDict, total=False):
     accumulator: str
     rounds_before_bias: bool
     code_offset: int
-    tile: tuple[int, int, int]
-    m_multiple: int
-    n_multiple: int
-    k_multiple: int
+    tile: tuple[_Size, _Size, _Size]
+    m_multiple: _Size
+    n_multiple: _Size
+    k_multiple: _Size
     m_range: tuple[int, int | None]
     n_range: tuple[int, int | None]
     k_range: tuple[int, int | None]
     m_switches: Iterable[int]
     n_switches: Iterable[int]
     k_switches: Iterable[int]
-    splits: int
+    splits: _Size
     stride_multiple: int
     weight_strides: int
     alignment: int
@@ -45,6 +51,10 @@ class Options(TypedDict, total=False):
     batch_invariant: bool
     tolerance: float
 
+
+class Options(Declarations, total=False):
+    """A function's declarations, and which vectors it gets."""
+
     shapes: str | Iterable[str | tuple[int, int, int]]
     patterns: str | Iterable[str]
     vectors: str | os.PathLike[str]
@@ -54,6 +64,22 @@ class Options(TypedDict, total=False):
     exact_bits: int
     strict: bool
     fail_fast: bool
+
+
+# For a plug-in, the command line has what steers a run.
+_ON_THE_COMMAND_LINE = {
+    "shapes": "--shape",
+    "patterns": "`gemmgate generate --for FILE --pattern NAME`",
+    "vectors": "`gemmgate gate VECTORS`",
+    "select": "--vector",
+    "m": "--m",
+    "seed": "--seed",
+    "exact_bits": "--exact-bits",
+    "strict": "--strict",
+    "fail_fast": "--fail-fast",
+    "report": "--report",
+    "verbose": "--verbose",
+}
 
 
 def _of_type(kind: type[_T], what: str) -> Callable[[object], _T]:
@@ -129,18 +155,31 @@ _DECLARATIONS: Mapping[str, Callable[[Any], object]] = {
 }
 
 
-def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
+def _refuse_unknown(options: Iterable[str], known: Collection[str]) -> None:
     for key in options:
-        if key not in Options.__annotations__:
-            known = ", ".join(Options.__annotations__)
-            raise TypeError(f"unknown keyword '{key}' (known: {known})")
+        if key not in known:
+            raise TypeError(f"unknown keyword '{key}' (known: {', '.join(known)})")
 
-    def read(key: str, convert: Callable[[Any], _T], default: _T) -> _T:
-        try:
-            return convert(options[key]) if key in options else default
-        except (TypeError, ValueError) as error:
-            raise Error(f"{key}: {error}") from None
 
+def refuse_options_of_a_run(options: Collection[str]) -> None:
+    """Only declarations may remain. To ignore the rest would test less than was asked for."""
+    for key in options:
+        if flag := _ON_THE_COMMAND_LINE.get(key):
+            raise TypeError(
+                f"'{key}' steers a run, and is no declaration; for a plug-in, use {flag}"
+            )
+    _refuse_unknown(options, Declarations.__annotations__)
+
+
+def _read(options: Mapping[str, object], key: str, convert: Callable[[Any], _T], default: _T) -> _T:
+    try:
+        return convert(options[key]) if key in options else default
+    except (TypeError, ValueError) as error:
+        raise Error(f"{key}: {error}") from None
+
+
+def make_configuration(options: Mapping[str, object], name: str) -> _core.Configuration:
+    read = functools.partial(_read, options)
     kernel = _core.Configuration()
     kernel.name = name
     for key, convert in _DECLARATIONS.items():
@@ -153,6 +192,13 @@ def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
         multiple = read(f"{axis}_multiple", _count, 1)
         switches = read(f"{axis}_switches", _several(_count), list[int]())
         setattr(kernel, axis, _core.Extent(least, most, multiple, tile, switches))
+    return kernel
+
+
+def make_campaign(options: Mapping[str, object], name: str) -> _core.Campaign:
+    _refuse_unknown(options, Options.__annotations__)
+    kernel = make_configuration(options, name)
+    read = functools.partial(_read, options)
     choice = _core.VectorChoice(
         read("vectors", _path, ""),
         read("shapes", _some(_shape), list[str]()),

@@ -2,10 +2,10 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._core import Error
+from ._core import Configuration, Error
 
 _IN_ORDER = ("a", "w", "a_scale", "w_scale")
 _FURTHER = ("a_zero", "a_offset", "a_global", "w_zero", "w_offset", "w_global", "bias")
@@ -65,10 +65,11 @@ class Signature:
     def takes_out(self) -> bool:
         return "out" in self._positional + self._keywords
 
-    def check_takes(self, needed: Iterable[str], formats: str) -> None:
+    def check_takes(self, kernel: Configuration) -> None:
         """A function that cannot see one of its operands would fail every case for that reason."""
         taken = self._positional + self._keywords + self._extra + self._optional
-        if missing := [name for name in needed if name not in taken]:
+        if missing := [name for name in kernel.needed_operands() if name not in taken]:
+            formats = kernel.formats()
             raise Error(
                 f"{name_of(self._function)} does not take {' or '.join(missing)}, which {formats} "
                 f"have; add {'a parameter of that name' if len(missing) == 1 else 'them by name'}"

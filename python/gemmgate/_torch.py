@@ -9,6 +9,9 @@ from ._arrays import Bytes, Call, NumpyArrays
 from ._core import Error
 
 _DELAY_CYCLES = 2_000_000  # about a millisecond, in which Python has launched its kernels
+# Timed calls queue up behind a delay of so many cycles each. It grows if Python is slower.
+_LEAST_LEAD_CYCLES, _MOST_LEAD_CYCLES = _DELAY_CYCLES // 4, _DELAY_CYCLES * 4
+_LARGEST_INFINITY_CACHE = 256 << 20  # It lies behind an AMD GPU's L2, and HIP does not report it.
 
 
 def gfx_name(device: Any) -> str:
@@ -49,6 +52,16 @@ class TorchArrays:
         )
         self.architecture: str = "" if self.on_cpu else gfx_name(self._device)
         self._streams = [] if self.on_cpu else [torch.cuda.Stream(self._device) for _ in range(2)]
+        self.has_graphs: bool = not self.on_cpu
+        self._lead_cycles = _LEAST_LEAD_CYCLES
+
+    @property
+    def cache_bytes(self) -> int:
+        if self.on_cpu:
+            return 0
+        if self.architecture:
+            return _LARGEST_INFINITY_CACHE
+        return int(torch.cuda.get_device_properties(self._device).L2_cache_size)
 
     def empty(self, size: int) -> Any:
         return torch.empty(size, dtype=torch.uint8, device=self._device)
@@ -103,6 +116,34 @@ class TorchArrays:
             for call, stream in zip(calls, streams, strict=True):
                 with torch.cuda.stream(stream):
                     call()
+
+    def capture(self, call: Call) -> Call:
+        graph = torch.cuda.CUDAGraph()
+        # Earlier calls ran on this stream, so libraries such as cuBLAS are set up for it.
+        with torch.cuda.device(self._device), torch.cuda.graph(graph, stream=self._streams[0]):
+            call()
+        replay: Call = graph.replay
+        return replay
+
+    def clear(self, array: Any) -> None:
+        with torch.inference_mode():  # which may write to any tensor
+            array.detach().zero_()
+
+    def microseconds(self, calls: Sequence[Call]) -> float:
+        if self.on_cpu:
+            return self._host.microseconds(calls)
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        self.finish()
+        with torch.cuda.device(self._device), torch.cuda.stream(self._streams[0]):
+            torch.cuda._sleep(self._lead_cycles * len(calls))
+            start.record()
+            for call in calls:
+                call()
+            end.record()
+            if start.query():  # The delay ended first, so the GPU may have waited for Python.
+                self._lead_cycles = min(4 * self._lead_cycles, _MOST_LEAD_CYCLES)
+        self.finish()
+        return 1000 * float(start.elapsed_time(end))
 
     def finish(self) -> None:
         if not self.on_cpu:

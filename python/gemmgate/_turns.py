@@ -34,7 +34,7 @@ class _Turns:
             self._left = 0 if for_good else self._left - 1
             self._changed.notify_all()
 
-    def run(self, thread: int, call: Callable[[], None]) -> None:
+    def run(self, thread: int, call: Callable[[], object]) -> None:
         def trace(_frame: object, event: str, _argument: object) -> Any:
             if self._left <= 0:
                 return None
@@ -52,7 +52,7 @@ class _Turns:
             self.give_away(thread, for_good=True)
 
 
-def run_in_turns(calls: Sequence[Callable[[], None]]) -> None:
+def run_in_turns(calls: Sequence[Callable[[], object]]) -> None:
     """Raises what a call raised, once both have ended."""
     turns = _Turns()
     raised: list[BaseException] = []

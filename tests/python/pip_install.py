@@ -29,5 +29,6 @@ def test_wheel_from_git(tmp_path):
 
     gemmgate = programs / "gemmgate"
     assert "PASS" in run(gemmgate, "gate", "--filter", "int4/decode/split4", "--m", "5")
+    assert "PASS" in run(gemmgate, "gate", "--kernels", ROOT / "examples/python/numpy_plugin.py")
     run(gemmgate, "build", ROOT / "tests/cli/sample.hip", "--backend", "cpu", "-o", "sample.so")
     assert "e4m3" in run(gemmgate, "list", "--kernels", "sample.so")
