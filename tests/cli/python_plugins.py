@@ -7,9 +7,10 @@ import pytest
 from program import BUILD, results
 
 PACKAGE = BUILD / "python" / "gemmgate"
-needs_module = pytest.mark.skipif(
-    not any(PACKAGE.glob("_core*.so")), reason="the Python module was not built"
-)
+MARKS = [
+    pytest.mark.skipif(not any(PACKAGE.glob("_core*.so")), reason="there is no Python module"),
+    pytest.mark.usefixtures("with_this_python"),
+]
 
 # Two vectors, and one M of each.
 SMALL = ["--shape", "9x32x256", "--vector", "*-dense-*", "--vector", "*-normal-*", "--m", "9"]

@@ -4,9 +4,9 @@ from importlib.util import find_spec
 
 import pytest
 from program import results, run
-from python_plugins import SMALL, cases, failures, needs_module, write_plugin
+from python_plugins import MARKS, SMALL, cases, failures, write_plugin
 
-pytestmark = needs_module
+pytestmark = MARKS
 
 # As much of Triton's tuner as gemmgate uses. Left alone, it always takes its first config.
 TUNER = """

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from program import BUILD, PROGRAM, refused, results, run
-from python_plugins import GOOD, PACKAGE, SMALL, needs_module, write_plugin
+from python_plugins import GOOD, MARKS, PACKAGE, SMALL, write_plugin
 
-pytestmark = needs_module
+pytestmark = MARKS
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from processes import assert_ends, child_pid
 from program import PROGRAM, ROOT, refused, results, run
-from python_plugins import GOOD, SMALL, cases, failures, needs_module, write_plugin
+from python_plugins import GOOD, MARKS, SMALL, cases, failures, write_plugin
 
-pytestmark = needs_module
+pytestmark = MARKS
 EXAMPLE = ROOT / "examples" / "python" / "numpy_plugin.py"
 
 SHORT = """
@@ -70,8 +70,8 @@ def test_a_failure_is_diagnosed_repeated_and_shrunk():
     repeat = shlex.split(failures()[0]["repeat"])
     assert "FAIL  short" in run(*repeat[1:], status=1)
 
-    run("generate", "--for", "mine.py", "-o", "v.h5")
-    assert "shrank" in run("shrink", "v.h5", "--kernels", "mine.py", "--vector", "*-dense-*")
+    run("generate", "--for", "mine.py", "--pattern", "normal", "-o", "v.h5")
+    assert "shrank" in run("shrink", "v.h5", "--kernels", "mine.py", "--m", 9)
     run("gate", "repro.h5", "--kernels", "mine.py", "--filter", "short", status=1)
 
 
@@ -146,7 +146,7 @@ def test_shards_merge_and_known_failures_are_excused():
     run("gate", *arguments, "--report", "whole")
     for shard in (1, 2):
         run("gate", *arguments, "--shard", f"{shard}/2", "--report", shard)
-    run("report", 1, 2, "-o", "merged")
+    run("report", 1, 2, "--report", "merged")
     assert results("merged")["summary"]["known"] == results("whole")["summary"]["known"] == 2
     assert {case["id"] for case in cases("merged")} == {case["id"] for case in cases("whole")}
 
