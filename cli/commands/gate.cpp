@@ -38,6 +38,8 @@ class GateCommand : public ReportingCommand {
     if (!options.given("vectors") && may_be_vectors(gate_.run_label))
       fail("--run-id is {}, which names a vector file; is a shell variable unset?",
            gate_.run_label);
+    if (const Path& file = gate_.selection.vector_file; is_python_plugin(file))
+      fail("{0} is not a vector file; for a plug-in, write --kernels {0}", file.string());
     if (options.given("vectors")) note_unused({"--seed"}, "with a vector file");
     if (!known_failures_.empty()) {
       gate_.known_failures =

@@ -3,9 +3,16 @@
 
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "harness/worker/protocol.hpp"
 
-namespace gemmgate::worker {
+namespace gemmgate {
+
+bool is_python_plugin(const Path& plugin) {
+  return normalized(plugin.extension().string()) == ".py";
+}
+
+namespace worker {
 
 std::string python_interpreter() {
   const char* const named = std::getenv("GEMMGATE_PYTHON");
@@ -19,4 +26,5 @@ std::vector<std::string> worker_command(const Path& program, const Path& plugin)
   return {python_interpreter(), "-u", script, plugin, protocol_version()};
 }
 
-}  // namespace gemmgate::worker
+}  // namespace worker
+}  // namespace gemmgate

@@ -9,7 +9,7 @@
 namespace gemmgate {
 
 /// Whether the plug-in is a Python file. Any other is a shared library.
-inline bool is_python_plugin(const Path& plugin) { return plugin.extension() == ".py"; }
+bool is_python_plugin(const Path& plugin);
 
 namespace worker {
 

@@ -50,6 +50,10 @@ def test_a_file_that_is_no_plugin_is_refused(source, message):
     assert message in refused("list", write_plugin(source))
 
 
+def test_a_plugin_in_the_place_of_vectors_is_told_where_it_goes():
+    assert "write --kernels mine.py" in refused("gate", write_plugin(GOOD))
+
+
 def test_what_is_only_for_hip_is_refused():
     write_plugin(GOOD)
     assert "mine.py is Python" in refused("build", "mine.py", "-o", "mine.so")
@@ -57,7 +61,7 @@ def test_what_is_only_for_hip_is_refused():
     assert "mine.py is Python" in refused("gate", "--kernels", "mine.py", "--sanitize")
 
 
-@pytest.mark.parametrize("name", ["my kernels.v2.py", "os.py", "sub/mine.py"])
+@pytest.mark.parametrize("name", ["my kernels.v2.py", "os.py", "MINE.PY", "sub/mine.py"])
 def test_any_name_and_a_windows_editor_will_do(name):
     file = Path(write_plugin("# café\n", GOOD, path=name))
     file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")

@@ -71,7 +71,9 @@ def test_a_failure_is_diagnosed_repeated_and_shrunk():
     assert "FAIL  short" in run(*repeat[1:], status=1)
 
     run("generate", "--for", "mine.py", "--pattern", "normal", "-o", "v.h5")
-    assert "shrank" in run("shrink", "v.h5", "--kernels", "mine.py", "--m", 9)
+    assert "PASS" in gate("v.h5", "--filter", "good", "--m", 9)
+    run("generate", "--shape", "1x8x256", "--weights", "e4m3", "--pattern", "normal", "-o", "v.h5")
+    assert "shrank 1x8x256 to" in run("shrink", "v.h5", "--kernels", "mine.py")
     run("gate", "repro.h5", "--kernels", "mine.py", "--filter", "short", status=1)
 
 
