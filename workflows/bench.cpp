@@ -80,6 +80,7 @@ Vector timing_vector(const Configuration& kernel, Shape shape, const VectorSourc
   for (const VectorInfo& vector : file.vectors) {
     const Shape stored = vector.problem.shape;
     if (vector.traits().like_a_model && kernel.takes_formats(vector.problem) &&
+        kernel.objection(vector.problem.experts).empty() && !vector.problem.experts.other_ranks &&
         stored.m >= shape.m && stored.n == shape.n && stored.k == shape.k)
       return file.load(vector);
   }
@@ -253,7 +254,7 @@ class Bench {
     const Timings timings = time_contenders(contenders, reference, shape.m, options_.rounds);
     run_.bench->drifts.push_back({shape, rows[reference].kernel, timings.drift});
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      const Problem problem = contenders[i].kernel->problem(shape);
+      const Problem problem = contenders[i].data->vector().operands.with_shape(shape);
       rows[i].timing = timings.contenders[i];
       const std::string warning =
           set_rates(rows[i], problem, find_output_type(contenders[i].kernel->output),
@@ -276,9 +277,13 @@ class Bench {
 std::string set_rates(BenchRow& row, const Problem& problem, const NumberType& output,
                       double peak_bytes_per_second) {
   const Shape shape = problem.shape;
-  row.tflops = 2 * shape.products() / row.timing.microseconds / 1e6;
-  row.gigabytes_per_second = (problem.operand_bytes() + 1.0 * output.bytes() * shape.m * shape.n) /
-                             row.timing.microseconds / 1e3;
+  const std::int64_t slots = shape.m * problem.experts.slots_per_token();
+  Problem read = problem;  // no more experts are read than there are slots
+  read.experts.count = std::min(problem.experts.count, slots);
+  row.tflops = 2 * with_size(shape, &Shape::m, slots).products() / row.timing.microseconds / 1e6;
+  row.gigabytes_per_second =
+      (read.operand_bytes() + 1.0 * output.bytes() * problem.output_rows() * shape.n) /
+      row.timing.microseconds / 1e3;
   const double peak = peak_bytes_per_second / 1e9;
   if (peak == 0 || row.gigabytes_per_second <= peak) return "";
   row.note = "above the device's peak bandwidth";

@@ -17,6 +17,11 @@ void add_limits(const Extent& extent, char letter, std::vector<std::string>& lim
 std::vector<std::string> traits_of(const Configuration& kernel) {
   std::vector<std::string> traits = kernel.environment;
   if (!kernel.bias.empty()) traits.push_back("bias=" + kernel.bias);
+  if (!kernel.routing.empty()) traits.push_back("experts=" + kernel.routing);
+  if (kernel.routing_weight) traits.emplace_back("routing-weight");
+  if (kernel.sums_slots) traits.emplace_back("sums-slots");
+  if (kernel.slot_inputs) traits.emplace_back("slot-inputs");
+  if (kernel.expert_parallel) traits.emplace_back("expert-parallel");
   for (const std::string& rounding : kernel.roundings()) traits.push_back(rounding);
   if (kernel.splits > 1) traits.push_back(strfmt("splits={}", kernel.splits));
   if (kernel.layout != "rows") traits.push_back("layout=" + kernel.layout);

@@ -70,6 +70,14 @@ void guard_own_variables(llvm::Module& module) {
     if (isa<ExtractElementInst, InsertElementInst>(instruction)) guard_vector_index(instruction);
     if (Value* address = getLoadStorePointerOperand(instruction))
       guard_array_index(instruction, address);
+    // A reference must be bound to an element, even if nothing is read through it.
+    if (auto* call = dyn_cast<CallInst>(instruction)) {
+      for (unsigned index = 0; index < call->arg_size(); ++index) {
+        if (call->getParamDereferenceableBytes(index) > 0 &&
+            isa<GetElementPtrInst>(call->getArgOperand(index)))
+          guard_array_index(call, call->getArgOperand(index));
+      }
+    }
     // A struct is assigned by a copy.
     if (auto* copy = dyn_cast<MemTransferInst>(instruction);
         copy != nullptr && isa<ConstantInt>(copy->getLength()) &&

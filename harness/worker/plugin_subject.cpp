@@ -59,8 +59,10 @@ PluginSubject::PluginSubject(Path program, const Path& plugin, double timeout_se
   info_.path = plugin.string();
   info_.hash = hash;
   worker::Greeting greeting;
-  std::unique_ptr<WorkerProcess> first = start({}, greeting);
+  std::unique_ptr<WorkerProcess> first =
+      start({std::string(worker::kBriefGreetingVariable)}, greeting);
   info_ = greeting.subject;
+  names_hash_ = greeting.names_hash;
   if (is_python_plugin(plugin_)) info_.words = &kPythonPluginVocabulary;
   abilities_ = greeting.abilities;
   if (info_.configurations.empty()) fail("{} registers no kernel configuration", info_.path);
@@ -156,15 +158,14 @@ std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& ker
   if (as_hex(hash_file(plugin_)) != info_.hash) fail("{} changed during the run", info_.path);
   // A variable that any configuration sets is absent for the others, whatever the caller's shell
   // has.
-  std::vector<std::string> settings;
+  std::vector<std::string> settings{strfmt("{}=1", worker::kBriefGreetingVariable)};
   for (const Configuration& other : info_.configurations) {
     for (const std::string& setting : other.environment) settings.push_back(split(setting, '=')[0]);
   }
   settings.insert(settings.end(), kernel.environment.begin(), kernel.environment.end());
   if (compute_units > 0) settings.push_back(strfmt("{}={}", kComputeUnitsVariable, compute_units));
   std::unique_ptr<WorkerProcess> process = start(settings, greeting);
-  if (!std::ranges::equal(greeting.subject.configurations, info_.configurations, {},
-                          &Configuration::name, &Configuration::name)) {
+  if (greeting.names_hash != names_hash_) {
     fail("{} registers other configurations in the environment of {}", info_.path, kernel.name);
   }
   return process;

@@ -82,6 +82,7 @@ class PluginSubject : public Subject {
   double timeout_seconds_;
   std::vector<std::string> environment_;
   SubjectInfo info_;
+  std::uint64_t names_hash_ = 0;
   Abilities abilities_;
   worker::SharedOperands shared_;
   worker::OutputLog log_;

@@ -6,7 +6,9 @@
 #include <cerrno>
 #include <chrono>
 
+#include "base/hash.hpp"
 #include "base/interrupt.hpp"
+#include "base/text.hpp"
 #include "harness/results/json_types.hpp"
 
 namespace gemmgate {
@@ -23,7 +25,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, 
 namespace worker {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries, code)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject, abilities)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject, abilities, names_hash)
 
 namespace {
 
@@ -75,7 +77,13 @@ Bytes encode(const Request& request) {
   return bytes;
 }
 Bytes encode(const Reply& reply) { return nlohmann::json::to_cbor(reply); }
-Bytes encode(const Greeting& greeting) { return nlohmann::json::to_cbor(greeting); }
+Bytes encode(Greeting greeting) {
+  for (const Configuration& kernel : greeting.subject.configurations)
+    greeting.names_hash = hash_text(strfmt("{} {}", greeting.names_hash, kernel.name));
+  if (std::getenv(std::string(kBriefGreetingVariable).c_str()) != nullptr)
+    greeting.subject.configurations.clear();
+  return nlohmann::json::to_cbor(greeting);
+}
 
 template <class Message>
 Message decode(const Bytes& bytes) {

@@ -66,6 +66,7 @@ struct Request {
   std::uint64_t kernel = 0;
   Shape shape;
   std::int64_t experts = 0, top_k = 0, padded_rows = 0, output_rows = 0;
+  bool other_ranks = false;
   std::int64_t lda = 0, ldc = 0, ldw = 0;  ///< of the rows in shared memory
   std::int64_t padded_ldw = 0;
   std::array<OperandPlace, kOperands.size()> operands{};
@@ -98,14 +99,19 @@ struct Greeting {
   std::string error;
   SubjectInfo subject;
   Abilities abilities;
+  std::uint64_t names_hash = 0;  ///< of the configurations; encode() sets it
 };
+
+/// A worker that starts with this variable leaves the configurations out of its greeting. There is
+/// a worker for each configuration, so listing them all each time would take quadratic time.
+inline constexpr std::string_view kBriefGreetingVariable = "GEMMGATE_BRIEF_GREETING";
 
 /// A Request travels as its bytes, so the Python module must have the same version as the program.
 std::string protocol_version();
 
 Bytes encode(const Request& request);
 Bytes encode(const Reply& reply);
-Bytes encode(const Greeting& greeting);
+Bytes encode(Greeting greeting);
 template <class Message>
 Message decode(const Bytes& bytes);
 

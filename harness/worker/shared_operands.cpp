@@ -98,6 +98,7 @@ Request SharedOperands::request_for(const Launch& launch) {
   request.output_rows = problem.output_rows();
   request.experts = problem.experts.count;
   request.top_k = problem.experts.top_k;
+  request.other_ranks = problem.experts.other_ranks;
   request.padded_rows = problem.experts.padded_rows(launch.m);
   const ArrangedOperands first(layout, problem, launch.inputs);
   std::optional<ArrangedOperands> second;

@@ -61,8 +61,7 @@ void CallableSubject::use_weights(const Operands& operands) {
 }
 
 Request CallableSubject::request_for(const Launch& launch) const {
-  Problem problem = *operands_;
-  problem.shape.m = launch.m;
+  const Problem problem = launch.kernel->call_problem(*operands_, launch.m);
   std::vector<OperandBytes> calls{copy_of(ArrangedOperands(layout_, problem, launch.inputs))};
   if (launch.conditions.second_call != SecondCall::kNone)
     calls.push_back(copy_of(ArrangedOperands(layout_, problem, launch.second_inputs)));
@@ -78,7 +77,8 @@ Request CallableSubject::request_for(const Launch& launch) const {
 Observation CallableSubject::launch(const Launch& launch) {
   const nb::object report = call_launcher(request_for(launch));
   auto& words = outputs_.at(launch.slot);
-  words.fill(OutputWords(find_output_type(launch.kernel->output), launch.m * launch.ldc));
+  const std::int64_t rows = launch.kernel->call_problem(*operands_, launch.m).output_rows();
+  words.fill(OutputWords(find_output_type(launch.kernel->output), rows * launch.ldc));
   const bool has_second_call = launch.conditions.second_call != SecondCall::kNone;
   std::vector outputs{words[0].view().bytes()};
   if (has_second_call) outputs.push_back(words[1].view().bytes());

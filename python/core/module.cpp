@@ -74,15 +74,17 @@ nb::tuple gate(Campaign& campaign, nb::object launcher, const std::string& name,
                         terminal_report(report, {.verbose = verbose}), json_report(report));
 }
 
-// Those without which no function can know the product. A kernel may work out w_ref for itself.
+// Those without which no function can know the product. A kernel may work out w_ref for itself,
+// and may take the routing from any of its buffers.
 // Functions for the formats of the first release have always been free to leave scales out.
 std::vector<std::string> needed_operands(const Configuration& kernel) {
   const Problem problem = kernel.problem({});
-  if (problem.bias == nullptr && fits_first_file_version(*problem.weights, *problem.activations))
+  if (problem.bias == nullptr && !problem.experts.any() &&
+      fits_first_file_version(*problem.weights, *problem.activations))
     return {};
   std::vector<std::string> names;
   for (const Operand operand : kOperands) {
-    if (operand != Operand::kWRef && problem.spec(operand).present())
+    if (operand != Operand::kWRef && !is_routing(operand) && problem.spec(operand).present())
       names.emplace_back(name_of(operand));
   }
   return names;
@@ -118,6 +120,14 @@ void bind_campaign(nb::module_& module) {
       .def_rw("repeatable", &Configuration::repeatable)
       .def_rw("batch_invariant", &Configuration::batch_invariant)
       .def_rw("tolerance", &Configuration::tolerance)
+      .def_rw("routing", &Configuration::routing)
+      .def_rw("routing_tile", &Configuration::routing_tile)
+      .def_rw("experts", &Configuration::experts)
+      .def_rw("top_k", &Configuration::top_k)
+      .def_rw("routing_weight", &Configuration::routing_weight)
+      .def_rw("sums_slots", &Configuration::sums_slots)
+      .def_rw("slot_inputs", &Configuration::slot_inputs)
+      .def_rw("expert_parallel", &Configuration::expert_parallel)
       .def("check", [](Configuration copy) { complete(copy); })
       .def("formats", [](const Configuration& self) { return self.problem({}).describe_formats(); })
       .def("needed_operands", &needed_operands);

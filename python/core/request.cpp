@@ -56,18 +56,23 @@ Buffer operand_buffer(const Launch& launch, const Problem& problem, Operand oper
         with_padded_rows(content, spec.dims[0], stride * spec.element_bytes(), guard_word(type));
   }
   const std::uint16_t guard = launch.conditions.zeroed_guards[index] ? 0 : guard_word(type);
-  return placed({std::string(name_of(operand)), element_name(spec.type, type), spec.dims, stride,
-                 guard, std::move(content)},
-                launch.placements[index], spec.element_bytes());
+  Buffer buffer{std::string(name_of(operand)),
+                element_name(spec.type, type),
+                spec.dims,
+                stride,
+                guard,
+                std::move(content)};
+  buffer.is_routing = is_routing(operand);
+  return placed(std::move(buffer), launch.placements[index], spec.element_bytes());
 }
 
 Buffer output_buffer(const Launch& launch, const Problem& problem) {
   const NumberType& type = find_output_type(launch.kernel->output);
-  OutputWords words(type, launch.m * launch.ldc);
+  OutputWords words(type, problem.output_rows() * launch.ldc);
   if (launch.conditions.poisoned_output) words.view().fill(poison_word(type));
   return placed({"c",
                  std::string(type.name),
-                 {launch.m, problem.shape.n},
+                 {problem.output_rows(), problem.shape.n},
                  launch.ldc,
                  poison_filler(type),
                  bytes_of(words.view().bytes())},
@@ -83,7 +88,8 @@ Request Request::plain() const {
     for (Buffer& buffer : *buffers) {
       buffer.placement = Placement::Kind::kUsual;
       buffer.alignment = std::max(buffer.alignment, kUsualAlignment);
-      buffer.content = bytes_of(Bytes(buffer.content.size(), kOrdinaryByte));
+      if (!buffer.is_routing)
+        buffer.content = bytes_of(Bytes(buffer.content.size(), kOrdinaryByte));
     }
   }
   return request;

@@ -22,6 +22,7 @@ struct Buffer {
   Placement::Kind placement = Placement::Kind::kUsual;
   std::int64_t alignment = kUsualAlignment;
   std::int64_t far_stride = 0;  ///< in bytes, for far rows
+  bool is_routing = false;      ///< other bytes in it would send a kernel astray
 };
 
 /// A launch as the launcher gets it.

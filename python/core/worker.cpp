@@ -38,8 +38,7 @@ class SharedAreas {
   }
 
   std::span<std::uint8_t> output(const worker::Request& request) {
-    return bytes_in(worker::kFirstOutputArea + request.slot, 0,
-                    request.shape.m * request.output_pitch());
+    return bytes_in(worker::kFirstOutputArea + request.slot, 0, request.output_bytes());
   }
 
  private:
@@ -149,8 +148,12 @@ class Server {
                         .placements = request.placements};
     std::vector<OperandBytes> inputs;
     for (const worker::Request& call : calls_of(request)) inputs.push_back(areas_.inputs(call));
-    return make_request(launch, launch.kernel->problem(request.shape), areas_.weights(request),
-                        inputs);
+    Problem problem = launch.kernel->problem(request.shape);
+    problem.experts.count = request.experts;
+    problem.experts.top_k = request.top_k;
+    problem.experts.other_ranks = request.other_ranks;
+    return make_request(launch, launch.kernel->call_problem(problem, launch.m),
+                        areas_.weights(request), inputs);
   }
 
   LaunchReport launch(const worker::Request& request) {

@@ -55,7 +55,10 @@ def declarations_for(config: Any, declarations: Mapping[str, object]) -> dict[st
             raise Error(f"{key}: a config has no {size!r}, only {', '.join(config.kwargs)}")
         return config.kwargs[size]
 
-    return {key: resolve(key, it) if key in SIZES else it for key, it in declarations.items()}
+    resolved = {key: resolve(key, it) if key in SIZES else it for key, it in declarations.items()}
+    if isinstance(experts := declarations.get("experts"), tuple | list):
+        resolved["experts"] = [*experts[:1], *(resolve("experts", tile) for tile in experts[1:])]
+    return resolved
 
 
 class _Pin:

@@ -36,6 +36,14 @@ class Configuration:
     repeatable: bool
     batch_invariant: bool
     tolerance: float
+    routing: str
+    routing_tile: int
+    experts: Extent
+    top_k: Extent
+    routing_weight: bool
+    sums_slots: bool
+    slot_inputs: bool
+    expert_parallel: bool
     def check(self) -> None: ...
     def formats(self) -> str: ...
     def needed_operands(self) -> list[str]: ...

@@ -50,6 +50,13 @@ class Declarations(TypedDict, total=False):
     repeatable: bool
     batch_invariant: bool
     tolerance: float
+    experts: str | tuple[str, _Size]
+    routing_weight: bool
+    sums_slots: bool
+    slot_inputs: bool
+    expert_parallel: bool
+    expert_range: tuple[int, int | None]
+    top_k_range: tuple[int, int | None]
 
 
 class Options(Declarations, total=False):
@@ -115,6 +122,14 @@ def _range(value: Any) -> tuple[int, int]:
     return _count(value[0]), _NO_LIMIT if value[1] is None else _count(value[1])
 
 
+def _routing_layout(value: Any) -> tuple[str, int]:
+    if isinstance(value, str):
+        return value, 0
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise ValueError(f"{value!r} is not a layout, or (layout, rows of a tile)")
+    return _text(value[0]), _count(value[1])
+
+
 def _shape(value: object) -> str:
     return value if isinstance(value, str) else "{}x{}x{}".format(*_triple(value))
 
@@ -150,6 +165,7 @@ _DECLARATIONS: Mapping[str, Callable[[Any], object]] = {
     **dict.fromkeys(["splits", "stride_multiple", "alignment", "binades", "code_offset"], _count),
     **dict.fromkeys(["repeatable", "batch_invariant", "rounds_before_bias"], _flag),
     **dict.fromkeys(["special_codes", "large_offsets", "concurrent"], _flag),
+    **dict.fromkeys(["routing_weight", "sums_slots", "slot_inputs", "expert_parallel"], _flag),
     "bias": lambda value: "" if value is None else _text(value),
     "tolerance": float,
 }
@@ -192,6 +208,9 @@ def make_configuration(options: Mapping[str, object], name: str) -> _core.Config
         multiple = read(f"{axis}_multiple", _count, 1)
         switches = read(f"{axis}_switches", _several(_count), list[int]())
         setattr(kernel, axis, _core.Extent(least, most, multiple, tile, switches))
+    kernel.routing, kernel.routing_tile = read("experts", _routing_layout, ("", 0))
+    kernel.experts = _core.Extent(*read("expert_range", _range, (1, _NO_LIMIT)), 1, 0, [])
+    kernel.top_k = _core.Extent(*read("top_k_range", _range, (1, _NO_LIMIT)), 1, 0, [])
     return kernel
 
 

@@ -8,7 +8,16 @@ from typing import Any
 from ._core import Configuration, Error
 
 _IN_ORDER = ("a", "w", "a_scale", "w_scale")
-_FURTHER = ("a_zero", "a_offset", "a_global", "w_zero", "w_offset", "w_global", "bias")
+_ROUTING = (
+    "group_ends",
+    "topk_ids",
+    "topk_weights",
+    "sorted_ids",
+    "sorted_weights",
+    "expert_ids",
+    "row_counts",
+)
+_FURTHER = ("a_zero", "a_offset", "a_global", "w_zero", "w_offset", "w_global", "bias", *_ROUTING)
 _BY_NAME = (*_IN_ORDER, "w_ref", *_FURTHER, "out")
 
 
@@ -73,6 +82,10 @@ class Signature:
             raise Error(
                 f"{name_of(self._function)} does not take {' or '.join(missing)}, which {formats} "
                 f"have; add {'a parameter of that name' if len(missing) == 1 else 'them by name'}"
+            )
+        if kernel.routing and not set(_ROUTING) & set(taken):
+            raise Error(
+                f"{name_of(self._function)} has experts, and takes none of {', '.join(_ROUTING)}"
             )
 
     def call(self, operands: Mapping[str, Any]) -> object:

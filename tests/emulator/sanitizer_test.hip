@@ -313,6 +313,19 @@ TEST_CASE("threads may overlap in a part of their stores, if they agree there") 
   }
 }
 
+TEST_CASE("a reference to an element outside a local array fails the launch") {
+  const Managed<float> out(1);
+  const auto add_up = [&](int count) {
+    return try_kernel(1, 1, [=, out = out.get()] {
+      const float only[1] = {*out + 1};
+      const auto add = [=](const float& value) { *out += value; };
+      for (int i = 0; i < count; ++i) add(only[i]);
+    });
+  };
+  check_clean(add_up(1));
+  CHECK_THAT(add_up(2), ContainsSubstring("outside its array"));
+}
+
 TEST_CASE("an index outside a vector, a local array or a member fails the launch") {
   using Sums = float __attribute__((ext_vector_type(2)));
   struct Pair {
