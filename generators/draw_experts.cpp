@@ -4,6 +4,7 @@
 #include "base/parallel.hpp"
 #include "generators/draw.hpp"
 #include "generators/fitting.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
@@ -32,6 +33,25 @@ RoutingWeights weights_for(const Pattern& pattern) {
   return pattern.quantizes ? RoutingWeights::kAny : RoutingWeights::kPowersOfTwo;
 }
 
+// A pattern fills the accumulator with one expert's sum, so there may be no room for a token's
+// other slots. They then add zeros, and each token keeps another slot.
+void keep_one_slot(Operands& operands) {
+  const Experts& experts = operands.experts;
+  std::vector<Slot> slots = slots_of(operands);
+  for (Slot& slot : slots) {
+    if (slot.number == slot.token % experts.top_k) continue;
+    if (experts.weighted) {
+      slot.weight = 0;
+    } else if (experts.slot_inputs) {
+      Line row = operands.load(Side::kA, slot.input_row);
+      std::ranges::fill(row.values, 0);
+      std::ranges::fill(row.offsets, 0);
+      operands.store(Side::kA, slot.input_row, row);
+    }
+  }
+  store_routing(slots, operands);
+}
+
 }  // namespace
 
 Problem side_by_side(const Problem& problem) {
@@ -57,6 +77,12 @@ Operands draw_experts(const Problem& problem, const Pattern& pattern, const Rout
   }
   draw_routing(operands, routing, weights_for(pattern),
                Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k));
+  Arithmetic arithmetic = pattern.also_exact_in;
+  arithmetic.bits = exact_bits;
+  // `dense` is there to add them all, and zero times NaN is up to the kernel.
+  if (problem.experts.summed && exact_bits > 0 && &pattern != &kDense &&
+      pattern.plant_nans == nullptr && !is_exact_in(operands, arithmetic))
+    keep_one_slot(operands);
   return operands;
 }
 

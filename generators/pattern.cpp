@@ -31,12 +31,12 @@ int exact_bits_of(const Pattern& pattern, const Problem& problem) {
 
 std::span<const Pattern* const> all_patterns() {
   static constexpr std::array kPatterns{
-      &kDense,       &kTies,       &kWide,        &kCancel,      &kReadback,   &kNormal,
-      &kOutliers,    &kPositive,   &kOrder,       &kSpread,      &kExtremes,   &kLarge,
-      &kNan,         &kCodesInRow, &kScales,      &kNanRows,     &kNanColumns, &kMinScale,
-      &kMaxScale,    &kFineScales, &kNarrowSums,  &kBf16Sums,    &kF16Sums,    &kCodeOffset,
-      &kBf16Offset,  &kF16Offset,  &kFineAGlobal, &kFineWGlobal, &kLargeBias,  &kFullSums,
-      &kLongProducts};
+      &kDense,        &kTies,       &kWide,        &kCancel,      &kReadback,   &kNormal,
+      &kOutliers,     &kPositive,   &kOrder,       &kSpread,      &kExtremes,   &kLarge,
+      &kNan,          &kCodesInRow, &kScales,      &kNanRows,     &kNanColumns, &kMinScale,
+      &kMaxScale,     &kFineScales, &kNarrowSums,  &kBf16Sums,    &kF16Sums,    &kCodeOffset,
+      &kBf16Offset,   &kF16Offset,  &kFineAGlobal, &kFineWGlobal, &kLargeBias,  &kFullSums,
+      &kLongProducts, &kFarGroups};
   return kPatterns;
 }
 

@@ -77,7 +77,7 @@ struct Pattern {
 extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutliers, kPositive,
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
     kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset, kBf16Offset,
-    kF16Offset, kFineAGlobal, kFineWGlobal, kLargeBias, kFullSums, kLongProducts;
+    kF16Offset, kFineAGlobal, kFineWGlobal, kLargeBias, kFullSums, kLongProducts, kFarGroups;
 
 /// The bits at which a pattern is exact in these formats. It keeps to kNarrowBits only for operands
 /// that narrow accumulators multiply as they are stored.

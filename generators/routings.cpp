@@ -64,7 +64,8 @@ void route_in_runs(std::span<Slot> slots, const Experts& experts, std::int64_t t
 // The weights of neighbouring slots and tokens differ, and so do a weight and its square.
 double draw_weight(const Slot& slot, RoutingWeights weights, Random& random) {
   if (weights == RoutingWeights::kOnes) return 1;
-  if (weights == RoutingWeights::kAny) return significand(random, 24) * power_of_two(random, -4, 0);
+  if (weights == RoutingWeights::kAny)
+    return random.one_in(16) ? 0 : significand(random, 24) * power_of_two(random, -10, 1);
   return std::ldexp(0.5, -static_cast<int>((slot.token / 2 + slot.token + slot.number) % 3));
 }
 

@@ -34,6 +34,8 @@ def import_package(folder: Path) -> None:
 
 
 def main(plugin: str, protocol_version: str) -> None:
+    # Its folders, such as hip/, would pass for packages that the plug-in looks for.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     try:
         if (folder := find_own_package()) is not None:
             import_package(folder)

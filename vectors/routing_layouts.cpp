@@ -136,6 +136,13 @@ Indices fill_aiter(std::span<const Slot> slots, Operands& call) {
     if (call.experts.weighted)
       call.set_number(kSortedWeights, place, index != kNoRow ? slots[index].weight : 0);
   }
+  // aiter does not clear the rest, so it holds what looks like the entries of another call.
+  const auto used = static_cast<std::int64_t>(call.number(kRowCounts, 0));
+  for (std::int64_t place = used; place < std::ssize(sorted); ++place) {
+    call.set_number(kSortedIds, place, place % call.shape.m);
+    call.set_number(kExpertIds, place / call.experts.tile, 0);
+    if (call.experts.weighted) call.set_number(kSortedWeights, place, 3);
+  }
   return {};
 }
 

@@ -59,7 +59,7 @@ void Comparison::compare_words(const Replayed& before, const Replayed& after,
   const NumberType& type = after.output.type();
   // Words of two types never match, and no number of ulps lies between them.
   const bool same_type = &before.output.type() == &type;
-  const std::int64_t rows = after.result.m;
+  const std::int64_t rows = after.output.size() / columns;
   OutputMask changed{columns, std::vector<std::vector<bool>>(rows)};
   std::vector<std::pair<std::int64_t, std::int64_t>> by_row(rows);  // words, and the most ulps
   parallel_for(rows, columns, [&](std::int64_t m) {

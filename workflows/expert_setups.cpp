@@ -1,5 +1,6 @@
 #include "workflows/expert_setups.hpp"
 
+#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "generators/draw_experts.hpp"
@@ -11,16 +12,17 @@ struct Counts {
   std::int64_t experts, top_k;
 };
 
-// With one slot, a kernel that sums its slots shows each expert's sums as they are.
-constexpr std::array<Counts, 4> kUsualCounts{{{4, 2}, {3, 1}, {7, 3}, {5, 2}}};
-constexpr Counts kFewest{2, 1};
-// One expert, all experts for every token, and then past a wave, a block and a byte.
-constexpr std::array<Counts, 5> kUnusualCounts{{{1, 1}, {8, 8}, {33, 4}, {130, 6}, {300, 2}}};
+constexpr std::array<Counts, 3> kCountsForRoutings{{{6, 1}, {11, 2}, {7, 3}}};
+// The other top-k up to 8, with one expert, all experts, and more than a wave, a block and a byte.
+constexpr std::array<Counts, 7> kUnusualCounts{
+    {{1, 1}, {8, 8}, {16, 7}, {33, 4}, {65, 5}, {130, 6}, {300, 2}}};
+// A declared range is tried at its end, unless that is beyond any model's.
+constexpr Counts kMost{4096, 64};
 
-// Above these, a vector gets the fewest experts. It is there for its size.
+// Above these, a vector is there for its size, and is routed evenly.
 constexpr double kManyProducts = 5e7;
 constexpr std::int64_t kManyRows = 1024;
-constexpr double kMostWeights = 1 << 28;
+constexpr double kMostElementsByDefault = 1 << 28;
 
 std::vector<const Routing*> routings_for(const Configuration& kernel) {
   std::vector<const Routing*> routings;
@@ -38,17 +40,27 @@ void set_up(VectorRequest& request, const Configuration& kernel, Counts counts,
   request.routing = &routing;
 }
 
-bool is_too_large(const VectorRequest& request) {
+std::vector<Counts> unusual_counts_for(const Configuration& kernel) {
+  std::vector<Counts> counts(kUnusualCounts.begin(), kUnusualCounts.end());
+  if (kernel.experts.max <= kMost.experts) counts.push_back({kernel.experts.max, 2});
+  if (kernel.top_k.max <= kMost.top_k) counts.push_back({kernel.top_k.max + 3, kernel.top_k.max});
+  return counts;
+}
+
+bool is_too_large(const Configuration& kernel, const VectorRequest& request) {
   const Shape wide = side_by_side(request.problem).shape;
-  return std::max(wide.m, wide.n) > kLargestExtent ||
-         request.problem.shape.m * request.problem.experts.slots_per_token() > kLargestExtent ||
-         static_cast<double>(wide.n) * wide.k > kMostWeights;
+  const auto [stored, n, k] = request.problem.shape;
+  const std::int64_t m = std::max(stored, request.repeat_to);
+  const Experts laid_out = kernel.call_problem(request.problem, m).experts;
+  const double padding = laid_out.input_rows(m) - request.problem.experts.input_rows(m);
+  return std::max({wide.m, wide.n, stored * laid_out.slots_per_token()}) > kLargestExtent ||
+         std::max(static_cast<double>(wide.n) * k, padding * (n + k)) > kMostElementsByDefault;
 }
 
 }  // namespace
 
 void choose_experts_for(const Configuration& kernel, std::vector<VectorRequest>& requests) {
-  if (kernel.routing.empty()) return;
+  if (kernel.routing.empty() || requests.empty()) return;
   // A vector that loses most of its slots, or most of its experts, would waste its pattern.
   std::vector<const Routing*> routings = routings_for(kernel);
   std::erase(routings, &kOtherRanks);
@@ -57,12 +69,18 @@ void choose_experts_for(const Configuration& kernel, std::vector<VectorRequest>&
     shape.m = std::max(shape.m, request.repeat_to);
     Random random(hash_text(strfmt("{} {}", request.pattern->name, to_string(shape))));
     const bool is_large = shape.products() > kManyProducts || shape.m > kManyRows;
-    const Counts counts = kUsualCounts[random.between(0, kUsualCounts.size() - 1)];
-    const Routing* routing = routings[random.between(0, routings.size() - 1)];
-    set_up(request, kernel, is_large ? kFewest : counts,
-           is_large || request.pattern != &kDense ? kEvenRouting : *routing);
+    if (!is_large && request.pattern == &kDense)
+      request.routing = routings[random.between(0, routings.size() - 1)];
+    if (is_too_large(kernel, request)) set_up(request, kernel, {2, 1}, kEvenRouting);
   }
-  std::erase_if(requests, is_too_large);
+  const Problem first = requests.front().problem;
+  std::erase_if(requests,
+                [&](const VectorRequest& request) { return is_too_large(kernel, request); });
+  if (!requests.empty()) return;
+  fail(
+      "{} takes only sizes like {} of {}x{}, and a default vector holds 2^28 weights; let it take "
+      "fewer experts, or give it a file from `generate`, which holds up to 2^32",
+      kernel.name, counted(first.experts.count, "expert"), first.shape.n, first.shape.k);
 }
 
 std::vector<VectorRequest> requests_for_routings(const Configuration& kernel,
@@ -77,18 +95,18 @@ std::vector<VectorRequest> requests_for_routings(const Configuration& kernel,
            kernel.k.nearest(std::min<std::int64_t>(shape.k, 160))};
   request.repeat_to = 0;
   for (const Routing* routing : routings_for(kernel)) {
-    for (const Counts counts : {Counts{6, 1}, Counts{11, 2}}) {
+    for (const Counts counts : kCountsForRoutings) {
       set_up(request, kernel, counts, *routing);
-      if (!is_too_large(request)) requests.push_back(request);
+      if (!is_too_large(kernel, request)) requests.push_back(request);
     }
   }
-  for (const Counts counts : kUnusualCounts) {
+  for (const Counts counts : unusual_counts_for(kernel)) {
     set_up(request, kernel, counts, kEvenRouting);
     // Each is a single case: with one token, and with all.
     for (const std::int64_t m : {kernel.m.nearest(1), shape.m}) {
       VectorRequest single = request;
       single.problem.shape.m = single.repeat_to = m;
-      if (!is_too_large(single)) requests.push_back(single);
+      if (!is_too_large(kernel, single)) requests.push_back(single);
     }
   }
   return requests;

@@ -6,9 +6,8 @@
 
 namespace gemmgate {
 
-/// Gives each request a count, a top-k and a routing that the kernel takes. One whose weights would
-/// be too large even with its fewest experts is dropped. A dense kernel's requests stay as they
-/// are.
+/// Gives each request a routing. It keeps the counts with which the paths were found, unless it
+/// would be too large. One that is too large even with the fewest experts is dropped.
 void choose_experts_for(const Configuration& kernel, std::vector<VectorRequest>& requests);
 
 /// Vectors for the routing itself, near the kernel's typical shape: every hostile routing, and

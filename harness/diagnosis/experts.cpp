@@ -17,7 +17,7 @@ std::string describe_numbers(const std::set<std::int64_t>& numbers, std::size_t 
 }
 
 std::string name_expert(std::int64_t expert) {
-  return expert == kNoExpert ? "another rank" : std::to_string(expert);
+  return expert == kNoExpert ? "remote" : std::to_string(expert);
 }
 
 bool has_wrong(const WrongOutput& output, std::int64_t row) {
@@ -47,6 +47,7 @@ std::string describe_wrong_experts(const WrongOutput& output) {
   std::set<std::int64_t> wrong, cleared, numbers, places;
   for (std::int64_t row = 0; row < output.rows(); ++row) {
     for (const Slot& slot : output.judge.slots_of_row(row)) {
+      if (experts.summed && slot.weight == 0) continue;
       const std::int64_t place = rows_of_expert[slot.expert]++;
       if (!has_wrong(output, row)) {
         cleared.insert(slot.expert);
@@ -61,7 +62,7 @@ std::string describe_wrong_experts(const WrongOutput& output) {
   if (experts.slots_per_output() > 1) {  // any expert of a wrong token may be to blame
     std::erase_if(wrong, [&](std::int64_t expert) { return cleared.contains(expert); });
     if (wrong.erase(kNoExpert); wrong.empty()) return "every expert has right tokens too";
-    return "no right token at " + describe_numbers(wrong, rows_of_expert.size(), "expert");
+    return "every token is wrong for " + describe_numbers(wrong, rows_of_expert.size(), "expert");
   }
   if (wrong.erase(kNoExpert) > 0) parts.emplace_back("slots of other ranks");
   rows_of_expert.erase(kNoExpert);

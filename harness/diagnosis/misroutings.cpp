@@ -1,6 +1,7 @@
 // Hypotheses about a grouped GEMM's routing. Each wrong row is computed again with other experts,
 // tokens and routing weights. A hypothesis must have such a change for every row that is tried.
 #include <map>
+#include <utility>
 
 #include "base/text.hpp"
 #include "harness/diagnosis/experts.hpp"
@@ -57,6 +58,29 @@ std::vector<Item> at_most(std::size_t count, const std::vector<Item>& items) {
   const std::size_t size = std::min(count, items.size());
   for (std::size_t i = 0; i < size; ++i) chosen.push_back(items[i * items.size() / size]);
   return chosen;
+}
+
+using Numbers = std::vector<std::int64_t>;
+
+// What a row's slots may have got in place of their `right` experts or tokens: anything, if there
+// are few enough choices. Else one number for all, the same step for all, or a change in one slot.
+std::vector<Numbers> other_numbers(const Numbers& right, std::int64_t count) {
+  std::vector<Numbers> all;
+  const double choices = std::pow(count, right.size());
+  if (choices <= kMostTokensSearched || right.size() == 1) {
+    for (std::int64_t choice = 0; choice < choices; ++choice) {
+      std::int64_t digits = choice;
+      for (std::int64_t& number : all.emplace_back(right))
+        number = std::exchange(digits, digits / count) % count;
+    }
+    return all;
+  }
+  for (std::int64_t other = 0; other < count; ++other) {
+    all.emplace_back(right.size(), other);
+    for (std::int64_t& number : all.emplace_back(right)) number = (number + other) % count;
+    for (std::size_t slot = 0; slot < right.size(); ++slot) all.emplace_back(right)[slot] = other;
+  }
+  return all;
 }
 
 class MisroutingSearch {
@@ -171,29 +195,24 @@ class MisroutingSearch {
     };
   }
 
-  // Puts each of `count` numbers in the place of `field`: in one slot, in all of them, or as the
-  // same step in all.
+  // Gives a row's slots other numbers below `count` in the place of `field`.
   template <class Set>
   static auto searching(std::int64_t count, std::int64_t Term::* field, std::string_view what,
                         Set set) {
     return [=](const WrongRow& row) {
-      std::vector<Variant> variants;
       const std::vector<Term> own = row.terms();
-      const auto add = [&](std::string text, auto other_for) {
-        Variant& variant = variants.emplace_back(Variant{own, std::move(text)});
+      Numbers right(own.size());
+      std::ranges::transform(own, right.begin(), field);
+      std::vector<Variant> variants;
+      for (const Numbers& numbers : other_numbers(right, count)) {
+        Variant& variant = variants.emplace_back(Variant{own});
+        std::vector<std::string> names;
         for (std::size_t slot = 0; slot < own.size(); ++slot) {
-          if (own[slot].code_expert != kNoExpert) set(variant.terms[slot], other_for(slot));
+          if (own[slot].code_expert == kNoExpert) continue;
+          set(variant.terms[slot], numbers[slot]);
+          names.push_back(std::to_string(numbers[slot]));
         }
-      };
-      for (std::int64_t other = 0; other < count; ++other) {
-        add(strfmt("{} {}", what, other), [&](std::size_t) { return other; });
-        if (own.size() == 1) continue;
-        add(strfmt("in each slot {} number + {}", what, other),
-            [&](std::size_t slot) { return (own[slot].*field + other) % count; });
-        for (std::size_t changed = 0; changed < own.size(); ++changed) {
-          add(strfmt("in slot {} {} {}", changed, what, other),
-              [&](std::size_t slot) { return slot == changed ? other : own[slot].*field; });
-        }
+        variant.text = strfmt("{}{} {}", what, names.size() > 1 ? "s" : "", join(names));
       }
       return variants;
     };

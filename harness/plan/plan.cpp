@@ -77,10 +77,15 @@ void add_chosen_cases(const Configuration& kernel, const std::vector<std::int64_
   }
 }
 
-void name_paths(const AskLauncher& ask, const std::vector<VectorInfo>& vectors, KernelPlan& plan) {
+void name_paths(const Configuration& kernel, const AskLauncher& ask,
+                const std::vector<VectorInfo>& vectors, KernelPlan& plan) {
   PathQuestion question;
   std::vector<Case*> cases;
+  const Experts searched = kernel.problem({}).experts;
   for (const VectorInfo& vector : vectors) {
+    // With other counts than the dry runs had, the launcher may take another path.
+    const Experts& own = vector.problem.experts;
+    if (own.count != searched.count || own.top_k != searched.top_k) continue;
     for (Case& each : plan.cases[vector.id]) {
       if (!each.skip_reason.empty()) continue;
       question.shapes.push_back(at_rows(vector, each.m));
@@ -133,7 +138,7 @@ KernelPlan plan_configuration(Subject* subject, const Configuration& kernel,
     KernelPlan plan;
     chosen_m.empty() ? add_derived_cases(kernel, ask, vectors, plan)
                      : add_chosen_cases(kernel, chosen_m, vectors, plan);
-    if (has_paths) name_paths(ask, vectors, plan);
+    if (has_paths) name_paths(kernel, ask, vectors, plan);
     if (!obstacle.reason.empty())
       plan.survey.obstacle =
           obstacle.reason + (obstacle.shape.m > 0 ? ", at " + to_string(obstacle.shape) : "");

@@ -33,9 +33,12 @@ constexpr double kCompileSeconds = 120;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
 
 // Far more than any working kernel needs, even on a busy machine.
-double default_timeout(const SubjectInfo& subject, const Configuration& kernel, Shape shape) {
-  const Shape padded{
-      .m = std::max(shape.m, kernel.m.tile), .n = std::max(shape.n, kernel.n.tile), .k = shape.k};
+double default_timeout(const SubjectInfo& subject, const Configuration& kernel,
+                       const worker::Request& request) {
+  const auto [m, n, k] = request.shape;
+  const Shape padded{.m = std::max({m, m * request.top_k, request.padded_rows, kernel.m.tile}),
+                     .n = std::max(n, kernel.n.tile),
+                     .k = k};
   const double slowest_rate = subject.on_gpu() ? 1e10 : (subject.sanitized ? 1e6 : 1e7);
   // Python's GPU kernels are compiled, and perhaps tuned, within the first launch that needs them.
   const bool may_compile = subject.on_gpu() && is_python_plugin(subject.path);
@@ -257,7 +260,7 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
       info_.on_gpu() &&
       std::ranges::count(request.placements, Placement::Kind::kFarRows, &Placement::kind) > 0;
   const double seconds =
-      (chosen ? timeout_seconds_ : default_timeout(info_, kernel, request.shape)) *
+      (chosen ? timeout_seconds_ : default_timeout(info_, kernel, request)) *
       (maps_rows ? kTimeoutsForMapping : 1) *
       std::max(request.iterations, request.conditions.second_call == SecondCall::kNone ? 1 : 2);
   Bytes message;

@@ -83,7 +83,8 @@ def test_a_right_output_passes_and_one_with_another_expert_is_named(form):
     save_outputs({name: product(vector) for name, vector in vectors.items()})
     run("judge", "v.h5", "o.h5", "--report", "r", status=1)
     for case in results("r")["results"]:
-        assert case["cause"] == "wrong-expert" and "weights of expert 4" in case["diagnosis"]
+        assert case["cause"] == "wrong-expert"
+        assert re.search(r"weights of experts? [\d, ]*4", case["diagnosis"])
         assert "expert 2" in case["where"]
 
 

@@ -2,9 +2,10 @@
 
 import decoder
 import h5py
+import ml_dtypes
 import numpy as np
 import pytest
-from program import refused, run
+from program import refused, results, run
 
 F32 = np.float32
 
@@ -97,6 +98,18 @@ def test_a_quantizer_that_truncates_fails(activations, weights, width, top):
                 output = quantize(vector, rule, width, top, rounding) @ decoder.weights(vector).T
                 file[f"outputs/{name}"] = output.astype(F32)
         run("judge", "v.h5", "o.h5", "--output", "f32", status=status)
+
+
+@pytest.mark.parametrize("activations, weights, width, top", [CASES[0], *CASES[4:]])
+def test_a_quantizer_with_groups_of_twice_the_size_fails(activations, weights, width, top):
+    rule = E8M0_RULES[0] if activations.startswith("mx") else by_division
+    with h5py.File("o.h5", "w") as file:
+        for name, vector in generate(activations, weights).items():
+            output = quantize(vector, rule, 2 * width, top) @ decoder.weights(vector).T
+            file[f"outputs/{name}"] = output.astype(ml_dtypes.bfloat16).view(np.uint16)
+    run("judge", "v.h5", "o.h5", "--report", "r", status=1)
+    (far,) = (case for case in results("r")["results"] if "-fargroups-" in case["vector"])
+    assert far["verdict"] == "fail"
 
 
 @pytest.mark.parametrize(

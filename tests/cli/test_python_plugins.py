@@ -169,6 +169,31 @@ def test_bench_ranks_the_right_ones():
     assert rows[1]["timing"]["microseconds"] >= 1e5 and rows[2]["rank"] == "failed"
 
 
+def test_an_audit_compares_the_row_of_every_slot():
+    write_plugin("""
+        def routed(a, w, a_scale, w_scale, topk_ids):
+            parts = np.stack([correct(a, w[e], a_scale, w_scale[e]) for e in range(len(w))])
+            return parts[topk_ids, np.arange(len(a))[:, None]].reshape(-1, w.shape[1])
+
+        def last_in_f32(a, w, a_scale, w_scale, topk_ids):
+            out, expert = routed(a, w, a_scale, w_scale, topk_ids), topk_ids[-1, -1]
+            sums = np.cumsum(a[-1].astype(np.float32) * w[expert].astype(np.float32), axis=1)
+            out[-1] = sums[:, -1] * a_scale[-1] * w_scale[expert]
+            return out
+
+        sizes = {"m_range": (9, 9), "n_range": (32, 32), "k_range": (256, 256)}
+        for gemm in (routed, last_in_f32):
+            gemmgate.kernel(gemm.__name__, experts="topk", top_k_range=(2, 2), **sizes)(gemm)
+    """)
+    pair = run("audit", "mine.py", "--pair", "routed", "last_in_f32", status=1)
+    assert "still correct" in pair and "row 17" in pair
+
+
+def test_our_own_folders_are_not_packages():
+    write_plugin("assert not any(entry.endswith('lib/gemmgate') for entry in sys.path)\n", GOOD)
+    assert "good" in run("list", "mine.py")
+
+
 def test_a_cpu_is_no_gpu():
     write_plugin(GOOD)
     assert "runs on the CPU, not on a GPU" in refused("gate", "--kernels=mine.py", "--require-gpu")

@@ -103,6 +103,62 @@ def test_each_layout_fails_with_its_experts_swapped(gemm):
         gemmgate.check(swapped, **KERNELS[gemm], **SMALL)
 
 
+def fails(gemm, **options):
+    with pytest.raises(gemmgate.GateFailure):
+        gemmgate.check(gemm, **({"n_range": (8, 8), "k_range": (32, 32)} | options))
+
+
+def changed(**changes):
+    """`topk`, after some of its inputs went through a function of all of them."""
+
+    def gemm(a, w, a_scale, w_scale, topk_ids, topk_weights, out):
+        given = {"a": a, "w": w, "topk_ids": topk_ids, "topk_weights": topk_weights}
+        given |= {name: change(**given) for name, change in changes.items()}
+        topk(a_scale=a_scale, w_scale=w_scale, out=out, **given)
+
+    return gemm
+
+
+def test_a_bf16_sum_of_many_slots_shows_one_dropped_product():
+    options = KERNELS[topk] | {"top_k_range": (8, 8), "accumulator": "bf16", "m_range": (1, 9)}
+    gemm = changed(a=lambda a, **_: np.where(np.arange(2048) < 2047, a, 0).astype(a.dtype))
+    fails(gemm, **options, k_range=(2048, 2048), select="*-bf16sums-*")
+
+
+def test_many_tokens_still_have_several_slots():
+    gemm = changed(topk_ids=lambda topk_ids, **_: topk_ids[:, :1].repeat(topk_ids.shape[1], 1))
+    fails(gemm, **KERNELS[topk], m_range=(1025, 1025), select="*experts=[24]:*-dense-*")
+
+
+@pytest.mark.parametrize("most", [(383, 99), (999, 9)])
+def test_the_ends_of_declared_ranges_are_tried(most):
+    def route(w, topk_ids, **_):
+        assert len(w) <= most[0] and topk_ids.shape[1] <= most[1]
+        return topk_ids
+
+    ranges = {"expert_range": (1, 384), "top_k_range": (1, 10), "m_range": (1, 2)}
+    fails(changed(topk_ids=route), **KERNELS[topk], **ranges)
+
+
+def test_routing_weights_are_small_too():
+    gemm = changed(topk_weights=lambda topk_weights, **_: np.maximum(topk_weights, 0.01))
+    fails(gemm, **KERNELS[topk], m_range=(20, 20), select="*-normal-*")
+
+
+def test_aiters_list_ends_at_its_count():
+    def gemm(a, w, a_scale, w_scale, sorted_ids, sorted_weights, expert_ids, out):
+        counts = [len(sorted_ids), len(out)]
+        aiter(a, w, a_scale, w_scale, sorted_ids, sorted_weights, expert_ids, counts, out)
+
+    fails(gemm, **KERNELS[aiter], m_range=(20, 20), select="*-dense-*")
+
+
+def test_sizes_beyond_a_default_vector_are_named():
+    sizes = {"expert_range": (256, 256), "n_range": (4096, 4096), "k_range": (7168, 7168)}
+    with pytest.raises(gemmgate.Error, match="256 experts of 4096x7168, and a default vector"):
+        gemmgate.check(topk, **KERNELS[topk], **sizes)
+
+
 def test_a_function_that_quantizes_its_input_passes():
     def gemm(a, w, w_scale):
         scale = np.maximum(np.abs(a.astype(np.float32)).max(axis=1, initial=0), 1e-4) / 448
