@@ -60,8 +60,9 @@ std::string error_picture(const ErrorMap& map, Shape shape, const Configuration&
       kernel.m.tile > 0 ? strfmt("lines every {} &times; {}", down, across) : "no tile declared";
   return strfmt(
       R"(<figure><svg class=map role=img aria-label="wrong outputs" width=280 height={:.0f} viewBox="0 0 {} {}" preserveAspectRatio=none>{}<path class=grid d="{}"/></svg>)"
-      "<figcaption>{} rows &times; {} columns; {}</figcaption></figure>",
-      height, shape.n, shape.m, shaded_cells(map), grid, shape.m, shape.n, lines);
+      "<figcaption>{} &times; {}; {}</figcaption></figure>",
+      height, shape.n, shape.m, shaded_cells(map), grid, counted(shape.m, "row"),
+      counted(shape.n, "column"), lines);
 }
 
 std::string ulp_bin_name(std::size_t bin) {
