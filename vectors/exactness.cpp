@@ -92,7 +92,8 @@ bool experts_are_exact(const Operands& operands, Arithmetic arithmetic,
     arithmetic.least_weight = std::min(arithmetic.least_weight, slot.weight);
   }
   const std::int64_t columns = operands.shape.n;
-  std::vector<SumOfSlots> sums(operands.experts.summed ? operands.shape.m * columns : 0);
+  std::vector<SumOfSlots> sums(operands.experts.slots_per_output() > 1 ? operands.shape.m * columns
+                                                                       : 0);
   bool exact = true;
   for_each_part(operands, [&](const ExpertPart& part) {
     exact = exact && is_exact_in(part.dense, arithmetic) && (!also || also(part.dense));

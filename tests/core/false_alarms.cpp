@@ -127,8 +127,15 @@ std::string try_gemm(const test::CorrectGemm& gemm, const Configuration& kernel,
   if (judge.vector().operands.experts.slots_per_output() > 1) return "";
   if (judgement.rule != Rule::kExact) return "the vector for its rounding is not exact";
   // Trellis weights span more binades than bf16 has bits, which leaves no room for a bias.
+  // A kernel's own quantizer always makes the top code, and that alone can be too much for 16 bits.
   const Operands& operands = judge.vector().operands;
-  const bool has_room = (operands.weights->codes_can_be_chosen() || kernel.bias.empty()) &&
+  const NumberType& a = *operands.activations->element;
+  const NumberType& partials = *gemm.claim.accumulator->partials;
+  const bool top_code_fits =
+      operands.activations->from == nullptr ||
+      (2 * a.largest < partials.largest && a.precision() + 2 <= partials.precision());
+  const bool has_room = top_code_fits &&
+                        (operands.weights->codes_can_be_chosen() || kernel.bias.empty()) &&
                         !operands.experts.other_ranks;
   return judgement.zeros_would_pass && has_room && judgement.metrics.outputs >= 64
              ? "the vector for its rounding tests nothing"
