@@ -32,9 +32,9 @@ std::string describe_output_row(const WrongOutput& output, std::int64_t row) {
   const std::span<const Slot> slots = output.judge.slots_of_row(row);
   std::vector<std::string> names;
   for (const Slot& slot : slots) names.push_back(name_expert(slot.expert));
-  const std::string whose = names.size() == 1 && slots[0].expert == kNoExpert
-                                ? "of another rank"
-                                : (names.size() == 1 ? "expert " : "experts ") + join(names);
+  std::string whose = names.size() == 1 && slots[0].expert == kNoExpert
+                          ? "of another rank"
+                          : (names.size() == 1 ? "expert " : "experts ") + join(names);
   if (!experts.is_routed()) return whose;
   const std::int64_t token = row / experts.outputs_per_token();
   return experts.summed ? strfmt("token {}, {}", token, whose)
@@ -77,7 +77,7 @@ std::string describe_wrong_experts(const WrongOutput& output) {
 Cause find_cause_in_expert(const WrongOutput& output) {
   const Vector& vector = output.judge.vector();
   const Operands& operands = vector.operands;
-  const Cause unexplained{.text = "no other routing explains the wrong outputs"};
+  Cause unexplained{.text = "no other routing explains the wrong outputs"};
   if (operands.experts.slots_per_output() > 1) return unexplained;
 
   // A routing weight can be taken out of the outputs again only if it is a power of two.

@@ -56,6 +56,7 @@ template <class Item>
 std::vector<Item> at_most(std::size_t count, const std::vector<Item>& items) {
   std::vector<Item> chosen;
   const std::size_t size = std::min(count, items.size());
+  chosen.reserve(size);
   for (std::size_t i = 0; i < size; ++i) chosen.push_back(items[i * items.size() / size]);
   return chosen;
 }
@@ -265,8 +266,9 @@ class MisroutingSearch {
 
   std::vector<Variant> with_other_result(const WrongRow& /*row*/) const {
     std::vector<Variant> variants;
-    for (std::int64_t row = 0; row < searched_slots() / operands_.experts.slots_per_output();
-         ++row) {
+    const std::int64_t rows = searched_slots() / operands_.experts.slots_per_output();
+    variants.reserve(rows);
+    for (std::int64_t row = 0; row < rows; ++row) {
       variants.push_back({WrongRow{row, output_.judge.slots_of_row(row)}.terms(),
                           strfmt("that of row {} ({})", row, describe_output_row(output_, row))});
     }
