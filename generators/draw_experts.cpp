@@ -52,6 +52,13 @@ void keep_one_slot(Operands& operands) {
   store_routing(slots, operands);
 }
 
+// A weight below 1 can take the smallest sums out of the accumulator's normal range.
+void raise_weights(Operands& operands) {
+  std::vector<Slot> slots = slots_of(operands);
+  for (Slot& slot : slots) slot.weight = std::ceil(slot.weight);
+  store_routing(slots, operands);
+}
+
 }  // namespace
 
 Problem side_by_side(const Problem& problem) {
@@ -79,10 +86,10 @@ Operands draw_experts(const Problem& problem, const Pattern& pattern, const Rout
                Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k));
   Arithmetic arithmetic = pattern.also_exact_in;
   arithmetic.bits = exact_bits;
-  // `dense` is there to add them all, and zero times NaN is up to the kernel.
-  if (problem.experts.summed && exact_bits > 0 && &pattern != &kDense &&
-      pattern.plant_nans == nullptr && !is_exact_in(operands, arithmetic))
-    keep_one_slot(operands);
+  // `dense` is there for the routing, and zero times NaN is up to the kernel.
+  if (exact_bits == 0 || &pattern == &kDense || pattern.plant_nans != nullptr) return operands;
+  if (problem.experts.summed && !is_exact_in(operands, arithmetic)) keep_one_slot(operands);
+  if (problem.experts.weighted && !is_exact_in(operands, arithmetic)) raise_weights(operands);
   return operands;
 }
 

@@ -208,7 +208,8 @@ std::string notes(const Summary& summary) {
   std::string html;
   if (!summary.verdict.problem.empty())
     html += "<p><strong>" + escape_xml(summary.verdict.problem) + "</strong></p>";
-  html += summary.notes.size() > kMostOpenRows
+  // The first failure must stay on the first screen.
+  html += summary.notes.size() > (summary.failing().empty() ? kMostOpenRows : 1)
               ? folded(counted(summary.notes.size(), "note"), list_of(summary.notes))
               : list_of(summary.notes);
   return html.empty() ? "" : "<aside>" + html + "</aside>";
