@@ -16,6 +16,11 @@ from pathlib import Path
 
 M, N, K = 1024, 17408, 5120
 WEIGHT_BYTES = {"e4m3": 1.0, "mxfp4": 0.5 + 1 / 32, "int4": 0.5 + 2 / 128}
+FORMATS = {
+    **{name: ["--weights", name] for name in WEIGHT_BYTES},
+    "block-scaled fp8": ["--weights", "e4m3:block=128x128", "--activations", "e4m3:block=1x128"],
+    "W4A16": ["--weights", "u4:scale=f16:block=1x128:zero=block", "--activations", "f16"],
+}
 SPEED_TARGETS = {"normal": 0.6, "dense": 1.0}
 
 
@@ -42,7 +47,7 @@ def run(*command: str | Path) -> tuple[float, float]:
 
 def generate(program: Path, rows: int, weights: str, pattern: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        problem = ["--shape", f"{rows}x{N}x{K}", "--weights", weights, "--pattern", pattern]
+        problem = ["--shape", f"{rows}x{N}x{K}", *FORMATS[weights], "--pattern", pattern]
         return run(program, "generate", *problem, "-o", Path(folder) / "vectors.h5")
 
 
@@ -60,7 +65,7 @@ def measure_speed(folder: Path, rounds: int) -> None:
     a, w = random.random((M, K)), random.random((N, K))
     expected = random.random((4096, N), dtype=np.float32)
     output = expected * np.float32(1.001)
-    vectors = [(weights, pattern) for pattern in SPEED_TARGETS for weights in WEIGHT_BYTES]
+    vectors = [(weights, pattern) for pattern in SPEED_TARGETS for weights in FORMATS]
 
     def one_round() -> list[float]:
         product = warm_seconds(partial(np.matmul, a, w.T))
@@ -79,29 +84,14 @@ def measure_speed(folder: Path, rounds: int) -> None:
     print(f"judge: {judge:.3f} s, {allclose / judge:.1f} times allclose's speed (target 4)")
 
 
-def measure_nightly(program: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "nightly.h5"
-        making, _ = run(program, "generate", "--suite", "nightly", "-o", file)
-        command = [program, "gate", file, "--require-gpu"]
-        gating = seconds_of(partial(subprocess.run, command, check=True))
-        print(
-            f"nightly: {making:.0f} s + {gating:.0f} s = {making + gating:.0f} s (limit 300), "
-            f"{file.stat().st_size / 1e9:.1f} GB of vectors (limit 8)"
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build" / "bin")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--nightly", action="store_true", help="also the nightly suite, on a GPU")
     options = parser.parse_args()
     # First, because a child starts with its parent's peak, and NumPy's arrays are large.
     measure_memory(options.bin / "gemmgate")
     measure_speed(options.bin, options.rounds)
-    if options.nightly:
-        measure_nightly(options.bin / "gemmgate")
 
 
 if __name__ == "__main__":

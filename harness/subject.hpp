@@ -5,6 +5,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -119,6 +120,8 @@ struct Placement {
   std::int64_t stride = 0;
 };
 
+inline constexpr int kSlots = 3;
+
 struct Launch {
   const Configuration* kernel = nullptr;
   std::int64_t m = 0;  ///< if 0, the buffers with a row for each m are empty, but still have guards
@@ -126,7 +129,7 @@ struct Launch {
   CallInputs inputs;                           ///< `a` has rows of lda codes
   std::shared_ptr<const Operands> own_inputs;  ///< holds those, where no vector does
   Conditions conditions;
-  /// Which of two places gets the output. It stays there until that place is used again.
+  /// Which of kSlots places gets the output. It stays there until that place is used again.
   int slot = 0;
   /// If not 0, the subject pads the rows of w to this many bytes, with its guard_word.
   std::int64_t padded_ldw = 0;
@@ -199,8 +202,7 @@ struct Abilities {
   bool spare_process = false;    ///< Conditions::in_spare_process
   bool compute_units = false;    ///< Conditions::compute_units
   bool unwritten_byte = false;   ///< Conditions::unwritten_byte
-  /// It runs on a GPU, and can be launched from any one thread at a time, while another judges.
-  bool runs_beside_judge = false;
+  bool queues_launches = false;  ///< Subject::queue returns before the launch has run
 };
 
 class Subject {
@@ -212,6 +214,12 @@ class Subject {
   /// Later launches use these weights. `operands` must live until the next call.
   virtual void use_weights(const Operands& operands) = 0;
   virtual Observation launch(const Launch& launch) = 0;
+  /// The same, but the caller may go on meanwhile. Before it takes the result, it may queue more
+  /// launches of that configuration in other slots, and ask nothing else of the subject. It takes
+  /// all results, in order. Those that follow a crash or a hang are kNotPossible.
+  virtual std::future<Observation> queue(const Launch& launch) {
+    return std::async(std::launch::deferred, [seen = this->launch(launch)] { return seen; });
+  }
 
   /// A way to ask about a launcher's paths, which leaves no trace in later launches. Null if this
   /// kind of subject has none. With `only_affordable`, it is not tried at shapes too costly to run.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <deque>
 #include <future>
 #include <utility>
 
@@ -15,8 +16,6 @@
 
 namespace gemmgate {
 namespace {
-
-constexpr std::int64_t kOutputsWorthOverlapping = 1 << 20;
 
 template <class Word>
 GEMMGATE_VECTORIZED std::int64_t count_differing(const Word* left, const Word* right,
@@ -64,7 +63,13 @@ class CaseLauncher {
       : context_(context), history_(history), path_(path) {}
 
   CaseLaunches run(const Conditions& conditions, Depth depth) {
-    result_.first = launch({conditions}, kFirstOutput);
+    // The device runs the next launch while the host checks the last. The few exhaustive cases
+    // change processes and weights between launches, so there each launch waits.
+    runs_ahead_ = context_.subject.abilities().queues_launches && !history_.has_failed &&
+                  (depth == Depth::kTwice || depth == Depth::kFull);
+    queued_.push_back(context_.queue({conditions}, kFirstOutput));
+    if (runs_ahead_) queue(later_launches(context_, Depth::kTwice, {{conditions}}).front());
+    result_.first = take(/*keep_outputs=*/false);
     const Trial& first = result_.first;
     if (first.ran()) {
       if (depth == Depth::kExhaustive) note_untried_promises(context_, result_.note);
@@ -72,6 +77,7 @@ class CaseLauncher {
     } else if (first.report.outcome != Outcome::kDeclined) {
       result_.failure = check({}, first, nullptr);
     }
+    drop_queued();
     if (const std::optional<Finding>& read = unwritten_reads_.first_harmless()) {
       result_.hazards.push_back(make_hazard(
           HazardId::kUnwrittenRead, read->message + "; its value reaches no output", words()));
@@ -93,31 +99,34 @@ class CaseLauncher {
     return history_.capture_refusals.reason_against(route());
   }
 
-  Trial launch(const Variation& variation, int slot = kLaterOutput) {
-    Trial trial = context_.run(variation, slot);
+  void queue(const LaterLaunch& later) {
+    if (runs_ahead_) slot_ = slot_ == kLaterOutput ? kQueuedOutput : kLaterOutput;
+    queued_.push_back(context_.queue(later.variation, slot_));
+  }
+
+  Trial take(bool keep_outputs = true) {
+    Trial trial = queued_.front().get();
+    queued_.pop_front();
     result_.launched.insert(trial.report.launched.begin(), trial.report.launched.end());
-    unwritten_reads_.drop_harmless(context_, trial, /*keep_outputs=*/slot == kLaterOutput);
+    unwritten_reads_.drop_harmless(context_, trial, keep_outputs);
     return trial;
   }
 
-  void judge_and_go_on(const std::vector<LaterLaunch>& later) {
-    // A GPU runs the second launch while the host judges the first.
-    std::future<Trial> running;
-    if (context_.subject.abilities().runs_beside_judge && !later.empty() &&
-        result_.first.output.size() >= kOutputsWorthOverlapping)
-      running = std::async(std::launch::async, [&] { return launch(later.front().variation); });
-    result_.judgement = context_.judged(result_.first);
-    if (running.valid()) running.wait();
+  // A launch that follows a failed one says nothing.
+  void drop_queued() {
+    for (; !queued_.empty(); queued_.pop_front()) queued_.front().get();
+  }
 
+  void judge_and_go_on(const std::vector<LaterLaunch>& later) {
+    result_.judgement = context_.judged(result_.first);
     result_.failure = check({}, result_.first, &*result_.judgement);
-    for (const LaterLaunch& each : later) {
-      if (result_.failure) return;
-      if (running.valid()) {
-        conclude(each, running.get());
-      } else if (const std::optional<std::string> reason = earlier_refusal(each)) {
+    for (auto each = later.begin(); each != later.end() && !result_.failure; ++each) {
+      if (const std::optional<std::string> reason = earlier_refusal(*each)) {
         add_note(result_.note, *reason);
-      } else if (!history_.hazards.contains(each.hazard)) {
-        conclude(each, launch(each.variation));
+      } else if (!history_.hazards.contains(each->hazard)) {
+        if (queued_.empty()) queue(*each);
+        if (runs_ahead_ && each + 1 != later.end() && !earlier_refusal(each[1])) queue(each[1]);
+        conclude(*each, take());
       }
     }
   }
@@ -129,6 +138,7 @@ class CaseLauncher {
     if (!failure && !trial.second_output.empty()) failure = check_later(later, trial.second_call());
     if (!failure) return;
 
+    drop_queued();
     if (later.hazard != HazardId::kNone) {
       result_.hazards.push_back(
           make_hazard(later.hazard, failure->failed.reason + "; " + later.cause.text, words()));
@@ -195,6 +205,9 @@ class CaseLauncher {
   int path_;
   UnwrittenReads unwritten_reads_;
   CaseLaunches result_;
+  bool runs_ahead_ = false;
+  std::deque<std::future<Trial>> queued_;
+  int slot_ = kLaterOutput;  // of the later launch that was queued last
 };
 
 }  // namespace

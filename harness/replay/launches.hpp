@@ -29,6 +29,8 @@ struct CaseLaunches {
 struct LaunchHistory {
   /// Counters are zeroed only at the start and after a failure, so that each failure stands alone.
   bool needs_fresh_counters = true;
+  /// From then on, no launch is queued before the last is checked. It might hang, for nothing.
+  bool has_failed = false;
   CaptureRefusals capture_refusals;
   /// The hazards that a later launch has shown. They are not tried again, as each may cost a crash.
   std::set<HazardId> hazards;

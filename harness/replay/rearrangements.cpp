@@ -16,12 +16,21 @@ GEMMGATE_VECTORIZED void flip_signs(const NumberType& type, std::span<std::uint8
     for (std::uint8_t& code : bytes) code ^= (code & 0x7F) == keep ? 0 : 0x80;
     return;
   }
+  if (type.bits == 16) {
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes.data()[i] ^= i % 2 * 0x80;
+    return;
+  }
   for (std::size_t bit = type.bits - 1; bit < 8 * bytes.size(); bit += type.bits)
     bytes.data()[bit / 8] ^= 1 << (bit % 8);
 }
 
 void negate_floats(Operands& operands, Operand operand) {
-  if (!operands[operand].empty()) flip_signs(*operands.type_of(operand), operands[operand]);
+  constexpr std::int64_t kPiece = 3 << 12;  // bytes that hold whole codes of any width
+  const std::span<std::uint8_t> bytes = operands[operand];
+  parallel_for(ceil_div(std::ssize(bytes), kPiece), kPiece / 8, [&](std::int64_t piece) {
+    const auto rest = bytes.subspan(piece * kPiece);
+    flip_signs(*operands.type_of(operand), rest.first(std::min(kPiece, std::ssize(rest))));
+  });
 }
 
 // A zero point of a block's own is mirrored with its codes, which then always fit. Around a fixed

@@ -102,6 +102,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   }
   // A case in the spare process says nothing about the counters of the usual one.
   if (is_promised) state.history.needs_fresh_counters = result.verdict == Verdict::kFail;
+  state.history.has_failed |= result.verdict == Verdict::kFail;
   return {std::move(result), launches.first.output};
 }
 

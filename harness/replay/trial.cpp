@@ -80,6 +80,42 @@ Launch launch_without_inputs(const CaseContext& context, Placement::Kind placeme
           .placements = place_buffers(context, placement)};
 }
 
+// The subject has the weights of `operands`.
+std::future<Trial> queue_trial(const CaseContext& context, const Operands& operands,
+                               const Variation& variation, int slot) {
+  Launch launch = launch_without_inputs(context, variation.placement);
+  launch.conditions = variation.conditions;
+  launch.slot = slot;
+  if (variation.padded) pad_rows(context, launch);
+  if (variation.empty_batch) launch.m = 0;
+
+  const Tokens own = variation.mirrored ? Tokens::kMirrored : Tokens::kPlain;
+  const Tokens other = variation.mirrored ? Tokens::kPlain : Tokens::kMirrored;
+  auto first = std::make_unique<ArrangedCall>(
+      operands, launch, variation.after_other_routing ? Tokens::kRerouted : own);
+  launch.inputs = first->inputs();
+  std::unique_ptr<ArrangedCall> second;
+  if (variation.conditions.second_call != SecondCall::kNone) {
+    second = std::make_unique<ArrangedCall>(operands, launch,
+                                            variation.after_other_routing ? own : other);
+    launch.second_inputs = second->inputs();
+  }
+
+  std::future<Observation> queued = context.subject.queue(launch);
+  return std::async(
+      std::launch::deferred, [&operands, variation, launch, first = std::move(first),
+                              second = std::move(second), queued = std::move(queued)]() mutable {
+        const Observation seen = queued.get();
+        Trial trial{variation, seen};
+        if (!trial.ran() || variation.empty_batch) return trial;
+        trial.output = first->restore(seen.output, launch, operands, trial);
+        if (second)
+          trial.second_output = second->restore(seen.second_output, launch, operands, trial);
+        if (variation.after_other_routing) trial.output = std::exchange(trial.second_output, {});
+        return trial;
+      });
+}
+
 }  // namespace
 
 void Trial::keep_outputs() {
@@ -105,35 +141,19 @@ Launch CaseContext::plain_launch() const {
 }
 
 Trial CaseContext::run(const Variation& variation, int slot) const {
+  return queue(variation, slot).get();
+}
+
+std::future<Trial> CaseContext::queue(const Variation& variation, int slot) const {
   const Operands& stored = judge.vector().operands;
-  Launch launch = launch_without_inputs(*this, variation.placement);
-  launch.conditions = variation.conditions;
-  launch.slot = slot;
-  if (variation.padded) pad_rows(*this, launch);
-  if (variation.empty_batch) launch.m = 0;
-
-  std::optional<Operands> reversed;
-  if (variation.reversed_columns) reversed = with_reversed_columns(stored);
-  const Operands& operands = reversed ? *reversed : stored;
-  const Tokens own = variation.mirrored ? Tokens::kMirrored : Tokens::kPlain;
-  const Tokens other = variation.mirrored ? Tokens::kPlain : Tokens::kMirrored;
-  const ArrangedCall first(operands, launch,
-                           variation.after_other_routing ? Tokens::kRerouted : own);
-  launch.inputs = first.inputs();
-  std::optional<ArrangedCall> second;
-  if (variation.conditions.second_call != SecondCall::kNone)
-    launch.second_inputs =
-        second.emplace(operands, launch, variation.after_other_routing ? own : other).inputs();
-
-  if (reversed) subject.use_weights(*reversed);
-  const Observation seen = subject.launch(launch);
-  if (reversed) subject.use_weights(stored);
-  Trial trial{variation, seen};
-  if (!trial.ran() || variation.empty_batch) return trial;
-  trial.output = first.restore(seen.output, launch, stored, trial);
-  if (second) trial.second_output = second->restore(seen.second_output, launch, stored, trial);
-  if (variation.after_other_routing) trial.output = std::exchange(trial.second_output, {});
-  return trial;
+  if (!variation.reversed_columns) return queue_trial(*this, stored, variation, slot);
+  return std::async(std::launch::deferred, [this, &stored, variation, slot] {
+    const Operands reversed = with_reversed_columns(stored);
+    subject.use_weights(reversed);
+    Trial trial = queue_trial(*this, reversed, variation, slot).get();
+    subject.use_weights(stored);
+    return trial;
+  });
 }
 
 MirroredLaunch CaseContext::as_launched(const Trial& mirrored) const {

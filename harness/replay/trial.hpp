@@ -45,9 +45,9 @@ struct MirroredLaunch {
   OutputWords output;
 };
 
-/// The subject has two places for outputs. A case's first output stays in one, to be compared with
-/// those of its later launches, which overwrite each other in the second.
-inline constexpr int kFirstOutput = 0, kLaterOutput = 1;
+/// The subject's slots. A case's first output stays in one, to be compared with those of its later
+/// launches. They overwrite each other in the second, or take turns with the third if they queue.
+inline constexpr int kFirstOutput = 0, kLaterOutput = 1, kQueuedOutput = 2;
 
 /// All that it takes to launch one case. The subject already has the vector's weights.
 struct CaseContext {
@@ -60,6 +60,8 @@ struct CaseContext {
 
   /// The output stays valid until `slot` is used again.
   Trial run(const Variation& variation, int slot = kLaterOutput) const;
+  /// The same, under the terms of Subject::queue. With reversed columns, it must be the only one.
+  std::future<Trial> queue(const Variation& variation, int slot) const;
   /// What each of its calls computes, in the kernel's layout.
   Problem call_problem() const { return kernel.call_problem(judge.vector().operands, m); }
   /// The plain launch of the stored rows.

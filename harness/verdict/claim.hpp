@@ -23,6 +23,7 @@ struct Claim {
 
   /// Whether a vector's exact_bits are too little to tell that its sums are exact in this kernel.
   bool needs_own_proof() const { return accumulator->has_16_bit_partials() || code_offset > 0; }
+  bool operator==(const Claim&) const = default;
 };
 
 /// How the user has changed the demands on all configurations of a run.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -9,13 +10,15 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/parallel.hpp"
-#include "harness/verdict/block_scan.hpp"
+#include "harness/verdict/judged_rows.hpp"
 #include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
 
 constexpr std::int64_t kFewestForStatistics = 1024;
+// A kernel that does not repeat may give other bits each time.
+constexpr std::size_t kMostVersionsOfRow = 32;
 
 std::size_t ulp_bin(std::int64_t ulps) {
   return std::ranges::lower_bound(kUlpBins, ulps) - kUlpBins.begin();
@@ -37,24 +40,7 @@ struct Judge::Cache {
   std::mutex mutex;
   std::map<std::int64_t, Sizes> sizes;  // by code offset
   std::map<std::pair<const Accumulator*, std::int64_t>, bool> proofs;
-};
-
-struct Judge::RowTally {
-  ErrorSums sums;
-  double errors_in_sums = 0;  // squared, each over its scale; only with a rounding before the bias
-  decltype(Metrics::ulps) ulps{};
-  std::int64_t wrong = 0, unwritten = 0, not_numbers = 0;
-  std::int64_t left_out = 0;  // of the sums, because the output or its expected value is not finite
-
-  void add(const RowTally& other) {
-    sums.add(other.sums);
-    errors_in_sums += other.errors_in_sums;
-    for (std::size_t bin = 0; bin < ulps.size(); ++bin) ulps[bin] += other.ulps[bin];
-    wrong += other.wrong;
-    unwritten += other.unwritten;
-    not_numbers += other.not_numbers;
-    left_out += other.left_out;
-  }
+  std::list<JudgedRows> by_claim;
 };
 
 Claim claim_of(const Configuration& configuration, const Demands& demands,
@@ -117,9 +103,8 @@ double Judge::typical(std::int64_t m, std::int64_t n) const {
 }
 
 template <class Stored>
-Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputView words,
-                                 const Claim& claim, const Allowance& allowance,
-                                 OutputMask& wrong) const {
+RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputView words,
+                          const Claim& claim, const Allowance& allowance, OutputMask& wrong) const {
   const auto [tokens, columns, depth] = vector_.operands.shape;
   const NumberType& type = *claim.output;
   RowTally tally;
@@ -180,26 +165,53 @@ Judge::RowTally Judge::judge_row(std::int64_t m, const Stored* expected, OutputV
   return tally;
 }
 
-Judgement Judge::apply_rules(OutputView output, const Claim& claim,
-                             const Allowance& allowance) const {
-  const Shape shape = vector_.operands.shape;
-  const std::int64_t rows = output.size() / shape.n;
-  Judgement result{.rule = rule_for(claim)};
-  result.wrong = {shape.n, std::vector<std::vector<bool>>(rows)};
+RowTally Judge::judge_rows(OutputView output, JudgedRows& known, Judgement& result) const {
+  const std::int64_t columns = vector_.operands.shape.n;
+  const std::int64_t rows = output.size() / columns;
+  const auto words_of = [&](std::int64_t m) { return output.subspan(m * columns, columns); };
+  result.wrong = {columns, std::vector<std::vector<bool>>(rows)};
   result.row_hashes.resize(rows);
-  std::vector<RowTally> tallies(rows);
-  parallel_for(rows, shape.n, [&](std::int64_t m) {
-    const OutputView words = output.subspan(m * shape.n, shape.n);
-    const std::int64_t first = stored_row(m) * shape.n;
-    const auto& [floats, doubles] = vector_.expected;
-    tallies[m] = doubles.empty()
-                     ? judge_row(m, &floats[first], words, claim, allowance, result.wrong)
-                     : judge_row(m, &doubles[first], words, claim, allowance, result.wrong);
-    result.row_hashes[m] = hash_bytes(words.bytes().data(), words.bytes().size());
+  parallel_for(rows, columns / 2, [&](std::int64_t m) {
+    result.row_hashes[m] = hash_bytes(words_of(m).bytes().data(), words_of(m).bytes().size());
   });
+
+  std::vector<RowTally> tallies(rows);
+  std::vector<std::int64_t> unseen;
+  for (std::int64_t m = 0; m < rows; ++m) {
+    const auto& versions = known.right[stored_row(m)];
+    if (const auto seen = versions.find(result.row_hashes[m]); seen != versions.end()) {
+      tallies[m] = seen->second;
+    } else {
+      unseen.push_back(m);
+    }
+  }
+  // Where few outputs are the correctly rounded ones, each takes many operations.
+  const std::int64_t cost = vector_.info.traits().sensitive_to_order ? 32 * columns : 2 * columns;
+  parallel_for(std::ssize(unseen), cost, [&](std::int64_t index) {
+    const std::int64_t m = unseen[index];
+    const auto judge_against = [&](const auto& expected) {
+      return judge_row(m, &expected[stored_row(m) * columns], words_of(m), known.claim,
+                       known.allowance, result.wrong);
+    };
+    const auto& [floats, doubles] = vector_.expected;
+    tallies[m] = doubles.empty() ? judge_against(floats) : judge_against(doubles);
+  });
+  for (const std::int64_t m : unseen) {
+    auto& versions = known.right[stored_row(m)];
+    if (tallies[m].wrong == 0 && versions.size() < kMostVersionsOfRow)
+      versions.emplace(result.row_hashes[m], tallies[m]);
+  }
+
   RowTally total;
   for (const RowTally& tally : tallies) total.add(tally);
+  return total;
+}
 
+Judgement Judge::apply_rules(OutputView output, JudgedRows& known) const {
+  const Claim& claim = known.claim;
+  const Allowance& allowance = known.allowance;
+  Judgement result{.rule = rule_for(claim)};
+  const RowTally total = judge_rows(output, known, result);
   const std::int64_t numbers = output.size() - total.left_out;
   // A wrong NaN or infinity has no size, and must not make the error look small.
   const bool unmeasurable = total.not_numbers > 0 || (total.wrong > 0 && numbers == 0);
@@ -224,28 +236,46 @@ Judgement Judge::apply_rules(OutputView output, const Claim& claim,
   return result;
 }
 
-bool Judge::passes_without_sums(std::int64_t rows, bool with_bias, const Claim& claim,
-                                const Allowance& allowance) const {
+bool Judge::passes_without_sums(std::int64_t rows, bool with_bias, JudgedRows& known) const {
   const std::int64_t columns = vector_.operands.shape.n;
-  const NumberType& type = *claim.output;
+  const NumberType& type = *known.claim.output;
+  WithoutSums& without = with_bias ? known.bias_alone : known.zeros;
   rows = std::min(rows, std::ssize(sizes_.rows));
   const auto value_at = [&](std::int64_t m, std::int64_t n) {
     return with_bias ? round_to(type, sizes_.bias(m, n).value) : 0;
   };
   // On most vectors, the very first output settles it.
-  std::atomic<bool> rejected = false;
-  parallel_for(rows, columns, [&](std::int64_t m) {
-    for (std::int64_t n = 0; n < columns && !rejected; ++n) {
-      if (!allowance.accepts(m, n, value_at(m, n))) rejected = true;
-    }
-  });
-  if (rejected) return false;
+  for (const std::int64_t end : {std::int64_t{1}, rows}) {
+    const std::int64_t begin = without.accepted_rows;
+    if (end >= without.too_many_rows) return false;
+    if (end <= begin) continue;
+    std::atomic<bool> rejected = false;
+    parallel_for(end - begin, 32 * columns, [&](std::int64_t row) {
+      for (std::int64_t m = begin + row, n = 0; n < columns && !rejected; ++n) {
+        if (!known.allowance.accepts(m, n, value_at(m, n))) rejected = true;
+      }
+    });
+    (rejected ? without.too_many_rows : without.accepted_rows) = end;
+    if (rejected) return false;
+  }
   // Each output passes alone, but a rule on the errors as a whole may still reject them.
-  if (!allowance.limits_excess() && claim.tolerance == 0) return true;
+  if (!known.allowance.limits_excess() && known.claim.tolerance == 0) return true;
+  if (const auto found = without.passes.find(rows); found != without.passes.end())
+    return found->second;
   OutputWords words(type, rows * columns);
   for (std::int64_t i = 0; i < rows * columns && with_bias; ++i)
     words.view().set_word(i, encode(type, value_at(i / columns, i % columns)));
-  return apply_rules(words, claim, allowance).passed();
+  return without.passes[rows] = apply_rules(words, known).passed();
+}
+
+JudgedRows& Judge::known_under(const Claim& claim) const {
+  std::unique_lock lock(cache_->mutex);
+  const auto found = std::ranges::find(cache_->by_claim, claim, &JudgedRows::claim);
+  if (found != cache_->by_claim.end()) return *found;
+  lock.unlock();
+  Allowance allowed = allowance(claim);
+  lock.lock();
+  return cache_->by_claim.emplace_back(claim, std::move(allowed), sizes_.rows.size());
 }
 
 Judgement Judge::operator()(OutputView output, const Claim& claim) const {
@@ -256,11 +286,12 @@ Judgement Judge::operator()(OutputView output, const Claim& claim) const {
   }
   if (&output.type() != claim.output)
     fail("an output in {} cannot be judged as {}", output.type().name, claim.output->name);
-  const Allowance allowed = allowance(claim);
-  Judgement result = apply_rules(output, claim, allowed);
+  JudgedRows& known = known_under(claim);
+  const std::scoped_lock lock(known.mutex);
+  Judgement result = apply_rules(output, known);
   result.zeros_would_pass =
-      passes_without_sums(rows, false, claim, allowed) ||
-      (vector_.operands.bias != nullptr && passes_without_sums(rows, true, claim, allowed));
+      passes_without_sums(rows, false, known) ||
+      (vector_.operands.bias != nullptr && passes_without_sums(rows, true, known));
   return result;
 }
 

@@ -68,6 +68,9 @@ struct Judgement {
   void record_in(CaseResult& result) const;
 };
 
+struct RowTally;
+struct JudgedRows;
+
 class Judge {
  public:
   /// `vector` must outlive the judge.
@@ -101,23 +104,24 @@ class Judge {
   double typical(std::int64_t m, std::int64_t n) const;
 
  private:
-  struct RowTally;
   struct Cache;
 
   std::int64_t stored_row(std::int64_t m) const { return m % std::ssize(sizes_.rows); }
   bool is_exact_in(const Claim& claim) const;
   Statistic measure_loss(OutputView output, const Claim& claim, const Allowance& allowance) const;
   /// Whether `rows` rows would pass if the sums were left out. `with_bias` keeps the bias.
-  bool passes_without_sums(std::int64_t rows, bool with_bias, const Claim& claim,
-                           const Allowance& allowance) const;
-  Judgement apply_rules(OutputView output, const Claim& claim, const Allowance& allowance) const;
+  bool passes_without_sums(std::int64_t rows, bool with_bias, JudgedRows& known) const;
+  JudgedRows& known_under(const Claim& claim) const;
+  /// Hashes each row and marks its wrong values in `result`.
+  RowTally judge_rows(OutputView output, JudgedRows& known, Judgement& result) const;
+  Judgement apply_rules(OutputView output, JudgedRows& known) const;
   template <class Stored>
   RowTally judge_row(std::int64_t m, const Stored* expected, OutputView words, const Claim& claim,
                      const Allowance& allowance, OutputMask& wrong) const;
 
   const Vector& vector_;
   Sizes sizes_;
-  std::shared_ptr<Cache> cache_;  ///< what only some claims need
+  std::shared_ptr<Cache> cache_;
 };
 
 }  // namespace gemmgate

@@ -144,7 +144,7 @@ void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCa
 PlacedCall BufferPool::place(const Request& request) {
   PlacedCall call{.arguments = host_.sized_call(request), .host_output = host_.output(request)};
   // A second call in the same buffers needs the addresses of the first.
-  if (request.conditions.fresh_addresses && request.slot != kSecondCallSlot) ++fresh_launches_;
+  if (request.conditions.fresh_addresses && !request.is_second_call) ++fresh_launches_;
   load_weights(request, call.arguments);
   for (std::size_t index = 0; index < kBuffersOfCall; ++index) {
     if (leaves_usual_address(request, index)) {

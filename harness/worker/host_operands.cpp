@@ -9,9 +9,9 @@ HostOperands::HostOperands(const Plugin& plugin) : plugin_(plugin) {
 }
 
 // Pinned memory copies several times as fast. Where it cannot be had, the copies still work.
-std::uint8_t* HostOperands::area(int index, std::uint64_t bytes) {
+std::uint8_t* HostOperands::area(const Request& request, int index) {
   SharedMemory& memory = areas_[index];
-  if (bytes > memory.mapped().size()) {
+  if (request.area_bytes[index] > memory.mapped().size()) {
     plugin_.check(plugin_.device().synchronize());
     if (pinned_[index]) plugin_.device().unpin(memory.mapped().data());
     memory.follow();
@@ -24,14 +24,7 @@ std::uint8_t* HostOperands::area(int index, std::uint64_t bytes) {
 std::uint8_t* HostOperands::shared(const Request& request, int index) {
   const OperandPlace& place = request.operands[index];
   if (place.bytes == 0) return nullptr;
-  // Mapping grows to the whole area at once, so operands in the same area do not move each other.
-  std::uint64_t end = 0;
-  for (int each = 0; each < GEMMGATE_OPERAND_END; ++each) {
-    const OperandPlace& other = request.operands[each];
-    if (comes_with_call(each) == comes_with_call(index))
-      end = std::max(end, other.offset + other.bytes);
-  }
-  return area(comes_with_call(index) ? kActivationArea : kWeightArea, end) + place.offset;
+  return area(request, request.area_of(kOperands[index])) + place.offset;
 }
 
 std::span<const std::uint8_t> HostOperands::operand(const Request& request, int index) {
@@ -48,7 +41,7 @@ std::span<const std::uint8_t> HostOperands::operand(const Request& request, int 
 }
 
 std::uint8_t* HostOperands::output(const Request& request) {
-  return area(kFirstOutputArea + request.slot, request.output_bytes());
+  return area(request, kFirstSlotArea + request.slot) + request.output_offset;
 }
 
 std::pair<std::uint64_t, std::uint64_t> HostOperands::weights_key(const Request& request) const {

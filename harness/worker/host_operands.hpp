@@ -24,7 +24,7 @@ class HostOperands {
   gemmgate_call sized_call(const Request& request) const;
 
  private:
-  std::uint8_t* area(int index, std::uint64_t bytes);
+  std::uint8_t* area(const Request& request, int index);
   std::uint8_t* shared(const Request& request, int index);
 
   const Plugin& plugin_;

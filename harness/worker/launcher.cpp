@@ -7,17 +7,17 @@
 namespace gemmgate::worker {
 namespace {
 
-// Several times what it takes to queue a few kernels.
-constexpr std::uint64_t kProducerDelayMicroseconds = 150;
+// Several times what it takes to queue a few kernels, and what it takes one of them to start.
+constexpr std::uint64_t kProducerDelayMicroseconds = 150, kHeadStartMicroseconds = 25;
 
 // The emulator's own kind for an atomic or a volatile flag. Reports call it `uninitialized` too.
 constexpr std::string_view kUnwrittenFlag = "uninitialized-flag";
 
 }  // namespace
 
-Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
+Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject) {
   // The emulator got its graphs together with its overlapping streams.
-  const bool has_streams_of_gpu = !is_emulator || device.interleave_streams != nullptr;
+  const bool has_streams_of_gpu = !subject.is_emulator || device.interleave_streams != nullptr;
   return {.weights_in_place = true,
           .padded_weights = true,
           .least_aligned = true,
@@ -32,7 +32,7 @@ Abilities abilities_of(const gemmgate_device& device, bool is_emulator) {
           .spare_process = true,
           .compute_units = device.compute_units_were_read != nullptr,
           .unwritten_byte = device.set_unwritten_byte != nullptr,
-          .runs_beside_judge = !is_emulator};
+          .queues_launches = !subject.sanitized};
 }
 
 LaunchReport Launcher::launch(const Request& request) {
@@ -127,7 +127,11 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
     plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.arguments.stream)
                                         : plugin_.launch(request.kernel, call.arguments));
   }
-  if (!late_inputs) plugin_.finish_user_work();
+  if (!late_inputs) {
+    plugin_.finish_user_work();
+  } else if (device_.cut_delay != nullptr) {
+    plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
+  }
   take_outputs(calls);
 }
 
@@ -216,7 +220,8 @@ void Launcher::check_buffers(const Request& request, const Calls& calls, LaunchR
   if (check_results_.size() == 0) check_results_ = DeviceMemory(plugin_, sizeof results);
   auto* on_device = reinterpret_cast<std::uint64_t*>(check_results_.data());
   void* stream = plugin_.stream();
-  plugin_.check(device_.fill(on_device, 0xFFFF, sizeof results, stream));
+  if (!std::exchange(check_results_are_clear_, false))
+    plugin_.check(device_.fill(on_device, 0xFFFF, sizeof results, stream));
   for (std::size_t i = 0; i < buffers.size(); ++i)
     buffers[i]->queue_checks(on_device + i * GuardedBuffer::kChecks);
   if (const GuardedBuffer& counters = *buffers[kCountersBuffer]; counters.size() > 0) {
@@ -227,6 +232,7 @@ void Launcher::check_buffers(const Request& request, const Calls& calls, LaunchR
   plugin_.check(device_.copy(results.data(), on_device, sizeof results, stream));
   plugin_.check(device_.synchronize());
 
+  check_results_are_clear_ = std::ranges::min(results) == UINT64_MAX;
   for (std::size_t i = 0; i < buffers.size(); ++i)
     buffers[i]->collect_damage(&results[i * GuardedBuffer::kChecks], report.damage);
   report.counters_left_set = results.back() != UINT64_MAX;

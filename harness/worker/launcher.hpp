@@ -8,7 +8,7 @@
 namespace gemmgate::worker {
 
 /// What a Launcher can do on this device. A plug-in of an earlier release has fewer operations.
-Abilities abilities_of(const gemmgate_device& device, bool is_emulator);
+Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject);
 
 class Launcher {
  public:
@@ -43,6 +43,7 @@ class Launcher {
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
   DeviceMemory check_results_;
+  bool check_results_are_clear_ = false;
 };
 
 }  // namespace gemmgate::worker

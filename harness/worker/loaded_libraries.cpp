@@ -3,6 +3,8 @@
 
 #include <link.h>
 
+#include <utility>
+
 #include "base/hash.hpp"
 #include "base/linked_libraries.hpp"
 
@@ -18,6 +20,17 @@ std::set<std::string> names_of_loaded_objects() {
       },
       &names);
   return names;
+}
+
+std::uint64_t count_of_loads() {
+  std::uint64_t count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* found) {
+        *static_cast<std::uint64_t*>(found) = object->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
 }
 
 }  // namespace
@@ -37,6 +50,8 @@ std::vector<Library> LoadedLibraries::take_new(const std::vector<Path>& modules)
       libraries.push_back({.path = path.string(), .hash = as_hex(hash_file(path))});
   };
   for (const Path& file : modules) add(file.string(), /*is_module=*/true);
+  if (const std::uint64_t loads = count_of_loads(); std::exchange(loads_, loads) == loads)
+    return libraries;
   for (const std::string& name : names_of_loaded_objects()) add(name, /*is_module=*/false);
   return libraries;
 }

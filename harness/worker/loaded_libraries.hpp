@@ -21,6 +21,7 @@ class LoadedLibraries {
 
  private:
   std::set<std::string> seen_;
+  std::uint64_t loads_ = 0;
   std::function<bool(const Path&)> is_users_;
 };
 

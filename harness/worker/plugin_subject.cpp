@@ -31,6 +31,8 @@ constexpr double kTimeoutsForMapping = 8;
 constexpr double kDryRunSeconds = 10, kLeastDryRunSeconds = 3;
 constexpr double kCompileSeconds = 120;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
+// Dry runs give the GPU no work, and CUDA makes such a context in a third of the time.
+constexpr const char* kFewestHardwareQueues = "CUDA_DEVICE_MAX_CONNECTIONS=1";
 
 // Far more than any working kernel needs, even on a busy machine.
 double default_timeout(const SubjectInfo& subject, const Configuration& kernel,
@@ -96,7 +98,7 @@ std::unique_ptr<Subject> PluginSubject::open_again() const {
 ProbedCode PluginSubject::probed_code() {
   if (!info_.has_probes) return {};
   worker::Greeting greeting;
-  const std::unique_ptr<WorkerProcess> process = start_for({}, 0, greeting);
+  const std::unique_ptr<WorkerProcess> process = start_for({}, {}, greeting);
   process->send({.action = worker::Action::kDescribeCode});
   Bytes message;
   if (process->receive(message, {.seconds = kStartSeconds}) != Received::kMessage)
@@ -155,9 +157,9 @@ void PluginSubject::fail_to_load(WorkerProcess& process, Received received, doub
        report.exited ? "ends the process" : "is damaged, or crashes", report.message, last_line);
 }
 
-std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& kernel,
-                                                        int compute_units,
-                                                        worker::Greeting& greeting) {
+std::unique_ptr<WorkerProcess> PluginSubject::start_for(
+    const Configuration& kernel, const std::vector<std::string>& extra_settings,
+    worker::Greeting& greeting) {
   if (as_hex(hash_file(plugin_)) != info_.hash) fail("{} changed during the run", info_.path);
   // A variable that any configuration sets is absent for the others, whatever the caller's shell
   // has.
@@ -165,8 +167,8 @@ std::unique_ptr<WorkerProcess> PluginSubject::start_for(const Configuration& ker
   for (const Configuration& other : info_.configurations) {
     for (const std::string& setting : other.environment) settings.push_back(split(setting, '=')[0]);
   }
+  settings.insert(settings.end(), extra_settings.begin(), extra_settings.end());
   settings.insert(settings.end(), kernel.environment.begin(), kernel.environment.end());
-  if (compute_units > 0) settings.push_back(strfmt("{}={}", kComputeUnitsVariable, compute_units));
   std::unique_ptr<WorkerProcess> process = start(settings, greeting);
   if (greeting.names_hash != names_hash_) {
     fail("{} registers other configurations in the environment of {}", info_.path, kernel.name);
@@ -182,8 +184,8 @@ AskLauncher PluginSubject::dry_runs(const Configuration& kernel, bool only_affor
   const bool is_chosen = info_.is_emulator && timeout_seconds_ > 0;
   worker::Greeting greeting;
   return worker::start_dry_runs(
-      start_for(kernel, 0, greeting), info_.find(kernel.name) - info_.configurations.data(),
-      only_affordable,
+      start_for(kernel, {kFewestHardwareQueues}, greeting),
+      info_.find(kernel.name) - info_.configurations.data(), only_affordable,
       is_chosen ? std::clamp(timeout_seconds_, kLeastDryRunSeconds, usual) : usual);
 }
 
@@ -207,7 +209,10 @@ PluginSubject::Worker& PluginSubject::worker_for(const Configuration& kernel,
   if (std::ranges::count_if(workers_, is_alike) >= kMostWorkers && !holds_timings)
     workers_.erase(std::prev(std::find_if(workers_.rbegin(), workers_.rend(), is_alike).base()));
   worker::Greeting greeting;
-  std::unique_ptr<WorkerProcess> process = start_for(kernel, key.compute_units, greeting);
+  std::vector<std::string> settings;
+  if (key.compute_units > 0)
+    settings.push_back(strfmt("{}={}", kComputeUnitsVariable, key.compute_units));
+  std::unique_ptr<WorkerProcess> process = start_for(kernel, settings, greeting);
   add_libraries(greeting.subject.libraries);
   workers_.push_front({.key = key, .process = std::move(process)});
   return workers_.front();
@@ -247,14 +252,20 @@ worker::Request PluginSubject::request_for(const Launch& launch) {
   return shared_.request_for(launch);
 }
 
-worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker::Request& request) {
+std::uint64_t PluginSubject::send(const Configuration& kernel, const worker::Request& request) {
   Worker& worker = worker_for(kernel, key_of(kernel, request.conditions));
   if (!worker.device_started) start_device(worker);
-  WorkerProcess& process = *worker.process;
   worker::Request addressed = request;
   addressed.kernel = info_.find(kernel.name) - info_.configurations.data();
-  process.send(addressed);
+  worker.process->send(addressed);
+  return ++sent_;
+}
 
+worker::Reply PluginSubject::receive(const Configuration& kernel, const worker::Request& request,
+                                     std::uint64_t number) {
+  if (number <= settled_) return {.report = {.outcome = Outcome::kNotPossible}};
+  if (number != ++settled_) fail("the result of an earlier launch of {} was lost", info_.path);
+  WorkerProcess& process = *workers_.front().process;
   const bool chosen = timeout_seconds_ > 0;
   const bool maps_rows =
       info_.on_gpu() &&
@@ -264,8 +275,10 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
       (maps_rows ? kTimeoutsForMapping : 1) *
       std::max(request.iterations, request.conditions.second_call == SecondCall::kNone ? 1 : 2);
   Bytes message;
-  const Received received = process.receive(
-      message, {.seconds = seconds, .longest_seconds = chosen ? 0 : kMostTimeouts * seconds});
+  const Received received =
+      process.receive(message, {.seconds = seconds,
+                                .longest_seconds = chosen ? 0 : kMostTimeouts * seconds,
+                                .awake_seconds = info_.on_gpu() ? worker::kAwakeSeconds : 0});
   const bool answered = received == Received::kMessage;
   const std::string task = strfmt("cannot run {} at {}", kernel.name, to_string(request.shape));
   worker::Reply reply =
@@ -278,7 +291,9 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
 
   add_libraries(reply.libraries);
   const bool crashed_or_hung = reply.report.ended_its_process();
-  const worker::Printed printed = process.take_output();
+  // The last words of a launch that is queued behind this one belong in its own report.
+  const worker::Printed printed =
+      crashed_or_hung || number == sent_ ? process.take_output() : worker::Printed{};
   if (!is_silent_) log_.show(kernel.name, printed, crashed_or_hung);
   for (const auto& [index, distance] : reply.report.probes) {
     if (distance == 0) reached_probes_.insert(index);
@@ -287,8 +302,13 @@ worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker:
   if (crashed_or_hung) {
     process.finish();
     workers_.pop_front();
+    settled_ = sent_;
   }
   return reply;
+}
+
+worker::Reply PluginSubject::exchange(const Configuration& kernel, const worker::Request& request) {
+  return receive(kernel, request, send(kernel, request));
 }
 
 // The run can go on without another process, as on a GPU that is full or admits only one.
@@ -308,18 +328,31 @@ LaunchReport PluginSubject::launch_apart(const Configuration& kernel,
   }
 }
 
-Observation PluginSubject::launch(const Launch& launch) {
-  const worker::Request request = request_for(launch);
-  const NumberType& type = find_output_type(launch.kernel->output);
-  Observation seen;
-  seen.output = shared_.output_in(launch.slot, request, type);
-  if (launch.conditions.second_call != SecondCall::kNone)
-    seen.second_output = shared_.output_in(worker::kSecondCallSlot, request, type);
-  const Configuration& kernel = *launch.kernel;
-  static_cast<LaunchReport&>(seen) = key_of(kernel, launch.conditions).is_usual()
-                                         ? exchange(kernel, request).report
-                                         : launch_apart(kernel, request);
+Observation PluginSubject::observation_of(const Configuration& kernel,
+                                          const worker::Request& request,
+                                          LaunchReport report) const {
+  const NumberType& type = find_output_type(kernel.output);
+  Observation seen{std::move(report), shared_.output_of(request, type)};
+  if (request.conditions.second_call != SecondCall::kNone)
+    seen.second_output = shared_.output_of(request.second_call(), type);
   return seen;
+}
+
+Observation PluginSubject::launch(const Launch& launch) {
+  const Configuration& kernel = *launch.kernel;
+  if (key_of(kernel, launch.conditions).is_usual()) return queue(launch).get();
+  const worker::Request request = request_for(launch);
+  return observation_of(kernel, request, launch_apart(kernel, request));
+}
+
+std::future<Observation> PluginSubject::queue(const Launch& launch) {
+  const Configuration& kernel = *launch.kernel;
+  if (!key_of(kernel, launch.conditions).is_usual()) return Subject::queue(launch);
+  const worker::Request request = request_for(launch);
+  return std::async(
+      std::launch::deferred, [this, &kernel, request, number = send(kernel, request)] {
+        return observation_of(kernel, request, receive(kernel, request, number).report);
+      });
 }
 
 bool PluginSubject::restart(const Configuration& kernel) { return stop_worker(key_of(kernel)); }

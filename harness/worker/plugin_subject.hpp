@@ -1,7 +1,7 @@
 // In the parent: a plug-in as a subject. Its code only ever runs in worker processes, which are
 // started again after a crash or a hang.
 //
-// Start here to follow a launch: `exchange` sends it to a worker, where serve.cpp hands it to
+// Start here to follow a launch: `send` takes it to a worker, where serve.cpp hands it to
 // launcher.cpp. The worker of a Python file hands it on in python/core/worker.cpp.
 #pragma once
 
@@ -28,6 +28,7 @@ class PluginSubject : public Subject {
   const SubjectInfo& info() const override { return info_; }
   void use_weights(const Operands& operands) override { shared_.use_weights(operands); }
   Observation launch(const Launch& launch) override;
+  std::future<Observation> queue(const Launch& launch) override;
   AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
   void restart_spare(const Configuration& kernel) override;
@@ -66,7 +67,8 @@ class PluginSubject : public Subject {
   [[noreturn]] void fail_to_load(worker::WorkerProcess& process, worker::Received received,
                                  double seconds) const;
   /// In the environment that this configuration asks for.
-  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel, int compute_units,
+  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel,
+                                                   const std::vector<std::string>& extra_settings,
                                                    worker::Greeting& greeting);
   static WorkerKey key_of(const Configuration& kernel, const Conditions& conditions = {});
   Worker& worker_for(const Configuration& kernel, const WorkerKey& key);
@@ -74,6 +76,12 @@ class PluginSubject : public Subject {
   void add_libraries(const std::vector<Library>& loaded);
   void start_device(Worker& worker);
   worker::Request request_for(const Launch& launch);
+  /// Returns the request's number.
+  std::uint64_t send(const Configuration& kernel, const worker::Request& request);
+  worker::Reply receive(const Configuration& kernel, const worker::Request& request,
+                        std::uint64_t number);
+  Observation observation_of(const Configuration& kernel, const worker::Request& request,
+                             LaunchReport report) const;
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
   LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);
   double checked_timing(const Configuration& kernel, const worker::Request& request);
@@ -86,7 +94,8 @@ class PluginSubject : public Subject {
   Abilities abilities_;
   worker::SharedOperands shared_;
   worker::OutputLog log_;
-  std::list<Worker> workers_;  ///< the most recently used first
+  std::list<Worker> workers_;             ///< the most recently used first
+  std::uint64_t sent_ = 0, settled_ = 0;  ///< requests; a crash or a hang settles all that wait
   std::set<std::uint32_t> reached_probes_;
   bool timing_ = false;
   bool is_silent_ = false;

@@ -1,6 +1,8 @@
 // In both the parent and the worker.
 #include "harness/worker/protocol.hpp"
 
+#include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -20,7 +22,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
                                    before_unmapped, far_rows, graphs, leftovers, call_afterwards,
                                    overlapping, other_stream, empty_batch, spare_process,
-                                   compute_units, unwritten_byte, runs_beside_judge)
+                                   compute_units, unwritten_byte, queues_launches)
 
 namespace worker {
 
@@ -64,7 +66,8 @@ Request Request::second_call() const {
     if (comes_with_call(operand))
       second.operands[static_cast<int>(operand)].offset += second_call_offset;
   }
-  second.slot = kSecondCallSlot;
+  second.output_offset += second_call_offset;
+  second.is_second_call = true;
   return second;
 }
 
@@ -111,6 +114,10 @@ void send(int socket, const Bytes& message) {
 Received receive(int socket, Bytes& message, Timeout timeout, const std::function<bool()>& wait) {
   Clock::time_point deadline = from_now(timeout.seconds);
   const Clock::time_point last_deadline = std::max(deadline, from_now(timeout.longest_seconds));
+  pollfd watched{.fd = socket, .events = POLLIN};
+  for (const auto end = from_now(timeout.awake_seconds);
+       Clock::now() < end && poll(&watched, 1, 0) == 0;)
+    sched_yield();
   std::uint64_t size = 0;
   while (true) {
     const Received header = receive_bytes(socket, &size, sizeof size, deadline, wait);

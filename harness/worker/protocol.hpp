@@ -17,14 +17,8 @@ namespace gemmgate::worker {
 inline constexpr int kSocketDescriptor = 3;
 inline constexpr int kStateDescriptor = 4;
 inline constexpr int kFirstAreaDescriptor = 5;
-/// There is an output area for each slot of a Launch, and then one for its second call.
-inline constexpr int kSecondCallSlot = 2;
-enum Area {
-  kWeightArea,
-  kActivationArea,
-  kFirstOutputArea,
-  kAreaCount = kFirstOutputArea + kSecondCallSlot + 1
-};
+/// One area has the weights. Each slot of a Launch has one for its inputs and its outputs.
+enum Area { kWeightArea, kFirstSlotArea, kAreaCount = kFirstSlotArea + kSlots };
 
 /// What a worker is doing.
 enum class Stage {
@@ -70,7 +64,11 @@ struct Request {
   std::int64_t lda = 0, ldc = 0, ldw = 0;  ///< of the rows in shared memory
   std::int64_t padded_ldw = 0;
   std::array<OperandPlace, kOperands.size()> operands{};
-  std::uint64_t second_call_offset = 0;  ///< from the first call's inputs to the second's
+  std::uint64_t output_offset = 0;
+  std::uint64_t second_call_offset =
+      0;  ///< from the first call's inputs and output to the second's
+  std::array<std::uint64_t, kAreaCount> area_bytes{};  ///< that are in use
+  bool is_second_call = false;
   std::array<Placement, kBufferCount> placements;
   std::uint64_t weights_version = 0;  ///< changes whenever the weight area does
   int output_word_bytes = 0;
@@ -82,7 +80,10 @@ struct Request {
 
   std::int64_t output_pitch() const { return ldc * output_word_bytes; }
   std::uint64_t output_bytes() const { return output_rows * output_pitch(); }
-  /// The same with the inputs and the output area of conditions.second_call.
+  int area_of(Operand operand) const {
+    return comes_with_call(operand) ? kFirstSlotArea + slot : kWeightArea;
+  }
+  /// The same with the inputs and the output of conditions.second_call.
   Request second_call() const;
 };
 
@@ -122,7 +123,11 @@ void send(int socket, const Bytes& message);
 struct Timeout {
   double seconds = INFINITY;
   double longest_seconds = 0;
+  double awake_seconds = 0;  ///< it waits this long without going to sleep
 };
+
+/// To wake a process takes about as long as a small launch on a GPU, so there both ends stay awake.
+inline constexpr double kAwakeSeconds = 2e-3;
 
 enum class Received { kMessage, kClosed, kTimedOut };
 

@@ -82,9 +82,13 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
   Launcher launcher(plugin, host);
   Timer timer(plugin, host, subject.is_emulator ? 0 : subject.cache_bytes);
   CodeProbes probes(plugin.device());
-  for (Bytes message; receive(kSocketDescriptor, message) == Received::kMessage;)
-    send_to_parent(
-        encode(answer(decode<Request>(message), plugin, launcher, timer, probes, libraries)));
+  const Timeout patience{.awake_seconds = subject.on_gpu() ? kAwakeSeconds : 0};
+  for (Bytes message; receive(kSocketDescriptor, message, patience) == Received::kMessage;) {
+    const Reply reply =
+        answer(decode<Request>(message), plugin, launcher, timer, probes, libraries);
+    send_to_parent(encode(reply));
+    if (reply.report.ended_its_process()) break;  // another request may be waiting
+  }
   end_worker();
 }
 
@@ -98,7 +102,7 @@ void serve(const Path& path) {
     begin_worker();
     open_allocation_log();  // A tuning table may be filled while the plug-in loads.
     greeting.subject = plugin.emplace(path).describe();
-    greeting.abilities = abilities_of(plugin->device(), greeting.subject.is_emulator);
+    greeting.abilities = abilities_of(plugin->device(), greeting.subject);
     greeting.subject.has_probes = !CodeProbes(plugin->device()).empty();
     greeting.subject.libraries = libraries.take_new();
     if (plugin->device().progress != nullptr) send_signs_of_life(plugin->device().progress);

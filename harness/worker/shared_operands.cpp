@@ -2,6 +2,7 @@
 #include "harness/worker/shared_operands.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/parallel.hpp"
 #include "harness/verdict/judge.hpp"
@@ -33,22 +34,24 @@ void describe(const ArrangedOperands& arranged, const Problem& problem, OperandP
   }
 }
 
-// Lays operands out one after the other in an area, and records where they are.
-void publish(SharedMemory& area, const std::vector<Published>& operands) {
-  std::uint64_t end = 0;
+// Lays operands out one after the other from `start`, and returns where the next thing may lie.
+std::uint64_t lay_out(const std::vector<Published>& operands, std::uint64_t start) {
   for (const auto& [place, bytes] : operands) {
-    place.offset = end;
+    place.offset = start;
     place.bytes = bytes.size();
-    end = round_up(end + bytes.size(), 256);
+    start = round_up(start + bytes.size(), kUsualAlignment);
   }
-  std::uint8_t* memory = area.reserve(end);
+  return start;
+}
+
+void publish(const std::vector<Published>& operands, std::uint8_t* area) {
+  constexpr std::int64_t kPage = 4096;
   for (const Published& each : operands) {
-    if (each.bytes.empty()) continue;
-    std::uint8_t* target = memory + each.place.offset;
-    parallel_ranges(each.bytes.size() / 64 + 1, 16, [&](std::int64_t first, std::int64_t last) {
-      const auto piece =
-          each.bytes.first(std::min<std::size_t>(last * 64, each.bytes.size())).subspan(first * 64);
-      std::ranges::copy(piece, target + first * 64);
+    const std::int64_t size = std::ssize(each.bytes);
+    if (size == 0) continue;
+    parallel_ranges(ceil_div(size, kPage), kPage / 4, [&](std::int64_t first, std::int64_t last) {
+      std::memcpy(area + each.place.offset + first * kPage, &each.bytes[first * kPage],
+                  std::min(last * kPage, size) - first * kPage);
     });
   }
 }
@@ -73,7 +76,8 @@ void SharedOperands::publish_weights(const Configuration& kernel) {
   std::vector<Published> list;
   published_.operands = {};
   describe(weights, *operands_, published_.operands, list);
-  publish(areas_[kWeightArea], list);
+  published_.area_bytes[kWeightArea] = lay_out(list, 0);
+  publish(list, areas_[kWeightArea].reserve(published_.area_bytes[kWeightArea]));
   published_.ldw = layout.ldw(*operands_);
   ++published_.weights_version;
   published_layout_ = kernel.layout;
@@ -101,21 +105,32 @@ Request SharedOperands::request_for(const Launch& launch) {
   request.other_ranks = problem.experts.other_ranks;
   request.padded_rows = problem.experts.padded_rows(launch.m);
   const ArrangedOperands first(layout, problem, launch.inputs);
-  std::optional<ArrangedOperands> second;
-  OperandPlaces second_places;
   std::vector<Published> list;
   describe(first, problem, request.operands, list);
-  if (launch.conditions.second_call != SecondCall::kNone)
-    describe(second.emplace(layout, problem, launch.second_inputs), problem, second_places, list);
-  publish(areas_[kActivationArea], list);
-  request.second_call_offset = second_places.front().offset;
+  request.output_offset = lay_out(list, 0);
+  // A second call's inputs and output follow, and have the same sizes.
+  const std::uint64_t call_bytes =
+      round_up(request.output_offset + request.output_bytes() + 1, kUsualAlignment);
+  const bool has_second_call = launch.conditions.second_call != SecondCall::kNone;
+  request.second_call_offset = has_second_call ? call_bytes : 0;
+  const int area = kFirstSlotArea + launch.slot;
+  request.area_bytes[area] = request.second_call_offset + call_bytes;
+  std::uint8_t* memory = areas_[area].reserve(request.area_bytes[area]);
+  publish(list, memory);
+  if (has_second_call) {
+    const ArrangedOperands second(layout, problem, launch.second_inputs);
+    std::vector<Published> second_list;
+    OperandPlaces places;
+    describe(second, problem, places, second_list);
+    lay_out(second_list, call_bytes);
+    publish(second_list, memory);
+  }
   return request;
 }
 
-MutableOutputView SharedOperands::output_in(int slot, const Request& request,
-                                            const NumberType& type) {
-  const std::size_t size = request.output_bytes();
-  return {type, {areas_[kFirstOutputArea + slot].reserve(size), size}};
+MutableOutputView SharedOperands::output_of(const Request& request, const NumberType& type) const {
+  return {type, areas_[kFirstSlotArea + request.slot].mapped().subspan(request.output_offset,
+                                                                       request.output_bytes())};
 }
 
 }  // namespace gemmgate::worker

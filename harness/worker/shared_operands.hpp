@@ -14,10 +14,10 @@ class SharedOperands {
 
   /// They are copied at the next launch, and again only for a launch with another layout.
   void use_weights(const Operands& operands);
-  /// It is valid until the next request is made.
+  /// It is valid until the next request with the same slot, or with other weights.
   Request request_for(const Launch& launch);
-  /// Makes room for an output of this request. The worker writes it there.
-  MutableOutputView output_in(int slot, const Request& request, const NumberType& type);
+  /// Where the worker writes the output of this request.
+  MutableOutputView output_of(const Request& request, const NumberType& type) const;
 
  private:
   void publish_weights(const Configuration& kernel);

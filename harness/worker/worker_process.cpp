@@ -64,6 +64,7 @@ WorkerProcess::~WorkerProcess() {
 
 void WorkerProcess::send(const Bytes& message) {
   idle_ = false;
+  ++unanswered_;
   worker::send(socket_.number(), message);
 }
 
@@ -71,7 +72,8 @@ Received WorkerProcess::receive(Bytes& message, Timeout timeout) {
   const Received received = worker::receive(socket_.number(), message, timeout,
                                             [&] { return wait_briefly(socket_.number()); });
   printed_.append(process_->read_output());
-  idle_ = received == Received::kMessage;
+  unanswered_ = std::max(unanswered_ - 1, 0);  // its greeting is no answer
+  idle_ = received == Received::kMessage && unanswered_ == 0;
   return received;
 }
 

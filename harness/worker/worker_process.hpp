@@ -48,6 +48,7 @@ class WorkerProcess {
   Descriptor socket_;
   std::optional<Process> process_;
   Printed printed_;
+  int unanswered_ = 0;
   bool idle_ = false;  ///< it is alive, and owes no answer
 };
 

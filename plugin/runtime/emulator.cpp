@@ -205,6 +205,8 @@ int list_probes(void (*visit)(void*, const gemmgate_probe*), void* context) {
 
 BackendInfo backend_info() { return {"cpu", hipemu::sanitized()}; }
 
+int queue_waiting_work() { return GEMMGATE_OK; }
+
 void complete_device(gemmgate_device& operations) {
   hipemu::collect_reports();
   describe_through_hip = std::exchange(operations.describe, describe_uncounted);

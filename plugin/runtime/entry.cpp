@@ -137,7 +137,8 @@ int with_kernel(std::uint64_t index, const char* what, Action action) {
   if (index >= detail::registry().size()) {
     return refuse("the plug-in has no configuration " + std::to_string(index));
   }
-  int status = GEMMGATE_OK;
+  int status = queue_waiting_work();
+  if (status != GEMMGATE_OK) return status;
   try {
     return action(detail::registry()[index].declaration());
   } catch (const Declined& declined) {
@@ -192,6 +193,7 @@ int launch(std::uint64_t index, const gemmgate_call* call) {
 }
 
 int dry_run(std::uint64_t index, gemmgate_call* call, const gemmgate_tracer* tracer) {
+  if (const int status = queue_waiting_work(); status != GEMMGATE_OK) return status;
   return record_work(call->stream, *tracer, [&] {
     const HostTracing tracing(*tracer);
     const int status = size_buffers(index, call);

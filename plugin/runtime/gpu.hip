@@ -2,69 +2,85 @@
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
-#include "runtime.hpp"
+#include "memory_tasks.hpp"
 
 namespace gemmgate::runtime {
 namespace {
 
 using std::uint64_t;
-using Byte = unsigned char;
 
-constexpr unsigned kThreads = 256;
-constexpr uint64_t kPiece = sizeof(uint4);
+TaskQueue tasks;
+gemmgate_device direct;  // the operations as they are without that queue
+// The device memory that these operations have given out, as its sizes by address.
+std::map<const Byte*, uint64_t> device_ranges;
 
-// Calls visit(offset, bytes) for pieces of [memory, memory + bytes) that are cut at multiples of 16
-// in the address, so that every full piece is aligned.
-template <class Visit>
-__device__ void for_each_piece(const Byte* memory, uint64_t bytes, Visit visit) {
-  const uint64_t lead = reinterpret_cast<std::uintptr_t>(memory) % kPiece;
-  const uint64_t step = uint64_t{gridDim.x} * kThreads * kPiece;
-  for (uint64_t at = (uint64_t{blockIdx.x} * kThreads + threadIdx.x) * kPiece; at < lead + bytes;
-       at += step) {
-    const uint64_t begin = at < lead ? 0 : at - lead;
-    const uint64_t end = at + kPiece - lead;
-    visit(begin, (end < bytes ? end : bytes) - begin);
-  }
+bool is_on_device(const void* address) {
+  const auto* byte = static_cast<const Byte*>(address);
+  const auto next = device_ranges.upper_bound(byte);
+  return next != device_ranges.begin() && byte < std::prev(next)->first + std::prev(next)->second;
 }
 
-__device__ Byte fill_byte(const Byte* address, unsigned words) {
-  return words >> (reinterpret_cast<std::uintptr_t>(address) % 2 * 8);
+int allocate(uint64_t bytes, void** memory) {
+  const int status = direct.allocate(bytes, memory);
+  if (status == GEMMGATE_OK) device_ranges[static_cast<Byte*>(*memory)] = bytes;
+  return status;
 }
 
-__device__ bool same(uint4 left, uint4 right) {
-  return left.x == right.x && left.y == right.y && left.z == right.z && left.w == right.w;
+int reserve(uint64_t bytes, void** range, uint64_t* page_bytes) {
+  const int status = reserve_on_gpu(bytes, range, page_bytes);
+  if (status == GEMMGATE_OK) device_ranges[static_cast<Byte*>(*range)] = bytes;
+  return status;
 }
 
-__global__ void fill_kernel(Byte* memory, unsigned words, uint64_t bytes) {
-  for_each_piece(memory, bytes, [&](uint64_t offset, uint64_t count) {
-    Byte* piece = memory + offset;
-    if (count == kPiece) {
-      *reinterpret_cast<uint4*>(piece) = make_uint4(words, words, words, words);
-    } else {
-      for (uint64_t i = 0; i < count; ++i) piece[i] = fill_byte(piece + i, words);
-    }
-  });
+template <auto Free>
+int forget_range(void* memory) {
+  device_ranges.erase(static_cast<Byte*>(memory));
+  const int flushed = tasks.flush();
+  const int freed = (direct.*Free)(memory);
+  return flushed != GEMMGATE_OK ? flushed : freed;
 }
 
-// Compares with `right`, or with the fill if that is null.
-__global__ void search_kernel(const Byte* left, const Byte* right, unsigned words, uint64_t bytes,
-                              unsigned long long* first) {
-  const bool in_step = right == nullptr || (left - right) % kPiece == 0;
-  bool found = false;
-  for_each_piece(left, bytes, [&](uint64_t offset, uint64_t count) {
-    if (found) return;
-    if (count == kPiece && in_step) {
-      const uint4 wanted = right != nullptr ? *reinterpret_cast<const uint4*>(right + offset)
-                                            : make_uint4(words, words, words, words);
-      if (same(*reinterpret_cast<const uint4*>(left + offset), wanted)) return;
-    }
-    for (uint64_t i = offset; i < offset + count && !found; ++i) {
-      found = left[i] != (right != nullptr ? right[i] : fill_byte(left + i, words));
-      if (found) atomicMin(first, static_cast<unsigned long long>(i));
-    }
-  });
+template <auto Operation, class... Parameters>
+int after_tasks(Parameters... arguments) {
+  const int status = tasks.flush();
+  return status != GEMMGATE_OK ? status : (direct.*Operation)(arguments...);
+}
+
+template <auto... Operations>
+void make_wait_for_tasks(gemmgate_device& operations) {
+  ((operations.*Operations = after_tasks<Operations>), ...);
+}
+
+int fill(void* memory, std::uint16_t word, uint64_t bytes, void* stream) {
+  return tasks.add({static_cast<Byte*>(memory), bytes, nullptr, nullptr, word * 0x10001U}, stream);
+}
+
+int copy(void* to, const void* from, uint64_t bytes, void* stream) {
+  const MemoryTask task{static_cast<Byte*>(to), bytes, static_cast<const Byte*>(from)};
+  if (is_on_device(to) && is_on_device(from)) return tasks.add(task, stream);
+  const int status = tasks.make_way_for(task, stream);
+  return status != GEMMGATE_OK ? status : direct.copy(to, from, bytes, stream);
+}
+
+int search(const void* left, const void* right, std::uint16_t word, uint64_t bytes, uint64_t* first,
+           void* stream) {
+  return tasks.add(
+      {static_cast<Byte*>(const_cast<void*>(left)), bytes, static_cast<const Byte*>(right),
+       reinterpret_cast<unsigned long long*>(first), word * 0x10001U},
+      stream);
+}
+
+int find_unfilled(const void* memory, std::uint16_t word, uint64_t bytes, uint64_t* first,
+                  void* stream) {
+  return search(memory, nullptr, word, bytes, first, stream);
+}
+
+int find_difference(const void* left, const void* right, uint64_t bytes, uint64_t* first,
+                    void* stream) {
+  return search(left, right, 0, bytes, first, stream);
 }
 
 __device__ uint64_t ticks() {
@@ -76,42 +92,15 @@ __device__ uint64_t ticks() {
 #endif
 }
 
-__global__ void delay_kernel(uint64_t duration) {
+// `cut` lies in host memory. It has the number of a delay above the ticks that are left of it.
+__global__ void delay_kernel(uint64_t duration, std::uint32_t number,
+                             const volatile uint64_t* cut) {
   const uint64_t start = ticks();
-  while (ticks() - start < duration) {
+  for (uint64_t passed = 0; passed < duration; passed = ticks() - start) {
+    const uint64_t asked = *cut;
+    const uint64_t end = passed + static_cast<std::uint32_t>(asked);
+    if (asked >> 32 == number && end < duration) duration = end;
   }
-}
-
-template <class... Parameters, class... Arguments>
-int launch_over(uint64_t bytes, void* stream, void (*kernel)(Parameters...),
-                Arguments... arguments) {
-  if (bytes == 0) return GEMMGATE_OK;
-  const auto blocks =
-      static_cast<unsigned>(std::min<uint64_t>(bytes / kPiece / kThreads + 1, 4096));
-  hipLaunchKernelGGL(kernel, dim3(blocks), dim3(kThreads), 0, as_stream(stream), arguments...);
-  return check(hipGetLastError(), "filling or searching memory");
-}
-
-int fill(void* memory, std::uint16_t word, uint64_t bytes, void* stream) {
-  return launch_over(bytes, stream, fill_kernel, static_cast<Byte*>(memory), word * 0x10001U,
-                     bytes);
-}
-
-int search(const void* left, const void* right, std::uint16_t word, uint64_t bytes, uint64_t* first,
-           void* stream) {
-  return launch_over(bytes, stream, search_kernel, static_cast<const Byte*>(left),
-                     static_cast<const Byte*>(right), word * 0x10001U, bytes,
-                     reinterpret_cast<unsigned long long*>(first));
-}
-
-int find_unfilled(const void* memory, std::uint16_t word, uint64_t bytes, uint64_t* first,
-                  void* stream) {
-  return search(memory, nullptr, word, bytes, first, stream);
-}
-
-int find_difference(const void* left, const void* right, uint64_t bytes, uint64_t* first,
-                    void* stream) {
-  return search(left, right, 0, bytes, first, stream);
 }
 
 // RDNA's steady counter runs at 100 MHz. Other GPUs count shader cycles.
@@ -128,10 +117,30 @@ uint64_t ticks_per_microsecond() {
   return std::max(kilohertz / 1000, 1000);
 }
 
-int delay(uint64_t microseconds, void* stream) {
+uint64_t in_ticks(uint64_t microseconds) {
   static const uint64_t rate = ticks_per_microsecond();
-  hipLaunchKernelGGL(delay_kernel, dim3(1), dim3(1), 0, as_stream(stream), microseconds * rate);
+  return microseconds * rate;
+}
+
+std::uint32_t last_delay = 0;
+void* cut_word = nullptr;
+
+int delay(uint64_t microseconds, void* stream) {
+  if (cut_word == nullptr) {
+    const hipError_t error = hipHostMalloc(&cut_word, sizeof(uint64_t), hipHostMallocDefault);
+    if (error != hipSuccess) return check(error, "delaying a stream");
+    *static_cast<uint64_t*>(cut_word) = 0;
+  }
+  hipLaunchKernelGGL(delay_kernel, dim3(1), dim3(1), 0, as_stream(stream), in_ticks(microseconds),
+                     ++last_delay, static_cast<volatile uint64_t*>(cut_word));
   return check(hipGetLastError(), "delaying a stream");
+}
+
+int cut_delay(uint64_t microseconds) {
+  if (cut_word != nullptr)
+    *static_cast<volatile uint64_t*>(cut_word) =
+        uint64_t{last_delay} << 32 | std::min<uint64_t>(in_ticks(microseconds), UINT32_MAX);
+  return GEMMGATE_OK;
 }
 
 #if !defined(__CUDACC__)
@@ -173,14 +182,27 @@ void complete_device(gemmgate_device& operations) {
 #if !defined(__CUDACC__)
   describe_any_device = std::exchange(operations.describe, describe_if_built_for);
 #endif
-  operations.fill = fill;
-  operations.find_unfilled = find_unfilled;
-  operations.find_difference = find_difference;
   operations.delay = delay;
-  operations.reserve = reserve_on_gpu;
+  operations.cut_delay = cut_delay;
   operations.map = map_on_gpu;
   operations.unreserve = unreserve_on_gpu;
+
+  using Device = gemmgate_device;
+  direct = operations;
+  operations.allocate = allocate;
+  operations.reserve = reserve;
+  operations.release = forget_range<&Device::release>;
+  operations.unreserve = forget_range<&Device::unreserve>;
+  operations.fill = fill;
+  operations.copy = copy;
+  operations.find_unfilled = find_unfilled;
+  operations.find_difference = find_difference;
+  make_wait_for_tasks<&Device::copy_rows, &Device::synchronize, &Device::delay,
+                      &Device::record_event, &Device::begin_capture, &Device::end_capture,
+                      &Device::launch_graph, &Device::cut_delay>(operations);
 }
+
+int queue_waiting_work() { return tasks.flush(); }
 
 #if !defined(__CUDACC__)
 // The link has --wrap for these functions, so the plug-in's calls pass through here.

@@ -31,6 +31,9 @@ BackendInfo backend_info();
 /// fills in the device and then declines, if the plug-in has no code for it.
 void complete_device(gemmgate_device& operations);
 
+/// The device operations may hold work back. It must be on its stream before the user's code runs.
+int queue_waiting_work();
+
 /// A GPU's reserve, map and unreserve, in sparse_memory_gpu.cpp.
 int reserve_on_gpu(std::uint64_t bytes, void** range, std::uint64_t* page_bytes);
 int map_on_gpu(void* first_page, std::uint64_t bytes);

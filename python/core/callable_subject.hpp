@@ -40,7 +40,7 @@ class CallableSubject : public Subject {
   nanobind::object launcher_;
   const Operands* operands_ = nullptr;
   OperandBytes weights_;
-  std::array<std::array<OutputWords, 2>, 2> outputs_;  ///< by slot, then by call
+  std::array<std::array<OutputWords, 2>, kSlots> outputs_;  ///< by slot, then by call
   std::exception_ptr interruption_;
   std::fenv_t callers_arithmetic_{};
 };

@@ -34,26 +34,28 @@ class SharedAreas {
   }
 
   OperandBytes inputs(const worker::Request& request) {
-    return copy(request, worker::kActivationArea);
+    return copy(request, worker::kFirstSlotArea + request.slot);
   }
 
   std::span<std::uint8_t> output(const worker::Request& request) {
-    return bytes_in(worker::kFirstOutputArea + request.slot, 0, request.output_bytes());
+    return bytes_in(request, worker::kFirstSlotArea + request.slot, request.output_offset,
+                    request.output_bytes());
   }
 
  private:
-  std::span<std::uint8_t> bytes_in(int area, std::uint64_t offset, std::uint64_t size) {
+  std::span<std::uint8_t> bytes_in(const worker::Request& request, int area, std::uint64_t offset,
+                                   std::uint64_t size) {
     if (size == 0) return {};
     worker::SharedMemory& memory = areas_[area];
-    if (offset + size > memory.mapped().size()) memory.follow();
+    if (request.area_bytes[area] > memory.mapped().size()) memory.follow();
     return memory.mapped().subspan(offset, size);
   }
 
-  OperandBytes copy(const worker::Request& request, worker::Area area) {
+  OperandBytes copy(const worker::Request& request, int area) {
     return copy_operands([&](Operand operand) {
       const worker::OperandPlace& place = request.operands[static_cast<int>(operand)];
-      const bool lies_here = comes_with_call(operand) == (area == worker::kActivationArea);
-      return bytes_in(area, place.offset, lies_here ? place.bytes : 0);
+      return bytes_in(request, area, place.offset,
+                      request.area_of(operand) == area ? place.bytes : 0);
     });
   }
 
@@ -87,7 +89,7 @@ class Server {
     greeting.abilities = launcher_abilities(subject.on_cpu);
     greeting.abilities.leftovers = true;
     greeting.abilities.graphs = nb::cast<bool>(plugin_.attr("has_graphs"));
-    greeting.abilities.runs_beside_judge = !subject.on_cpu;
+    greeting.abilities.queues_launches = !subject.on_cpu;
     worker::enter_stage(worker::Stage::kLaunch);
     return greeting;
   }
@@ -191,6 +193,7 @@ void serve(const Path& path, const nb::object& plugin) {
   for (Bytes message; receive_from_parent(message);) {
     const worker::Reply reply = server.answer(worker::decode<worker::Request>(message));
     worker::send(worker::kSocketDescriptor, worker::encode(reply));
+    if (reply.report.ended_its_process()) break;  // another request may be waiting
   }
   worker::prepare_to_end();
 }

@@ -34,7 +34,7 @@ class Meddled : public Subject {
     operands_.shape.m = launch.m;
     Observation observation{{}, multiply(launch.inputs, launch.slot)};
     if (launch.conditions.second_call != SecondCall::kNone)
-      observation.second_output = multiply(launch.second_inputs, 2);
+      observation.second_output = multiply(launch.second_inputs, kSlots + launch.slot);
     if (!launch.conditions.replays_graph) observation.outcome = Outcome::kNoGraph;
     meddle_(launch, observation);
     return observation;
@@ -47,7 +47,7 @@ class Meddled : public Subject {
     return run_gate(*this, plan, options);
   }
 
-  Abilities can{.graphs = true, .runs_beside_judge = true};
+  Abilities can{.graphs = true, .queues_launches = true};
   int restarts = 0;
 
  private:
@@ -63,7 +63,7 @@ class Meddled : public Subject {
   Meddle meddle_;
   SubjectInfo info_;
   Operands operands_;
-  std::array<OutputWords, 3> outputs_;
+  std::array<OutputWords, 2 * std::size_t{kSlots}> outputs_;
 };
 
 const CaseResult& case_at(const Run& run, std::int64_t m) {

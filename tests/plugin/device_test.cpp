@@ -1,4 +1,8 @@
 // The device operations, on every back end that this machine can run.
+#include <algorithm>
+#include <random>
+#include <span>
+
 #include "tests/plugin/loaded_plugin.hpp"
 
 using Bytes = std::vector<std::uint8_t>;
@@ -37,6 +41,44 @@ TEST_CASE("fill and the searches work at any alignment") {
         }
       }
     }
+  }
+}
+
+TEST_CASE("fills, copies and searches act in the order in which they were queued") {
+  constexpr std::uint64_t kSize = 60000, kSteps = 400;
+  for (const LoadedPlugin& loaded : runnable_samples()) {
+    const gemmgate_device& device = *loaded.device;
+    Bytes model(kSize);
+    std::vector<std::uint64_t> found(kSteps, UINT64_MAX);
+    std::uint8_t* memory = loaded.upload(model);
+    std::uint64_t* first = loaded.upload(found);
+    const Bytes host(kSize, 0xEE);
+    std::mt19937 random(1);
+    for (std::uint64_t step = 0; step < kSteps; ++step) {
+      // Long stretches of steps are small, and so independent of each other.
+      const std::uint64_t bytes = 1 + random() % (step / 100 % 2 == 0 ? 20000 : 40);
+      std::uint64_t to = random() % (kSize / 2 - bytes);
+      std::uint64_t from = kSize / 2 + random() % (kSize / 2 - bytes);
+      if (random() % 2 == 0) std::swap(to, from);
+      const std::span<std::uint8_t> target(&model[to], bytes);
+      if (step % 4 == 0) {
+        loaded.ok(device.fill(memory + to, step % 7 * 0x101, bytes, loaded.stream));
+        std::ranges::fill(target, step % 7);
+      } else if (step % 4 == 1) {
+        loaded.ok(device.copy(memory + to, memory + from, bytes, loaded.stream));
+        std::copy_n(&model[from], bytes, target.begin());
+      } else if (step % 16 == 2) {
+        loaded.ok(device.copy(memory + to, host.data(), bytes, loaded.stream));
+        std::ranges::fill(target, host[0]);
+      } else {
+        loaded.ok(
+            device.find_difference(memory + to, memory + from, bytes, first + step, loaded.stream));
+        const auto differs = std::mismatch(target.begin(), target.end(), &model[from]).first;
+        if (differs != target.end()) found[step] = differs - target.begin();
+      }
+    }
+    CHECK(loaded.download(memory, kSize) == model);
+    CHECK(loaded.download(first, kSteps) == found);
   }
 }
 
@@ -81,6 +123,28 @@ TEST_CASE("events time the work between them") {
     double microseconds = -1;
     loaded.ok(loaded.device->elapsed(events[0], events[1], &microseconds));
     CHECK(microseconds >= (loaded.info.is_emulator != 0 ? 0 : 4000));
+  }
+}
+
+TEST_CASE("a delay that is cut short ends, and the next one lasts") {
+  for (const LoadedPlugin& loaded : runnable_samples()) {
+    const gemmgate_device& device = *loaded.device;
+    REQUIRE((device.cut_delay == nullptr) == (loaded.info.is_emulator != 0));
+    if (device.cut_delay == nullptr) continue;
+    void* events[3];
+    for (void*& event : events) loaded.ok(device.create_event(&event));
+    constexpr std::uint64_t kLong = 20000000;
+    loaded.ok(device.record_event(events[2], loaded.stream));
+    loaded.ok(device.delay(kLong, loaded.stream));
+    loaded.ok(device.cut_delay(1));
+    loaded.ok(device.record_event(events[0], loaded.stream));
+    loaded.ok(device.delay(5000, loaded.stream));
+    loaded.ok(device.record_event(events[1], loaded.stream));
+    double microseconds = 0;
+    loaded.ok(device.elapsed(events[0], events[1], &microseconds));
+    CHECK(microseconds >= 4000);
+    loaded.ok(device.elapsed(events[2], events[0], &microseconds));
+    CHECK(microseconds < kLong / 2.0);
   }
 }
 

@@ -251,7 +251,8 @@ typedef struct gemmgate_device {
   int (*map)(void* first_page, uint64_t bytes);
   int (*unreserve)(void* range);
 
-  /* The rest is null on a GPU. While `on`, streams take turns, also in the middle of a kernel. */
+  /* The next four are null on a GPU. While `on`, streams take turns, also in the middle of a
+   * kernel. */
   int (*interleave_streams)(int on);
   /* What LDS and new device memory hold before they are written. It starts as 0xFF. */
   int (*set_unwritten_byte)(int byte);
@@ -259,6 +260,9 @@ typedef struct gemmgate_device {
   int (*compute_units_were_read)(void);
   /* Always in the same order, with those of one function together. */
   int (*list_probes)(void (*visit)(void* context, const gemmgate_probe*), void* context);
+
+  /* Null on the emulator. The last delay ends so long from now, if it would last longer. */
+  int (*cut_delay)(uint64_t microseconds);
 } gemmgate_device;
 
 typedef struct gemmgate_plugin {
