@@ -59,6 +59,24 @@ void raise_weights(Operands& operands) {
   store_routing(slots, operands);
 }
 
+// Gives up slots and weights where the pattern allows it. Returns whether the outputs are exact.
+bool make_exact(Operands& operands, const Pattern& pattern, int bits) {
+  // `dense` is there for the routing, and zero times NaN is up to the kernel.
+  if (&pattern != &kDense && pattern.plant_nans == nullptr) {
+    Arithmetic arithmetic = pattern.also_exact_in;
+    arithmetic.bits = bits;
+    if (operands.experts.summed) {
+      if (is_exact_in(operands, arithmetic)) return true;
+      keep_one_slot(operands);
+    }
+    if (operands.experts.weighted) {
+      if (is_exact_in(operands, arithmetic)) return true;
+      raise_weights(operands);
+    }
+  }
+  return is_exact_in(operands, {.bits = bits});
+}
+
 }  // namespace
 
 Problem side_by_side(const Problem& problem) {
@@ -67,8 +85,8 @@ Problem side_by_side(const Problem& problem) {
   return wide;
 }
 
-Operands draw_experts(const Problem& problem, const Pattern& pattern, const Routing& routing,
-                      std::uint64_t seed, int exact_bits) {
+ExpertDrawing draw_experts(const Problem& problem, const Pattern& pattern, const Routing& routing,
+                           std::uint64_t seed, int exact_bits) {
   Problem all = side_by_side(problem);
   const std::int64_t width = all.shape.n / problem.experts.count;
   const std::int64_t step = step_between_experts(problem, width);
@@ -84,13 +102,8 @@ Operands draw_experts(const Problem& problem, const Pattern& pattern, const Rout
   }
   draw_routing(operands, routing, weights_for(pattern),
                Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k));
-  Arithmetic arithmetic = pattern.also_exact_in;
-  arithmetic.bits = exact_bits;
-  // `dense` is there for the routing, and zero times NaN is up to the kernel.
-  if (exact_bits == 0 || &pattern == &kDense || pattern.plant_nans != nullptr) return operands;
-  if (problem.experts.summed && !is_exact_in(operands, arithmetic)) keep_one_slot(operands);
-  if (problem.experts.weighted && !is_exact_in(operands, arithmetic)) raise_weights(operands);
-  return operands;
+  const bool is_exact = exact_bits > 0 && make_exact(operands, pattern, exact_bits);
+  return {std::move(operands), is_exact};
 }
 
 }  // namespace gemmgate

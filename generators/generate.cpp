@@ -30,17 +30,16 @@ Drawing draw(const VectorRequest& request, const VectorInfo& info) {
 
 Vector generate_experts(const VectorRequest& request) {
   VectorInfo info = describe(request);
-  Operands operands =
+  auto [operands, is_exact] =
       draw_experts(info.problem, *request.pattern, *request.routing, request.seed, info.exact_bits);
-  if (info.exact_bits > 0 && !is_exact_in(operands, {.bits = info.exact_bits})) info.exact_bits = 0;
+  if (!is_exact) info.exact_bits = 0;
   return vector_of(std::move(info), std::move(operands));
 }
 
 void check_expert_request(const VectorRequest& request) {
   const Problem& problem = request.problem;
   const Experts& experts = problem.experts;
-  if (experts.top_k > experts.count)
-    fail("a token cannot have {} of {}", experts.top_k, counted(experts.count, "expert"));
+  check_enough_experts(experts.count, experts.top_k);
   if (const Shape wide = side_by_side(problem).shape; wide.n * wide.k > kMostElements) {
     fail("{} of {}x{} are more than one vector can hold; use fewer experts, or a shard of each",
          counted(experts.count, "expert"), problem.shape.n, problem.shape.k);
@@ -56,7 +55,7 @@ std::string id_of(const VectorRequest& request) {
   if (problem.activations != &usual_activations(*problem.weights))
     id += strfmt("+{}", problem.activations->name);
   if (problem.bias != nullptr) id += strfmt("+{}{}", kBiasPrefix, problem.bias->name);
-  if (problem.experts.any()) id += strfmt("+{}:{}", problem.experts.text(), request.routing->name);
+  if (problem.experts.any()) id += experts_in_id(problem.experts, *request.routing);
   id +=
       strfmt("-{}{}-{}", request.pattern->name, request.full ? "24" : "", to_string(problem.shape));
   if (request.repeat_to > 0) id += strfmt("-to{}", request.repeat_to);

@@ -89,6 +89,14 @@ const Routing& routing_for_tile(std::int64_t rows) {
   return found != kTiles.end() ? *found : kTiles.back();
 }
 
+std::string experts_in_id(const Experts& experts, const Routing& routing) {
+  return strfmt("+{}:{}", experts.text(), routing.name);
+}
+
+void check_enough_experts(std::int64_t count, std::int64_t top_k) {
+  if (top_k > count) fail("a token cannot have {} of {}", top_k, counted(count, "expert"));
+}
+
 void draw_routing(Operands& operands, const Routing& routing, RoutingWeights weights,
                   Random random) {
   const Experts& experts = operands.experts;

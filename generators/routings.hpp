@@ -23,6 +23,11 @@ const Routing& find_routing(std::string_view name);
 /// The routing whose runs lie around the edges of a tile with so many rows.
 const Routing& routing_for_tile(std::int64_t rows);
 
+/// The part of a vector's id that names its experts, such as "+experts=8:top=2:even".
+std::string experts_in_id(const Experts& experts, const Routing& routing);
+/// Fails if a token has more slots than there are experts to draw for them.
+void check_enough_experts(std::int64_t count, std::int64_t top_k);
+
 /// What routing weights a vector can have.
 enum class RoutingWeights {
   kOnes,         ///< its values use the whole range of f32 already

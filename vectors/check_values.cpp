@@ -54,10 +54,8 @@ void check_weights(const Operands& operands) {
 
 void check_values(const Operands& operands) {
   check_side(operands, Side::kA);
-  if (!operands.experts.any()) return check_weights(operands);
-  check_routing(operands);
-  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
-    check_weights(weights_of_expert(operands, expert));
+  if (operands.experts.any()) check_routing(operands);
+  for_each_matrix(operands, check_weights);
 }
 
 }  // namespace gemmgate

@@ -111,13 +111,19 @@ void store_expert(const Operands& dense, std::int64_t expert, Operands& operands
   }
 }
 
+void for_each_matrix(const Operands& operands, const std::function<void(const Operands&)>& visit) {
+  if (!operands.experts.any()) return visit(operands);
+  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
+    visit(weights_of_expert(operands, expert));
+}
+
 Bytes stack_over_experts(const Operands& operands,
                          const std::function<Bytes(const Operands&)>& bytes_of) {
   Bytes all;
-  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert) {
-    const Bytes own = bytes_of(weights_of_expert(operands, expert));
+  for_each_matrix(operands, [&](const Operands& dense) {
+    const Bytes own = bytes_of(dense);
     all.insert(all.end(), own.begin(), own.end());
-  }
+  });
   return all;
 }
 

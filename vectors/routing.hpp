@@ -29,6 +29,8 @@ void check_routing(const Operands& operands);
 Operands weights_of_expert(const Operands& operands, std::int64_t expert);
 /// The other way: stores the weights and the bias of `dense`.
 void store_expert(const Operands& dense, std::int64_t expert, Operands& operands);
+/// Visits the weights of each expert, or a dense problem as it is.
+void for_each_matrix(const Operands& operands, const std::function<void(const Operands&)>& visit);
 /// What `bytes_of` gives for each expert's weights, one after the other.
 Bytes stack_over_experts(const Operands& operands,
                          const std::function<Bytes(const Operands&)>& bytes_of);

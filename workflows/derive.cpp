@@ -79,7 +79,7 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
     request.pattern = sums.empty() ? &kDense : sums.front();
     std::ranges::copy(requests_for_routings(kernel, request), std::back_inserter(for_routings));
   }
-  choose_experts_for(kernel, requests);
+  route_requests(kernel, requests);
   requests.insert(requests.end(), for_routings.begin(), for_routings.end());
   return complete_requests(requests);
 }

@@ -16,8 +16,6 @@ constexpr std::array<Counts, 3> kCountsForRoutings{{{6, 1}, {11, 2}, {7, 3}}};
 // The other top-k up to 8, with one expert, all experts, and more than a wave, a block and a byte.
 constexpr std::array<Counts, 7> kUnusualCounts{
     {{1, 1}, {8, 8}, {16, 7}, {33, 4}, {65, 5}, {130, 6}, {300, 2}}};
-// A declared range is tried at its end, unless that is beyond any model's.
-constexpr Counts kMost{4096, 64};
 
 // Above these, a vector is there for its size, and is routed evenly.
 constexpr double kManyProducts = 5e7;
@@ -42,8 +40,9 @@ void set_up(VectorRequest& request, const Configuration& kernel, Counts counts,
 
 std::vector<Counts> unusual_counts_for(const Configuration& kernel) {
   std::vector<Counts> counts(kUnusualCounts.begin(), kUnusualCounts.end());
-  if (kernel.experts.max <= kMost.experts) counts.push_back({kernel.experts.max, 2});
-  if (kernel.top_k.max <= kMost.top_k) counts.push_back({kernel.top_k.max + 3, kernel.top_k.max});
+  // A declared range is tried at its end, unless that is beyond what a vector can have.
+  if (kernel.experts.max <= kMostExperts) counts.push_back({kernel.experts.max, 2});
+  if (kernel.top_k.max <= kLargestTopK) counts.push_back({kernel.top_k.max + 3, kernel.top_k.max});
   return counts;
 }
 
@@ -59,7 +58,7 @@ bool is_too_large(const Configuration& kernel, const VectorRequest& request) {
 
 }  // namespace
 
-void choose_experts_for(const Configuration& kernel, std::vector<VectorRequest>& requests) {
+void route_requests(const Configuration& kernel, std::vector<VectorRequest>& requests) {
   if (kernel.routing.empty() || requests.empty()) return;
   // A vector that loses most of its slots, or most of its experts, would waste its pattern.
   std::vector<const Routing*> routings = routings_for(kernel);

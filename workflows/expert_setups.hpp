@@ -8,7 +8,7 @@ namespace gemmgate {
 
 /// Gives each request a routing. It keeps the counts with which the paths were found, unless it
 /// would be too large. One that is too large even with the fewest experts is dropped.
-void choose_experts_for(const Configuration& kernel, std::vector<VectorRequest>& requests);
+void route_requests(const Configuration& kernel, std::vector<VectorRequest>& requests);
 
 /// Vectors for the routing itself, near the kernel's typical shape: every hostile routing, and
 /// counts of experts from the fewest to many.

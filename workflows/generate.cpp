@@ -183,8 +183,7 @@ std::string run_generate(const Installation& installation, const GenerateOptions
         !options.routings.empty())
       fail(
           "--experts, --top-k, --slots and --routing go with --shape or --model; a suite or a "
-          "plug-in names "
-          "its own");
+          "plug-in names its own");
     requests =
         sources[0] ? load_suite(options.suite) : requests_for_plugin(installation, options, notes);
     keep_chosen(options, requests);

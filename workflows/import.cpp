@@ -18,8 +18,7 @@ constexpr std::uint64_t kLargestPrefillFile = std::uint64_t{4} << 30;
 std::string id_for(std::string label, const Operands& operands, const Routing* routing = nullptr) {
   std::ranges::replace_if(
       label, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.'; }, '_');
-  const std::string experts =
-      routing != nullptr ? strfmt("+{}:{}", operands.experts.text(), routing->name) : "";
+  const std::string experts = routing != nullptr ? experts_in_id(operands.experts, *routing) : "";
   return strfmt("{}{}-{}-{}", operands.weights->name, experts, label, to_string(operands.shape));
 }
 

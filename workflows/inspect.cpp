@@ -15,12 +15,6 @@
 namespace gemmgate {
 namespace {
 
-void for_each_matrix(const Operands& operands, const std::function<void(const Operands&)>& visit) {
-  if (!operands.experts.any()) return visit(operands);
-  for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
-    visit(weights_of_expert(operands, expert));
-}
-
 // With experts, the error is that of the worst.
 std::string describe_fold(const Operands& operands) {
   FoldLoss loss;

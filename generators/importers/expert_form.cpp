@@ -1,6 +1,7 @@
 #include "generators/importers/expert_form.hpp"
 
 #include "base/error.hpp"
+#include "generators/routings.hpp"
 
 namespace gemmgate {
 
@@ -17,8 +18,7 @@ Experts choose_form(const ExpertRole& role, const FormOptions& options,
       fail("segments have no slots, so --segments goes with neither --top-k nor --slots");
     return experts;
   }
-  if (options.top_k > role.count)
-    fail("a token cannot have {} of {}", options.top_k, counted(role.count, "expert"));
+  check_enough_experts(role.count, options.top_k);
   if (options.top_k == 0 && role.top_k == 0)
     fail("no config gives the model's top-k; add --top-k, or --segments for rows sorted by expert");
   experts.top_k = options.top_k > 0 ? options.top_k : std::min(role.top_k, role.count);

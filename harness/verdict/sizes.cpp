@@ -73,18 +73,14 @@ Sizes::Sizes(const Vector& vector, std::int64_t code_offset) {
   has_surplus = in_rows || in_columns;
   rows = measure_lines(operands, Side::kA, 0, in_columns);
   columns_per_expert = operands.shape.n;
-  const auto add_columns = [&](const Operands& weights) {
+  for_each_matrix(operands, [&](const Operands& weights) {
     for (const LineSize& column : measure_lines(weights, Side::kW, code_offset, in_rows)) {
       biases.push_back(weights.bias_at(std::ssize(columns) % columns_per_expert));
       column_norms.push_back(column.terms.norm);
       columns.push_back(column);
     }
-  };
-  if (!operands.experts.any()) {
-    add_columns(operands);
-  } else {
-    for (std::int64_t expert = 0; expert < operands.experts.count; ++expert)
-      add_columns(weights_of_expert(operands, expert));
+  });
+  if (operands.experts.any()) {
     slots = slots_of(operands);
     slots_per_row = operands.experts.slots_per_output();
     const std::vector<LineSize> inputs =
