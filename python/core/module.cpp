@@ -90,6 +90,17 @@ std::vector<std::string> needed_operands(const Configuration& kernel) {
   return names;
 }
 
+// The buffers that its routing layout has, with or without a routing weight.
+std::vector<std::string> layout_operands(const Configuration& kernel) {
+  Problem call = kernel.call_problem(kernel.problem({}), 1);
+  call.experts.weighted = call.experts.is_routed();
+  std::vector<std::string> names;
+  for (const Operand operand : kOperands) {
+    if (is_routing(operand) && call.spec(operand).present()) names.emplace_back(name_of(operand));
+  }
+  return names;
+}
+
 void bind_campaign(nb::module_& module) {
   nb::class_<Extent>(module, "Extent")
       .def(nb::init<std::int64_t, std::int64_t, std::int64_t, std::int64_t,
@@ -130,7 +141,8 @@ void bind_campaign(nb::module_& module) {
       .def_rw("expert_parallel", &Configuration::expert_parallel)
       .def("check", [](Configuration copy) { complete(copy); })
       .def("formats", [](const Configuration& self) { return self.problem({}).describe_formats(); })
-      .def("needed_operands", &needed_operands);
+      .def("needed_operands", &needed_operands)
+      .def("layout_operands", &layout_operands);
   using Texts = std::vector<std::string>;
   nb::class_<VectorChoice>(module, "VectorChoice")
       .def(nb::init<std::string, Texts, Texts, Texts, std::vector<std::int64_t>, std::uint64_t, int,

@@ -83,9 +83,18 @@ class Signature:
                 f"{name_of(self._function)} does not take {' or '.join(missing)}, which {formats} "
                 f"have; add {'a parameter of that name' if len(missing) == 1 else 'them by name'}"
             )
-        if kernel.routing and not set(_ROUTING) & set(taken):
+        if not kernel.routing:
+            return
+        offered = kernel.layout_operands()
+        for name in self._positional + self._keywords:
+            if name in _ROUTING and name not in offered:
+                raise Error(
+                    f"{name_of(self._function)} takes {name}, and the layout {kernel.routing} has "
+                    f"only {', '.join(offered)}; declare another layout, or write {name}=None"
+                )
+        if not set(offered) & set(taken):
             raise Error(
-                f"{name_of(self._function)} has experts, and takes none of {', '.join(_ROUTING)}"
+                f"{name_of(self._function)} has experts, and takes none of {', '.join(offered)}"
             )
 
     def call(self, operands: Mapping[str, Any]) -> object:

@@ -23,7 +23,16 @@ def _print_traceback(error: BaseException) -> None:
     frames = error.__traceback__
     while frames and _package_of(frames.tb_frame) in ("gemmgate", "ast"):
         frames = frames.tb_next
-    traceback.print_exception(type(error), error, frames)
+    steps = list(traceback.walk_tb(frames))
+    is_from_gemmgate = bool(steps) and _package_of(steps[-1][0]) == "gemmgate"
+    if not (is_from_gemmgate and isinstance(error, Error | TypeError)):
+        traceback.print_exception(type(error), error, frames)
+        return
+    # A refusal says what to mend, so only the user's own lines help.
+    theirs = (step for step in steps if _package_of(step[0]) != "gemmgate")
+    lines = traceback.StackSummary.extract(theirs).format()
+    print("Traceback (most recent call last):\n", *lines, sep="", end="", file=sys.stderr)
+    traceback.print_exception(type(error), error, None, chain=False)
 
 
 def _versions() -> str:
