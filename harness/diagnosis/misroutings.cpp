@@ -286,6 +286,11 @@ class MisroutingSearch {
     const auto weight = [](std::string_view text, auto change) {
       return Misrouting{kRoutingWeight, text, always(change), false};
     };
+    const auto rounded_weight = [](const NumberType& type) {
+      return [&type](Term& term) {
+        term.sum_weight = term.bias_weight = round_to(type, term.sum_weight);
+      };
+    };
     const auto of_expert = [&](std::string_view text, std::string_view what, auto set) {
       return Misrouting{kWrongExpert, text, searching(experts, &Term::code_expert, what, set)};
     };
@@ -301,6 +306,8 @@ class MisroutingSearch {
                }),
         weight("the bias is added after the routing weight, and should be multiplied by it too",
                [](Term& term) { term.bias_weight = 1; }),
+        weight("the routing weight is rounded to bf16", rounded_weight(kBf16)),
+        weight("the routing weight is rounded to f16", rounded_weight(kF16)),
         {kOtherRank, "a slot of another rank is computed",
          [this](const WrongRow& row) { return with_expert_for_other_rank(row); }},
         {kMissingSlot, "slots are missing from the sum", with_slots_missing},
