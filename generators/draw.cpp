@@ -146,7 +146,6 @@ void thin_until_exact(Drawing& drawing, bool mirrored, const Arithmetic& arithme
 
 Drawing draw_operands(const Problem& problem, const Pattern& pattern, std::uint64_t seed,
                       int exact_bits) {
-  check_allowed(pattern, problem);
   Drawing drawing{allocate_operands(problem)};
   Operands& operands = drawing.operands;
   const Random random = Random(seed).fork(hash_text(strfmt(

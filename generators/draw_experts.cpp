@@ -30,6 +30,7 @@ std::int64_t step_between_experts(const Problem& problem, std::int64_t width) {
 
 RoutingWeights weights_for(const Pattern& pattern) {
   if (pattern.may_overflow_f16) return RoutingWeights::kOnes;
+  if (pattern.vary_expert != nullptr) return RoutingWeights::kOnePerToken;
   return pattern.quantizes ? RoutingWeights::kAny : RoutingWeights::kPowersOfTwo;
 }
 
@@ -87,21 +88,28 @@ Problem side_by_side(const Problem& problem) {
 
 ExpertDrawing draw_experts(const Problem& problem, const Pattern& pattern, const Routing& routing,
                            std::uint64_t seed, int exact_bits) {
+  const bool slots_are_alike = pattern.vary_expert != nullptr;
+  const std::int64_t copies_of_row = slots_are_alike ? problem.experts.input_rows(1) : 1;
   Problem all = side_by_side(problem);
+  all.shape.m /= copies_of_row;
   const std::int64_t width = all.shape.n / problem.experts.count;
-  const std::int64_t step = step_between_experts(problem, width);
+  const std::int64_t step = slots_are_alike ? 0 : step_between_experts(problem, width);
   all.shape.n = (problem.experts.count - 1) * step + width;
   const Operands wide = draw_operands(all, pattern, seed, exact_bits).operands;
   const auto [m, n, k] = problem.shape;
+  const Random random = Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k);
   Operands operands = allocate_operands(problem);
-  copy_rows(wide, Side::kA, std::identity(), operands);
+  copy_rows(wide, Side::kA, [&](std::int64_t row) { return row / copies_of_row; }, operands);
   for (std::int64_t expert = 0; expert < problem.experts.count; ++expert) {
     Operands dense = slice(wide, {.n = expert * step}, {1, n, k});
-    if (!pattern.may_overflow_f16) vary_whole_tensor(dense, expert);
+    if (slots_are_alike) {
+      pattern.vary_expert(dense, expert, problem.experts.count, random.fork(0));
+    } else if (!pattern.may_overflow_f16) {
+      vary_whole_tensor(dense, expert);
+    }
     store_expert(dense, expert, operands);
   }
-  draw_routing(operands, routing, weights_for(pattern),
-               Random(seed).fork(hash_text(pattern.name)).fork(n).fork(k));
+  draw_routing(operands, routing, weights_for(pattern), random);
   const bool is_exact = exact_bits > 0 && make_exact(operands, pattern, exact_bits);
   return {std::move(operands), is_exact};
 }

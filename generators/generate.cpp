@@ -25,10 +25,12 @@ bool needs_companion(const VectorRequest& request) {
 constexpr std::string_view kBiasPrefix = "bias=", kExpertsPrefix = "experts=";
 
 Drawing draw(const VectorRequest& request, const VectorInfo& info) {
+  check_allowed(*request.pattern, request.problem);
   return draw_operands(request.problem, *request.pattern, request.seed, info.exact_bits);
 }
 
 Vector generate_experts(const VectorRequest& request) {
+  check_allowed(*request.pattern, request.problem);
   VectorInfo info = describe(request);
   auto [operands, is_exact] =
       draw_experts(info.problem, *request.pattern, *request.routing, request.seed, info.exact_bits);
@@ -117,7 +119,9 @@ void add_with_routings(VectorRequest request, std::vector<const Routing*> routin
   if (routings.empty()) {
     for (const Routing* routing : all_routings()) {
       const bool is_hostile = request.problem.experts.any() && request.pattern == &kDense &&
-                              !routing->has_other_ranks && routing->tile < request.problem.shape.m;
+                              !routing->has_other_ranks &&
+                              routing->tile < request.problem.shape.m &&
+                              (request.problem.experts.weighted || !routing->has_tiny_weights);
       if (routing == &kEvenRouting || is_hostile) routings.push_back(routing);
     }
   }

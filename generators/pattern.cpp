@@ -36,7 +36,7 @@ std::span<const Pattern* const> all_patterns() {
       &kNan,          &kCodesInRow, &kScales,      &kNanRows,     &kNanColumns, &kMinScale,
       &kMaxScale,     &kFineScales, &kNarrowSums,  &kBf16Sums,    &kF16Sums,    &kCodeOffset,
       &kBf16Offset,   &kF16Offset,  &kFineAGlobal, &kFineWGlobal, &kLargeBias,  &kFullSums,
-      &kLongProducts, &kFarGroups};
+      &kLongProducts, &kFarGroups,  &kSlotOrder};
   return kPatterns;
 }
 
@@ -59,6 +59,7 @@ const Pattern& find_pattern(std::string_view name) {
 
 void check_allowed(const Pattern& pattern, const Problem& problem) {
   if (pattern.allows(problem)) return;
+  if (!pattern.needs.empty()) fail("the pattern {} needs {}", pattern.name, pattern.needs);
   fail("the pattern {} is not possible with {} weights and {} activations", pattern.name,
        problem.weights->name, problem.activations->name);
 }

@@ -59,7 +59,12 @@ struct Pattern {
   void (*draw_row)(Draft&) = nullptr;
   /// Overwrites finished operands, because a value does not say which NaN code it is.
   void (*plant_nans)(Operands&, Random) = nullptr;
+  /// If set, all experts start from the same weights, which this turns into those of one expert.
+  /// The slots of a token then share a routing weight. Each expert gets the same random stream.
+  void (*vary_expert)(Operands& dense, std::int64_t expert, std::int64_t count, Random) = nullptr;
   bool (*allows)(const Problem&) = [](const Problem&) { return true; };
+  /// What `allows` asks for, if that is not a matter of the formats.
+  std::string_view needs;
   /// It quantizes real numbers, and so chooses zero points and offsets itself.
   bool quantizes = false;
   /// Its sums leave room for a bias. Other patterns have a bias of zeros.
@@ -77,7 +82,8 @@ struct Pattern {
 extern const Pattern kDense, kTies, kWide, kCancel, kReadback, kNormal, kOutliers, kPositive,
     kOrder, kSpread, kExtremes, kLarge, kNan, kCodesInRow, kScales, kNanRows, kNanColumns,
     kMinScale, kMaxScale, kFineScales, kNarrowSums, kBf16Sums, kF16Sums, kCodeOffset, kBf16Offset,
-    kF16Offset, kFineAGlobal, kFineWGlobal, kLargeBias, kFullSums, kLongProducts, kFarGroups;
+    kF16Offset, kFineAGlobal, kFineWGlobal, kLargeBias, kFullSums, kLongProducts, kFarGroups,
+    kSlotOrder;
 
 /// The bits at which a pattern is exact in these formats. It keeps to kNarrowBits only for operands
 /// that narrow accumulators multiply as they are stored.

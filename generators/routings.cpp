@@ -64,19 +64,35 @@ void route_in_runs(std::span<Slot> slots, const Experts& experts, std::int64_t t
 // The weights of neighbouring slots and tokens differ, and so do a weight and its square.
 double draw_weight(const Slot& slot, RoutingWeights weights, Random& random) {
   if (weights == RoutingWeights::kOnes) return 1;
+  if (weights == RoutingWeights::kOnePerToken) {
+    Random of_token = random.fork(slot.token);
+    return significand(of_token, 24) / 2;
+  }
   if (weights == RoutingWeights::kAny)
     return random.one_in(16) ? 0 : significand(random, 24) * power_of_two(random, -10, 1);
   return std::ldexp(0.5, -static_cast<int>((slot.token / 2 + slot.token + slot.number) % 3));
+}
+
+// A tiny slot is lost in a sum with a large one, so all slots of an output are of about one size.
+// A kernel may hold a weight in f16. So each is a power of two that f16 has, down to 2^-24, or else
+// so small that its product with any sum rounds to zero in f16 too.
+double tiny_weight(const Slot& slot) {
+  constexpr std::array kExponents{-15, -60, -22, -11, -18, 0, -22};
+  return std::ldexp(1.0, kExponents[slot.output_row % kExponents.size()] -
+                             static_cast<int>((slot.token + slot.number) % 3));
 }
 
 }  // namespace
 
 constinit const Routing kEvenRouting{"even", evenly};
 constinit const Routing kOtherRanks{.name = "ranks", .popularity = evenly, .has_other_ranks = true};
+constinit const Routing kTinyWeights{
+    .name = "tiny", .popularity = evenly, .has_tiny_weights = true};
 
 std::span<const Routing* const> all_routings() {
-  static constexpr std::array kAll{&kEvenRouting, &kSkewed,   &kGaps,     &kOne,      &kTiles[0],
-                                   &kTiles[1],    &kTiles[2], &kTiles[3], &kTiles[4], &kOtherRanks};
+  static constexpr std::array kAll{&kEvenRouting, &kSkewed,     &kGaps,       &kOne,
+                                   &kTiles[0],    &kTiles[1],   &kTiles[2],   &kTiles[3],
+                                   &kTiles[4],    &kOtherRanks, &kTinyWeights};
   return kAll;
 }
 
@@ -112,7 +128,8 @@ void draw_routing(Operands& operands, const Routing& routing, RoutingWeights wei
       choose_experts(std::span(slots).subspan(token * per_token, per_token), popularity, random);
   }
   for (Slot& slot : slots) {
-    slot.weight = draw_weight(slot, weights, random);
+    const bool is_tiny = routing.has_tiny_weights && weights != RoutingWeights::kOnes;
+    slot.weight = is_tiny ? tiny_weight(slot) : draw_weight(slot, weights, random);
     // The last token has no expert here at all.
     if (routing.has_other_ranks && (random.one_in(3) || slot.token == operands.shape.m - 1))
       slot.expert = kNoExpert;

@@ -14,9 +14,10 @@ struct Routing {
   /// If not 0, the experts get runs of tokens just around this size instead.
   std::int64_t tile = 0;
   bool has_other_ranks = false;
+  bool has_tiny_weights = false;
 };
 
-extern const Routing kEvenRouting, kOtherRanks;
+extern const Routing kEvenRouting, kOtherRanks, kTinyWeights;
 
 std::span<const Routing* const> all_routings();
 const Routing& find_routing(std::string_view name);
@@ -32,6 +33,7 @@ void check_enough_experts(std::int64_t count, std::int64_t top_k);
 enum class RoutingWeights {
   kOnes,         ///< its values use the whole range of f32 already
   kPowersOfTwo,  ///< which leave exact sums exact
+  kOnePerToken,  ///< so that its slots can cancel
   kAny,
 };
 

@@ -18,6 +18,8 @@ VectorTraits traits_of_pattern(std::string_view name) {
       {"f16offset", {.tests_every_product = true}},
       {"cancel", {.products_cancel = true}},
       {"order", {.products_cancel = true, .sensitive_to_order = true}},
+      {"slotorder",
+       {.products_cancel = true, .sensitive_to_order = true, .sensitive_to_slot_order = true}},
       {"normal", {.like_a_model = true}},
       {"imported", {.like_a_model = true}},
       {"large", {.needs_range_of_bf16 = true}},

@@ -13,6 +13,8 @@ struct VectorTraits {
   /// They also round, so the result's bits depend on the order of the sum. That shows a
   /// reordered sum, and makes the size of the error meaningless.
   bool sensitive_to_order = false;
+  /// The same for the order in which a token's slots are added up.
+  bool sensitive_to_slot_order = false;
   /// The values are those of a model: the ones to quote an error for, and to time a kernel on.
   bool like_a_model = false;
   /// Its outputs are too large for f16, and a kernel that writes f16 need not handle that.

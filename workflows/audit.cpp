@@ -218,6 +218,9 @@ class Audit {
     warn(
         std::ranges::none_of(run.vectors, &VectorTraits::sensitive_to_order, &VectorRecord::traits),
         "no vector has the `order` pattern, so a reordered sum may go unseen");
+    warn(std::ranges::any_of(matches_, &Comparison::is_blind_to_slot_order, &Match::comparison),
+         "a kernel that sums its slots was compared on no `slotorder` vector, so another order of "
+         "the slots may go unseen");
     const std::string lowered =
         before_.record() != nullptr ? demand_arguments(*before_.record()) : "";
     warn(!lowered.empty(), "the old side was recorded with" + lowered);

@@ -36,6 +36,7 @@ void Comparison::add(const Replayed& before, const Replayed& after, const Vector
   if (was.verdict == Verdict::kSkip || now.verdict == Verdict::kSkip) return;
 
   ++entry_.cases;
+  saw_slot_order_ = saw_slot_order_ || vector.traits().sensitive_to_slot_order;
   // Equal hashes of two failed outputs may be equal poison, which is no match.
   const bool both_pass = was.verdict == Verdict::kPass && now.verdict == Verdict::kPass;
   if (both_pass && was.output_hash != now.output_hash && changed_and_right_++ == 0)

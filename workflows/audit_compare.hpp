@@ -20,6 +20,10 @@ class Comparison {
   bool is_right() const { return broken_.empty() && failing_.empty(); }
   /// Whether both sides ran some case.
   bool compared() const { return entry_.cases > 0; }
+  /// Whether they add up slots, and no case that both ran is sensitive to the order of those.
+  bool is_blind_to_slot_order() const {
+    return compared() && after_->problem({}).experts.slots_per_output() > 1 && !saw_slot_order_;
+  }
   /// Whether both sides have the configuration, and no vector exercised it.
   bool idle() const {
     return before_ != nullptr && after_ != nullptr && !compared() && dropped_ + only_after_ == 0;
@@ -39,6 +43,7 @@ class Comparison {
   std::string first_dropped_, first_changed_and_right_, largest_change_;
   std::int64_t most_words_changed_ = 0;
   std::int64_t most_ulps_without_order_ = 0;
+  bool saw_slot_order_ = false;
   /// The first case of each kind.
   std::string broken_, failing_, fixed_;
 };

@@ -36,6 +36,8 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
         return {&kDense, &kWide, &kTies, &kFineScales};
       return {&kDense, &kWide, &kTies};
     case Target::Purpose::kBranch:
+      if (kSlotOrder.allows(kernel.problem(target.shape)))
+        return {&kDense, &kWide, &kOrder, &kSlotOrder};
       return {&kDense, &kWide, &kOrder};
     case Target::Purpose::kMajorEdge:
       return {&kDense, &kWide};

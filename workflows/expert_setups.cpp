@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "generators/draw_experts.hpp"
+#include "harness/paths/sizes.hpp"
 
 namespace gemmgate {
 namespace {
@@ -16,17 +16,19 @@ constexpr std::array<Counts, 3> kCountsForRoutings{{{6, 1}, {11, 2}, {7, 3}}};
 // The other top-k up to 8, with one expert, all experts, and more than a wave, a block and a byte.
 constexpr std::array<Counts, 7> kUnusualCounts{
     {{1, 1}, {8, 8}, {16, 7}, {33, 4}, {65, 5}, {130, 6}, {300, 2}}};
+// The order of a sum shows from three slots on, and whether it is a tree from four on.
+constexpr std::array<Counts, 3> kCountsForSlotOrder{{{5, 4}, {3, 3}, {2, 2}}};
 
 // Above these, a vector is there for its size, and is routed evenly.
 constexpr double kManyProducts = 5e7;
 constexpr std::int64_t kManyRows = 1024;
-constexpr double kMostElementsByDefault = 1 << 28;
 
 std::vector<const Routing*> routings_for(const Configuration& kernel) {
   std::vector<const Routing*> routings;
   for (const Routing* routing : all_routings()) {
     const bool fits_tile = routing->tile == 0 || routing == &routing_for_tile(kernel.m.tile);
-    if (fits_tile && (kernel.expert_parallel || !routing->has_other_ranks))
+    if (fits_tile && !routing->has_tiny_weights &&
+        (kernel.expert_parallel || !routing->has_other_ranks))
       routings.push_back(routing);
   }
   return routings;
@@ -47,13 +49,15 @@ std::vector<Counts> unusual_counts_for(const Configuration& kernel) {
 }
 
 bool is_too_large(const Configuration& kernel, const VectorRequest& request) {
-  const Shape wide = side_by_side(request.problem).shape;
-  const auto [stored, n, k] = request.problem.shape;
-  const std::int64_t m = std::max(stored, request.repeat_to);
-  const Experts laid_out = kernel.call_problem(request.problem, m).experts;
-  const double padding = laid_out.input_rows(m) - request.problem.experts.input_rows(m);
-  return std::max({wide.m, wide.n, stored * laid_out.slots_per_token()}) > kLargestExtent ||
-         std::max(static_cast<double>(wide.n) * k, padding * (n + k)) > kMostElementsByDefault;
+  return !fits_default_vector(kernel, request.problem, request.repeat_to);
+}
+
+// With as many slots as matter and fit. It stays too large if two do not.
+void set_up_for_slot_order(VectorRequest& request, const Configuration& kernel) {
+  for (const Counts counts : kCountsForSlotOrder) {
+    set_up(request, kernel, counts, kEvenRouting);
+    if (!is_too_large(kernel, request)) return;
+  }
 }
 
 }  // namespace
@@ -64,13 +68,17 @@ void route_requests(const Configuration& kernel, std::vector<VectorRequest>& req
   std::vector<const Routing*> routings = routings_for(kernel);
   std::erase(routings, &kOtherRanks);
   for (VectorRequest& request : requests) {
+    if (request.pattern == &kSlotOrder) {
+      set_up_for_slot_order(request, kernel);
+      continue;
+    }
     Shape shape = request.problem.shape;
     shape.m = std::max(shape.m, request.repeat_to);
     Random random(hash_text(strfmt("{} {}", request.pattern->name, to_string(shape))));
     const bool is_large = shape.products() > kManyProducts || shape.m > kManyRows;
     if (!is_large && request.pattern == &kDense)
       request.routing = routings[random.between(0, routings.size() - 1)];
-    if (is_too_large(kernel, request)) set_up(request, kernel, {2, 1}, kEvenRouting);
+    if (is_too_large(kernel, request)) set_up(request, kernel, {kFewestExperts, 1}, kEvenRouting);
   }
   const Problem first = requests.front().problem;
   std::erase_if(requests,
@@ -93,21 +101,36 @@ std::vector<VectorRequest> requests_for_routings(const Configuration& kernel,
            kernel.n.nearest(std::min(shape.n, (kernel.n.tile > 0 ? kernel.n.tile : 64) + 8)),
            kernel.k.nearest(std::min<std::int64_t>(shape.k, 160))};
   request.repeat_to = 0;
+  const auto add = [&](const VectorRequest& each) {
+    if (each.pattern->allows(each.problem) && !is_too_large(kernel, each)) requests.push_back(each);
+  };
+  const auto add_one_case = [&](VectorRequest single, const Pattern* pattern, std::int64_t m) {
+    single.pattern = pattern;
+    single.problem.shape.m = single.repeat_to = m;
+    add(single);
+  };
   for (const Routing* routing : routings_for(kernel)) {
     for (const Counts counts : kCountsForRoutings) {
       set_up(request, kernel, counts, *routing);
-      if (!is_too_large(kernel, request)) requests.push_back(request);
+      add(request);
     }
   }
   for (const Counts counts : unusual_counts_for(kernel)) {
     set_up(request, kernel, counts, kEvenRouting);
-    // Each is a single case: with one token, and with all.
-    for (const std::int64_t m : {kernel.m.nearest(1), shape.m}) {
-      VectorRequest single = request;
-      single.problem.shape.m = single.repeat_to = m;
-      if (!is_too_large(kernel, single)) requests.push_back(single);
-    }
+    for (const std::int64_t m : {kernel.m.nearest(1), shape.m})
+      add_one_case(request, typical.pattern, m);
   }
+  // A launcher may add up the slots in another way for each top-k. Few experts cancel most often.
+  std::vector<Counts> all_counts = unusual_counts_for(kernel);
+  all_counts.insert(all_counts.end(), kCountsForRoutings.begin(), kCountsForRoutings.end());
+  for (const Counts counts : all_counts) {
+    set_up(request, kernel, {counts.top_k + 1, counts.top_k}, kEvenRouting);
+    add_one_case(request, &kSlotOrder, shape.m);
+  }
+  // Other patterns would give up their tiny weights, in order to stay exact in 16 bits.
+  set_up(request, kernel, kCountsForRoutings.back(), kTinyWeights);
+  request.pattern = &kDense;
+  if (kernel.routing_weight) add(request);
   return requests;
 }
 

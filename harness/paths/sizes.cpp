@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/parallel.hpp"
 #include "base/random.hpp"
 
 namespace gemmgate {
@@ -16,6 +17,7 @@ constexpr double kCostOfWeight = 50;  // to draw it, and to copy it
 constexpr double kCostOfActivationOrOutput = 20;
 constexpr std::int64_t kMatrixInstruction = 16;  // rows and columns that cost as much as one
 constexpr double kMostWeights = 1 << 30, kMostActivationsOrOutputs = 1 << 28;
+constexpr double kMostWeightsOfExperts = 1 << 28;
 
 // Each magnitude is as likely as any other, and so is each alignment.
 std::int64_t random_size(Random& random, std::int64_t largest) {
@@ -72,8 +74,20 @@ std::vector<Shape> scattered_shapes(const Configuration& kernel) {
   return sorted;
 }
 
+bool fits_default_vector(const Configuration& kernel, const Problem& problem,
+                         std::int64_t repeat_to) {
+  const auto [stored, n, k] = problem.shape;
+  const std::int64_t m = std::max(stored, repeat_to);
+  const std::int64_t columns = problem.experts.count * round_up(n, problem.block_multiples().n);
+  const Experts laid_out = kernel.call_problem(problem, m).experts;
+  const double padding = laid_out.input_rows(m) - problem.experts.input_rows(m);
+  return std::max(columns, stored * laid_out.slots_per_token()) <= kLargestExtent &&
+         std::max(static_cast<double>(columns) * k, padding * (n + k)) <= kMostWeightsOfExperts;
+}
+
 CostModel::CostModel(const Configuration& kernel, bool on_gpu)
-    : product_(on_gpu ? 1.0 / 256 : 1),
+    : kernel_(kernel),
+      product_(on_gpu ? 1.0 / 256 : 1),
       limit_(on_gpu ? 8e10 : 2e10),
       least_((*this)(nearest_shape(kernel, {1, 1, 1}))) {}
 
@@ -84,7 +98,18 @@ double CostModel::operator()(Shape shape) const {
          kCostOfActivationOrOutput * shape.m * (shape.n + shape.k);
 }
 
+// A vector with many rows stores only a few.
+bool CostModel::fits_experts(Shape shape) const {
+  Problem problem = kernel_.problem({1, shape.n, shape.k});
+  problem.experts = kernel_.experts_near(kFewestExperts, 1);
+  return fits_default_vector(kernel_, problem, shape.m);
+}
+
 bool CostModel::can_afford(Shape shape) const {
+  // If not even the least shape fits, the run is refused with advice when its vectors are made.
+  if (!kernel_.routing.empty() && !fits_experts(shape) &&
+      fits_experts(nearest_shape(kernel_, {1, 1, 1})))
+    return false;
   const double cost = (*this)(shape);
   const bool fits_memory =
       static_cast<double>(shape.n) * shape.k <= kMostWeights &&

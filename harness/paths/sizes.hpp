@@ -16,10 +16,17 @@ std::vector<std::int64_t> size_ladder(const Configuration& kernel, Axis axis);
 /// Shapes from all over the accepted range, aligned and ragged, the smallest first.
 std::vector<Shape> scattered_shapes(const Configuration& kernel);
 
+/// What a default vector gets, with one slot, where its usual count of experts would not fit.
+inline constexpr std::int64_t kFewestExperts = 2;
+/// Whether a problem with experts is small enough for a default vector, with its rows repeated.
+bool fits_default_vector(const Configuration& kernel, const Problem& problem,
+                         std::int64_t repeat_to);
+
 /// Time, in units of one product on the emulator. Nothing is measured, so a plan is the same on a
 /// fast machine and on a slow one.
 class CostModel {
  public:
+  /// `kernel` must outlive it.
   CostModel(const Configuration& kernel, bool on_gpu);
 
   /// To make a vector of this shape, and to launch and judge it once.
@@ -31,6 +38,9 @@ class CostModel {
   double branch_budget() const { return 5 * limit_; }
 
  private:
+  bool fits_experts(Shape shape) const;
+
+  const Configuration& kernel_;
   double product_, limit_;
   double least_;  ///< the cost of the smallest shape that the configuration accepts
 };

@@ -156,6 +156,7 @@ def test_routings_that_make_no_sense_are_refused():
         (["--experts", 2, "--top-k", 3], "cannot have 3 of 2 experts"),
         ([*SEGMENTS, "--slots", "summed"], "give them a top-k"),
         ([*ROUTED, "--slots", "added"], "unweighted, summed or inputs"),
+        ([*ROUTED, "--pattern", "slotorder"], "needs summed slots"),
         (["--routing", "gaps"], "goes with --experts"),
         ([*SEGMENTS, "--activations", "e4m3:block=128x128"], "use block=1x128"),
     ],

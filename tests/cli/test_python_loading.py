@@ -23,6 +23,10 @@ pytestmark = MARKS
         ("gemmgate.kernel('x', strict=True)", "for a plug-in, use --strict"),
         ("gemmgate.kernel('x', weights='int5')(correct)", "int5"),
         ("gemmgate.kernel('x', bias='f16')(correct)", "does not take bias"),
+        (
+            "gemmgate.kernel('x', experts='masked')(lambda a, w, a_scale, w_scale, topk_ids: 0)",
+            "takes topk_ids, and the layout masked has only group_ends, row_counts",
+        ),
         ("gemmgate.kernel('x', arrays='jax')", "unknown arrays 'jax'"),
         ("gemmgate.kernel('x', autotuner=correct)(correct)", "not a kernel under @triton.autotune"),
     ],
@@ -33,6 +37,7 @@ def test_a_file_that_fails_to_import_shows_its_traceback(source, message):
     assert last.startswith("gemmgate: mine.py cannot be imported: ") and message in last
     frames = [line for line in traceback if line.startswith("  File ")]
     assert f'mine.py", line {len(Path("mine.py").read_text().splitlines())}' in frames[0]
+    assert len(frames) == 1  # none of gemmgate's own
 
 
 @pytest.mark.parametrize(
@@ -134,6 +139,24 @@ def test_an_audit_finds_a_reordered_sum_in_the_file_or_in_its_module():
 
     write_plugin(AT_THE_TOP.replace("order.STEP", "-order.STEP"), path="old/edited.py")
     assert "CHANGED" in run("audit", "old/mine.py", "old/edited.py", *FEW, status=1)
+
+
+SUMS_SLOTS = """
+    sizes = dict(m_range=(9, 9), n_range=(16, 16), k_range=(64, 64), top_k_range=(1, 3))
+    @gemmgate.kernel("gemm", experts="topk", sums_slots=True, **sizes)
+    def gemm(a, w, a_scale, w_scale, topk_ids):
+        sums = np.float64(a) @ np.float64(w).transpose(0, 2, 1)
+        sums *= a_scale[:, None] * w_scale[:, None]
+        slots = [np.float32(sums[ids, range(len(a))]) for ids in topk_ids.T]
+        return gemmgate.round_output(sum(slots[::{}]))
+"""
+
+
+def test_an_audit_finds_another_order_of_the_slots_or_warns_that_it_cannot():
+    sides = [write_plugin(SUMS_SLOTS.format(step), path=f"{step + 1}.py") for step in (1, -1)]
+    printed = run("audit", *sides, "--vector", "*order-*", status=1)
+    assert "CHANGED" in printed and "no `slotorder` vector" not in printed
+    assert "no `slotorder` vector" in run("audit", *sides, "--vector", "*-order-*")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ target_link_libraries(correct_gemms PUBLIC gemmgate_options gemmgate_workflows)
 
 gemmgate_unit_test(core
   SOURCES
-    codes_test.cpp diagnosis_test.cpp failure_pattern_test.cpp formats_test.cpp judge_test.cpp
-    limits_test.cpp numbers_test.cpp patterns_test.cpp reference_test.cpp replay_test.cpp
-    timing_test.cpp tolerance_test.cpp roundings_test.cpp verdict_test.cpp worker_test.cpp
+    codes_test.cpp diagnosis_test.cpp experts_test.cpp failure_pattern_test.cpp formats_test.cpp
+    judge_test.cpp limits_test.cpp numbers_test.cpp patterns_test.cpp reference_test.cpp
+    replay_test.cpp timing_test.cpp tolerance_test.cpp roundings_test.cpp verdict_test.cpp
+    worker_test.cpp
   LIBRARIES correct_gemms gemmgate::json)
 gemmgate_unit_test(architectures SOURCES architectures_test.cpp matrix_models_test.cpp
   LIBRARIES correct_gemms)

@@ -94,6 +94,8 @@ VectorRequest draw_request(const Configuration& kernel, Random& random) {
   VectorRequest request{kernel.problem(shape), any_of(random, patterns), random.bits() >> 1};
   request.problem.experts = kernel.experts_near(random.between(1, 6), random.between(1, 4));
   request.routing = any_of(random, all_routings());
+  if (kSlotOrder.allows(request.problem) && random.one_in(4)) request.pattern = &kSlotOrder;
+  if (!request.pattern->allows(request.problem)) request.pattern = &kDense;
   return request;
 }
 

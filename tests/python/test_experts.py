@@ -145,6 +145,22 @@ def test_routing_weights_are_small_too():
     fails(gemm, **KERNELS[topk], m_range=(20, 20), select="*-normal-*")
 
 
+def test_a_kernel_that_skips_tiny_routing_weights_fails():
+    gemm = changed(topk_weights=lambda topk_weights, **_: topk_weights * (topk_weights > 1e-9))
+    fails(gemm, **KERNELS[topk], m_range=(20, 20), select="*-dense-*")
+
+
+@pytest.mark.parametrize("narrow", ["bf16", "f16"])
+def test_routing_weights_that_are_rounded_are_named(narrow):
+    gemm = changed(
+        topk_weights=lambda topk_weights, **_: gemmgate.round_output(topk_weights, narrow).astype(
+            np.float32
+        )
+    )
+    with pytest.raises(gemmgate.GateFailure, match=f"the routing weight is rounded to {narrow}"):
+        gemmgate.check(gemm, **KERNELS[topk], shapes="21x256x40", patterns=["normal"], m=[21])
+
+
 def test_aiters_list_ends_at_its_count():
     def gemm(a, w, a_scale, w_scale, sorted_ids, sorted_weights, expert_ids, out):
         counts = [len(sorted_ids), len(out)]
