@@ -36,6 +36,8 @@ std::vector<const Pattern*> patterns_at(const Configuration& kernel, const Targe
         return {&kDense, &kWide, &kTies, &kFineScales};
       return {&kDense, &kWide, &kTies};
     case Target::Purpose::kBranch:
+      if (kSlotOrder.allows(kernel.problem(target.shape)))
+        return {&kDense, &kWide, &kOrder, &kSlotOrder};
       return {&kDense, &kWide, &kOrder};
     case Target::Purpose::kMajorEdge:
       return {&kDense, &kWide};
@@ -79,7 +81,7 @@ std::vector<VectorRequest> derive_requests(const Configuration& kernel,
     request.pattern = sums.empty() ? &kDense : sums.front();
     std::ranges::copy(requests_for_routings(kernel, request), std::back_inserter(for_routings));
   }
-  choose_experts_for(kernel, requests);
+  route_requests(kernel, requests);
   requests.insert(requests.end(), for_routings.begin(), for_routings.end());
   return complete_requests(requests);
 }
