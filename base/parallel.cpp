@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <utility>
 
 // Declared here because omp.h belongs to one compiler, and the linter is another.
 extern "C" int omp_get_max_threads();
@@ -18,6 +20,7 @@ namespace {
 constexpr std::int64_t kSmallestPiece = std::int64_t{1} << 18;
 
 std::atomic<int> chosen_threads = 0;
+thread_local int most_threads = INT_MAX;
 thread_local bool in_openmp = false;
 
 // OpenMP's runtime calls exit(1) when it cannot start a thread, and 1 means that a kernel failed.
@@ -31,7 +34,13 @@ void correct_exit_status() {
 
 void set_thread_count(int threads) { chosen_threads = threads; }
 
-int thread_count() { return chosen_threads > 0 ? chosen_threads.load() : omp_get_max_threads(); }
+int thread_count() {
+  return std::min(chosen_threads > 0 ? chosen_threads.load() : omp_get_max_threads(), most_threads);
+}
+
+ThreadLimit::ThreadLimit(int threads)
+    : before_(std::exchange(most_threads, std::clamp(threads, 1, most_threads))) {}
+ThreadLimit::~ThreadLimit() { most_threads = before_; }
 
 void parallel_ranges(std::int64_t count, std::int64_t cost,
                      const std::function<void(std::int64_t, std::int64_t)>& body) {

@@ -18,6 +18,18 @@ namespace gemmgate {
 void set_thread_count(int threads);
 int thread_count();
 
+/// While it lives, the calling thread's loops use at most so many threads.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads);
+  ~ThreadLimit();
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+
+ private:
+  int before_;
+};
+
 /// Calls body(begin, end) on pieces of [0, count), on all threads, and passes on an exception.
 /// `cost` is about the number of operations per item: work too small to share stays on this thread.
 void parallel_ranges(std::int64_t count, std::int64_t cost,

@@ -1,6 +1,7 @@
 #include "cli/shared_options.hpp"
 
 #include "base/error.hpp"
+#include "workflows/devices.hpp"
 
 namespace gemmgate::cli {
 

@@ -9,6 +9,7 @@
 #include "workflows/audit_compare.hpp"
 #include "workflows/audit_libraries.hpp"
 #include "workflows/audit_plan.hpp"
+#include "workflows/run_recorder.hpp"
 #include "workflows/timing.hpp"
 
 namespace gemmgate {
@@ -180,10 +181,11 @@ class Audit {
     std::ranges::transform(plan_.source.vectors, vectors.begin(),
                            [](const VectorInfo& vector) { return &vector; });
     Progress progress("audit", vectors.size());
-    for_each_vector(plan_.source, vectors, [&](std::size_t index, const Judge& judge) {
-      compare_on(record_of(judge.vector()), &judge, recorder);
-      progress.advance(1, vectors[index]->id);
-    });
+    for_each_vector(after_.info(), plan_.source, vectors,
+                    [&](std::size_t index, const Judge& judge) {
+                      compare_on(record_of(judge.vector()), &judge, recorder);
+                      progress.advance(1, vectors[index]->id);
+                    });
   }
 
   void compare_records(RunRecorder& recorder) {

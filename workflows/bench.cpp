@@ -8,6 +8,7 @@
 #include "harness/verdict/run_verdict.hpp"
 #include "reports/progress.hpp"
 #include "workflows/derive.hpp"
+#include "workflows/run_recorder.hpp"
 #include "workflows/timing.hpp"
 
 namespace gemmgate {

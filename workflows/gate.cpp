@@ -2,41 +2,22 @@
 
 #include <algorithm>
 #include <future>
+#include <mutex>
 #include <set>
+#include <thread>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "base/memory.hpp"
+#include "base/parallel.hpp"
 #include "harness/verdict/known_failures.hpp"
 #include "reports/progress.hpp"
+#include "workflows/run_recorder.hpp"
 
 namespace gemmgate {
 namespace {
 
-constexpr double kCheckpointSeconds = 5;
-
-std::string id_of_run(const Run& run, const VectorSource& source, const GateOptions& options) {
-  std::string text =
-      strfmt("{} {} {} {} {} {}", run.gemmgate_version, run.command, run.subject.code_hashes(),
-             run.exact_bits, run.tolerance, options.run_label);
-  for (const Configuration& kernel : run.subject.configurations) text += "\n" + kernel.name;
-  for (const VectorInfo& vector : source.vectors) text += "\n" + vector.id + vector.hash;
-  if (run.strict) text += "\nstrict";
-  text += matrix_unit_of(run.subject).name;
-  for (const std::int64_t m : options.selection.m) text += strfmt("\n{}", m);
-  return as_hex(hash_text(text));
-}
-
-std::string repeat_command(const CaseResult& result, const Run& run,
-                           const std::string& subject_arguments) {
-  std::string command = "gemmgate gate";
-  if (!run.vector_file.empty()) command += " " + shell_quoted(run.vector_file);
-  if (!subject_arguments.empty()) command += " " + subject_arguments;
-  command += strfmt(" {} {} --m {}", shell_option("--filter", result.kernel),
-                    shell_option("--vector", result.vector), result.m);
-  return command + demand_arguments(run);
-}
+// Beside a GPU, the host's loops are short. More threads only spin, and take the worker's core.
+constexpr int kMostThreadsBesideGpu = 6;
 
 void require_common_format(const std::vector<Configuration>& kernels, const VectorSource& source) {
   const auto formats = [](const Problem& problem) {
@@ -53,17 +34,6 @@ void require_common_format(const std::vector<Configuration>& kernels, const Vect
        join({held.begin(), held.end()}), join({taken.begin(), taken.end()}));
 }
 
-// A configuration's cases on a vector run in a mixed order, and are listed from the largest M down.
-void sort_by_m(std::vector<CaseResult>& results) {
-  for (auto first = results.begin(); first != results.end();) {
-    const auto end = std::find_if(first, results.end(), [&](const CaseResult& result) {
-      return result.kernel != first->kernel || result.vector != first->vector;
-    });
-    std::ranges::sort(first, end, std::greater<>(), &CaseResult::m);
-    first = end;
-  }
-}
-
 // A failure without a cause may turn out to have that of a known failure.
 bool is_surely_new_failure(const CaseResult& result, const std::vector<KnownFailure>& known) {
   const Failure& failure = result.failure;
@@ -74,92 +44,129 @@ bool is_surely_new_failure(const CaseResult& result, const std::vector<KnownFail
          });
 }
 
+// By cost. A failure with only a few columns or k seldom shows its cause, so those wait a little.
+double place_under_fail_fast(const VectorPlan& each) {
+  constexpr std::int64_t kFewest = 16;
+  constexpr double kCheapProducts = 1e6;
+  const Shape shape = with_size(each.vector->problem.shape, &Shape::m, each.vector->rows());
+  return std::max(shape.products(), std::min(shape.n, shape.k) < kFewest ? kCheapProducts : 0);
+}
+
+// As one GPU would have listed them.
+void sort_by_vector(Run& run, const std::vector<VectorPlan>& plan) {
+  std::map<std::string, std::size_t> places;
+  for (const VectorPlan& each : plan) places.emplace(each.vector->id, places.size());
+  std::ranges::stable_sort(run.results, {},
+                           [&](const CaseResult& each) { return places[each.vector]; });
+  std::ranges::sort(run.vectors, {}, [&](const VectorRecord& each) { return places[each.id]; });
+}
+
+// Replays a plan's vectors, with a thread for each device.
+class PlanRunner {
+ public:
+  PlanRunner(const VectorSource& source, const std::vector<VectorPlan>& plan,
+             const GateOptions& options, RunRecorder& recorder)
+      : source_(source),
+        plan_(plan),
+        options_(options),
+        recorder_(recorder),
+        known_(entries_in_force(recorder.run())),
+        progress_("gate", total_work(plan)) {}
+
+  void run(Subject& first) {
+    const auto shares = deal_vectors(plan_, 1 + options_.other_devices.size());
+    const int threads = thread_count() / static_cast<int>(shares.size());
+    const auto run_share = [&](Subject* subject, std::size_t index) {
+      try {
+        const ThreadLimit limit(threads);
+        replay_vectors(*subject, shares[index]);
+      } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        if (!first_error_) first_error_ = std::current_exception();
+      }
+    };
+    std::vector<std::jthread> others;
+    for (std::size_t index = 1; index < shares.size(); ++index)
+      others.emplace_back(run_share, options_.other_devices[index - 1], index);
+    run_share(&first, 0);
+    others.clear();
+    if (shares.size() > 1) sort_by_vector(recorder_.run(), plan_);
+    if (first_error_) std::rethrow_exception(first_error_);
+  }
+
+ private:
+  static double total_work(const std::vector<VectorPlan>& plan) {
+    double work = 0;
+    for (const VectorPlan& each : plan) {
+      for (const Case& planned : each.cases) work += work_of(planned, *each.vector);
+    }
+    return work;
+  }
+
+  void replay_vectors(Subject& subject, const std::vector<const VectorPlan*>& share) {
+    std::vector<const VectorInfo*> vectors(share.size());
+    std::ranges::transform(share, vectors.begin(), &VectorPlan::vector);
+    Replay replay(subject, options_.selection.demands, known_);
+    for_each_vector(subject.info(), source_, vectors, [&](std::size_t index, const Judge& judge) {
+      if (share[index]->cases.empty()) return;
+      {
+        const std::scoped_lock lock(mutex_);
+        recorder_.run().vectors.push_back(record_of(judge.vector()));
+      }
+      replay.use(judge);
+      for (const Case& each : share[index]->cases)
+        record(replay.run(each).result, work_of(each, *vectors[index]));
+    });
+  }
+
+  // Throws if the run is to stop.
+  void record(const CaseResult& result, double work) {
+    const std::scoped_lock lock(mutex_);
+    recorder_.add(result);
+    if (first_error_) std::rethrow_exception(first_error_);
+    if (options_.fail_fast && is_surely_new_failure(result, known_)) {
+      recorder_.run().failed_fast = true;
+      fail("it stopped at its first failure");
+    }
+    if (options_.show_progress) progress_.advance(work, result.kernel);
+  }
+
+  const VectorSource& source_;
+  const std::vector<VectorPlan>& plan_;
+  const GateOptions& options_;
+  RunRecorder& recorder_;
+  std::vector<KnownFailure> known_;
+  Progress progress_;
+  std::mutex mutex_;
+  std::exception_ptr first_error_;
+};
+
 }  // namespace
 
-std::string demand_arguments(const Run& run) {
-  return (run.exact_bits < 24 ? strfmt(" --exact-bits {}", run.exact_bits) : "") +
-         (run.tolerance > 0 ? strfmt(" --tolerance {}", run.tolerance) : "") +
-         (run.strict ? " --strict" : "");
-}
-
-RunRecorder::RunRecorder(std::string command, const SubjectInfo& subject,
-                         const std::vector<Configuration>& kernels, const VectorSource& source,
-                         const GateOptions& options)
-    : options_(options), next_checkpoint_(0) {
-  run_.command = std::move(command);
-  run_.started = utc_now();
-  run_.shard = options.shard.index;
-  run_.shards = options.shard.count;
-  run_.subject = subject;
-  run_.subject.configurations = kernels;
-  run_.filters = options.selection.filters;
-  run_.shapes = options.selection.shapes;
-  run_.vector_file = source.file.string();
-  run_.exact_bits = options.selection.demands.exact_bits;
-  run_.tolerance = options.selection.demands.tolerance;
-  run_.strict = options.selection.demands.strict;
-  run_.known_failures = options.known_failures;
-  run_.warnings = options.notes;
-  run_.id = id_of_run(run_, source, options);
-}
-
-double RunRecorder::elapsed() const {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-}
-
-void RunRecorder::add_vector(const VectorRecord& vector) {
-  if (std::ranges::count(run_.vectors, vector.id, &VectorRecord::id) == 0)
-    run_.vectors.push_back(vector);
-}
-
-void RunRecorder::add(CaseResult result) {
-  if (result.verdict == Verdict::kFail && options_.subject_arguments)
-    result.failure.repeat = repeat_command(result, run_, *options_.subject_arguments);
-  const auto [place, is_new] = places_.try_emplace(result.id(), run_.results.size());
-  if (is_new) {
-    run_.results.push_back(std::move(result));
-  } else if (result.verdict == Verdict::kFail &&
-             run_.results[place->second].verdict != Verdict::kFail) {
-    run_.results[place->second] = std::move(result);
-  }
-  if (!options_.checkpoint || elapsed() < next_checkpoint_) return;
-  run_.seconds = elapsed();
-  run_.stopped = "the run had not ended";
-  mark_known_failures(run_);
-  options_.checkpoint(run_);
-  run_.stopped.clear();
-  next_checkpoint_ =
-      elapsed() +
-      std::max(kCheckpointSeconds, 50 * (elapsed() - run_.seconds));  // 2% of the time at most
-}
-
-Run RunRecorder::finish(const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const std::exception& error) {
-    if (run_.results.empty()) throw;
-    run_.stopped = explain_exception(error);
-  }
-  run_.seconds = elapsed();
-  sort_by_m(run_.results);
-  mark_known_failures(run_);
-  return std::move(run_);
-}
-
-void for_each_vector(const VectorSource& source, const std::vector<const VectorInfo*>& vectors,
+void for_each_vector(const SubjectInfo& subject, const VectorSource& source,
+                     const std::vector<const VectorInfo*>& vectors,
                      const std::function<void(std::size_t, const Judge&)>& visit) {
   struct Loaded {
     explicit Loaded(Vector loaded) : vector(std::move(loaded)), judge(vector) {}
     Vector vector;
     Judge judge;
   };
-  // Each load ends before the next starts, so only one thread is ever inside HDF5.
+  const int threads = thread_count();
+  const int replaying = subject.on_gpu() ? std::min(threads / 2, kMostThreadsBesideGpu) : threads;
+  const ThreadLimit limit(replaying);
+  const auto load = [&source, loading = subject.on_gpu() ? threads - replaying - 1
+                                                         : threads](const VectorInfo* info) {
+    const ThreadLimit own_limit(loading);
+    static std::mutex inside_hdf5;
+    std::unique_lock lock(inside_hdf5);
+    Vector vector = source.load(*info);
+    lock.unlock();
+    return std::make_unique<Loaded>(std::move(vector));
+  };
   const auto start_loading = [&](std::size_t index) {
     const Problem& problem = vectors[index]->problem;
     const bool large = problem.operand_bytes() + problem.shape.m * problem.shape.n > (1 << 21);
-    return std::async(
-        large ? std::launch::async : std::launch::deferred,
-        [&source, info = vectors[index]] { return std::make_unique<Loaded>(source.load(*info)); });
+    return std::async(large ? std::launch::async : std::launch::deferred, load, vectors[index]);
   };
   std::future<std::unique_ptr<Loaded>> next;
   for (std::size_t index = 0; index < vectors.size(); ++index) {
@@ -184,38 +191,9 @@ Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options
     std::erase_if(plan, [](const VectorPlan& each) { return each.cases.empty(); });
 
   // A broken kernel then fails at once. Any other run lists its cases in the order of the vectors.
-  if (options.fail_fast) {
-    std::ranges::stable_sort(plan, {}, [](const VectorPlan& each) {
-      return with_size(each.vector->problem.shape, &Shape::m, each.vector->rows()).products();
-    });
-  }
+  if (options.fail_fast) std::ranges::stable_sort(plan, {}, place_under_fail_fast);
 
-  std::vector<const VectorInfo*> vectors;
-  double work = 0;
-  for (const VectorPlan& each : plan) {
-    vectors.push_back(each.vector);
-    for (const Case& planned : each.cases) work += work_of(planned, *each.vector);
-  }
-  Progress progress("gate", work);
-  const std::vector<KnownFailure> known = entries_in_force(recorder.run());
-  Replay replay(subject, options.selection.demands, known);
-  Run run = recorder.finish([&] {
-    for_each_vector(source, vectors, [&](std::size_t index, const Judge& judge) {
-      if (plan[index].cases.empty()) return;
-      recorder.run().vectors.push_back(record_of(judge.vector()));
-      replay.use(judge);
-      for (const Case& each : plan[index].cases) {
-        const CaseResult result = replay.run(each).result;
-        recorder.add(result);
-        if (options.fail_fast && is_surely_new_failure(result, known)) {
-          recorder.run().failed_fast = true;
-          fail("it stopped at its first failure");
-        }
-        if (options.show_progress)
-          progress.advance(work_of(each, *vectors[index]), each.kernel->name);
-      }
-    });
-  });
+  Run run = recorder.finish([&] { PlanRunner(source, plan, options, recorder).run(subject); });
   // What an unfinished run has not reached says nothing.
   if (subject.info().has_probes && run.stopped.empty()) run.coverage = subject.probed_code();
   return run;

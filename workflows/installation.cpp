@@ -2,17 +2,20 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 
 #include "base/error.hpp"
 #include "base/interrupt.hpp"
+#include "workflows/devices.hpp"
 
 namespace gemmgate {
 namespace {
 
+constexpr int kMostDevices = 64;
+
 // The option that rules the emulator out, or nothing.
 std::string_view demand_for_gpu(const PluginChoice& choice) {
+  if (!choice.environment.empty()) return "--devices";
   return choice.require_gpu ? "--require-gpu" : choice.device ? "--device" : "";
 }
 
@@ -44,26 +47,6 @@ Path emulated_plugin(const Path& folder, const PluginChoice& choice, const std::
 
 }  // namespace
 
-void use_device(int number) {
-  // HIP reads its own variable, or else CUDA's.
-  const char* const cuda = std::getenv("CUDA_VISIBLE_DEVICES");
-  const char* const hip = std::getenv("HIP_VISIBLE_DEVICES");
-  const char* const listed = hip != nullptr && *hip != '\0' ? hip : cuda;
-  std::string chosen = std::to_string(number);
-  if (listed != nullptr) {
-    const std::vector<std::string> visible =
-        *listed == '\0' ? std::vector<std::string>{} : split(listed, ',');
-    if (number >= std::ssize(visible)) {
-      fail("{} leaves {} visible, and they count from 0",
-           listed == hip ? "HIP_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES",
-           counted(visible.size(), "GPU"));
-    }
-    chosen = visible[number];
-  }
-  setenv("HIP_VISIBLE_DEVICES", chosen.c_str(), 1);
-  setenv("CUDA_VISIBLE_DEVICES", chosen.c_str(), 1);
-}
-
 std::string PluginChoice::arguments() const {
   std::vector<std::string> words;
   if (!path.empty()) words.push_back(shell_option("--kernels", path.string()));
@@ -81,7 +64,8 @@ Installation Installation::of_this_program() {
 std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
                                                   const std::string& family) const {
   const auto start = [&](const Path& plugin) {
-    return std::make_unique<PluginSubject>(program, plugin, choice.timeout_seconds);
+    return std::make_unique<PluginSubject>(program, plugin, choice.timeout_seconds,
+                                           choice.environment);
   };
   if (!choice.path.empty()) {
     if (!choice.emulated_gpu.empty())
@@ -134,6 +118,31 @@ std::unique_ptr<PluginSubject> Installation::open(const PluginChoice& choice,
             : "");
   }
   return subject;
+}
+
+std::vector<std::unique_ptr<PluginSubject>> Installation::open_on_devices(
+    PluginChoice choice, const std::vector<std::int64_t>& numbers) const {
+  std::vector<std::unique_ptr<PluginSubject>> subjects;
+  const auto is_past_the_last = [&](int number) {
+    if (number == 0) return false;  // `open` says what is wrong
+    if (number == kMostDevices) return true;
+    if (const std::optional<int> listed = count_of_listed_devices()) return number >= *listed;
+    const PluginSubject tried(program, subjects[0]->info().path, choice.timeout_seconds,
+                              settings_for_device(number));
+    return tried.info().device.empty() || tried.info().on_cpu;
+  };
+  for (int i = 0; numbers.empty() ? !is_past_the_last(i) : i < std::ssize(numbers); ++i) {
+    const int number = numbers.empty() ? i : static_cast<int>(numbers[i]);
+    choice.environment = settings_for_device(number);
+    const SubjectInfo& info = subjects.emplace_back(open(choice))->info();
+    const SubjectInfo& first = subjects[0]->info();
+    // A launcher's paths, and so the cases, depend on its GPU.
+    if (info.device != first.device)
+      fail("--devices needs GPUs of one model, but {} is a {}, and the first a {}", number,
+           info.device, first.device);
+    if (info.code_hashes() != first.code_hashes()) fail("{} changed during the run", info.path);
+  }
+  return subjects;
 }
 
 }  // namespace gemmgate

@@ -20,14 +20,11 @@ struct PluginChoice {
   double timeout_seconds = 0;
   std::optional<int> device;  ///< the number that use_device was given
   std::string emulated_gpu;   ///< such as gfx942: gemmgate's own plug-in, built to emulate that
+  std::vector<std::string> environment;  ///< from settings_for_device
 
   /// The words after `gemmgate gate` that make the same choice.
   std::string arguments() const;
 };
-
-/// Hides all GPUs but one from the workers that start later, so that it is their device 0. `number`
-/// counts the GPUs that are visible now. Call it before any thread starts.
-void use_device(int number);
 
 struct Installation {
   Path program;
@@ -38,6 +35,9 @@ struct Installation {
   /// Fails unless the plug-in can run here as asked. `family` is "bundled" or "faults".
   std::unique_ptr<PluginSubject> open(const PluginChoice& choice,
                                       const std::string& family = "bundled") const;
+  /// One subject for each of these GPUs. With no numbers, for each that is visible.
+  std::vector<std::unique_ptr<PluginSubject>> open_on_devices(
+      PluginChoice choice, const std::vector<std::int64_t>& numbers) const;
   /// For reading its declarations, which takes no device.
   std::unique_ptr<PluginSubject> load(const PluginChoice& choice,
                                       const std::string& family = "bundled") const;

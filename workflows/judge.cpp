@@ -9,6 +9,7 @@
 #include "harness/verdict/hazards.hpp"
 #include "reports/progress.hpp"
 #include "vectors/output_file.hpp"
+#include "workflows/run_recorder.hpp"
 
 namespace gemmgate {
 namespace {

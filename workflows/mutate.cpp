@@ -10,6 +10,7 @@
 #include "harness/verdict/run_verdict.hpp"
 #include "reports/progress.hpp"
 #include "workflows/mutant_trials.hpp"
+#include "workflows/run_recorder.hpp"
 
 namespace gemmgate {
 namespace {

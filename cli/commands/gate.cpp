@@ -20,6 +20,13 @@ class GateCommand : public ReportingCommand {
     add_shapes(options, gate_.selection.shapes,
                "Without a file: make vectors of this shape; may be repeated");
     add_replay(options, gate_.selection, plugin_);
+    const auto set_devices = [this](const std::string& list) {
+      if (list == "all") return;
+      for (const std::string& number : split(list, ','))
+        devices_.push_back(integer_in(number, 0, 255));
+    };
+    options.value("--devices", "LIST", set_devices,
+                  "Share the vectors among these GPUs: all, or such as 0,2,3");
     options.flag("--sanitize", plugin_.sanitize, "Run on the emulator's sanitizer");
     add_strict(options, gate_.selection.demands);
     options.flag("--fail-fast", gate_.fail_fast, "Stop at the first failure");
@@ -49,12 +56,19 @@ class GateCommand : public ReportingCommand {
       gate_.notes.emplace_back("these are gemmgate's own kernels; --kernels names yours");
     gate_.subject_arguments = plugin_.arguments();
     gate_.checkpoint = checkpoint();
-    return run_gate(*Installation::of_this_program().open(plugin_), gate_);
+    const Installation installation = Installation::of_this_program();
+    if (!options.given("--devices")) return run_gate(*installation.open(plugin_), gate_);
+    if (plugin_.device) fail("give --device or --devices, and not both");
+    const auto subjects = installation.open_on_devices(plugin_, devices_);
+    for (std::size_t i = 1; i < subjects.size(); ++i)
+      gate_.other_devices.push_back(subjects[i].get());
+    return run_gate(*subjects[0], gate_);
   }
 
   GateOptions gate_;
   PluginChoice plugin_;
   Path known_failures_;
+  std::vector<std::int64_t> devices_;  ///< empty: all
 };
 
 }  // namespace

@@ -1,10 +1,19 @@
 #include "harness/plan/shards.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 
 namespace gemmgate {
+namespace {
+
+// Dealt back and forth, so that no part always gets the heaviest of a round.
+std::size_t receiver_of(std::size_t rank, std::size_t parts) {
+  return rank / parts % 2 == 0 ? rank % parts : parts - 1 - rank % parts;
+}
+
+}  // namespace
 
 Shard parse_shard(std::string_view text) {
   const std::vector<std::string> parts = split(text, '/');
@@ -30,14 +39,27 @@ void keep_shard(std::vector<VectorPlan>& plan, Shard shard) {
   }
   std::ranges::stable_sort(by_work, std::greater<>(),
                            [](const auto& entry) { return entry.first; });
-  // Dealt back and forth, so that no shard always gets the heaviest case of a round.
   for (std::size_t rank = 0; rank < by_work.size(); ++rank) {
-    const int turn = rank % shard.count;
-    const int shard_index = rank / shard.count % 2 == 0 ? turn + 1 : shard.count - turn;
-    if (shard_index != shard.index) by_work[rank].second->kernel = nullptr;
+    if (std::cmp_not_equal(receiver_of(rank, shard.count) + 1, shard.index))
+      by_work[rank].second->kernel = nullptr;
   }
   for (VectorPlan& vector : plan)
     std::erase_if(vector.cases, [](const Case& each) { return each.kernel == nullptr; });
+}
+
+std::vector<std::vector<const VectorPlan*>> deal_vectors(const std::vector<VectorPlan>& plan,
+                                                         std::size_t parts) {
+  std::vector<const VectorPlan*> heaviest_first;
+  heaviest_first.reserve(plan.size());
+  for (const VectorPlan& vector : plan) heaviest_first.push_back(&vector);
+  // On a GPU, the time goes with the count of cases more than with their sizes.
+  std::ranges::stable_sort(heaviest_first, std::greater<>(),
+                           [](const VectorPlan* vector) { return vector->cases.size(); });
+  std::vector<std::vector<const VectorPlan*>> dealt(parts);
+  for (std::size_t rank = 0; rank < heaviest_first.size(); ++rank)
+    dealt[receiver_of(rank, parts)].push_back(heaviest_first[rank]);
+  for (auto& part : dealt) std::ranges::sort(part);
+  return dealt;
 }
 
 std::int64_t count_cases(const std::vector<VectorPlan>& plan) {

@@ -41,7 +41,9 @@ void excuse(const CaseContext& context, const FailedLaunch& failure, HazardId ha
 
 void Replay::use(const Judge& judge) {
   judge_ = &judge;
-  subject_.use_weights(judge.vector().operands);
+  const Operands& operands = judge.vector().operands;
+  subject_.use_weights(operands);
+  whole_rows_ = operands.experts.any() ? nullptr : std::make_unique<WholeRows>(operands);
   for (auto& [name, state] : states_) {
     state.diagnoser.start_vector();
     state.batch_check = {};
@@ -63,9 +65,9 @@ Replayed Replay::run(const Case& each) {
 Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   const Configuration& kernel = *each.kernel;
   KernelState& state = states_[kernel.name];
-  const CaseContext context{subject_, *judge_,
-                            kernel,   claim_of(kernel, demands_, subject_.info()),
-                            each.m,   demands_.strict};
+  const CaseContext context{
+      subject_, *judge_,         kernel,           claim_of(kernel, demands_, subject_.info()),
+      each.m,   demands_.strict, whole_rows_.get()};
   const HazardId hazard =
       demands_.strict ? HazardId::kNone : hazard_of_vector(judge_->vector().info.traits(), kernel);
   const bool is_promised = hazard == HazardId::kNone;

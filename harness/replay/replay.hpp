@@ -53,6 +53,7 @@ class Replay {
   Demands demands_;
   CrashLimit crash_limit_;
   const Judge* judge_ = nullptr;
+  std::unique_ptr<WholeRows> whole_rows_;
   bool diagnoses_ = true;
   std::map<std::string, KernelState> states_;
 };

@@ -32,9 +32,10 @@ void remove_padding(MutableOutputView output, const Launch& launch, std::int64_t
 // One call of a trial. It owns its inputs, unless they are the stored rows as they are.
 class ArrangedCall {
  public:
-  ArrangedCall(const Operands& stored, const Launch& launch, Tokens tokens)
+  ArrangedCall(const Operands& stored, const Launch& launch, Tokens tokens, WholeRows* whole)
       : mirrored_(tokens == Tokens::kMirrored) {
     const bool padded = launch.lda > stored.shape.k;
+    if (whole != nullptr && mirrored_ != padded && take_from(*whole, stored, launch)) return;
     const Operands* operands = &stored;
     if (stored.experts.any()) {
       operands = &routed_.emplace(route_call(stored, *launch.kernel, launch.m, tokens)).operands;
@@ -64,6 +65,20 @@ class ArrangedCall {
   }
 
  private:
+  bool take_from(WholeRows& whole, const Operands& stored, const Launch& launch) {
+    if (launch.m > stored.shape.m) return false;
+    if (!mirrored_) {
+      inputs_ = inputs_of(stored, launch.m);
+      inputs_[static_cast<int>(Operand::kA)] = whole.padded(launch.m, launch.lda);
+      return true;
+    }
+    const std::optional<CallInputs> inputs = whole.mirrored(launch.m);
+    if (!inputs) return false;
+    inputs_ = *inputs;
+    call_ = {{stored.with_shape(with_size(stored.shape, &Shape::m, launch.m))}, /*negated=*/true};
+    return true;
+  }
+
   bool mirrored_;
   CallOperands call_;
   std::optional<RoutedCall> routed_;  // in its place, with experts
@@ -91,13 +106,15 @@ std::future<Trial> queue_trial(const CaseContext& context, const Operands& opera
 
   const Tokens own = variation.mirrored ? Tokens::kMirrored : Tokens::kPlain;
   const Tokens other = variation.mirrored ? Tokens::kPlain : Tokens::kMirrored;
+  // Reversed columns come with a reversed bias.
+  WholeRows* whole = variation.reversed_columns ? nullptr : context.whole_rows;
   auto first = std::make_unique<ArrangedCall>(
-      operands, launch, variation.after_other_routing ? Tokens::kRerouted : own);
+      operands, launch, variation.after_other_routing ? Tokens::kRerouted : own, whole);
   launch.inputs = first->inputs();
   std::unique_ptr<ArrangedCall> second;
   if (variation.conditions.second_call != SecondCall::kNone) {
     second = std::make_unique<ArrangedCall>(operands, launch,
-                                            variation.after_other_routing ? own : other);
+                                            variation.after_other_routing ? own : other, whole);
     launch.second_inputs = second->inputs();
   }
 

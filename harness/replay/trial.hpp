@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "harness/replay/whole_rows.hpp"
 #include "harness/verdict/checks.hpp"
 
 namespace gemmgate {
@@ -56,7 +57,8 @@ struct CaseContext {
   const Configuration& kernel;
   Claim claim;
   std::int64_t m;
-  bool strict = false;  ///< every hazard is a failure
+  bool strict = false;              ///< every hazard is a failure
+  WholeRows* whole_rows = nullptr;  ///< of the vector, where it has many cases
 
   /// The output stays valid until `slot` is used again.
   Trial run(const Variation& variation, int slot = kLaterOutput) const;

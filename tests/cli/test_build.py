@@ -193,3 +193,10 @@ def test_a_device_is_chosen_among_the_visible_ones(monkeypatch):
     run("build", "a.hip", "--backend", "cpu", "-o", "a.so")
     assert "not on a GPU" in refused("gate", "--kernels", "a.so", "--device", 1)
     assert Path("seen").read_text() == "5"
+    for devices, seen in [("all", "3"), ("1,0", "5")]:
+        assert "--devices: a.so runs on the emulator" in refused(
+            "gate", "--kernels", "a.so", "--devices", devices
+        )
+        assert Path("seen").read_text() == seen
+    assert "leaves 2 GPUs visible" in refused("gate", "--devices", "2,0")
+    assert "not both" in refused("gate", "--devices", "all", "--device", 0)

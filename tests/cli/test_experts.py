@@ -200,6 +200,13 @@ def test_an_id_alone_makes_its_vector_again():
     assert "slot" in run("gate", *kernel, "--vector", vector.strip("'"), "--m", m, status=1)
 
 
+def test_the_first_failure_is_one_that_can_show_its_cause():
+    text = run(
+        "gate", "--kernels", FAULTS, "--filter", "experts/weight-by-token", "--fail-fast", status=1
+    )
+    assert "routing weight" in text.partition("cause: ")[2]
+
+
 def test_the_bundled_grouped_kernels_pass_every_routing():
     for weights in ("e4m3", "fp8-block"):
         generate(

@@ -1,3 +1,4 @@
+#include "base/random.hpp"
 #include "tests/core/helpers.hpp"
 
 namespace gemmgate::test {
@@ -17,6 +18,30 @@ TEST_CASE("on an exact vector, one ulp in any one output fails") {
       REQUIRE((spoiled.metrics.wrong == 1 && spoiled.wrong.at(i / 261, i % 261) &&
                spoiled.metrics.ulps[1] == 1 && spoiled.hash() != perfect.hash()));
       flip_bits(output.view(), i, 1);
+    }
+  }
+}
+
+TEST_CASE("what a judge has seen before changes no judgement") {
+  for (const Pattern* pattern : {&kDense, &kNormal, &kOrder, &kCancel}) {
+    const Vector vector = make(find_weight_format("e4m3"), *pattern, {9, 300, 640});
+    const Judge seasoned(vector);
+    Random random(1);
+    for (int round = 0; round < 200; ++round) {
+      OutputWords output = perfect_output(vector);
+      const MutableOutputView words = output.view().subspan(0, (1 + random.bits() % 9) * 300);
+      if (round % 3 == 1) flip_bits(words, random.bits() % (words.size() / 300) * 300, 1);
+      // Words that were right in another row.
+      if (round % 3 == 2)
+        std::ranges::copy(output.view().subspan(300, 300).bytes(), words.bytes().begin());
+      const Claim claim{round % 2 == 0 ? &kNarrowAccumulator : &kF32Accumulator};
+      const Judgement got = seasoned(words, claim);
+      const Judgement fresh = Judge(vector)(words, claim);
+      const auto facts = [](const Judgement& of) {
+        return std::tuple(of.metrics.wrong, of.metrics.relative_error, of.metrics.ulps,
+                          of.excess.value, of.zeros_would_pass, of.wrong.rows, of.hash());
+      };
+      REQUIRE(facts(got) == facts(fresh));
     }
   }
 }

@@ -1,10 +1,12 @@
 #include <csignal>
+#include <utility>
 
 #include "generators/reference.hpp"
 #include "harness/plan/rows.hpp"
 #include "harness/replay/rearrangements.hpp"
 #include "tests/core/helpers.hpp"
 #include "workflows/gate.hpp"
+#include "workflows/run_recorder.hpp"
 
 namespace gemmgate::test {
 namespace {
@@ -47,6 +49,14 @@ class Meddled : public Subject {
     return run_gate(*this, plan, options);
   }
 
+  Run gate(const Pattern& pattern, const GateOptions& options, const std::vector<Shape>& shapes) {
+    std::vector<VectorRequest> requests;
+    requests.reserve(shapes.size());
+    for (const Shape shape : shapes) requests.push_back({{shape}, &pattern});
+    return run_gate(*this, plan_gate_on(this, info_.configurations, vectors_from(requests), {}),
+                    options);
+  }
+
   Abilities can{.graphs = true, .queues_launches = true};
   int restarts = 0;
 
@@ -70,6 +80,76 @@ const CaseResult& case_at(const Run& run, std::int64_t m) {
   const auto found = std::ranges::find(run.results, m, &CaseResult::m);
   REQUIRE(found != run.results.end());
   return *found;
+}
+
+TEST_CASE("a call takes the same inputs from all rows as it would get alone") {
+  int mirrored = 0;
+  for (const Problem& formats : varied_formats()) {
+    const Vector vector = make(formats, kNormal, {256, 128, 512});
+    const Operands& stored = vector.operands;
+    WholeRows whole(stored);
+    for (const std::int64_t m : {256, 1, 16, 130}) {
+      if (m % stored.activations->row_multiple() != 0) continue;
+      CHECK(std::ranges::equal(whole.padded(m, 1024),
+                               padded_activations(arrange_call(stored, m, false).operands, 1024)));
+      const std::optional<CallInputs> taken = whole.mirrored(m);
+      if (!taken) continue;
+      ++mirrored;
+      const CallOperands alone = arrange_call(stored, m, true);
+      CHECK(alone.negated);
+      CHECK(std::ranges::equal(*taken, inputs_of(alone.operands, m), std::ranges::equal));
+    }
+  }
+  CHECK(mirrored > 20);
+}
+
+TEST_CASE("a wrong output in any launch of a case fails it, whatever is queued behind it") {
+  const auto gate_spoiling = [](int spoiled, bool queues) {
+    int launches = 0;
+    Meddled subject([&](const Launch& launch, Observation& observation) {
+      if (launch.m == kShape.m && ++launches == spoiled) flip_bits(observation.output, 0, 0x100);
+    });
+    subject.can.queues_launches = queues;
+    const CaseResult result = case_at(subject.gate(kDense, {}, {{4, 8, 256}, kShape}), kShape.m);
+    return std::pair(result.reason, launches);
+  };
+  const int count = gate_spoiling(0, true).second;
+  REQUIRE(count == gate_spoiling(0, false).second);
+  REQUIRE(count > 2);
+  for (int spoiled = 1; spoiled <= count; ++spoiled) {
+    CHECK_FALSE(gate_spoiling(spoiled, true).first.empty());
+    CHECK(gate_spoiling(spoiled, true).first == gate_spoiling(spoiled, false).first);
+  }
+}
+
+TEST_CASE("several devices give the results of one, and a failure on any of them counts") {
+  const std::vector<Shape> shapes{{3, 8, 32}, {9, 8, 64}, {5, 16, 32}, {7, 4, 96}, {2, 4, 32}};
+  std::array<int, 3> launches{};
+  int wrong_device = -1;
+  const auto on_device = [&](int device) {
+    return Meddled([&, device](const Launch& /*launch*/, Observation& observation) {
+      ++launches[device];
+      if (device == wrong_device) flip_bits(observation.output, 0, 0x100);
+    });
+  };
+  Meddled first = on_device(0);
+  Meddled second = on_device(1);
+  Meddled third = on_device(2);
+  const Run alone = first.gate(kDense, {}, shapes);
+  const int all = std::exchange(launches[0], 0);
+  const Run shared = first.gate(kDense, {.other_devices = {&second, &third}}, shapes);
+  CHECK(std::ranges::equal(alone.results, shared.results, {}, &CaseResult::id, &CaseResult::id));
+  CHECK(
+      std::ranges::equal(alone.vectors, shared.vectors, {}, &VectorRecord::id, &VectorRecord::id));
+  CHECK(std::ranges::count(launches, 0) == 0);
+  CHECK(launches[0] + launches[1] + launches[2] == all);
+  CHECK(std::ranges::count(shared.results, Verdict::kFail, &CaseResult::verdict) == 0);
+
+  wrong_device = 2;
+  const Run failed =
+      first.gate(kDense, {.fail_fast = true, .other_devices = {&second, &third}}, shapes);
+  CHECK(failed.failed_fast);
+  CHECK(std::ranges::count(failed.results, Verdict::kFail, &CaseResult::verdict) == 1);
 }
 
 TEST_CASE("known hangs do not excuse a configuration's other cases") {

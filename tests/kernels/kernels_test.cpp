@@ -131,7 +131,13 @@ TEST_CASE("the sanitizer blames the line of each memory and ordering fault", "[s
     const std::int64_t depth = fault == "memory/unwritten-lds" ? 32 : 96;
     Inputs inputs = Readback(plugin.kernel(index), 5, 40, depth, 0).inputs();
     inputs.operands[GEMMGATE_OPERAND_A][0] = 0x80;
-    plugin.run(index, inputs);
+    try {
+      plugin.run(index, inputs);
+    } catch (const std::exception& error) {
+      // A race may give the two halves of an RDNA3 wave other operands, which ends the launch.
+      REQUIRE(kind == "lds-race");
+      REQUIRE_THAT(error.what(), ContainsSubstring("needs the same A and B"));
+    }
 
     bool has_kind = false;
     for (const Finding& finding : plugin.take_findings()) {

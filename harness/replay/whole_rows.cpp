@@ -1,0 +1,26 @@
+#include "harness/replay/whole_rows.hpp"
+
+#include <utility>
+
+namespace gemmgate {
+
+// The first rows in reverse order are the last of all rows in reverse order, unless rows that share
+// a scale must stay together.
+std::optional<CallInputs> WholeRows::mirrored(std::int64_t m) {
+  const Format& format = *stored_.activations;
+  const std::int64_t rows = stored_.shape.m;
+  if (m > rows || format.row_multiple() > 1 || format.block_rows(rows) > 1) return std::nullopt;
+  if (!mirrored_) mirrored_ = arrange_call(stored_, rows, /*mirrored=*/true);
+  if (!mirrored_->negated) return std::nullopt;  // fewer rows may have only codes that can be
+  CallInputs inputs = inputs_of(mirrored_->operands, m);
+  for (std::size_t index = 0; index < inputs.size(); ++index)
+    inputs[index] = std::span(mirrored_->operands[kOperands[index]]).last(inputs[index].size());
+  return inputs;
+}
+
+std::span<const std::uint8_t> WholeRows::padded(std::int64_t m, std::int64_t lda) {
+  if (std::exchange(lda_, lda) != lda) padded_ = padded_activations(stored_, lda);
+  return std::span(padded_).first(m * stored_.activations->row_bytes(lda));
+}
+
+}  // namespace gemmgate
