@@ -61,17 +61,19 @@ enum class SecondCall {
 struct Conditions {
   /// A, the counters and the poison arrive on the launch's stream, after a delay.
   bool late_inputs = true;
+  bool brief_delay = false;  ///< on a GPU, that delay ends soon after the launcher has returned
   /// The inputs whose guards hold zeros. The guards of all others hold NaN.
   OperandSet zeroed_guards;
   bool poisoned_workspace = true;
   bool poisoned_output = true;
   bool through_graph = false;
   bool fresh_counters = false;
-  std::uint64_t schedule = 0;    ///< seeds the emulator's order of blocks and waves
-  bool replays_graph = true;     ///< false: the launch ends as kNoGraph once it is captured
-  bool own_stream = true;        ///< false: the launch's stream is the null stream
-  bool other_stream = false;     ///< its stream is not the one that most launches get
-  bool fresh_addresses = false;  ///< every buffer lies where no earlier launch has seen one
+  std::uint64_t schedule = 0;      ///< seeds the emulator's order of blocks and waves
+  bool replays_graph = true;       ///< false: the launch ends as kNoGraph once it is captured
+  bool own_stream = true;          ///< false: the launch's stream is the null stream
+  bool other_stream = false;       ///< its stream is not the one that most launches get
+  bool fresh_addresses = false;    ///< every buffer lies where no earlier launch has seen one
+  bool maps_between_rows = false;  ///< far rows lie in one piece of memory, and not on pages apart
   SecondCall second_call = SecondCall::kNone;
   /// It runs in a spare process, so that nothing that goes wrong can reach other launches.
   bool in_spare_process = false;
@@ -216,10 +218,12 @@ class Subject {
   virtual Observation launch(const Launch& launch) = 0;
   /// The same, but the caller may go on meanwhile. Before it takes the result, it may queue more
   /// launches of that configuration in other slots, and ask nothing else of the subject. It takes
-  /// all results, in order. Those that follow a crash or a hang are kNotPossible.
+  /// the results in order, and none after a crash or a hang.
   virtual std::future<Observation> queue(const Launch& launch) {
     return std::async(std::launch::deferred, [seen = this->launch(launch)] { return seen; });
   }
+  /// In place of taking the results of the launches that are still queued.
+  virtual void drop_queued() {}
 
   /// A way to ask about a launcher's paths, which leaves no trace in later launches. Null if this
   /// kind of subject has none. With `only_affordable`, it is not tried at shapes too costly to run.

@@ -152,11 +152,12 @@ void for_each_vector(const SubjectInfo& subject, const VectorSource& source,
     Judge judge;
   };
   const int threads = thread_count();
-  const int replaying = subject.on_gpu() ? std::min(threads / 2, kMostThreadsBesideGpu) : threads;
+  // To make a vector takes more work than to replay it on a GPU, and to read one takes less.
+  const bool shares_cores = subject.on_gpu() && !source.file.empty();
+  const int replaying = shares_cores ? std::min(threads / 2, kMostThreadsBesideGpu) : threads;
+  const int loading = shares_cores ? threads - replaying - 1 : threads;
   const ThreadLimit limit(replaying);
-  const auto load = [&source, loading = subject.on_gpu() ? threads - replaying - 1
-                                                         : threads](const VectorInfo* info) {
-    const ThreadLimit own_limit(loading);
+  const auto load = [&source](const VectorInfo* info) {
     static std::mutex inside_hdf5;
     std::unique_lock lock(inside_hdf5);
     Vector vector = source.load(*info);
@@ -166,7 +167,11 @@ void for_each_vector(const SubjectInfo& subject, const VectorSource& source,
   const auto start_loading = [&](std::size_t index) {
     const Problem& problem = vectors[index]->problem;
     const bool large = problem.operand_bytes() + problem.shape.m * problem.shape.n > (1 << 21);
-    return std::async(large ? std::launch::async : std::launch::deferred, load, vectors[index]);
+    if (!large) return std::async(std::launch::deferred, load, vectors[index]);
+    return std::async(std::launch::async, [load, loading, info = vectors[index]] {
+      const ThreadLimit own_limit(loading);
+      return load(info);
+    });
   };
   std::future<std::unique_ptr<Loaded>> next;
   for (std::size_t index = 0; index < vectors.size(); ++index) {

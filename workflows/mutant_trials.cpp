@@ -30,16 +30,23 @@ class MutantSubject : public PluginSubject {
     silence();
   }
 
-  Observation launch(const Launch& launch) override {
+  std::future<Observation> queue(const Launch& launch) override {
     Launch changed = launch;
     changed.conditions.mutant = key_;
     changed.conditions.most_cpu_seconds = has_timeout_ || key_ == 0 ? 0 : most_cpu_seconds;
     changed.conditions.resets_probes = !reached.empty();
-    Observation seen = PluginSubject::launch(changed);
+    Observation seen = PluginSubject::queue(changed).get();
     for (const auto& [probe, distance] : seen.probes) {
       if (distance == 0 && probe < reached.size()) reached[probe] = true;
     }
-    return seen;
+    return std::async(std::launch::deferred, [seen] { return seen; });
+  }
+
+  // Nearly every mutant fails, so a launch that is queued ahead would be for nothing.
+  Abilities abilities() const override {
+    Abilities can = PluginSubject::abilities();
+    can.queues_launches = false;
+    return can;
   }
 
   std::vector<bool> reached;  ///< empty if they are not wanted

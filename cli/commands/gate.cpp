@@ -60,6 +60,8 @@ class GateCommand : public ReportingCommand {
     if (!options.given("--devices")) return run_gate(*installation.open(plugin_), gate_);
     if (plugin_.device) fail("give --device or --devices, and not both");
     const auto subjects = installation.open_on_devices(plugin_, devices_);
+    if (!devices_.empty()) plugin_.device = devices_[0];  // where a failure's command repeats it
+    gate_.subject_arguments = plugin_.arguments();
     for (std::size_t i = 1; i < subjects.size(); ++i)
       gate_.other_devices.push_back(subjects[i].get());
     return run_gate(*subjects[0], gate_);

@@ -197,6 +197,7 @@ std::vector<LaterLaunch> later_launches(const CaseContext& context, Depth depth,
   for (LaterLaunch& each : chosen) {
     Conditions& conditions = each.variation.conditions;
     conditions.schedule = ++schedule;  // on the emulator, another order of blocks and waves
+    conditions.brief_delay = first.variation.conditions.brief_delay;
     if (each.hazard == HazardId::kNone) continue;
     conditions.in_spare_process = context.subject.abilities().spare_process;
     conditions.fresh_counters = true;

@@ -52,6 +52,13 @@ bool refuses_capture(const CaseContext& context, const Trial& trial) {
   return gave_up(context.run(capture_alone).report);
 }
 
+// A GPU's driver refuses a two-dimensional copy or memset of rows with unmapped pages between them.
+bool may_have_met_unmapped_pages(const CaseContext& context, const Trial& trial) {
+  return trial.variation.placement == Placement::Kind::kFarRows &&
+         !trial.variation.conditions.maps_between_rows && context.subject.info().on_gpu() &&
+         trial.report.outcome == Outcome::kThrew;
+}
+
 Conditions first_conditions(const CaseContext& context, bool fresh_counters) {
   return {.fresh_counters = fresh_counters,
           .schedule = hash_text(strfmt("{} {}", context.judge.vector().info.id, context.m))};
@@ -62,7 +69,8 @@ class CaseLauncher {
   CaseLauncher(const CaseContext& context, LaunchHistory& history, int path = 0)
       : context_(context), history_(history), path_(path) {}
 
-  CaseLaunches run(const Conditions& conditions, Depth depth) {
+  CaseLaunches run(Conditions conditions, Depth depth) {
+    conditions.brief_delay = depth != Depth::kExhaustive;
     // The device runs the next launch while the host checks the last. The few exhaustive cases
     // change processes and weights between launches, so there each launch waits.
     runs_ahead_ = context_.subject.abilities().queues_launches && !history_.has_failed &&
@@ -114,7 +122,8 @@ class CaseLauncher {
 
   // A launch that follows a failed one says nothing.
   void drop_queued() {
-    for (; !queued_.empty(); queued_.pop_front()) queued_.front().get();
+    if (!queued_.empty()) context_.subject.drop_queued();
+    queued_.clear();
   }
 
   void judge_and_go_on(const std::vector<LaterLaunch>& later) {
@@ -133,6 +142,12 @@ class CaseLauncher {
 
   // Makes a note, a hazard or a failure of a later launch, or nothing if it has passed.
   void conclude(const LaterLaunch& later, const Trial& trial) {
+    if (may_have_met_unmapped_pages(context_, trial)) {
+      LaterLaunch again = later;
+      again.variation.conditions.maps_between_rows = true;
+      queue(again);
+      return conclude(again, take());
+    }
     if (was_not_made(later, trial)) return;
     std::optional<FailedLaunch> failure = check_later(later, trial);
     if (!failure && !trial.second_output.empty()) failure = check_later(later, trial.second_call());

@@ -10,8 +10,9 @@ std::optional<CallInputs> WholeRows::mirrored(std::int64_t m) {
   const Format& format = *stored_.activations;
   const std::int64_t rows = stored_.shape.m;
   if (m > rows || format.row_multiple() > 1 || format.block_rows(rows) > 1) return std::nullopt;
+  // How integers are negated depends on the codes in the rows at hand.
+  if (!stored_.type_of(Operand::kA)->is_float()) return std::nullopt;
   if (!mirrored_) mirrored_ = arrange_call(stored_, rows, /*mirrored=*/true);
-  if (!mirrored_->negated) return std::nullopt;  // fewer rows may have only codes that can be
   CallInputs inputs = inputs_of(mirrored_->operands, m);
   for (std::size_t index = 0; index < inputs.size(); ++index)
     inputs[index] = std::span(mirrored_->operands[kOperands[index]]).last(inputs[index].size());

@@ -129,8 +129,9 @@ void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCa
   const BufferLayout layout = layout_of(request, call.arguments, index);
   const GuardedBuffer& dense = *call.buffers[index];
   const std::int64_t stride = request.placements[index].stride;
-  const FarRows& rows = call.far_rows[index].emplace(plugin_, std::span(dense.data(), dense.size()),
-                                                     layout.pitch, stride, layout.guard);
+  const FarRows& rows =
+      call.far_rows[index].emplace(plugin_, std::span(dense.data(), dense.size()), layout.pitch,
+                                   stride, layout.guard, request.conditions.maps_between_rows);
   if (index == GEMMGATE_OPERAND_W) {
     call.arguments.ldw = stride;
     rows.spread(plugin_.stream());

@@ -13,7 +13,7 @@ constexpr std::uint64_t kPaddingBytes = 16 << 10;
 }  // namespace
 
 FarRows::FarRows(const Plugin& plugin, std::span<std::uint8_t> dense, std::uint64_t row_bytes,
-                 std::uint64_t stride, std::uint16_t word)
+                 std::uint64_t stride, std::uint16_t word, bool maps_between)
     : plugin_(&plugin),
       dense_(dense),
       row_bytes_(row_bytes),
@@ -23,7 +23,8 @@ FarRows::FarRows(const Plugin& plugin, std::span<std::uint8_t> dense, std::uint6
       first_row_(memory_.data() + kWrapBytes) {
   for (std::uint64_t row = 0; row < rows_; ++row) {
     const std::uint64_t start = kWrapBytes + row * stride;
-    const std::span<std::uint8_t> pages = memory_.map(start, start + row_bytes + kPaddingBytes);
+    const std::uint64_t end = maps_between ? kWrapBytes + rows_ * stride : start + row_bytes;
+    const std::span<std::uint8_t> pages = memory_.map(start, end + kPaddingBytes);
     if (!pages.empty())
       plugin.check(plugin.device().fill(pages.data(), word, pages.size(), plugin.stream()));
   }

@@ -10,7 +10,7 @@ class FarRows {
  public:
   /// `dense` is device memory, in rows of `row_bytes`. What lies around the far rows holds `word`.
   FarRows(const Plugin& plugin, std::span<std::uint8_t> dense, std::uint64_t row_bytes,
-          std::uint64_t stride, std::uint16_t word);
+          std::uint64_t stride, std::uint16_t word, bool maps_between);
 
   std::uint8_t* data() const { return first_row_; }
   /// Copies the dense rows to the far ones.

@@ -45,6 +45,7 @@ LaunchReport Launcher::launch(const Request& request) {
     report.outcome = stop.outcome;
     report.message = stop.message;
     pool_.forget_weights();  // its writes went unchecked
+    check_results_are_clear_ = false;
   }
   set_emulator({});
   take_records(report);
@@ -129,7 +130,7 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
   }
   if (!late_inputs) {
     plugin_.finish_user_work();
-  } else if (device_.cut_delay != nullptr) {
+  } else if (conditions.brief_delay && device_.cut_delay != nullptr) {
     plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
   }
   take_outputs(calls);

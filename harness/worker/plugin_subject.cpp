@@ -30,6 +30,8 @@ constexpr double kTimeoutsForMapping = 8;
 // For one call of a launcher in a dry run, and for the search's own work between two calls.
 constexpr double kDryRunSeconds = 10, kLeastDryRunSeconds = 3;
 constexpr double kCompileSeconds = 120;
+// A launch whose result nobody wants is worth no longer a wait than this, and then a new process.
+constexpr double kDroppedSeconds = 2;
 constexpr std::int64_t kMostWorkers = 8;  // usual ones, and as many others
 // Dry runs give the GPU no work, and CUDA makes such a context in a third of the time.
 constexpr const char* kFewestHardwareQueues = "CUDA_DEVICE_MAX_CONNECTIONS=1";
@@ -263,7 +265,6 @@ std::uint64_t PluginSubject::send(const Configuration& kernel, const worker::Req
 
 worker::Reply PluginSubject::receive(const Configuration& kernel, const worker::Request& request,
                                      std::uint64_t number) {
-  if (number <= settled_) return {.report = {.outcome = Outcome::kNotPossible}};
   if (number != ++settled_) fail("the result of an earlier launch of {} was lost", info_.path);
   WorkerProcess& process = *workers_.front().process;
   const bool chosen = timeout_seconds_ > 0;
@@ -328,31 +329,35 @@ LaunchReport PluginSubject::launch_apart(const Configuration& kernel,
   }
 }
 
-Observation PluginSubject::observation_of(const Configuration& kernel,
-                                          const worker::Request& request,
-                                          LaunchReport report) const {
-  const NumberType& type = find_output_type(kernel.output);
-  Observation seen{std::move(report), shared_.output_of(request, type)};
-  if (request.conditions.second_call != SecondCall::kNone)
-    seen.second_output = shared_.output_of(request.second_call(), type);
-  return seen;
-}
-
-Observation PluginSubject::launch(const Launch& launch) {
-  const Configuration& kernel = *launch.kernel;
-  if (key_of(kernel, launch.conditions).is_usual()) return queue(launch).get();
-  const worker::Request request = request_for(launch);
-  return observation_of(kernel, request, launch_apart(kernel, request));
-}
-
 std::future<Observation> PluginSubject::queue(const Launch& launch) {
   const Configuration& kernel = *launch.kernel;
-  if (!key_of(kernel, launch.conditions).is_usual()) return Subject::queue(launch);
   const worker::Request request = request_for(launch);
-  return std::async(
-      std::launch::deferred, [this, &kernel, request, number = send(kernel, request)] {
-        return observation_of(kernel, request, receive(kernel, request, number).report);
-      });
+  const bool is_usual = key_of(kernel, launch.conditions).is_usual();
+  const std::uint64_t number = is_usual ? send(kernel, request) : 0;
+  return std::async(std::launch::deferred, [this, &kernel, request, is_usual, number] {
+    const NumberType& type = find_output_type(kernel.output);
+    Observation seen{
+        is_usual ? receive(kernel, request, number).report : launch_apart(kernel, request),
+        shared_.output_of(request, type)};
+    if (request.conditions.second_call != SecondCall::kNone)
+      seen.second_output = shared_.output_of(request.second_call(), type);
+    return seen;
+  });
+}
+
+void PluginSubject::drop_queued() {
+  for (Bytes message; settled_ < sent_; ++settled_) {
+    WorkerProcess& process = *workers_.front().process;
+    if (process.receive(message, {.seconds = kDroppedSeconds}) == Received::kMessage) {
+      const auto reply = worker::decode<worker::Reply>(message);
+      add_libraries(reply.libraries);
+      if (reply.error.empty() && !reply.report.ended_its_process()) continue;
+    }
+    process.kill();
+    workers_.pop_front();
+    settled_ = sent_;
+    return;
+  }
 }
 
 bool PluginSubject::restart(const Configuration& kernel) { return stop_worker(key_of(kernel)); }

@@ -27,8 +27,9 @@ class PluginSubject : public Subject {
 
   const SubjectInfo& info() const override { return info_; }
   void use_weights(const Operands& operands) override { shared_.use_weights(operands); }
-  Observation launch(const Launch& launch) override;
+  Observation launch(const Launch& launch) final { return queue(launch).get(); }
   std::future<Observation> queue(const Launch& launch) override;
+  void drop_queued() override;
   AskLauncher dry_runs(const Configuration& kernel, bool only_affordable) override;
   bool restart(const Configuration& kernel) override;
   void restart_spare(const Configuration& kernel) override;
@@ -80,8 +81,6 @@ class PluginSubject : public Subject {
   std::uint64_t send(const Configuration& kernel, const worker::Request& request);
   worker::Reply receive(const Configuration& kernel, const worker::Request& request,
                         std::uint64_t number);
-  Observation observation_of(const Configuration& kernel, const worker::Request& request,
-                             LaunchReport report) const;
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
   LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);
   double checked_timing(const Configuration& kernel, const worker::Request& request);

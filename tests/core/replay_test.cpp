@@ -24,6 +24,7 @@ class Meddled : public Subject {
     complete(kernel);
   }
 
+  Configuration& kernel() { return info_.configurations[0]; }
   const SubjectInfo& info() const override { return info_; }
   Abilities abilities() const override { return can; }
   bool restart(const Configuration& /*kernel*/) override {
@@ -33,6 +34,7 @@ class Meddled : public Subject {
   void use_weights(const Operands& operands) override { operands_ = operands; }
 
   Observation launch(const Launch& launch) override {
+    if (launch.lda > operands_.shape.k) return {{.outcome = Outcome::kDeclined}};
     operands_.shape.m = launch.m;
     Observation observation{{}, multiply(launch.inputs, launch.slot)};
     if (launch.conditions.second_call != SecondCall::kNone)
@@ -119,6 +121,24 @@ TEST_CASE("a wrong output in any launch of a case fails it, whatever is queued b
   for (int spoiled = 1; spoiled <= count; ++spoiled) {
     CHECK_FALSE(gate_spoiling(spoiled, true).first.empty());
     CHECK(gate_spoiling(spoiled, true).first == gate_spoiling(spoiled, false).first);
+  }
+}
+
+TEST_CASE("a launcher's error on far rows counts only if it stays with all pages mapped") {
+  for (const bool stays : {false, true}) {
+    int refused = 0;
+    Meddled subject([&](const Launch& launch, Observation& observation) {
+      if (launch.placements[kOutputBuffer].kind != Placement::Kind::kFarRows ||
+          (launch.conditions.maps_between_rows && !stays))
+        return;
+      observation.outcome = Outcome::kThrew;
+      ++refused;
+    });
+    subject.can.far_rows = subject.kernel().large_offsets = true;
+    subject.kernel().stride_multiple = 1;
+    const CaseResult result = case_at(subject.gate(kDense, {{.m = {12}}}), 12);
+    CHECK(refused > 0);
+    CHECK(result.failure.check == (stays ? Check::kLargeOffsets : Check::kNone));
   }
 }
 
