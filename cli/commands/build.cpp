@@ -49,7 +49,7 @@ class BuildCommand : public Command {
     } catch (const std::exception& error) {
       const bool is_compile_error = std::string_view(error.what()).starts_with("cannot compile");
       if (is_compile_error && build_.backend == Backend::kCpu) {
-        fail("{}; --arch chooses the GPU{}", error.what(),
+        fail("{}; --arch chooses the GPU, `-- --rocm-path=DIR` AMD's own headers{}", error.what(),
              build_.torch ? "" : ", and --torch stands in for PyTorch's headers");
       }
       if (backend_is_named || build_.backend != Backend::kCuda) throw;

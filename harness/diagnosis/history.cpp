@@ -52,7 +52,12 @@ NewProcess try_new_processes(Lab& lab, const Variation& failing) {
   std::optional<Variation> fresh;
   for (int process = 0; process < kProcesses; ++process) {
     fresh = lab.in_new_process(failing);
-    if (!fresh || !lab.passes(*fresh)) return NewProcess::kFails;
+    if (!fresh) return NewProcess::kFails;
+    if (lab.passes(*fresh)) continue;
+    // A spare process that could not start says nothing. The usual one is started again instead.
+    const bool lost_spare =
+        fresh->conditions.in_spare_process && !lab.context().subject.abilities().spare_process;
+    return lost_spare ? try_new_processes(lab, failing) : NewProcess::kFails;
   }
   return lab.passes(*fresh) ? NewProcess::kPasses : NewProcess::kPassesOnce;
 }

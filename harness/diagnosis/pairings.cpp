@@ -63,8 +63,10 @@ std::vector<Move> trace(const Bundles& bundles, std::int64_t count, Value value)
 
 std::string list_moves(const std::vector<Move>& moves, const std::string& verb) {
   std::vector<std::string> parts;
-  for (const Move& move : std::span(moves).first(std::min<std::size_t>(moves.size(), 4)))
-    parts.push_back(strfmt("{} {} {}", move.to, verb, move.from));
+  for (const Move& move : moves) {
+    const std::string part = strfmt("{} {} {}", move.to, verb, move.from);
+    if (parts.size() < 4 && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  }
   return join(parts);
 }
 

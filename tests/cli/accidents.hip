@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <gemmgate/kernel.hpp>
 
@@ -155,6 +156,12 @@ GEMMGATE_KERNELS {
   add("asserts-no-deadlock", [](const Call&) {
     std::puts("the deadlock check is on");
     std::abort();
+  });
+  add("wrong-then-hangs", [](const Call& call) {
+    static int calls = 0;
+    if (call.m != 3) return launch(call);
+    if (++calls != 2 || !std::filesystem::create_directory("hung")) return;
+    pause();
   });
   add("right");
 }

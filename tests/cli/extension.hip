@@ -29,7 +29,8 @@ torch::Tensor scaled_mm(const torch::Tensor& a, const torch::Tensor& b,
   TORCH_CHECK(a.is_cuda() && a.dim() == 2 && a.size(1) == b.size(0), "a is ", a.sizes());
   TORCH_CHECK(b.t().is_contiguous());
   const at::hip::OptionalHIPGuardMasqueradingAsCUDA guard(device_of(a));
-  auto c = torch::empty({a.size(0), b.size(-1)}, a.options().dtype(output));
+  auto c = torch::empty({size_to_dim_(1, a.sizes()), size_from_dim_(1, b.sizes())},
+                        a.options().dtype(output));
   static_assert(sizeof(__nv_bfloat162) == 4);
   cudaStream_t stream = at::cuda::getCurrentCUDAStream();
   AT_DISPATCH_REDUCED_FLOATING_TYPES(c.scalar_type(), "scaled_mm", [&] {

@@ -3,6 +3,7 @@
 import resource
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from processes import assert_ends, child_pid
@@ -94,6 +95,15 @@ def test_a_thread_that_cannot_start_is_not_a_failed_kernel(monkeypatch):
     monkeypatch.setenv("OMP_STACKSIZE", "2G")
     command = ["generate", "--shape=256x256x1024", "--weights=e4m3", "--threads=2", "-o", "big.h5"]
     assert "out of memory" in run(*command, status=2, preexec_fn=limit(resource.RLIMIT_AS, 1 << 30))
+
+
+def test_a_launch_that_was_queued_behind_a_failure_is_not_waited_for():
+    choice = ["--kernels", ACCIDENTS, "--filter", "wrong-then-hangs", "--timeout", "1000"]
+    command = [PROGRAM, "gate", "v.h5", *choice, "--report", "r"]
+    assert subprocess.run(command, capture_output=True, timeout=100).returncode == 1
+    assert Path("hung").exists()
+    (failed,) = [case for case in results("r")["results"] if case["verdict"] == "fail"]
+    assert failed["m"] == 3 and "never written" in failed["reason"]
 
 
 def test_ordinary_output_is_shown_even_after_a_flood():

@@ -27,6 +27,14 @@ struct IntArrayRef : std::vector<int64_t> {
   }
 };
 
+/// The product of the sizes before `axis`, and of those from it on.
+inline int64_t size_to_dim_(int axis, const IntArrayRef& sizes) {
+  return std::accumulate(sizes.begin(), sizes.begin() + axis, int64_t{1}, std::multiplies<>());
+}
+inline int64_t size_from_dim_(int axis, const IntArrayRef& sizes) {
+  return std::accumulate(sizes.begin() + axis, sizes.end(), int64_t{1}, std::multiplies<>());
+}
+
 class TensorOptions {
  public:
   TensorOptions(ScalarType type = kFloat) : type_(type) {}
