@@ -120,8 +120,8 @@ TEST_CASE("the sanitizer blames the line of each memory and ordering fault", "[s
       {"split-k/empty-split-added", "uninitialized"},
       {"split-k/output-not-cleared", "uninitialized"},
       {"split-k/missing-fence", "global-race"},
-      {"order/no-barrier-before-read", "lds-race"},
       {"order/no-barrier-before-write", "lds-race"},
+      {"order/no-barrier-before-read", "lds-race"},
   };
   LoadedPlugin plugin(shipped("faults-cpu-sanitize"), 8192);
   for (const auto& [fault, kind] : faults_and_kinds) {
@@ -134,8 +134,9 @@ TEST_CASE("the sanitizer blames the line of each memory and ordering fault", "[s
     try {
       plugin.run(index, inputs);
     } catch (const std::exception& error) {
-      // A race may give the two halves of an RDNA3 wave other operands, which ends the launch.
-      REQUIRE(kind == "lds-race");
+      // This race gives the halves of an RDNA3 wave other operands. That error lasts, as on a GPU,
+      // so it is the last in the list.
+      REQUIRE(fault == "order/no-barrier-before-read");
       REQUIRE_THAT(error.what(), ContainsSubstring("needs the same A and B"));
     }
 
