@@ -61,7 +61,9 @@ enum class SecondCall {
 struct Conditions {
   /// A, the counters and the poison arrive on the launch's stream, after a delay.
   bool late_inputs = true;
-  bool brief_delay = false;  ///< on a GPU, that delay ends soon after the launcher has returned
+  /// On a GPU, that delay ends soon after the launcher has returned, and the guards are checked on
+  /// the launch's stream, without a wait for the others.
+  bool brief = false;
   /// The inputs whose guards hold zeros. The guards of all others hold NaN.
   OperandSet zeroed_guards;
   bool poisoned_workspace = true;
@@ -122,7 +124,8 @@ struct Placement {
   std::int64_t stride = 0;
 };
 
-inline constexpr int kSlots = 3;
+/// For three launches of one case, and the first two of the next.
+inline constexpr int kSlots = 5;
 
 struct Launch {
   const Configuration* kernel = nullptr;

@@ -76,7 +76,12 @@ constexpr SideOperands operands_of(Side side) {
 }
 
 /// The bias counts with the weights, whose columns it has, and the routing with the activations.
-Side side_of(Operand operand);
+constexpr Side side_of(Operand operand) {
+  const auto [codes, scale, zero, offset, global] = operands_of(Side::kA);
+  const bool is_of_a = operand == codes || operand == scale || operand == zero ||
+                       operand == offset || operand == global;
+  return is_of_a || is_routing(operand) ? Side::kA : Side::kW;
+}
 
 /// The formats and the size of a GEMM.
 struct Problem {

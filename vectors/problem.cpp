@@ -49,10 +49,6 @@ std::string_view name_of(Operand operand) {
   return kNames[static_cast<int>(operand)];
 }
 
-Side side_of(Operand operand) {
-  return name_of(operand).starts_with('a') || is_routing(operand) ? Side::kA : Side::kW;
-}
-
 const NumberType* Problem::type_of(Operand operand) const {
   const Format& owner = format(side_of(operand));
   const SideOperands parts = operands_of(side_of(operand));

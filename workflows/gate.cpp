@@ -114,8 +114,9 @@ class PlanRunner {
         recorder_.run().vectors.push_back(record_of(judge.vector()));
       }
       replay.use(judge);
-      for (const Case& each : share[index]->cases)
-        record(replay.run(each).result, work_of(each, *vectors[index]));
+      replay.run(share[index]->cases, [&](const Case& each, const CaseResult& result) {
+        record(result, work_of(each, *vectors[index]));
+      });
     });
   }
 

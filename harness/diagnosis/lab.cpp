@@ -62,7 +62,7 @@ OutputView Lab::launch_with(const Operands& operands, const Conditions& conditio
                                                   .ldc = operands.shape.n,
                                                   .inputs = inputs_of(operands, operands.shape.m),
                                                   .conditions = conditions,
-                                                  .slot = kLaterOutput});
+                                                  .slot = kScratchSlot});
   if (has_weights) subject.use_weights(context_.judge.vector().operands);
   if (observation.outcome != Outcome::kRan) return {};
   return observation.output;

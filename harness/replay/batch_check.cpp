@@ -37,7 +37,7 @@ void BatchCheck::note_failure(const CaseContext& context) {
 }
 
 void BatchCheck::check(const CaseContext& context, const Judgement& judgement, CaseResult& result) {
-  if (reference_.empty() && !largest_m_fails_) {
+  if (lacks_reference()) {
     reference_ = rows_of_largest_batch(context, judgement);
     largest_m_fails_ = reference_.empty();
     if (largest_m_fails_)

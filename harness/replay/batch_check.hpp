@@ -10,6 +10,8 @@ class BatchCheck {
  public:
   /// For a case that has passed so far. It fails the case, or notes that it could not compare.
   void check(const CaseContext& context, const Judgement& judgement, CaseResult& result);
+  /// Whether `check` may need launches of its own.
+  bool lacks_reference() const { return reference_.empty() && !largest_m_fails_; }
   /// For a case that has failed. If its M is the largest, there is nothing to compare with.
   void note_failure(const CaseContext& context);
 

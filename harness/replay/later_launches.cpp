@@ -25,6 +25,15 @@ bool sets_compute_units(const Configuration& kernel) {
   });
 }
 
+LaterLaunch on_other_inputs() {
+  return {.condition = "other inputs",
+          .prefix = "on a second launch with other inputs: ",
+          .depth = Depth::kTwice,
+          .variation = {.mirrored = true},
+          .check = Check::kRelaunch,
+          .covers = LaunchKind::Covers::kWrongValues};
+}
+
 LaterLaunch on_other_device(int compute_units, bool applies) {
   return {.condition = counted(compute_units, "compute unit"),
           .applies = applies,
@@ -67,12 +76,7 @@ std::vector<LaterLaunch> table_for(const CaseContext& context, Depth depth, cons
   };
 
   std::vector<LaterLaunch> table{
-      {.condition = "other inputs",
-       .prefix = "on a second launch with other inputs: ",
-       .depth = Depth::kTwice,
-       .variation = {.mirrored = true},
-       .check = Check::kRelaunch,
-       .covers = kWrongValues},
+      on_other_inputs(),
       {.depth = Depth::kFull, .repeats_first = true},
       {.condition = "padded rows",
        .depth = Depth::kFull,
@@ -190,14 +194,15 @@ LaunchKind LaterLaunch::kind() const {
 std::vector<LaterLaunch> later_launches(const CaseContext& context, Depth depth,
                                         const Trial& first) {
   if (depth == Depth::kOnce) return {};
-  std::vector<LaterLaunch> chosen = table_for(context, depth, first);
+  std::vector<LaterLaunch> chosen =
+      depth == Depth::kTwice ? std::vector{on_other_inputs()} : table_for(context, depth, first);
   std::erase_if(chosen,
                 [&](const LaterLaunch& each) { return !each.applies || each.depth > depth; });
   std::uint64_t schedule = first.variation.conditions.schedule;
   for (LaterLaunch& each : chosen) {
     Conditions& conditions = each.variation.conditions;
     conditions.schedule = ++schedule;  // on the emulator, another order of blocks and waves
-    conditions.brief_delay = first.variation.conditions.brief_delay;
+    conditions.brief = first.variation.conditions.brief;
     if (each.hazard == HazardId::kNone) continue;
     conditions.in_spare_process = context.subject.abilities().spare_process;
     conditions.fresh_counters = true;

@@ -2,8 +2,6 @@
 
 #include <atomic>
 #include <csignal>
-#include <deque>
-#include <future>
 #include <utility>
 
 #include "base/hash.hpp"
@@ -59,24 +57,25 @@ bool may_have_met_unmapped_pages(const CaseContext& context, const Trial& trial)
          trial.report.outcome == Outcome::kThrew;
 }
 
-Conditions first_conditions(const CaseContext& context, bool fresh_counters) {
-  return {.fresh_counters = fresh_counters,
+Conditions first_conditions(const CaseContext& context, Depth depth, bool fresh_counters) {
+  return {.brief = depth != Depth::kExhaustive,
+          .fresh_counters = fresh_counters,
           .schedule = hash_text(strfmt("{} {}", context.judge.vector().info.id, context.m))};
 }
 
+// The few exhaustive cases change processes and weights between launches, so there each one waits.
+bool can_run_ahead(Depth depth) { return depth == Depth::kTwice || depth == Depth::kFull; }
+
 class CaseLauncher {
  public:
-  CaseLauncher(const CaseContext& context, LaunchHistory& history, int path = 0)
-      : context_(context), history_(history), path_(path) {}
+  CaseLauncher(const CaseContext& context, LaunchHistory& history, int path = 0,
+               const Case* next = nullptr)
+      : context_(context), history_(history), queue_(history.queue), path_(path), next_(next) {}
 
-  CaseLaunches run(Conditions conditions, Depth depth) {
-    conditions.brief_delay = depth != Depth::kExhaustive;
-    // The device runs the next launch while the host checks the last. The few exhaustive cases
-    // change processes and weights between launches, so there each launch waits.
+  CaseLaunches run(const Conditions& conditions, Depth depth) {
     runs_ahead_ = context_.subject.abilities().queues_launches && !history_.has_failed &&
-                  (depth == Depth::kTwice || depth == Depth::kFull);
-    queued_.push_back(context_.queue({conditions}, kFirstOutput));
-    if (runs_ahead_) queue(later_launches(context_, Depth::kTwice, {{conditions}}).front());
+                  can_run_ahead(depth);
+    if (queue_.empty()) begin(context_, conditions);
     result_.first = take(/*keep_outputs=*/false);
     const Trial& first = result_.first;
     if (first.ran()) {
@@ -85,7 +84,7 @@ class CaseLauncher {
     } else if (first.report.outcome != Outcome::kDeclined) {
       result_.failure = check({}, first, nullptr);
     }
-    drop_queued();
+    if (result_.failure || !first.ran()) drop_queued();
     if (const std::optional<Finding>& read = unwritten_reads_.first_harmless()) {
       result_.hazards.push_back(make_hazard(
           HazardId::kUnwrittenRead, read->message + "; its value reaches no output", words()));
@@ -107,34 +106,48 @@ class CaseLauncher {
     return history_.capture_refusals.reason_against(route());
   }
 
-  void queue(const LaterLaunch& later) {
-    if (runs_ahead_) slot_ = slot_ == kLaterOutput ? kQueuedOutput : kLaterOutput;
-    queued_.push_back(context_.queue(later.variation, slot_));
+  void begin(const CaseContext& context, const Conditions& conditions) {
+    queue_.add_first(context, {conditions});
+    if (runs_ahead_)
+      queue_.add_later(context,
+                       later_launches(context, Depth::kTwice, {{conditions}})[0].variation);
   }
 
+  // Keeps the device busy while the last launches of this case are checked.
+  void begin_next_case() {
+    const Case* next = std::exchange(next_, nullptr);
+    if (!runs_ahead_ || next == nullptr || !can_run_ahead(next->depth)) return;
+    CaseContext context = context_;
+    context.m = next->m;
+    begin(context, first_conditions(context, next->depth, /*fresh_counters=*/false));
+  }
+
+  void queue(const LaterLaunch& later) { queue_.add_later(context_, later.variation); }
+
   Trial take(bool keep_outputs = true) {
-    Trial trial = queued_.front().get();
-    queued_.pop_front();
+    Trial trial = queue_.take();
     result_.launched.insert(trial.report.launched.begin(), trial.report.launched.end());
     unwritten_reads_.drop_harmless(context_, trial, keep_outputs);
     return trial;
   }
 
   // A launch that follows a failed one says nothing.
-  void drop_queued() {
-    if (!queued_.empty()) context_.subject.drop_queued();
-    queued_.clear();
-  }
+  void drop_queued() { queue_.drop(context_.subject); }
 
   void judge_and_go_on(const std::vector<LaterLaunch>& later) {
+    if (later.size() == 1) begin_next_case();
     result_.judgement = context_.judged(result_.first);
     result_.failure = check({}, result_.first, &*result_.judgement);
     for (auto each = later.begin(); each != later.end() && !result_.failure; ++each) {
       if (const std::optional<std::string> reason = earlier_refusal(*each)) {
         add_note(result_.note, *reason);
       } else if (!history_.hazards.contains(each->hazard)) {
-        if (queued_.empty()) queue(*each);
-        if (runs_ahead_ && each + 1 != later.end() && !earlier_refusal(each[1])) queue(each[1]);
+        if (queue_.empty()) queue(*each);
+        if (each + 1 == later.end() || earlier_refusal(each[1])) {
+          begin_next_case();
+        } else if (runs_ahead_) {
+          queue(each[1]);
+        }
         conclude(*each, take());
       }
     }
@@ -177,7 +190,9 @@ class CaseLauncher {
   // Whether the subject or the launcher has turned the condition down. The case's note says so.
   bool was_not_made(const LaterLaunch& later, const Trial& trial) {
     const LaunchReport& report = trial.report;
-    if (trial.variation.conditions.through_graph && refuses_capture(context_, trial)) {
+    const bool lost_graph = trial.variation.conditions.through_graph && !trial.ran();
+    if (lost_graph) drop_queued();
+    if (lost_graph && refuses_capture(context_, trial)) {
       const std::string reason = "cannot be captured in a graph: " + report.message;
       history_.capture_refusals.add(route(), reason);
       add_note(result_.note, reason);
@@ -217,24 +232,25 @@ class CaseLauncher {
 
   const CaseContext& context_;
   LaunchHistory& history_;
+  LaunchQueue& queue_;
   int path_;
+  const Case* next_;
   UnwrittenReads unwritten_reads_;
   CaseLaunches result_;
-  bool runs_ahead_ = false;
-  std::deque<std::future<Trial>> queued_;
-  int slot_ = kLaterOutput;  // of the later launch that was queued last
+  bool runs_ahead_ = false;  // the device runs the next launch while the host checks the last
 };
 
 }  // namespace
 
-CaseLaunches launch_case(const CaseContext& context, const Case& each, LaunchHistory& history) {
-  return CaseLauncher(context, history, each.path)
-      .run(first_conditions(context, history.needs_fresh_counters), each.depth);
+CaseLaunches launch_case(const CaseContext& context, const Case& each, const Case* next,
+                         LaunchHistory& history) {
+  return CaseLauncher(context, history, each.path, next)
+      .run(first_conditions(context, each.depth, history.needs_fresh_counters), each.depth);
 }
 
 CaseLaunches launch_case_apart(const CaseContext& context) {
   LaunchHistory none;
-  Conditions conditions = first_conditions(context, /*fresh_counters=*/true);
+  Conditions conditions = first_conditions(context, Depth::kOnce, /*fresh_counters=*/true);
   conditions.in_spare_process = context.subject.abilities().spare_process;
   CaseLaunches launches = CaseLauncher(context, none).run(conditions, Depth::kOnce);
   if (launches.first.report.outcome != Outcome::kNotPossible) return launches;

@@ -5,7 +5,7 @@
 
 #include "harness/plan/plan.hpp"
 #include "harness/replay/capture_refusals.hpp"
-#include "harness/replay/trial.hpp"
+#include "harness/replay/launch_queue.hpp"
 
 namespace gemmgate {
 
@@ -34,10 +34,14 @@ struct LaunchHistory {
   CaptureRefusals capture_refusals;
   /// The hazards that a later launch has shown. They are not tried again, as each may cost a crash.
   std::set<HazardId> hazards;
+  /// Between cases, it is empty or has the first launches of the next one.
+  LaunchQueue queue;
 };
 
-/// If the launcher declines the first launch, there are no others, and no failure.
-CaseLaunches launch_case(const CaseContext& context, const Case& each, LaunchHistory& history);
+/// If the launcher declines the first launch, there are no others, and no failure. `next` may
+/// be begun meanwhile. It must then be launched next, or else the history's queue must be dropped.
+CaseLaunches launch_case(const CaseContext& context, const Case& each, const Case* next,
+                         LaunchHistory& history);
 
 /// The first launch alone, in the spare process if the subject has one.
 CaseLaunches launch_case_apart(const CaseContext& context);

@@ -16,10 +16,6 @@ GEMMGATE_VECTORIZED void flip_signs(const NumberType& type, std::span<std::uint8
     for (std::uint8_t& code : bytes) code ^= (code & 0x7F) == keep ? 0 : 0x80;
     return;
   }
-  if (type.bits == 16) {
-    for (std::size_t i = 0; i < bytes.size(); ++i) bytes.data()[i] ^= i % 2 * 0x80;
-    return;
-  }
   for (std::size_t bit = type.bits - 1; bit < 8 * bytes.size(); bit += type.bits)
     bytes.data()[bit / 8] ^= 1 << (bit % 8);
 }

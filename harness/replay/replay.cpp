@@ -50,7 +50,16 @@ void Replay::use(const Judge& judge) {
   }
 }
 
-Replayed Replay::run(const Case& each) {
+void Replay::run(std::span<const Case> cases,
+                 const std::function<void(const Case&, const CaseResult&)>& take) {
+  for (auto each = cases.begin(); each != cases.end(); ++each) {
+    const bool goes_on =
+        each + 1 != cases.end() && each[1].kernel == each->kernel && each[1].skip_reason.empty();
+    take(*each, run(*each, goes_on ? &each[1] : nullptr).result);
+  }
+}
+
+Replayed Replay::run(const Case& each, const Case* next) {
   throw_if_interrupted();
   const CaseResult result{.kernel = each.kernel->name,
                           .vector = judge_->vector().info.id,
@@ -59,10 +68,10 @@ Replayed Replay::run(const Case& each) {
   if (!each.skip_reason.empty()) return skipped(result, Skip::kNotAccepted, each.skip_reason);
   if (const std::optional<std::string> reason = crash_limit_.reason_to_skip(result))
     return skipped(result, Skip::kAbandoned, *reason);
-  return launch_and_judge(each, result);
+  return launch_and_judge(each, next, result);
 }
 
-Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
+Replayed Replay::launch_and_judge(const Case& each, const Case* next, CaseResult result) {
   const Configuration& kernel = *each.kernel;
   KernelState& state = states_[kernel.name];
   const CaseContext context{
@@ -74,8 +83,9 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   if (!is_promised && state.excused_crashes >= kMostExcusedCrashes)
     return skipped(result, Skip::kAbandoned, "it crashes or hangs on codes beyond its promises");
 
+  if (kernel.batch_invariant && state.batch_check.lacks_reference()) next = nullptr;
   const CaseLaunches launches =
-      is_promised ? launch_case(context, each, state.history) : launch_case_apart(context);
+      is_promised ? launch_case(context, each, next, state.history) : launch_case_apart(context);
   const LaunchReport& first = launches.first.report;
   if (first.outcome == Outcome::kDeclined)
     return skipped(result, Skip::kDeclined, "declined: " + first.message);
@@ -105,6 +115,7 @@ Replayed Replay::launch_and_judge(const Case& each, CaseResult result) {
   // A case in the spare process says nothing about the counters of the usual one.
   if (is_promised) state.history.needs_fresh_counters = result.verdict == Verdict::kFail;
   state.history.has_failed |= result.verdict == Verdict::kFail;
+  if (state.history.has_failed) state.history.queue.drop(subject_);
   return {std::move(result), launches.first.output};
 }
 

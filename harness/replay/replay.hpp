@@ -1,4 +1,4 @@
-// Runs cases, one at a time. This is the place to start reading the harness. A case goes through:
+// Runs cases, in order. This is the place to start reading the harness. A case goes through:
 //
 //   launches.hpp              its launches, on a Subject such as worker/plugin_subject.hpp
 //   later_launches.hpp        the table of those after the first
@@ -34,7 +34,10 @@ class Replay {
 
   /// Later cases run on the judge's vector, which must live until the next call.
   void use(const Judge& judge);
-  Replayed run(const Case& each);
+  Replayed run(const Case& each) { return run(each, nullptr); }
+  /// Gives the same results as one at a time, and sooner: a case begins while the last is checked.
+  void run(std::span<const Case> cases,
+           const std::function<void(const Case&, const CaseResult&)>& take);
   /// From now on, a failure gets no place and no cause, which saves their launches.
   void skip_diagnoses() { diagnoses_ = false; }
 
@@ -47,7 +50,8 @@ class Replay {
     int excused_crashes = 0;  ///< and hangs, on vectors beyond its promises
   };
 
-  Replayed launch_and_judge(const Case& each, CaseResult result);
+  Replayed run(const Case& each, const Case* next);
+  Replayed launch_and_judge(const Case& each, const Case* next, CaseResult result);
 
   Subject& subject_;
   Demands demands_;

@@ -35,7 +35,13 @@ class ArrangedCall {
   ArrangedCall(const Operands& stored, const Launch& launch, Tokens tokens, WholeRows* whole)
       : mirrored_(tokens == Tokens::kMirrored) {
     const bool padded = launch.lda > stored.shape.k;
-    if (whole != nullptr && mirrored_ != padded && take_from(*whole, stored, launch)) return;
+    if (const auto taken =
+            whole != nullptr ? whole->inputs(launch.m, launch.lda, mirrored_) : std::nullopt) {
+      inputs_ = *taken;
+      call_ = {{stored.with_shape(with_size(stored.shape, &Shape::m, launch.m))},
+               /*negated=*/mirrored_};
+      return;
+    }
     const Operands* operands = &stored;
     if (stored.experts.any()) {
       operands = &routed_.emplace(route_call(stored, *launch.kernel, launch.m, tokens)).operands;
@@ -65,20 +71,6 @@ class ArrangedCall {
   }
 
  private:
-  bool take_from(WholeRows& whole, const Operands& stored, const Launch& launch) {
-    if (launch.m > stored.shape.m) return false;
-    if (!mirrored_) {
-      inputs_ = inputs_of(stored, launch.m);
-      inputs_[static_cast<int>(Operand::kA)] = whole.padded(launch.m, launch.lda);
-      return true;
-    }
-    const std::optional<CallInputs> inputs = whole.mirrored(launch.m);
-    if (!inputs) return false;
-    inputs_ = *inputs;
-    call_ = {{stored.with_shape(with_size(stored.shape, &Shape::m, launch.m))}, /*negated=*/true};
-    return true;
-  }
-
   bool mirrored_;
   CallOperands call_;
   std::optional<RoutedCall> routed_;  // in its place, with experts
@@ -155,10 +147,6 @@ Launch CaseContext::plain_launch() const {
         std::make_shared<Operands>(route_call(operands, kernel, m, Tokens::kPlain).operands);
   launch.inputs = inputs_of(launch.own_inputs ? *launch.own_inputs : operands, m);
   return launch;
-}
-
-Trial CaseContext::run(const Variation& variation, int slot) const {
-  return queue(variation, slot).get();
 }
 
 std::future<Trial> CaseContext::queue(const Variation& variation, int slot) const {

@@ -46,9 +46,8 @@ struct MirroredLaunch {
   OutputWords output;
 };
 
-/// The subject's slots. A case's first output stays in one, to be compared with those of its later
-/// launches. They overwrite each other in the second, or take turns with the third if they queue.
-inline constexpr int kFirstOutput = 0, kLaterOutput = 1, kQueuedOutput = 2;
+/// The subject's slot for a launch that is taken at once. No case has its first output there.
+inline constexpr int kScratchSlot = 1;
 
 /// All that it takes to launch one case. The subject already has the vector's weights.
 struct CaseContext {
@@ -60,8 +59,8 @@ struct CaseContext {
   bool strict = false;              ///< every hazard is a failure
   WholeRows* whole_rows = nullptr;  ///< of the vector, where it has many cases
 
-  /// The output stays valid until `slot` is used again.
-  Trial run(const Variation& variation, int slot = kLaterOutput) const;
+  /// The output stays valid until the next launch.
+  Trial run(const Variation& variation) const { return queue(variation, kScratchSlot).get(); }
   /// The same, under the terms of Subject::queue. With reversed columns, it must be the only one.
   std::future<Trial> queue(const Variation& variation, int slot) const;
   /// What each of its calls computes, in the kernel's layout.

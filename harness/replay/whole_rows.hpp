@@ -12,13 +12,13 @@ class WholeRows {
   /// `stored` must outlive this, and have no experts.
   explicit WholeRows(const Operands& stored) : stored_(stored) {}
 
-  /// The inputs of arrange_call(stored, m, true), which are negated. Empty if they are no part of
-  /// those for all rows.
-  std::optional<CallInputs> mirrored(std::int64_t m);
-  /// The first rows of padded_activations(stored, lda).
-  std::span<const std::uint8_t> padded(std::int64_t m, std::int64_t lda);
+  /// The inputs of arrange_call(stored, m, mirrored), with rows `lda` codes apart. Mirrored ones
+  /// are negated. Empty if they are no part of those for all rows.
+  std::optional<CallInputs> inputs(std::int64_t m, std::int64_t lda, bool mirrored);
 
  private:
+  std::optional<CallInputs> mirrored_inputs(std::int64_t m);
+
   const Operands& stored_;
   std::optional<CallOperands> mirrored_;
   std::int64_t lda_ = 0;

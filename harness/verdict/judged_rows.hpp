@@ -14,8 +14,8 @@ namespace gemmgate {
 /// What one row of an output adds to its judgement.
 struct RowTally {
   ErrorSums sums;
-  double errors_in_sums =
-      0;  ///< squared, each over its scale; only with a rounding before the bias
+  /// Squared, each over its scale. Only a rounding before the bias needs them.
+  double errors_in_sums = 0;
   decltype(Metrics::ulps) ulps{};
   std::int64_t wrong = 0, unwritten = 0, not_numbers = 0;
   std::int64_t left_out = 0;  ///< of the sums, as the output or its expected value is not finite

@@ -9,6 +9,7 @@ namespace gemmgate::worker {
 namespace {
 
 constexpr std::uint64_t kLargestKeptBuffer = 64 << 20;
+constexpr std::uint64_t kMostKeptFarBytes = std::uint64_t{2} << 30;
 // An allocator may give an old block again, so fresh buffers start further into theirs each time.
 constexpr std::uint64_t kFreshShifts = 1021, kFreshStep = 1024;
 
@@ -27,7 +28,8 @@ void if_there_is_room(Place place) {
 
 void set_addresses(PlacedCall& call) {
   const auto address = [&](std::size_t index) {
-    return call.far_rows[index] ? call.far_rows[index]->data() : call.buffers[index]->data();
+    return call.far_rows[index] != nullptr ? call.far_rows[index]->data()
+                                           : call.buffers[index]->data();
   };
   for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand)
     address_of(call.arguments, operand) = address(operand);
@@ -38,7 +40,8 @@ void set_addresses(PlacedCall& call) {
 
 }  // namespace
 
-BufferPool::BufferPool(const Plugin& plugin, HostOperands& host) : plugin_(plugin), host_(host) {
+BufferPool::BufferPool(const Plugin& plugin, HostOperands& host, bool on_gpu)
+    : plugin_(plugin), host_(host), on_gpu_(on_gpu) {
   for (Buffers* buffers : {&usual_, &moved_, &second_}) {
     for (const Operand operand : kOperands)
       buffers->emplace_back(plugin, std::string(name_of(operand)));
@@ -80,22 +83,23 @@ bool BufferPool::leaves_usual_address(const Request& request, std::size_t index)
   return kind == Placement::Kind::kLeastAligned || kind == Placement::Kind::kBeforeUnmapped;
 }
 
-void BufferPool::load_weights(const Request& request, const gemmgate_call& call) {
+bool BufferPool::load_weights(const Request& request, const gemmgate_call& call) {
   const auto key =
       std::tuple_cat(host_.weights_key(request),
                      std::tuple(request.conditions.zeroed_guards,
                                 layout_of(request, call, GEMMGATE_OPERAND_W).placement.alignment));
-  if (std::exchange(loaded_weights_, std::nullopt) != key) {
-    for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
-      if (!is_weights(operand)) continue;
-      const std::span<const std::uint8_t> contents = host_.operand(request, operand);
-      BufferLayout layout = layout_of(request, call, operand);
-      layout.bytes = contents.size();
-      usual_[operand].load(contents, layout);
-      usual_[operand].deliver(plugin_.stream());
-    }
+  if (loaded_weights_ == key) return false;
+  forget_weights();  // in case that this throws
+  for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
+    if (!is_weights(operand)) continue;
+    const std::span<const std::uint8_t> contents = host_.operand(request, operand);
+    BufferLayout layout = layout_of(request, call, operand);
+    layout.bytes = contents.size();
+    usual_[operand].load(contents, layout);
+    usual_[operand].deliver(plugin_.stream());
   }
   loaded_weights_ = key;
+  return true;
 }
 
 void BufferPool::place_in(Buffers& buffers, const Request& request, std::size_t index,
@@ -120,21 +124,27 @@ void BufferPool::place_in(Buffers& buffers, const Request& request, std::size_t 
   buffer.load(contents, layout);
   if (is_weights(index)) {
     buffer.deliver(plugin_.stream());
+    call.weights_are_new = true;
   } else {
     buffer.fill(request.operands[index].guard, plugin_.stream());
   }
 }
 
-void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCall& call) const {
+void BufferPool::spread_rows(const Request& request, std::size_t index, PlacedCall& call) {
   const BufferLayout layout = layout_of(request, call.arguments, index);
   const GuardedBuffer& dense = *call.buffers[index];
   const std::int64_t stride = request.placements[index].stride;
-  const FarRows& rows =
-      call.far_rows[index].emplace(plugin_, std::span(dense.data(), dense.size()), layout.pitch,
-                                   stride, layout.guard, request.conditions.maps_between_rows);
+  const FarLayout far{.rows = dense.size() / layout.pitch,
+                      .row_bytes = layout.pitch,
+                      .stride = static_cast<std::uint64_t>(stride),
+                      .maps_between = request.conditions.maps_between_rows};
+  FarRows& rows = far_rows_.try_emplace({index, far}, plugin_, far).first->second;
+  rows.stand_in_for(dense.data(), layout.guard);
+  call.far_rows[index] = &rows;
   if (index == GEMMGATE_OPERAND_W) {
     call.arguments.ldw = stride;
     rows.spread(plugin_.stream());
+    call.weights_are_new = true;
   } else if (index == GEMMGATE_OPERAND_A) {
     call.arguments.lda = stride * request.shape.k / layout.pitch;
   } else {
@@ -146,7 +156,9 @@ PlacedCall BufferPool::place(const Request& request) {
   PlacedCall call{.arguments = host_.sized_call(request), .host_output = host_.output(request)};
   // A second call in the same buffers needs the addresses of the first.
   if (request.conditions.fresh_addresses && !request.is_second_call) ++fresh_launches_;
-  load_weights(request, call.arguments);
+  const std::pair n_and_k(request.shape.n, request.shape.k);
+  if (std::exchange(last_n_and_k_, n_and_k) != n_and_k) far_rows_.clear();
+  call.weights_are_new = load_weights(request, call.arguments);
   for (std::size_t index = 0; index < kBuffersOfCall; ++index) {
     if (leaves_usual_address(request, index)) {
       if_there_is_room([&] { place_in(moved_, request, index, call); });
@@ -182,6 +194,9 @@ PlacedCall BufferPool::place_second(const Request& request, const PlacedCall& fi
 }
 
 void BufferPool::trim() {
+  std::uint64_t far_bytes = 0;
+  for (const auto& [layout, rows] : far_rows_) far_bytes += rows.mapped_bytes();
+  if (!on_gpu_ || far_bytes > kMostKeptFarBytes) far_rows_.clear();
   for (Buffers* buffers : {&moved_, &second_}) {
     for (GuardedBuffer& buffer : *buffers) {
       if (buffer.size() > kLargestKeptBuffer) buffer.release();

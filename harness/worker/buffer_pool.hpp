@@ -1,6 +1,7 @@
 // In the worker: the device buffers of a call, and where they lie.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "harness/worker/far_rows.hpp"
@@ -17,8 +18,9 @@ struct PlacedCall {
   gemmgate_call arguments{};
   std::array<GuardedBuffer*, kBuffersOfCall> buffers{};
   /// Where one is set, the kernel gets it in place of the buffer.
-  std::array<std::optional<FarRows>, kBufferCount> far_rows;
+  std::array<const FarRows*, kBufferCount> far_rows{};
   std::uint8_t* host_output = nullptr;
+  bool weights_are_new = false;  ///< they are still on their way to where this call has them
   bool keeps_leftovers = false;  ///< c and the workspace get no poison before it
 };
 
@@ -26,7 +28,7 @@ struct PlacedCall {
 /// weights stay there from launch to launch. A launch that wants one elsewhere gets another.
 class BufferPool {
  public:
-  BufferPool(const Plugin& plugin, HostOperands& host);
+  BufferPool(const Plugin& plugin, HostOperands& host, bool on_gpu);
 
   /// Throws KernelStopped with kNotPossible if there is no room for buffers beside the usual ones.
   PlacedCall place(const Request& request);
@@ -44,14 +46,19 @@ class BufferPool {
   BufferLayout layout_of(const Request& request, const gemmgate_call& call,
                          std::size_t index) const;
   bool leaves_usual_address(const Request& request, std::size_t index) const;
-  void load_weights(const Request& request, const gemmgate_call& call);
+  /// False if they are there already.
+  bool load_weights(const Request& request, const gemmgate_call& call);
   /// Places a buffer that is not one of the usual weights.
   void place_in(Buffers& buffers, const Request& request, std::size_t index, PlacedCall& call);
-  void spread_rows(const Request& request, std::size_t index, PlacedCall& call) const;
+  void spread_rows(const Request& request, std::size_t index, PlacedCall& call);
 
   const Plugin& plugin_;
   HostOperands& host_;
+  bool on_gpu_;
   Buffers usual_, moved_, second_;
+  /// By buffer. A GPU's driver is slow to map them, so they stay while N and K do.
+  std::map<std::pair<std::size_t, FarLayout>, FarRows> far_rows_;
+  std::pair<std::int64_t, std::int64_t> last_n_and_k_;
   std::optional<std::tuple<std::uint64_t, std::uint64_t, OperandSet, std::int64_t>> loaded_weights_;
   std::uint64_t fresh_launches_ = 0;
 };

@@ -6,24 +6,34 @@
 
 namespace gemmgate::worker {
 
+struct FarLayout {
+  std::uint64_t rows = 0, row_bytes = 0, stride = 0;
+  bool maps_between = false;
+
+  auto operator<=>(const FarLayout&) const = default;
+};
+
 class FarRows {
  public:
-  /// `dense` is device memory, in rows of `row_bytes`. What lies around the far rows holds `word`.
-  FarRows(const Plugin& plugin, std::span<std::uint8_t> dense, std::uint64_t row_bytes,
-          std::uint64_t stride, std::uint16_t word, bool maps_between);
+  FarRows(const Plugin& plugin, const FarLayout& layout);
 
-  std::uint8_t* data() const { return first_row_; }
+  /// Makes this the copy of `dense`, which is device memory. What lies around the rows gets `word`.
+  void stand_in_for(std::uint8_t* dense, std::uint16_t word);
   /// Copies the dense rows to the far ones.
   void spread(void* stream) const;
   /// Copies them back, so that the dense buffer shows what a kernel has done to them.
   void gather(void* stream) const;
 
+  std::uint8_t* data() const { return first_row_; }
+  std::uint64_t mapped_bytes() const;
+
  private:
   const Plugin* plugin_;
-  std::span<std::uint8_t> dense_;
-  std::uint64_t row_bytes_, rows_, stride_;
+  FarLayout layout_;
   SparseMemory memory_;
   std::uint8_t* first_row_;
+  std::vector<std::span<std::uint8_t>> pages_;
+  std::uint8_t* dense_ = nullptr;
 };
 
 }  // namespace gemmgate::worker

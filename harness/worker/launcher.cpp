@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.hpp"
+
 namespace gemmgate::worker {
 namespace {
 
@@ -12,6 +14,18 @@ constexpr std::uint64_t kProducerDelayMicroseconds = 150, kHeadStartMicroseconds
 
 // The emulator's own kind for an atomic or a volatile flag. Reports call it `uninitialized` too.
 constexpr std::string_view kUnwrittenFlag = "uninitialized-flag";
+
+// Queues some work of our own behind the user's, and waits for both. It may meet the user's fault.
+template <class Queue>
+void finish_with(const Plugin& plugin, Queue queue) {
+  try {
+    queue();
+  } catch (const Error& error) {
+    plugin.finish_user_work();  // If the kernel has faulted, this says better why.
+    throw KernelStopped{.outcome = Outcome::kCrashed, .message = error.what()};
+  }
+  plugin.finish_user_work();
+}
 
 }  // namespace
 
@@ -40,13 +54,12 @@ LaunchReport Launcher::launch(const Request& request) {
   set_emulator(request.conditions);
   try {
     run(request, report);
-    pool_.trim();
   } catch (const KernelStopped& stop) {
     report.outcome = stop.outcome;
     report.message = stop.message;
     pool_.forget_weights();  // its writes went unchecked
-    check_results_are_clear_ = false;
   }
+  if (!report.ended_its_process()) pool_.trim();
   set_emulator({});
   take_records(report);
   return report;
@@ -79,13 +92,11 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   }
 
   void* graph = conditions.through_graph ? capture(request, first.arguments) : nullptr;
-  run_calls(request, calls, graph);
-  check_buffers(request, calls, report);
+  run_calls(request, calls, graph, report);
   if (second == SecondCall::kReplay || second == SecondCall::kOnLeftovers) {
     Calls again{pool_.place(request.second_call())};
     again.front().keeps_leftovers = second == SecondCall::kOnLeftovers;
-    run_calls(request, again, graph);
-    if (report.damage.empty()) check_buffers(request, again, report);
+    run_calls(request, again, graph, report);
   }
   if (graph != nullptr) plugin_.check(device_.destroy_graph(graph));
 }
@@ -107,14 +118,24 @@ void* Launcher::capture(const Request& request, const gemmgate_call& call) {
   return graph;
 }
 
-void Launcher::run_calls(const Request& request, const Calls& calls, void* graph) {
+// A brief launch waits for the GPU only once, at its end, so all of it must be on one stream.
+bool Launcher::is_brief(const Request& request, const Calls& calls) const {
+  return request.conditions.brief && request.conditions.late_inputs &&
+         device_.cut_delay != nullptr && calls.size() == 1 &&
+         calls.front().arguments.stream == plugin_.stream();
+}
+
+void Launcher::run_calls(const Request& request, const Calls& calls, void* graph,
+                         LaunchReport& report) {
   const Conditions& conditions = request.conditions;
   const bool overlap = conditions.second_call == SecondCall::kOverlapping;
+  const bool brief = is_brief(request, calls);
   const auto hold_back = [&](const PlacedCall& call) {
     plugin_.check(device_.delay(kProducerDelayMicroseconds, call.arguments.stream));
   };
   plugin_.check(device_.seed_schedule(conditions.schedule));
-  plugin_.check(device_.synchronize());
+  // A launcher may read the weights on any stream, as they were there long before in production.
+  if (!brief || calls.front().weights_are_new) plugin_.check(device_.synchronize());
   // The stream is still busy, as it would be with the layer before. Work that does not wait for it
   // reads poison in place of A, and what it writes, such as a cleared workspace, is overwritten.
   const bool late_inputs = conditions.late_inputs && !overlap;
@@ -128,12 +149,23 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
     plugin_.check_user(graph != nullptr ? device_.launch_graph(graph, call.arguments.stream)
                                         : plugin_.launch(request.kernel, call.arguments));
   }
-  if (!late_inputs) {
-    plugin_.finish_user_work();
-  } else if (conditions.brief_delay && device_.cut_delay != nullptr) {
-    plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
+  if (!late_inputs) plugin_.finish_user_work();
+  const auto queue_checks = [&] {
+    save_counters(request, calls.front());
+    checks_.queue(calls);
+  };
+  finish_with(plugin_, [&] {
+    if (conditions.brief && device_.cut_delay != nullptr)
+      plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
+    take_outputs(calls);
+    if (brief) queue_checks();
+  });
+  if (!brief) {
+    queue_checks();
+    plugin_.check(device_.synchronize());
   }
-  take_outputs(calls);
+  if (report.damage.empty()) checks_.collect(report);
+  if (!report.damage.empty()) pool_.forget_weights();
 }
 
 void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::size_t which) {
@@ -142,7 +174,7 @@ void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::s
   for (int operand = 0; operand < GEMMGATE_OPERAND_END; ++operand) {
     if (comes_with_call(operand)) call.buffers[operand]->deliver(stream);
   }
-  if (const auto& rows = call.far_rows[GEMMGATE_OPERAND_A]) rows->spread(stream);
+  if (const FarRows* rows = call.far_rows[GEMMGATE_OPERAND_A]) rows->spread(stream);
   GuardedBuffer& counters = *call.buffers[kCountersBuffer];
   if (which == 0) {
     restore_counters(request, call, stream);
@@ -154,20 +186,16 @@ void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::s
 }
 
 // Each output is taken on its call's stream, as its consumer would take it.
-void Launcher::take_outputs(const Calls& calls) {
-  std::optional<std::string> copy_error;
+void Launcher::take_outputs(const Calls& calls) const {
   for (const PlacedCall& call : calls) {
     void* stream = call.arguments.stream;
-    for (const std::optional<FarRows>& rows : call.far_rows) {
-      if (rows) rows->gather(stream);
+    for (const FarRows* rows : call.far_rows) {
+      if (rows != nullptr) rows->gather(stream);
     }
     const GuardedBuffer& output = *call.buffers[kOutputBuffer];
-    if (output.size() > 0 &&
-        device_.copy(call.host_output, output.data(), output.size(), stream) != GEMMGATE_OK)
-      copy_error = plugin_.last_message();
+    if (output.size() > 0)
+      plugin_.check(device_.copy(call.host_output, output.data(), output.size(), stream));
   }
-  plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
-  if (copy_error) throw KernelStopped{.outcome = Outcome::kCrashed, .message = *copy_error};
 }
 
 void Launcher::poison_outputs(const Request& request, const PlacedCall& call, void* stream) {
@@ -179,7 +207,7 @@ void Launcher::poison_outputs(const Request& request, const PlacedCall& call, vo
   }
   output.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
   workspace.mark(GEMMGATE_MEMORY_UNDEFINED, stream);
-  if (const auto& rows = call.far_rows[kOutputBuffer]) rows->spread(stream);
+  if (const FarRows* rows = call.far_rows[kOutputBuffer]) rows->spread(stream);
 }
 
 // Each kernel's counters are zeroed once and then kept, as in production, whatever shapes follow.
@@ -207,37 +235,6 @@ void Launcher::save_counters(const Request& request, const PlacedCall& call) {
   if (counters.size() == 0) return;
   plugin_.check(device_.copy(counters_[request.kernel].data(), counters.data(), counters.size(),
                              plugin_.stream()));
-}
-
-void Launcher::check_buffers(const Request& request, const Calls& calls, LaunchReport& report) {
-  std::vector<const GuardedBuffer*> buffers;
-  for (const PlacedCall& call : calls) {
-    for (const GuardedBuffer* buffer : call.buffers) {
-      if (std::ranges::count(buffers, buffer) == 0) buffers.push_back(buffer);
-    }
-  }
-  // There is room for two calls. The last result is for the first call's counters.
-  std::array<std::uint64_t, 2 * kBuffersOfCall * GuardedBuffer::kChecks + 1> results{};
-  if (check_results_.size() == 0) check_results_ = DeviceMemory(plugin_, sizeof results);
-  auto* on_device = reinterpret_cast<std::uint64_t*>(check_results_.data());
-  void* stream = plugin_.stream();
-  if (!std::exchange(check_results_are_clear_, false))
-    plugin_.check(device_.fill(on_device, 0xFFFF, sizeof results, stream));
-  for (std::size_t i = 0; i < buffers.size(); ++i)
-    buffers[i]->queue_checks(on_device + i * GuardedBuffer::kChecks);
-  if (const GuardedBuffer& counters = *buffers[kCountersBuffer]; counters.size() > 0) {
-    plugin_.check(device_.find_unfilled(counters.data(), 0, counters.size(),
-                                        on_device + results.size() - 1, stream));
-  }
-  save_counters(request, calls.front());
-  plugin_.check(device_.copy(results.data(), on_device, sizeof results, stream));
-  plugin_.check(device_.synchronize());
-
-  check_results_are_clear_ = std::ranges::min(results) == UINT64_MAX;
-  for (std::size_t i = 0; i < buffers.size(); ++i)
-    buffers[i]->collect_damage(&results[i * GuardedBuffer::kChecks], report.damage);
-  report.counters_left_set = results.back() != UINT64_MAX;
-  if (!report.damage.empty()) pool_.forget_weights();
 }
 
 void Launcher::take_records(LaunchReport& report) const {

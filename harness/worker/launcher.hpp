@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "harness/worker/buffer_pool.hpp"
+#include "harness/worker/buffer_checks.hpp"
 
 namespace gemmgate::worker {
 
@@ -12,8 +12,8 @@ Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject
 
 class Launcher {
  public:
-  Launcher(const Plugin& plugin, HostOperands& host)
-      : plugin_(plugin), device_(plugin.device()), pool_(plugin, host) {}
+  Launcher(const Plugin& plugin, HostOperands& host, bool on_gpu)
+      : plugin_(plugin), device_(plugin.device()), pool_(plugin, host, on_gpu), checks_(plugin) {}
 
   /// Leaves the outputs in the request's shared areas.
   LaunchReport launch(const Request& request);
@@ -24,17 +24,17 @@ class Launcher {
   void set_emulator(const Conditions& conditions) const;
   void run(const Request& request, LaunchReport& report);
   void* capture(const Request& request, const gemmgate_call& call);
-  /// Delivers the inputs, runs the calls or else `graph`, and takes the outputs.
-  void run_calls(const Request& request, const Calls& calls, void* graph);
+  /// Delivers the inputs, runs the calls or else `graph`, takes the outputs and checks the buffers.
+  void run_calls(const Request& request, const Calls& calls, void* graph, LaunchReport& report);
+  bool is_brief(const Request& request, const Calls& calls) const;
   void deliver_inputs(const Request& request, const Calls& calls, std::size_t which);
-  void take_outputs(const Calls& calls);
+  void take_outputs(const Calls& calls) const;
   void poison_outputs(const Request& request, const PlacedCall& call, void* stream);
 
   void grow_counters(const Request& request, std::uint64_t bytes);
   void restore_counters(const Request& request, const PlacedCall& call, void* stream);
   void save_counters(const Request& request, const PlacedCall& call);
 
-  void check_buffers(const Request& request, const Calls& calls, LaunchReport& report);
   void take_records(LaunchReport& report) const;
 
   const Plugin& plugin_;
@@ -42,8 +42,7 @@ class Launcher {
   BufferPool pool_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
-  DeviceMemory check_results_;
-  bool check_results_are_clear_ = false;
+  BufferChecks checks_;
 };
 
 }  // namespace gemmgate::worker

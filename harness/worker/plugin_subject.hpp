@@ -5,7 +5,6 @@
 // launcher.cpp. The worker of a Python file hands it on in python/core/worker.cpp.
 #pragma once
 
-#include <list>
 #include <memory>
 #include <set>
 
@@ -13,7 +12,7 @@
 #include "harness/subject.hpp"
 #include "harness/worker/shared_operands.hpp"
 #include "harness/worker/worker_command.hpp"
-#include "harness/worker/worker_process.hpp"
+#include "harness/worker/worker_pool.hpp"
 
 namespace gemmgate {
 
@@ -25,7 +24,7 @@ class PluginSubject : public Subject {
                 std::vector<std::string> environment = {});
   ~PluginSubject() override;
 
-  const SubjectInfo& info() const override { return info_; }
+  const SubjectInfo& info() const override { return workers_.info(); }
   void use_weights(const Operands& operands) override { shared_.use_weights(operands); }
   Observation launch(const Launch& launch) final { return queue(launch).get(); }
   std::future<Observation> queue(const Launch& launch) override;
@@ -48,55 +47,23 @@ class PluginSubject : public Subject {
   void drop_timings();
 
  private:
-  /// Launches with the same key share a process.
-  struct WorkerKey {
-    std::string needs;  ///< the configuration's environment, and its name if it has scratch
-    bool is_spare = false;
-    int compute_units = 0;
-
-    bool is_usual() const { return !is_spare && compute_units == 0; }
-    bool operator==(const WorkerKey&) const = default;
-  };
-  struct Worker {
-    WorkerKey key;
-    std::unique_ptr<worker::WorkerProcess> process;
-    bool device_started = false;
-  };
-
-  std::unique_ptr<worker::WorkerProcess> start(std::vector<std::string> environment,
-                                               worker::Greeting& greeting);
-  [[noreturn]] void fail_to_load(worker::WorkerProcess& process, worker::Received received,
-                                 double seconds) const;
-  /// In the environment that this configuration asks for.
-  std::unique_ptr<worker::WorkerProcess> start_for(const Configuration& kernel,
-                                                   const std::vector<std::string>& extra_settings,
-                                                   worker::Greeting& greeting);
-  static WorkerKey key_of(const Configuration& kernel, const Conditions& conditions = {});
-  Worker& worker_for(const Configuration& kernel, const WorkerKey& key);
-  bool stop_worker(const WorkerKey& key);
-  void add_libraries(const std::vector<Library>& loaded);
-  void start_device(Worker& worker);
   worker::Request request_for(const Launch& launch);
   /// Returns the request's number.
   std::uint64_t send(const Configuration& kernel, const worker::Request& request);
   worker::Reply receive(const Configuration& kernel, const worker::Request& request,
                         std::uint64_t number);
+  void forget_worker();
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
   LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);
   double checked_timing(const Configuration& kernel, const worker::Request& request);
 
-  Path program_, plugin_;
   double timeout_seconds_;
-  std::vector<std::string> environment_;
-  SubjectInfo info_;
-  std::uint64_t names_hash_ = 0;
-  Abilities abilities_;
   worker::SharedOperands shared_;
+  worker::WorkerPool workers_;
+  Abilities abilities_;
   worker::OutputLog log_;
-  std::list<Worker> workers_;             ///< the most recently used first
   std::uint64_t sent_ = 0, settled_ = 0;  ///< requests; a crash or a hang settles all that wait
   std::set<std::uint32_t> reached_probes_;
-  bool timing_ = false;
   bool is_silent_ = false;
 };
 

@@ -16,9 +16,6 @@
 namespace gemmgate {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Damage, buffer, place, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchReport, outcome, message, damage, findings, launched,
-                                   counters_left_set, has_workspace, read_unwritten_flag,
-                                   read_compute_units, probes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, least_aligned,
                                    before_unmapped, far_rows, graphs, leftovers, call_afterwards,
                                    overlapping, other_stream, empty_batch, spare_process,
@@ -26,7 +23,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Abilities, weights_in_place, padded_weights, 
 
 namespace worker {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, error, report, microseconds, libraries, code)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Greeting, error, subject, abilities, names_hash)
 
 namespace {
@@ -38,6 +34,15 @@ using Clock = std::chrono::steady_clock;
 Clock::time_point from_now(double seconds) {
   if (seconds > 1e9) return Clock::time_point::max();
   return Clock::now() + std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
+}
+
+// A reply travels as a list. To write and read its keys would take a tenth of a small launch.
+auto fields_of(auto& reply) {
+  auto& report = reply.report;
+  return std::tie(reply.error, reply.microseconds, reply.libraries, reply.code, report.outcome,
+                  report.message, report.damage, report.findings, report.launched,
+                  report.counters_left_set, report.has_workspace, report.read_unwritten_flag,
+                  report.read_compute_units, report.probes);
 }
 
 Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_point deadline,
@@ -79,7 +84,7 @@ Bytes encode(const Request& request) {
   set_element(bytes, 0, request);
   return bytes;
 }
-Bytes encode(const Reply& reply) { return nlohmann::json::to_cbor(reply); }
+Bytes encode(const Reply& reply) { return nlohmann::json::to_cbor(fields_of(reply)); }
 Bytes encode(Greeting greeting) {
   for (const Configuration& kernel : greeting.subject.configurations)
     greeting.names_hash = hash_text(strfmt("{} {}", greeting.names_hash, kernel.name));
@@ -88,17 +93,24 @@ Bytes encode(Greeting greeting) {
   return nlohmann::json::to_cbor(greeting);
 }
 
-template <class Message>
-Message decode(const Bytes& bytes) {
-  if constexpr (std::is_trivially_copyable_v<Message>) {
-    return element<Message>(bytes, 0);
-  } else {
-    return nlohmann::json::from_cbor(bytes).get<Message>();
-  }
+template <>
+Request decode(const Bytes& bytes) {
+  return element<Request>(bytes, 0);
 }
-template Request decode(const Bytes&);
-template Reply decode(const Bytes&);
-template Greeting decode(const Bytes&);
+
+template <>
+Reply decode(const Bytes& bytes) {
+  const nlohmann::json list = nlohmann::json::from_cbor(bytes);
+  Reply reply;
+  std::size_t next = 0;
+  std::apply([&](auto&... field) { (list.at(next++).get_to(field), ...); }, fields_of(reply));
+  return reply;
+}
+
+template <>
+Greeting decode(const Bytes& bytes) {
+  return nlohmann::json::from_cbor(bytes);
+}
 
 void send(int socket, const Bytes& message) {
   Bytes framed(sizeof(std::uint64_t));

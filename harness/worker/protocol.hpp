@@ -115,6 +115,12 @@ Bytes encode(const Reply& reply);
 Bytes encode(Greeting greeting);
 template <class Message>
 Message decode(const Bytes& bytes);
+template <>
+Request decode(const Bytes& bytes);
+template <>
+Reply decode(const Bytes& bytes);
+template <>
+Greeting decode(const Bytes& bytes);
 
 /// If the other end has gone, the next `receive` shows it.
 void send(int socket, const Bytes& message);

@@ -1,6 +1,7 @@
 // A dry run on a GPU: the launcher's work is captured in a graph, which is read and thrown away.
 #include <cxxabi.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -70,13 +71,16 @@ std::size_t report_nodes(hipGraph_t graph, const gemmgate_tracer& tracer) {
   return count;
 }
 
-// A launcher may allocate, and one that keeps a buffer for each shape would fill the device.
+// A launcher may allocate, and one that keeps a buffer for each shape would fill the device. To ask
+// the driver takes as long as many dry runs that allocate nothing, so it is asked by the clock.
 bool memory_runs_low() {
-  static std::size_t calls = 0;
+  using Clock = std::chrono::steady_clock;
+  static Clock::time_point next_look;
   static std::size_t free_at_first = 0;
   std::size_t free = 0;
   std::size_t total = 0;
-  if (calls++ % 64 != 0 || hipMemGetInfo(&free, &total) != hipSuccess) return false;
+  if (Clock::now() < next_look || hipMemGetInfo(&free, &total) != hipSuccess) return false;
+  next_look = Clock::now() + std::chrono::milliseconds(20);
   if (free_at_first == 0) free_at_first = free;
   return free < free_at_first / 4;
 }

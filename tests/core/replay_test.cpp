@@ -92,9 +92,9 @@ TEST_CASE("a call takes the same inputs from all rows as it would get alone") {
     WholeRows whole(stored);
     for (const std::int64_t m : {256, 1, 16, 130}) {
       if (m % stored.activations->row_multiple() != 0) continue;
-      CHECK(std::ranges::equal(whole.padded(m, 1024),
+      CHECK(std::ranges::equal(whole.inputs(m, 1024, false).value_or(CallInputs{})[0],
                                padded_activations(arrange_call(stored, m, false).operands, 1024)));
-      const std::optional<CallInputs> taken = whole.mirrored(m);
+      const std::optional<CallInputs> taken = whole.inputs(m, 512, true);
       if (!taken) continue;
       ++mirrored;
       const CallOperands alone = arrange_call(stored, m, true);
