@@ -15,7 +15,7 @@ foreach(width IN LISTS widths)
   target_compile_options(gemmgate_product_${width} PRIVATE ${product_flags_${width}})
   list(APPEND products $<TARGET_OBJECTS:gemmgate_product_${width}>)
 endforeach()
-# No sum in this file rounds, so it may fuse.
+# Fusing changes no result in this file.
 set_source_files_properties(product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 # The built-in suites are ordinary suite files, compiled in.
@@ -32,8 +32,8 @@ file(GLOB patterns CONFIGURE_DEPENDS patterns/*.cpp)
 file(GLOB importers CONFIGURE_DEPENDS importers/*.cpp)
 gemmgate_library(generators
   SOURCES
-    bias.cpp draw.cpp draw_experts.cpp fitting.cpp generate.cpp integers.cpp pattern.cpp
-    quantize.cpp reference.cpp routings.cpp
+    bias.cpp draw.cpp draw_experts.cpp fitting.cpp generate.cpp integer_route.cpp integers.cpp
+    panel.cpp pattern.cpp quantize.cpp reference.cpp routings.cpp stretch_route.cpp
     sampling.cpp suite.cpp toml_file.cpp ${patterns} ${importers} ${products}
   PUBLIC gemmgate_vectors
   PRIVATE gemmgate::json gemmgate::toml Threads::Threads)

@@ -3,33 +3,28 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 namespace {
 
-// Leaves the rounded sum in `high`, and what that lost in `low`.
-void two_sum(double& high, double& low) {
-  const double sum = high + low;
-  const double moved = sum - high;
-  low = (high - (sum - moved)) + (low - moved);
-  high = sum;
+IntegerSide integers_of(std::span<const LineProfile> profiles) {
+  IntegerSide side;
+  for (const LineProfile& line : profiles) {
+    const double unit = line.terms.nonzeros > 0 ? line.terms.unit : 1;
+    side.lines.push_back(
+        {.unit = unit, .factor = line.factor * unit, .norm = line.terms.norm() / unit});
+    side.envelope.cover(line.terms, unit);
+    side.code_span = std::max(side.code_span, line.code_span);
+  }
+  return side;
 }
 
 }  // namespace
 
 IntegerPlan plan_integers(const Operands& operands, std::span<const LineProfile> columns) {
-  IntegerPlan plan;
-  Envelope a;
-  Envelope w;
-  const auto unit_or_one = [](const Profile& profile) {
-    return profile.nonzeros > 0 ? profile.unit : 1;
-  };
-  for (const LineProfile& row : profile_lines(operands, Side::kA))
-    a.cover(row.terms, plan.row_units.emplace_back(unit_or_one(row.terms)));
-  for (const LineProfile& column : columns) {
-    w.cover(column.terms, plan.column_units.emplace_back(unit_or_one(column.terms)));
-  }
+  IntegerPlan plan{.a = integers_of(profile_lines(operands, Side::kA)), .w = integers_of(columns)};
+  const Envelope& a = plan.a.envelope;
+  const Envelope& w = plan.w.envelope;
   const double span = a.dot_bound(w);
   const auto width = [](double largest) { return std::ilogb(std::max(largest, 1.0)) + 1; };
   if (span < 0x1p53) {
@@ -47,8 +42,8 @@ IntegerPlan plan_integers(const Operands& operands, std::span<const LineProfile>
     const Bands w_bands{static_cast<int>(ceil_div(width(w.largest), room - a_bits)), room - a_bits};
     if (a_bands.count * w_bands.count >= fewest) continue;
     fewest = a_bands.count * w_bands.count;
-    plan.a = a_bands;
-    plan.w = w_bands;
+    plan.a.bands = a_bands;
+    plan.w.bands = w_bands;
   }
   return plan;
 }
@@ -56,7 +51,7 @@ IntegerPlan plan_integers(const Operands& operands, std::span<const LineProfile>
 // Two-sums turn the terms into an expansion, whose parts do not overlap and grow in magnitude.
 double IntegerPlan::combine(std::span<double> sums, double scale, double bias) const {
   for (int pair = 0; pair < pairs(); ++pair) {
-    sums[pair] = std::ldexp(sums[pair], a_band(pair) * a.bits + w_band(pair) * w.bits);
+    sums[pair] = std::ldexp(sums[pair], a_band(pair) * a.bands.bits + w_band(pair) * w.bands.bits);
     for (int earlier = 0; earlier < pair; ++earlier) two_sum(sums[pair], sums[earlier]);
   }
   double high = 0;

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "vectors/profile.hpp"
+#include "vectors/exactness.hpp"
 
 namespace gemmgate {
 
@@ -25,12 +25,41 @@ struct Bands {
   }
 };
 
+/// Leaves the rounded sum in `high`, and what that lost in `low`.
+inline void two_sum(double& high, double& low) {
+  const double sum = high + low;
+  const double moved = sum - high;
+  low = (high - (sum - moved)) + (low - moved);
+  high = sum;
+}
+
+/// A row of either side, as integers.
+struct IntegerLine {
+  double unit;    ///< the integers are its terms divided by this power of two
+  double factor;  ///< its values are the integers times this
+  double norm;    ///< of the integers
+};
+
+/// All rows of one side, as integers.
+struct IntegerSide {
+  std::vector<IntegerLine> lines;
+  Envelope envelope;
+  double code_span = 0;  ///< the largest LineProfile::code_span
+  Bands bands;
+};
+
 struct IntegerPlan {
-  std::vector<double> row_units, column_units;
-  Bands a, w;
+  /// Before it is rounded, the result of combine() without a bias has at most this relative error.
+  /// It is about pairs()^2 * 2^-105, and no operands have 2^12 pairs. There is none if the integer
+  /// is below 2^103 and the scale is a power of two.
+  static constexpr double kCombineError = 0x1p-80;
+
+  IntegerSide a, w;
   int lanes = 1;  ///< above 1 only without bands
   /// A power of two above twice the magnitude of any sum, and its reciprocal.
   double lane_range = 1, per_lane_range = 1;
+
+  const IntegerSide& side(Side which) const { return which == Side::kA ? a : w; }
 
   /// Removes the lowest lane from a sum, and returns it.
   double take_lane(double& sum) const {
@@ -41,11 +70,10 @@ struct IntegerPlan {
   }
 
   /// Each band of A is multiplied with each band of W.
-  int pairs() const { return a.count * w.count; }
-  int a_band(int pair) const { return pair / w.count; }
-  int w_band(int pair) const { return pair % w.count; }
-  /// bias + scale * the integer that has these sums, one for each pair. It is rounded once, but for
-  /// an error far below one ulp. The sums are overwritten.
+  int pairs() const { return a.bands.count * w.bands.count; }
+  int a_band(int pair) const { return pair / w.bands.count; }
+  int w_band(int pair) const { return pair % w.bands.count; }
+  /// bias + scale * the integer that has these sums, one for each pair. The sums are overwritten.
   double combine(std::span<double> sums, double scale, double bias) const;
 };
 

@@ -16,6 +16,19 @@ inline constexpr std::int64_t kBlockDepth = 256;
 /// Not a power of two, so that neighbouring columns do not compete for the same cache sets.
 inline constexpr std::int64_t kColumnPitch = kBlockDepth + 16;
 
+/// Cuts a block's k into stretches, each with a scale for every row and every column. The product
+/// of two scales must be exact.
+///
+/// A stretch's sum times its scales does not fit a float64, so what adding it to ProductBlock::sums
+/// loses is added to `lows`. That needs sums which no stretch changes by a factor of two.
+struct Stretches {
+  std::int64_t length;     ///< the block's last may be shorter
+  const double* a_scales;  ///< [strip][stretch][kStripRows]
+  std::int64_t strip_pitch;
+  const double* w_scales;  ///< [stretch][column]
+  double* lows;            ///< in the order of the sums
+};
+
 /// sums += a * transposed w. `a` and `sums` start on a cache line.
 struct ProductBlock {
   const double* a;  ///< [strip][k][kStripRows]
@@ -23,6 +36,7 @@ struct ProductBlock {
   const double* w;  ///< [column][kColumnPitch]
   double* sums;     ///< [strip][column][kStripRows]
   std::int64_t strips, columns, depth;
+  const Stretches* stretches = nullptr;  ///< null: there are no scales
 };
 
 void product_baseline(const ProductBlock& block);

@@ -132,6 +132,7 @@ void add_run(LineProfile& line, const Format& format, std::span<float> values, S
     line.most_scale = std::max(line.most_scale, most_scale);
     if (codes.nonzeros > 0) {
       line.terms.add(codes, inner_scale);
+      line.code_span = std::max(line.code_span, codes.largest / codes.unit);
       greatest.add(codes, most_scale);
       cover_subnormals(line, format, values, codes.unit, scaling.scale, inner_scale);
       cover_signs(line, values, scaling.scale);

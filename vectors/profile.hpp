@@ -31,6 +31,9 @@ Profile profile_of(std::span<const float> values);
 /// One row of either side.
 struct LineProfile {
   Profile terms;  ///< what is summed over k: Operands::terms
+  /// The largest ratio, within a group, of a code less its zero point to the unit of all those.
+  /// 0 if the format rounds its terms.
+  double code_span = 0;
   /// What a kernel may really sum. It may multiply the codes as they are stored, and take the zero
   /// points and the offsets off afterwards, so here their magnitudes add up.
   Profile gross;
