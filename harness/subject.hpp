@@ -127,6 +127,13 @@ struct Placement {
 /// For three launches of one case, and the first two of the next.
 inline constexpr int kSlots = 5;
 
+/// A subject may save itself the download of an output that it has given before.
+enum class OutputRole {
+  kAlone,
+  kFirst,      ///< of a case
+  kLikeFirst,  ///< it may well have the bits of the last kFirst; see LaunchReport::repeated_first
+};
+
 struct Launch {
   const Configuration* kernel = nullptr;
   std::int64_t m = 0;  ///< if 0, the buffers with a row for each m are empty, but still have guards
@@ -136,6 +143,7 @@ struct Launch {
   Conditions conditions;
   /// Which of kSlots places gets the output. It stays there until that place is used again.
   int slot = 0;
+  OutputRole output_role = OutputRole::kAlone;  ///< always so with a second call
   /// If not 0, the subject pads the rows of w to this many bytes, with its guard_word.
   std::int64_t padded_ldw = 0;
   std::array<Placement, kBufferCount> placements;
@@ -168,6 +176,8 @@ struct LaunchReport {
   std::vector<Damage> damage;
   std::vector<Finding> findings;
   std::vector<std::string> launched;
+  /// The output had the bits of the case's first, and untouched padding. Its slot does not have it.
+  bool repeated_first = false;
   bool counters_left_set = false;
   bool has_workspace = false;
   /// One of the reads of unwritten memory among the findings was an atomic's or a volatile flag's.

@@ -22,13 +22,17 @@ Texts skip_reasons(const Summary& summary) {
   return reasons;
 }
 
-// Empty if every output could have failed.
-Texts cases_without_evidence(const Run& run, const Summary& summary) {
+// Empty if every output could have failed. A vector that shows the order of a sum is there for its
+// bits, so its values leave no gap.
+Texts cases_without_evidence(const Run& run, const Summary& summary, std::int64_t& cases) {
   std::map<std::string, std::set<std::int64_t>> depths;  // by pattern
   for (const CaseResult& result : run.results) {
     const VectorRecord& vector = summary.vector_of(result);
-    if (result.has_output() && !result.tests_values())
-      depths[vector.pattern].insert(vector.shape.k);
+    if (!result.has_output() || result.tests_values() ||
+        traits_of_pattern(vector.pattern).sensitive_to_order)
+      continue;
+    depths[vector.pattern].insert(vector.shape.k);
+    ++cases;
   }
   Texts places;
   for (const auto& [pattern, sizes] : depths)
@@ -151,7 +155,6 @@ Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
     }
     if (!items.empty()) lines.push_back(label + join(items, "; "));
   };
-  const Tally& tally = summary.verdict.tally;
   if (const std::string paths = count_paths(summary); !paths.empty() && !run.is_shard())
     lines.push_back(paths);
   add("paths not reached: ", of_each_configuration(summary, &KernelSummary::unreached_paths), 3);
@@ -163,9 +166,10 @@ Texts gap_lines(const Run& run, const Summary& summary, bool verbose) {
       unlaunched, run.filters.empty() ? 6 : 2);
   add("skipped: ", skip_reasons(summary), 2);
   add("not exercised: ", summary.not_exercised, 3);
-  add(strfmt("values untested in {}, where zeros would pass too: ",
-             counted(tally.with_output - tally.testing_values, "case")),
-      cases_without_evidence(run, summary), 3);
+  std::int64_t untested = 0;
+  const Texts places = cases_without_evidence(run, summary, untested);
+  add(strfmt("values untested in {}, where zeros would pass too: ", counted(untested, "case")),
+      places, 3);
   add("not reached: ", unreached_by_any(summary, verbose), summary.kernels.size() == 1 ? 8 : 2);
   if (run.coverage && !run.is_shard()) {
     lines.push_back(coverage_line(*run.coverage));

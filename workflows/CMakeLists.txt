@@ -4,6 +4,6 @@ gemmgate_library(workflows
     derive.cpp devices.cpp expert_setups.cpp gate.cpp generate.cpp import.cpp inspect.cpp
     installation.cpp judge.cpp known_failures.cpp layer_list.cpp list.cpp mutant_trials.cpp
     mutate.cpp patterns_for.cpp planning.cpp run_recorder.cpp selftest.cpp shrink.cpp steering.cpp
-    timing.cpp usual_check.cpp vector_source.cpp
+    timing.cpp usual_check.cpp vector_feed.cpp vector_source.cpp
   PUBLIC gemmgate_generators gemmgate_harness gemmgate_reports
   PRIVATE Threads::Threads)

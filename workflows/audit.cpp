@@ -11,6 +11,7 @@
 #include "workflows/audit_plan.hpp"
 #include "workflows/run_recorder.hpp"
 #include "workflows/timing.hpp"
+#include "workflows/vector_feed.hpp"
 
 namespace gemmgate {
 namespace {

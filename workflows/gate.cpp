@@ -1,7 +1,6 @@
 #include "workflows/gate.hpp"
 
 #include <algorithm>
-#include <future>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -12,12 +11,10 @@
 #include "harness/verdict/known_failures.hpp"
 #include "reports/progress.hpp"
 #include "workflows/run_recorder.hpp"
+#include "workflows/vector_feed.hpp"
 
 namespace gemmgate {
 namespace {
-
-// Beside a GPU, the host's loops are short. More threads only spin, and take the worker's core.
-constexpr int kMostThreadsBesideGpu = 6;
 
 void require_common_format(const std::vector<Configuration>& kernels, const VectorSource& source) {
   const auto formats = [](const Problem& problem) {
@@ -143,45 +140,6 @@ class PlanRunner {
 };
 
 }  // namespace
-
-void for_each_vector(const SubjectInfo& subject, const VectorSource& source,
-                     const std::vector<const VectorInfo*>& vectors,
-                     const std::function<void(std::size_t, const Judge&)>& visit) {
-  struct Loaded {
-    explicit Loaded(Vector loaded) : vector(std::move(loaded)), judge(vector) {}
-    Vector vector;
-    Judge judge;
-  };
-  const int threads = thread_count();
-  // To make a vector takes more work than to replay it on a GPU, and to read one takes less.
-  const bool shares_cores = subject.on_gpu() && !source.file.empty();
-  const int replaying = shares_cores ? std::min(threads / 2, kMostThreadsBesideGpu) : threads;
-  const int loading = shares_cores ? threads - replaying - 1 : threads;
-  const ThreadLimit limit(replaying);
-  const auto load = [&source](const VectorInfo* info) {
-    static std::mutex inside_hdf5;
-    std::unique_lock lock(inside_hdf5);
-    Vector vector = source.load(*info);
-    lock.unlock();
-    return std::make_unique<Loaded>(std::move(vector));
-  };
-  const auto start_loading = [&](std::size_t index) {
-    const Problem& problem = vectors[index]->problem;
-    const bool large = problem.operand_bytes() + problem.shape.m * problem.shape.n > (1 << 21);
-    if (!large) return std::async(std::launch::deferred, load, vectors[index]);
-    return std::async(std::launch::async, [load, loading, info = vectors[index]] {
-      const ThreadLimit own_limit(loading);
-      return load(info);
-    });
-  };
-  std::future<std::unique_ptr<Loaded>> next;
-  for (std::size_t index = 0; index < vectors.size(); ++index) {
-    if (index == 0) next = start_loading(0);
-    const std::unique_ptr<Loaded> current = next.get();
-    if (index + 1 < vectors.size()) next = start_loading(index + 1);
-    visit(index, current->judge);
-  }
-}
 
 Run run_gate(Subject& subject, const GatePlan& whole, const GateOptions& options) {
   const VectorSource& source = whole.source;

@@ -27,10 +27,4 @@ struct GateOptions {
 Run run_gate(Subject& subject, const GateOptions& options);
 Run run_gate(Subject& subject, const GatePlan& plan, const GateOptions& options);
 
-/// Loads the vectors in order, each while `visit` works on the one before it.
-/// Several threads may do this at once, each for a subject of its own.
-void for_each_vector(const SubjectInfo& subject, const VectorSource& source,
-                     const std::vector<const VectorInfo*>& vectors,
-                     const std::function<void(std::size_t, const Judge&)>& visit);
-
 }  // namespace gemmgate

@@ -16,7 +16,7 @@ namespace gemmgate {
 namespace {
 
 // Each is a process, and on a GPU a context.
-constexpr int kMostPlanners = 16;
+constexpr int kMostPlanners = 8;
 // A costly vector that was made for one M is left out when others are chosen.
 constexpr double kMostProductsAtChosenM = 1e9;
 

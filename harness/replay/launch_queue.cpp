@@ -6,22 +6,25 @@
 
 namespace gemmgate {
 
-void LaunchQueue::add_first(const CaseContext& context, const Variation& variation) {
+void LaunchQueue::add_first(const CaseContext& context, const Variation& variation,
+                            OutputRole role) {
   if (empty()) slot_of_first_.reset();  // the case before has ended
-  add(context, variation, /*is_first=*/true);
+  add(context, variation, role, /*is_first=*/true);
 }
 
-void LaunchQueue::add_later(const CaseContext& context, const Variation& variation) {
-  add(context, variation, /*is_first=*/false);
+void LaunchQueue::add_later(const CaseContext& context, const Variation& variation,
+                            OutputRole role) {
+  add(context, variation, role, /*is_first=*/false);
 }
 
 // It takes the lowest slot that is free, because each one keeps room for its largest launch.
-void LaunchQueue::add(const CaseContext& context, const Variation& variation, bool is_first) {
+void LaunchQueue::add(const CaseContext& context, const Variation& variation, OutputRole role,
+                      bool is_first) {
   for (int slot = 0; slot < kSlots; ++slot) {
     const bool in_use =
         slot == slot_of_first_ || std::ranges::count(waiting_, slot, &Waiting::slot) > 0;
     if (in_use || (is_first && slot == kScratchSlot)) continue;
-    waiting_.push_back({context.queue(variation, slot), slot, is_first});
+    waiting_.push_back({context.queue(variation, slot, role), slot, is_first});
     return;
   }
   fail("too many launches of {} are queued", context.kernel.name);

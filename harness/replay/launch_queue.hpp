@@ -14,9 +14,9 @@ class LaunchQueue {
 
   /// Begins a case. The output of this launch stays until that of the next case is taken, so that
   /// the later ones can be compared with it.
-  void add_first(const CaseContext& context, const Variation& variation);
+  void add_first(const CaseContext& context, const Variation& variation, OutputRole role);
   /// The output of this launch stays until it has been taken, and another launch is added or run.
-  void add_later(const CaseContext& context, const Variation& variation);
+  void add_later(const CaseContext& context, const Variation& variation, OutputRole role);
   Trial take();
   /// In place of taking those that are left.
   void drop(Subject& subject);
@@ -28,7 +28,7 @@ class LaunchQueue {
     bool is_first = false;
   };
 
-  void add(const CaseContext& context, const Variation& variation, bool is_first);
+  void add(const CaseContext& context, const Variation& variation, OutputRole role, bool is_first);
 
   std::deque<Waiting> waiting_;
   std::optional<int> slot_of_first_;  ///< of the case whose first launch was taken last

@@ -75,7 +75,7 @@ class CaseLauncher {
   CaseLaunches run(const Conditions& conditions, Depth depth) {
     runs_ahead_ = context_.subject.abilities().queues_launches && !history_.has_failed &&
                   can_run_ahead(depth);
-    if (queue_.empty()) begin(context_, conditions);
+    if (queue_.empty()) begin(context_, conditions, depth);
     result_.first = take(/*keep_outputs=*/false);
     const Trial& first = result_.first;
     if (first.ran()) {
@@ -106,11 +106,12 @@ class CaseLauncher {
     return history_.capture_refusals.reason_against(route());
   }
 
-  void begin(const CaseContext& context, const Conditions& conditions) {
-    queue_.add_first(context, {conditions});
-    if (runs_ahead_)
-      queue_.add_later(context,
-                       later_launches(context, Depth::kTwice, {{conditions}})[0].variation);
+  void begin(const CaseContext& context, const Conditions& conditions, Depth depth) {
+    const bool is_repeated = runs_ahead_ && depth == Depth::kFull;
+    queue_.add_first(context, {conditions}, is_repeated ? OutputRole::kFirst : OutputRole::kAlone);
+    if (!runs_ahead_) return;
+    const LaterLaunch second = later_launches(context, Depth::kTwice, {{conditions}}).front();
+    queue_.add_later(context, second.variation, OutputRole::kAlone);
   }
 
   // Keeps the device busy while the last launches of this case are checked.
@@ -119,10 +120,14 @@ class CaseLauncher {
     if (!runs_ahead_ || next == nullptr || !can_run_ahead(next->depth)) return;
     CaseContext context = context_;
     context.m = next->m;
-    begin(context, first_conditions(context, next->depth, /*fresh_counters=*/false));
+    begin(context, first_conditions(context, next->depth, /*fresh_counters=*/false), next->depth);
   }
 
-  void queue(const LaterLaunch& later) { queue_.add_later(context_, later.variation); }
+  void queue(const LaterLaunch& later) {
+    const bool is_alike = runs_ahead_ && later.variation.keeps_output_order();
+    queue_.add_later(context_, later.variation,
+                     is_alike ? OutputRole::kLikeFirst : OutputRole::kAlone);
+  }
 
   Trial take(bool keep_outputs = true) {
     Trial trial = queue_.take();

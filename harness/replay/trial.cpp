@@ -89,10 +89,11 @@ Launch launch_without_inputs(const CaseContext& context, Placement::Kind placeme
 
 // The subject has the weights of `operands`.
 std::future<Trial> queue_trial(const CaseContext& context, const Operands& operands,
-                               const Variation& variation, int slot) {
+                               const Variation& variation, int slot, OutputRole role) {
   Launch launch = launch_without_inputs(context, variation.placement);
   launch.conditions = variation.conditions;
   launch.slot = slot;
+  launch.output_role = role;
   if (variation.padded) pad_rows(context, launch);
   if (variation.empty_batch) launch.m = 0;
 
@@ -116,7 +117,7 @@ std::future<Trial> queue_trial(const CaseContext& context, const Operands& opera
                               second = std::move(second), queued = std::move(queued)]() mutable {
         const Observation seen = queued.get();
         Trial trial{variation, seen};
-        if (!trial.ran() || variation.empty_batch) return trial;
+        if (!trial.ran() || variation.empty_batch || seen.repeated_first) return trial;
         trial.output = first->restore(seen.output, launch, operands, trial);
         if (second)
           trial.second_output = second->restore(seen.second_output, launch, operands, trial);
@@ -149,13 +150,13 @@ Launch CaseContext::plain_launch() const {
   return launch;
 }
 
-std::future<Trial> CaseContext::queue(const Variation& variation, int slot) const {
+std::future<Trial> CaseContext::queue(const Variation& variation, int slot, OutputRole role) const {
   const Operands& stored = judge.vector().operands;
-  if (!variation.reversed_columns) return queue_trial(*this, stored, variation, slot);
+  if (!variation.reversed_columns) return queue_trial(*this, stored, variation, slot, role);
   return std::async(std::launch::deferred, [this, &stored, variation, slot] {
     const Operands reversed = with_reversed_columns(stored);
     subject.use_weights(reversed);
-    Trial trial = queue_trial(*this, reversed, variation, slot).get();
+    Trial trial = queue_trial(*this, reversed, variation, slot, OutputRole::kAlone).get();
     subject.use_weights(stored);
     return trial;
   });

@@ -23,12 +23,18 @@ struct Variation {
   bool after_other_routing = false;
   /// For every buffer that the kernel's declarations allow it for.
   Placement::Kind placement = Placement::Kind::kUsual;
+
+  /// Whether its one output comes from the subject in the order of the plain launch's.
+  bool keeps_output_order() const {
+    return !mirrored && !reversed_columns && !empty_batch &&
+           conditions.second_call == SecondCall::kNone;
+  }
 };
 
 struct Trial {
   Variation variation;
   LaunchReport report;
-  OutputView output;  ///< [m][N]; empty unless the launch ran
+  OutputView output;  ///< [m][N]; empty if the launch did not run, or with report.repeated_first
   /// The same, of conditions.second_call. That call is mirrored if the first is not.
   OutputView second_output;
   std::shared_ptr<const std::pair<OutputWords, OutputWords>> own_words;  ///< set by keep_outputs
@@ -62,7 +68,8 @@ struct CaseContext {
   /// The output stays valid until the next launch.
   Trial run(const Variation& variation) const { return queue(variation, kScratchSlot).get(); }
   /// The same, under the terms of Subject::queue. With reversed columns, it must be the only one.
-  std::future<Trial> queue(const Variation& variation, int slot) const;
+  std::future<Trial> queue(const Variation& variation, int slot,
+                           OutputRole role = OutputRole::kAlone) const;
   /// What each of its calls computes, in the kernel's layout.
   Problem call_problem() const { return kernel.call_problem(judge.vector().operands, m); }
   /// The plain launch of the stored rows.

@@ -6,7 +6,8 @@
 
 namespace gemmgate::worker {
 
-void BufferChecks::queue(std::span<const PlacedCall> calls) {
+void BufferChecks::queue(const Request& request, std::span<const PlacedCall> calls,
+                         OutputTaker& outputs) {
   buffers_.clear();
   for (const PlacedCall& call : calls) {
     for (const GuardedBuffer* buffer : call.buffers) {
@@ -25,9 +26,10 @@ void BufferChecks::queue(std::span<const PlacedCall> calls) {
   for (std::size_t i = 0; i < buffers_.size(); ++i)
     buffers_[i]->queue_checks(offsets + i * GuardedBuffer::kChecks);
   if (const GuardedBuffer& counters = *buffers_[kCountersBuffer]; counters.size() > 0) {
-    plugin_.check(device.find_unfilled(counters.data(), 0, counters.size(),
-                                       offsets + on_host_.all.size() - 1, stream));
+    plugin_.check(
+        device.find_unfilled(counters.data(), 0, counters.size(), offsets + kCounters, stream));
   }
+  outputs.queue_comparison(request, offsets + kOutput);
   plugin_.check(device.copy(on_host_.all.data(), offsets, on_device_.size(), stream));
 }
 
@@ -35,7 +37,7 @@ void BufferChecks::collect(LaunchReport& report) {
   device_has_none_ = std::ranges::min(on_host_.all) == kNone;
   for (std::size_t i = 0; i < buffers_.size(); ++i)
     buffers_[i]->collect_damage(&on_host_.all[i * GuardedBuffer::kChecks], report.damage);
-  report.counters_left_set = on_host_.all.back() != kNone;
+  report.counters_left_set = on_host_.all[kCounters] != kNone;
 }
 
 }  // namespace gemmgate::worker

@@ -78,6 +78,7 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   const SecondCall second = conditions.second_call;
   if (second == SecondCall::kAfterwards || second == SecondCall::kOverlapping)
     calls.push_back(pool_.place_second(request.second_call(), calls.front()));
+  outputs_.prepare(request);
   const PlacedCall& first = calls.front();
   report.has_workspace = first.arguments.workspace_bytes > 0;
   if (conditions.fresh_counters) counters_.erase(request.kernel);
@@ -152,12 +153,12 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
   if (!late_inputs) plugin_.finish_user_work();
   const auto queue_checks = [&] {
     save_counters(request, calls.front());
-    checks_.queue(calls);
+    checks_.queue(request, calls, outputs_);
   };
   finish_with(plugin_, [&] {
     if (conditions.brief && device_.cut_delay != nullptr)
       plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
-    take_outputs(calls);
+    for (const PlacedCall& call : calls) outputs_.take(request, call);
     if (brief) queue_checks();
   });
   if (!brief) {
@@ -166,6 +167,7 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
   }
   if (report.damage.empty()) checks_.collect(report);
   if (!report.damage.empty()) pool_.forget_weights();
+  report.repeated_first = outputs_.finish(request, calls.front(), checks_.output_differs());
 }
 
 void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::size_t which) {
@@ -183,19 +185,6 @@ void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::s
     counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
   }
   poison_outputs(request, call, stream);
-}
-
-// Each output is taken on its call's stream, as its consumer would take it.
-void Launcher::take_outputs(const Calls& calls) const {
-  for (const PlacedCall& call : calls) {
-    void* stream = call.arguments.stream;
-    for (const FarRows* rows : call.far_rows) {
-      if (rows != nullptr) rows->gather(stream);
-    }
-    const GuardedBuffer& output = *call.buffers[kOutputBuffer];
-    if (output.size() > 0)
-      plugin_.check(device_.copy(call.host_output, output.data(), output.size(), stream));
-  }
 }
 
 void Launcher::poison_outputs(const Request& request, const PlacedCall& call, void* stream) {

@@ -13,7 +13,11 @@ Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject
 class Launcher {
  public:
   Launcher(const Plugin& plugin, HostOperands& host, bool on_gpu)
-      : plugin_(plugin), device_(plugin.device()), pool_(plugin, host, on_gpu), checks_(plugin) {}
+      : plugin_(plugin),
+        device_(plugin.device()),
+        pool_(plugin, host, on_gpu),
+        outputs_(plugin),
+        checks_(plugin) {}
 
   /// Leaves the outputs in the request's shared areas.
   LaunchReport launch(const Request& request);
@@ -28,7 +32,6 @@ class Launcher {
   void run_calls(const Request& request, const Calls& calls, void* graph, LaunchReport& report);
   bool is_brief(const Request& request, const Calls& calls) const;
   void deliver_inputs(const Request& request, const Calls& calls, std::size_t which);
-  void take_outputs(const Calls& calls) const;
   void poison_outputs(const Request& request, const PlacedCall& call, void* stream);
 
   void grow_counters(const Request& request, std::uint64_t bytes);
@@ -42,6 +45,7 @@ class Launcher {
   BufferPool pool_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;
+  OutputTaker outputs_;
   BufferChecks checks_;
 };
 

@@ -41,8 +41,8 @@ auto fields_of(auto& reply) {
   auto& report = reply.report;
   return std::tie(reply.error, reply.microseconds, reply.libraries, reply.code, report.outcome,
                   report.message, report.damage, report.findings, report.launched,
-                  report.counters_left_set, report.has_workspace, report.read_unwritten_flag,
-                  report.read_compute_units, report.probes);
+                  report.repeated_first, report.counters_left_set, report.has_workspace,
+                  report.read_unwritten_flag, report.read_compute_units, report.probes);
 }
 
 Received receive_bytes(int socket, void* data, std::size_t size, Clock::time_point deadline,

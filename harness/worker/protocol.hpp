@@ -75,6 +75,7 @@ struct Request {
   std::uint16_t poison = 0;
   Conditions conditions;
   int slot = 0;
+  OutputRole output_role = OutputRole::kAlone;
   int entry = 0;
   int iterations = 0;
 

@@ -94,6 +94,7 @@ Request SharedOperands::request_for(const Launch& launch) {
   request.poison = poison_filler(output);
   request.conditions = launch.conditions;
   request.slot = launch.slot;
+  request.output_role = launch.output_role;
   request.padded_ldw = launch.padded_ldw;
   request.placements = launch.placements;
 
