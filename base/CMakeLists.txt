@@ -7,6 +7,7 @@ gemmgate_library(base
           parallel.cpp scratch_folder.cpp text.cpp $<TARGET_OBJECTS:gemmgate_process>
   PUBLIC gemmgate::fmt
   PRIVATE gemmgate::json gemmgate::xxhash OpenMP::OpenMP_CXX)
+gemmgate_compile_by_folder(gemmgate_base)
 target_compile_definitions(gemmgate_base PUBLIC GEMMGATE_VERSION="${PROJECT_VERSION}")
 # GCC 13 warns wrongly inside fmt, which is compiled in this file.
 set_source_files_properties(text.cpp PROPERTIES COMPILE_OPTIONS

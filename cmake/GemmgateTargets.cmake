@@ -35,3 +35,17 @@ function(gemmgate_library name)
     PUBLIC ${arg_PUBLIC}
     PRIVATE gemmgate_options ${arg_PRIVATE})
 endfunction()
+
+# Compiles the sources in each of a target's folders as one unit. Most files take less time to
+# compile than the headers and templates that they share.
+function(gemmgate_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()

@@ -38,3 +38,4 @@ gemmgate_library(generators
   PUBLIC gemmgate_vectors
   PRIVATE gemmgate::json gemmgate::toml Threads::Threads)
 target_include_directories(gemmgate_generators PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+gemmgate_compile_by_folder(gemmgate_generators)

@@ -13,6 +13,7 @@ gemmgate_library(builder
   SOURCES builder/architectures.cpp builder/builder.cpp builder/hip_headers.cpp builder/inputs.cpp
           builder/recipe_cpu.cpp builder/recipe_cuda.cpp builder/recipe_hip.cpp builder/tools.cpp
   PRIVATE gemmgate_base Threads::Threads)
+gemmgate_compile_by_folder(gemmgate_builder)
 target_compile_definitions(gemmgate_builder PRIVATE GEMMGATE_LLVM_VERSION=${GEMMGATE_LLVM_VERSION})
 target_include_directories(gemmgate_builder PRIVATE ../emulator/include)
 

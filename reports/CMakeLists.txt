@@ -12,5 +12,4 @@ gemmgate_library(reports
   PUBLIC gemmgate_harness
   PRIVATE gemmgate::json)
 target_include_directories(gemmgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-# Most files take less time to compile than their headers do, so they are compiled in batches.
-set_target_properties(gemmgate_reports PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+gemmgate_compile_by_folder(gemmgate_reports)

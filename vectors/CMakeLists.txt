@@ -10,3 +10,4 @@ gemmgate_library(vectors
     hdf5/array.cpp hdf5/dataset.cpp hdf5/group.cpp hdf5/library.cpp hdf5/probe.cpp
   PUBLIC gemmgate_base
   PRIVATE gemmgate::hdf5 gemmgate::json)
+gemmgate_compile_by_folder(gemmgate_vectors)

@@ -7,3 +7,4 @@ gemmgate_library(workflows
     timing.cpp usual_check.cpp vector_source.cpp
   PUBLIC gemmgate_generators gemmgate_harness gemmgate_reports
   PRIVATE Threads::Threads)
+gemmgate_compile_by_folder(gemmgate_workflows)
