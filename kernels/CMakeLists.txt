@@ -63,6 +63,17 @@ function(gemmgate_add_kernel_program target)
     ARCH ${architectures} INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR} COMPILE_OPTIONS ${warnings})
 endfunction()
 
+# scripts/quickstart builds this target. It has only the plug-ins that can run on this machine, unless
+# GEMMGATE_ARCH asks for another's. WSL shows its GPUs as /dev/dxg.
+add_custom_target(kernels_for_this_machine)
+set(runs_cpu ON)
+if(GEMMGATE_ARCH OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)
+  set(runs_cuda ON)
+endif()
+if(GEMMGATE_HIPCC AND (GEMMGATE_ARCH OR GEMMGATE_AMD_GPUS OR EXISTS /dev/kfd))
+  set(runs_hip ON)
+endif()
+
 # Builds and installs lib/gemmgate/<name>-<variant>.so, as the target <name>_<variant>. A variant that
 # ends in a GPU's name is for `--arch`, and is built only on request.
 function(_gemmgate_shipped_plugins name)
@@ -87,10 +98,10 @@ function(_gemmgate_shipped_plugins name)
       SOURCES ${arg_SOURCES})
     if(gpu)
       add_dependencies(kernels_${gpu} ${target})
-      install(FILES ${file} DESTINATION lib/gemmgate OPTIONAL)
-    else()
-      install(FILES ${file} DESTINATION lib/gemmgate)
+    elseif(runs_${backend})
+      add_dependencies(kernels_for_this_machine ${target})
     endif()
+    install(FILES ${file} DESTINATION lib/gemmgate OPTIONAL)
   endforeach()
 endfunction()
 

@@ -76,8 +76,12 @@ std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
   if (choice.sanitize || !choice.emulated_gpu.empty())
     return start(emulated_plugin(support_folder(), choice, family));
 
-  std::string no_gpu = "it was not built for one";
-  bool has_amd_gpu = std::filesystem::exists("/dev/kfd");
+  std::string no_gpu =
+      "it was not built for one; in gemmgate's checkout, with nvcc or ROCm installed, run "
+      "`cmake --preset default && cmake --build build`";
+  bool expects_gpu = std::filesystem::exists("/dev/kfd") ||
+                     (std::filesystem::exists("/dev/nvidiactl") &&
+                      !std::filesystem::exists(support_folder() / (family + "-cuda.so")));
   for (const std::string_view backend : {"cuda", "hip"}) {
     const Path plugin = support_folder() / strfmt("{}-{}.so", family, backend);
     if (!std::filesystem::exists(plugin)) continue;
@@ -85,7 +89,7 @@ std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
       std::unique_ptr<PluginSubject> subject = start(plugin);
       if (subject->info().on_gpu()) return subject;
       no_gpu = subject->info().device_error;
-      has_amd_gpu = has_amd_gpu || !subject->info().device.empty();
+      expects_gpu = expects_gpu || !subject->info().device.empty();
     } catch (const Interrupted&) {
       throw;
     } catch (const Error& error) {  // the GPU's runtime library is not on this machine
@@ -94,7 +98,7 @@ std::unique_ptr<PluginSubject> Installation::load(const PluginChoice& choice,
   }
   if (!demand_for_gpu(choice).empty())
     fail("{}: the {} plug-in has no GPU: {}", demand_for_gpu(choice), family, no_gpu);
-  if (has_amd_gpu) note_fallback(family, no_gpu);
+  if (expects_gpu) note_fallback(family, no_gpu);
   return start(emulated_plugin(support_folder(), choice, family));
 }
 
