@@ -124,8 +124,7 @@ struct Placement {
   std::int64_t stride = 0;
 };
 
-/// For three launches of one case, and the first two of the next.
-inline constexpr int kSlots = 5;
+inline constexpr int kSlots = 6;
 
 /// A subject may save itself the download of an output that it has given before.
 enum class OutputRole {

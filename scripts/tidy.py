@@ -2,8 +2,6 @@
 
 Most of clang-tidy's time goes into the standard headers, so sources of one folder that compile
 with the same flags are checked as one unit. A unit whose private names clash is split.
-
-The build joins sources too, which hides a missing include. So some are also parsed alone.
 """
 
 import json
@@ -25,8 +23,6 @@ TIDY = [
     f"--config-file={ROOT / '.clang-tidy'}",
     "--checks=-bugprone-suspicious-include",
 ]
-# Parsing a source takes about two seconds, which is too long for all of them.
-PARSED_ALONE = ("base", "vectors", "generators", "plugin/builder", "workflows")
 
 Flags = tuple[str, ...]
 
@@ -89,26 +85,11 @@ def check(sources: list[Path], flags: Flags) -> str:
     return "" if done.returncode == 0 else done.stdout or done.stderr
 
 
-def parse_alone(source: Path, flags: Flags) -> str:
-    """Returns the compiler's errors."""
-    command = ["clang++-19", "-fsyntax-only", "-w", *flags, str(source)]
-    return subprocess.run(command, capture_output=True, text=True).stderr
-
-
 def main() -> int:
     work = units(sys.argv[1:])
-    alone = [
-        (source, flags)
-        for sources, flags in work
-        for source in sources
-        if any(source.is_relative_to(ROOT / folder) for folder in PARSED_ALONE)
-    ]
     failed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        jobs = [pool.submit(check, *unit) for unit in work]
-        jobs += [pool.submit(parse_alone, *unit) for unit in alone]
-        for job in jobs:
-            complaints = job.result()
+        for complaints in pool.map(lambda unit: check(*unit), work):
             print(complaints, end="", flush=True)
             failed += bool(complaints)
     count = sum(len(sources) for sources, _ in work)

@@ -15,6 +15,11 @@
 namespace gemmgate {
 namespace {
 
+// Of the one that is being checked. That takes a slot too, and so do the first of its case and two
+// of the next.
+constexpr std::size_t kLaunchesAhead = 2;
+static_assert(kLaunchesAhead + 4 <= kSlots);
+
 template <class Word>
 GEMMGATE_VECTORIZED std::int64_t count_differing(const Word* left, const Word* right,
                                                  std::int64_t count, bool zeros_equal) {
@@ -80,7 +85,8 @@ class CaseLauncher {
     const Trial& first = result_.first;
     if (first.ran()) {
       if (depth == Depth::kExhaustive) note_untried_promises(context_, result_.note);
-      judge_and_go_on(later_launches(context_, depth, first));
+      std::vector<LaterLaunch> later = later_launches(context_, depth, first);
+      runs_ahead_ ? check_while_running_ahead(std::move(later)) : check_in_turn(later);
     } else if (first.report.outcome != Outcome::kDeclined) {
       result_.failure = check({}, first, nullptr);
     }
@@ -117,7 +123,7 @@ class CaseLauncher {
   // Keeps the device busy while the last launches of this case are checked.
   void begin_next_case() {
     const Case* next = std::exchange(next_, nullptr);
-    if (!runs_ahead_ || next == nullptr || !can_run_ahead(next->depth)) return;
+    if (next == nullptr || !can_run_ahead(next->depth)) return;
     CaseContext context = context_;
     context.m = next->m;
     begin(context, first_conditions(context, next->depth, /*fresh_counters=*/false), next->depth);
@@ -139,23 +145,39 @@ class CaseLauncher {
   // A launch that follows a failed one says nothing.
   void drop_queued() { queue_.drop(context_.subject); }
 
-  void judge_and_go_on(const std::vector<LaterLaunch>& later) {
-    if (later.size() == 1) begin_next_case();
+  void check_first() {
     result_.judgement = context_.judged(result_.first);
     result_.failure = check({}, result_.first, &*result_.judgement);
+  }
+
+  void check_in_turn(const std::vector<LaterLaunch>& later) {
+    check_first();
     for (auto each = later.begin(); each != later.end() && !result_.failure; ++each) {
       if (const std::optional<std::string> reason = earlier_refusal(*each)) {
         add_note(result_.note, *reason);
       } else if (!history_.hazards.contains(each->hazard)) {
-        if (queue_.empty()) queue(*each);
-        if (each + 1 == later.end() || earlier_refusal(each[1])) {
-          begin_next_case();
-        } else if (runs_ahead_) {
-          queue(each[1]);
-        }
+        queue(*each);
         conclude(*each, take());
       }
     }
+  }
+
+  // The first of `later` is queued already. None is a hazard, and only the last may be a graph.
+  void check_while_running_ahead(std::vector<LaterLaunch> later) {
+    const std::optional<std::string> refusal = earlier_refusal(later.back());
+    if (refusal) later.pop_back();
+    std::size_t queued = 1;
+    const auto queue_until = [&](std::size_t end) {
+      for (; queued < std::min(end, later.size()); ++queued) queue(later[queued]);
+      if (queued == later.size()) begin_next_case();
+    };
+    queue_until(kLaunchesAhead);
+    check_first();
+    for (std::size_t i = 0; i < later.size() && !result_.failure; ++i) {
+      queue_until(i + 1 + kLaunchesAhead);
+      conclude(later[i], take());
+    }
+    if (refusal && !result_.failure) add_note(result_.note, *refusal);
   }
 
   // Makes a note, a hazard or a failure of a later launch, or nothing if it has passed.
