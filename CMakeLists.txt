@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(gemmgate VERSION 0.1.0 LANGUAGES C CXX
+project(gemmgate VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Test vectors and a verification gate for quantized GEMM kernels")
 
 option(GEMMGATE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

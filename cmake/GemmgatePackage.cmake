@@ -13,7 +13,7 @@ endif()
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(gemmgateConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/gemmgateConfig.cmake cmake/GemmgateBackends.cmake cmake/GemmgatePlugins.cmake
               ${PROJECT_BINARY_DIR}/gemmgateConfigVersion.cmake
   DESTINATION lib/cmake/gemmgate)

@@ -188,6 +188,11 @@ Problem Configuration::problem(Shape shape) const {
   return formats;
 }
 
+bool Configuration::has_one_group(std::int64_t depth) const {
+  const Format& format = *problem({}).weights;
+  return format.is_grouped() && depth <= format.block.k;
+}
+
 Experts Configuration::experts_near(std::int64_t count, std::int64_t slots) const {
   if (routing.empty()) return {};
   if (!find_routing_layout(routing).is_routed) return {.count = experts.nearest(count)};

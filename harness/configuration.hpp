@@ -72,6 +72,8 @@ struct Configuration {
   Experts experts_near(std::int64_t count, std::int64_t slots) const;
   /// What one call gets of a vector: `rows` tokens, with its routing in the kernel's layout.
   Problem call_problem(const Problem& vector, std::int64_t rows) const;
+  /// Whether its weights have a scale for each group of k, and this K fills no more than one.
+  bool has_one_group(std::int64_t depth) const;
   bool takes_formats(const Problem& other) const { return problem({}).has_formats_of(other); }
 };
 
@@ -112,7 +114,8 @@ struct SubjectInfo {
   bool is_emulator = false;
   bool on_cpu = false;  ///< Python code on the CPU's own arrays, and so on no GPU, real or emulated
   bool sanitized = false;
-  bool has_probes = false;  ///< it was built for coverage, or with mutants
+  bool has_probes = false;         ///< it was built for coverage, or with mutants
+  std::uint64_t memory_bytes = 0;  ///< of the device; only a worker knows it
   std::uint64_t cache_bytes = 0;
   double peak_bytes_per_second = 0;
   std::vector<Configuration> configurations;

@@ -61,8 +61,7 @@ enum class SecondCall {
 struct Conditions {
   /// A, the counters and the poison arrive on the launch's stream, after a delay.
   bool late_inputs = true;
-  /// On a GPU, that delay ends soon after the launcher has returned, and the guards are checked on
-  /// the launch's stream, without a wait for the others.
+  /// On a GPU, that delay ends soon after the launcher has returned.
   bool brief = false;
   /// The inputs whose guards hold zeros. The guards of all others hold NaN.
   OperandSet zeroed_guards;

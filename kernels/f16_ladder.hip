@@ -27,6 +27,8 @@ void launch_naive(const Call& call) {
   if (call.m == 0) return;
   const int64_t blocks = ceil_div(call.m, kNaiveSide) * ceil_div(call.n, kNaiveSide);
   check_limits(call, blocks);
+  if (blocks * kNaiveSide * kNaiveSide > UINT32_MAX)
+    Call::decline("it needs a thread for each output, and an AMD GPU's grid has fewer than 2^32");
   hipLaunchKernelGGL(naive_gemm, dim3(static_cast<unsigned>(blocks)), dim3(kNaiveSide * kNaiveSide),
                      0, call.stream, make_problem(call, {}));
 }

@@ -14,16 +14,18 @@ using Cases = std::span<const ShapeVerdict>;
 
 constexpr std::int64_t kLargestMultiple = 512;
 constexpr double kLeastShareFailing = 0.75;
-constexpr double kMostChance = 0.01;
+// There are far more pairs of kinds than kinds, so a pair must beat chance by more.
+constexpr double kMostChance = 0.01, kMostChanceOfPair = 1e-4;
 constexpr std::size_t kFewestShapesForGlue = 8;
 constexpr std::int64_t kFewExplained = 3;
 
 // A kind of case that may be where the fault lies.
 struct Suspects {
-  std::string description;
+  std::string description, advice;
   std::function<bool(const ShapeVerdict&)> contain;
   // Cases that share a key stand or fall together, and so count as one observation.
   std::function<Shape(Shape)> key;
+  double most_chance = kMostChance;
 };
 
 // With these causes, whether a case fails depends on the launches before it or on timing.
@@ -55,15 +57,48 @@ double chance_of(Cases cases, const Suspects& suspects) {
   return chance;
 }
 
-// The share of the suspects that fail; 0 if any other case fails, or if chance could explain it.
+bool has_all_failures(Cases cases, const Suspects& suspects) {
+  return std::ranges::all_of(
+      cases, [&](const ShapeVerdict& each) { return !each.failed || suspects.contain(each); });
+}
+
+// For suspects that have all the failures.
 double share_failing(Cases cases, const Suspects& suspects) {
-  const auto fails_unsuspected = [&](const ShapeVerdict& each) {
-    return each.failed && !suspects.contain(each);
-  };
-  if (std::ranges::any_of(cases, fails_unsuspected) || chance_of(cases, suspects) > kMostChance)
-    return 0;
   return static_cast<double>(std::ranges::count_if(cases, &ShapeVerdict::failed)) /
          std::ranges::count_if(cases, suspects.contain);
+}
+
+bool beats_chance(Cases cases, const Suspects& suspects) {
+  return chance_of(cases, suspects) <= suspects.most_chance;
+}
+
+Suspects both(const Suspects& first, const Suspects& second) {
+  return {.description = first.description + " and " + second.description,
+          .advice = "what the two have to do with each other",
+          .contain =
+              [=](const ShapeVerdict& each) { return first.contain(each) && second.contain(each); },
+          .key =
+              [=](Shape shape) {
+                const Shape one = first.key(shape);
+                const Shape other = second.key(shape);
+                return Shape{std::max(one.m, other.m), std::max(one.n, other.n),
+                             std::max(one.k, other.k)};
+              },
+          .most_chance = kMostChanceOfPair};
+}
+
+// Of kinds that have all the failures, the one with the fewest passes. Empty if all have many.
+std::string describe_best(Cases cases, const std::vector<Suspects>& list) {
+  double best = kLeastShareFailing;
+  std::string text;
+  for (const Suspects& suspects : list) {
+    const double share = share_failing(cases, suspects);
+    if (share <= best || !beats_chance(cases, suspects)) continue;
+    best = share;
+    text = strfmt("fails, of the shapes tried, only where {}, so look at {}", suspects.description,
+                  suspects.advice);
+  }
+  return text;
 }
 
 // Sizes that some step does not divide, and sizes above those that all pass.
@@ -74,8 +109,8 @@ void add_suspects(Cases cases, std::int64_t Shape::* axis, char letter,
     return axis == &Shape::m ? Shape{shape.m, 0, 0} : Shape{0, shape.n, shape.k};
   };
   for (std::int64_t step = 2; step <= kLargestMultiple; step *= 2) {
-    list.push_back({strfmt("{} is not a multiple of {}, so look at how it handles the remainder",
-                           letter, step),
+    list.push_back({strfmt("{} is not a multiple of {}", letter, step),
+                    "how it handles the remainder",
                     [=](const ShapeVerdict& each) { return each.shape.*axis % step != 0; }, key});
   }
   std::int64_t least_failing = INT64_MAX;
@@ -86,14 +121,13 @@ void add_suspects(Cases cases, std::int64_t Shape::* axis, char letter,
   for (const ShapeVerdict& each : cases) {
     if (each.shape.*axis < least_failing) passing = std::max(passing, each.shape.*axis);
   }
-  list.push_back({strfmt("{} is above {}, so look at what changes there", letter, passing),
+  list.push_back({strfmt("{} is above {}", letter, passing), "what changes there",
                   [=](const ShapeVerdict& each) { return each.shape.*axis > passing; }, key});
 }
 
-// The kind of shape that has all the failures, and the fewest passes with them.
 std::string describe_failing_shapes(Cases cases) {
   const Suspects largest{.contain = &ShapeVerdict::large, .key = std::identity()};
-  if (share_failing(cases, largest) > 0) {
+  if (has_all_failures(cases, largest) && beats_chance(cases, largest)) {
     return "fails only on the largest shapes tried, so look at its grid, its fixed sizes and its "
            "indices";
   }
@@ -101,15 +135,17 @@ std::string describe_failing_shapes(Cases cases) {
   add_suspects(cases, &Shape::k, 'K', list);
   add_suspects(cases, &Shape::n, 'N', list);
   add_suspects(cases, &Shape::m, 'M', list);
-  double best = kLeastShareFailing;
-  std::string text;
-  for (const Suspects& suspects : list) {
-    const double share = share_failing(cases, suspects);
-    if (share <= best) continue;
-    best = share;
-    text = "fails, of the shapes tried, only where " + suspects.description;
+  std::erase_if(list, [&](const Suspects& each) { return !has_all_failures(cases, each); });
+  if (std::string text = describe_best(cases, list); !text.empty()) return text;
+  // A kind that only chance has ruled out gains nothing by a second.
+  std::erase_if(
+      list, [&](const Suspects& each) { return share_failing(cases, each) > kLeastShareFailing; });
+  std::vector<Suspects> pairs;
+  for (auto first = list.begin(); first != list.end(); ++first) {
+    for (auto second = first + 1; second != list.end(); ++second)
+      pairs.push_back(both(*first, *second));
   }
-  return text;
+  return describe_best(cases, pairs);
 }
 
 bool points_at_glue(Cases cases) {

@@ -9,13 +9,18 @@ namespace {
 using Results = std::vector<const CaseResult*>;
 
 constexpr std::size_t kMostFindings = 4;
+// With one group of k, several mistakes in the index of a scale look alike.
+constexpr int kVotesOfPlainFailure = 16;
 
 // One failure for each cause, with the cause that most failures agree on first. `failures` are
 // sorted by size, so each is the smallest that has its cause, on an exact vector if there is one.
 // If no failure has a cause, the one that best says why stands alone.
-Results one_of_each_cause(Results failures) {
+Results one_of_each_cause(const Summary& summary, const Configuration& kernel, Results failures) {
   std::map<CauseId, int> votes;
-  for (const CaseResult* failure : failures) ++votes[failure->failure.cause.id];
+  for (const CaseResult* failure : failures) {
+    const bool is_ambiguous = kernel.has_one_group(summary.shape_of(*failure).k);
+    votes[failure->failure.cause.id] += is_ambiguous ? 1 : kVotesOfPlainFailure;
+  }
   std::ranges::stable_sort(failures, std::greater<>(), [&](const CaseResult* result) {
     const Cause& cause = result->failure.cause;
     return std::tuple(result->failure.known.empty(), cause.is_named(), votes[cause.id],
@@ -42,7 +47,7 @@ void order_failures(const Summary& summary, KernelSummary& entry) {
                       !failure.cause.is_named(), result->rule != Rule::kExact);
   });
   const CaseResult* smallest = by_size.front();
-  const Results causes = one_of_each_cause(by_size);
+  const Results causes = one_of_each_cause(summary, *entry.kernel, by_size);
   entry.most_telling = causes.front();
 
   entry.failures = {smallest};

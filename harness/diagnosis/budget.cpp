@@ -22,7 +22,8 @@ double cost_of_launch(const CaseContext& context) {
   return kCostOfLaunch + std::max<double>(context.m, 16) * shape.n * shape.k;
 }
 
-// How much a failure can tell, up to 1. One row or one column cannot tell a gain from a scale.
+// How much a failure can tell, up to 1. One row or one column cannot tell a gain from a scale, and
+// one group of k cannot tell a wrong stride of the scales from a wrong block.
 double merit_of(const CaseContext& context, std::int64_t wrong) {
   const auto share = [](std::int64_t count, std::int64_t enough) {
     return std::clamp<double>(count, 1, enough) / enough;
@@ -30,6 +31,7 @@ double merit_of(const CaseContext& context, std::int64_t wrong) {
   const Vector& vector = context.judge.vector();
   return share(wrong, kEnoughWrong) * std::sqrt(share(context.m, 4)) *
          std::sqrt(share(vector.operands.shape.n, 16)) *
+         (context.kernel.has_one_group(vector.operands.shape.k) ? 0.25 : 1) *
          (context.judge.demands_exact(context.claim) ? 1 : 0.5) *
          (vector.info.traits().products_cancel ? 0.5 : 1);
 }

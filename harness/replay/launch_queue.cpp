@@ -24,13 +24,15 @@ void LaunchQueue::add(const CaseContext& context, const Variation& variation, Ou
     const bool in_use =
         slot == slot_of_first_ || std::ranges::count(waiting_, slot, &Waiting::slot) > 0;
     if (in_use || (is_first && slot == kScratchSlot)) continue;
-    waiting_.push_back({context.queue(variation, slot, role), slot, is_first});
+    waiting_.push_back({context.queue(variation, slot, role), context.m, slot, is_first});
     return;
   }
   fail("too many launches of {} are queued", context.kernel.name);
 }
 
-Trial LaunchQueue::take() {
+Trial LaunchQueue::take(const CaseContext& context) {
+  if (empty() || waiting_.front().m != context.m)
+    fail("a launch of {} at M = {} was lost", context.kernel.name, context.m);
   Waiting oldest = std::move(waiting_.front());
   waiting_.pop_front();
   if (oldest.is_first) slot_of_first_ = oldest.slot;

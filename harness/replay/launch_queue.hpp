@@ -17,13 +17,15 @@ class LaunchQueue {
   void add_first(const CaseContext& context, const Variation& variation, OutputRole role);
   /// The output of this launch stays until it has been taken, and another launch is added or run.
   void add_later(const CaseContext& context, const Variation& variation, OutputRole role);
-  Trial take();
+  /// Fails unless the oldest is of this case.
+  Trial take(const CaseContext& context);
   /// In place of taking those that are left.
   void drop(Subject& subject);
 
  private:
   struct Waiting {
     std::future<Trial> trial;
+    std::int64_t m = 0;
     int slot = 0;
     bool is_first = false;
   };

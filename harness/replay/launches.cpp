@@ -15,8 +15,8 @@
 namespace gemmgate {
 namespace {
 
-// Of the one that is being checked. That takes a slot too, and so do the first of its case and two
-// of the next.
+// How many later launches are queued behind the one that is being checked. Each takes a slot, as do
+// that one, the first of its case, and two of the next case.
 constexpr std::size_t kLaunchesAhead = 2;
 static_assert(kLaunchesAhead + 4 <= kSlots);
 
@@ -78,7 +78,7 @@ class CaseLauncher {
       : context_(context), history_(history), queue_(history.queue), path_(path), next_(next) {}
 
   CaseLaunches run(const Conditions& conditions, Depth depth) {
-    runs_ahead_ = context_.subject.abilities().queues_launches && !history_.has_failed &&
+    runs_ahead_ = context_.subject.abilities().queues_launches && !history_.expects_failures &&
                   can_run_ahead(depth);
     if (queue_.empty()) begin(context_, conditions, depth);
     result_.first = take(/*keep_outputs=*/false);
@@ -136,7 +136,7 @@ class CaseLauncher {
   }
 
   Trial take(bool keep_outputs = true) {
-    Trial trial = queue_.take();
+    Trial trial = queue_.take(context_);
     result_.launched.insert(trial.report.launched.begin(), trial.report.launched.end());
     unwritten_reads_.drop_harmless(context_, trial, keep_outputs);
     return trial;

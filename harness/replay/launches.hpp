@@ -29,8 +29,9 @@ struct CaseLaunches {
 struct LaunchHistory {
   /// Counters are zeroed only at the start and after a failure, so that each failure stands alone.
   bool needs_fresh_counters = true;
-  /// From then on, no launch is queued before the last is checked. It might hang, for nothing.
-  bool has_failed = false;
+  /// No launch is queued before the last is checked. One that follows a failure is dropped: it
+  /// might hang for nothing, or use up a fault that shows only once.
+  bool expects_failures = false;
   CaptureRefusals capture_refusals;
   /// The hazards that a later launch has shown. They are not tried again, as each may cost a crash.
   std::set<HazardId> hazards;

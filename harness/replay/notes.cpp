@@ -21,6 +21,8 @@ void note_untried_promises(const CaseContext& context, std::string& note) {
     untried(context.words().large_offsets, "a declared row stride, for a and c or for w");
   if (kernel.concurrent && kernel.default_stream)
     untried(context.words().concurrent, "a launcher that takes a stream, and no default_stream()");
+  if (kernel.concurrent && !context.subject.abilities().overlapping)
+    untried(context.words().concurrent, "a device that runs two calls at once");
   if (kernel.weight_stride_multiple > 0 && !can_pad_weights(context))
     untried("weight_strides", "w in plain rows, with no repacker and no other layout");
 }

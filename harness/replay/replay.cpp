@@ -1,6 +1,7 @@
 #include "harness/replay/replay.hpp"
 
 #include "base/interrupt.hpp"
+#include "base/text.hpp"
 #include "harness/diagnosis/diagnosis.hpp"
 #include "harness/verdict/hazards.hpp"
 
@@ -73,7 +74,13 @@ Replayed Replay::run(const Case& each, const Case* next) {
 
 Replayed Replay::launch_and_judge(const Case& each, const Case* next, CaseResult result) {
   const Configuration& kernel = *each.kernel;
-  KernelState& state = states_[kernel.name];
+  const auto [entry, is_new] = states_.try_emplace(kernel.name);
+  KernelState& state = entry->second;
+  // The run may pass in spite of a known failure, so no launch may be dropped for one.
+  if (is_new) {
+    state.history.expects_failures = std::ranges::any_of(
+        known_, [&](const KnownFailure& known) { return matches_glob(known.kernel, kernel.name); });
+  }
   const CaseContext context{
       subject_, *judge_,         kernel,           claim_of(kernel, demands_, subject_.info()),
       each.m,   demands_.strict, whole_rows_.get()};
@@ -114,8 +121,10 @@ Replayed Replay::launch_and_judge(const Case& each, const Case* next, CaseResult
   }
   // A case in the spare process says nothing about the counters of the usual one.
   if (is_promised) state.history.needs_fresh_counters = result.verdict == Verdict::kFail;
-  state.history.has_failed |= result.verdict == Verdict::kFail;
-  if (state.history.has_failed) state.history.queue.drop(subject_);
+  if (result.verdict == Verdict::kFail) {
+    state.history.expects_failures = true;
+    state.history.queue.drop(subject_);
+  }
   return {std::move(result), launches.first.output};
 }
 

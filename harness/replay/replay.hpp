@@ -30,12 +30,13 @@ class Replay {
  public:
   /// `known` is the known failures that are in force. They excuse nothing here; see CrashLimit.
   Replay(Subject& subject, Demands demands, std::vector<KnownFailure> known = {})
-      : subject_(subject), demands_(demands), crash_limit_(std::move(known)) {}
+      : subject_(subject), demands_(demands), known_(known), crash_limit_(std::move(known)) {}
 
   /// Later cases run on the judge's vector, which must live until the next call.
   void use(const Judge& judge);
   Replayed run(const Case& each) { return run(each, nullptr); }
-  /// Gives the same results as one at a time, and sooner: a case begins while the last is checked.
+  /// Quicker than one at a time: up to a configuration's first failure, each of its cases begins
+  /// while the last is checked.
   void run(std::span<const Case> cases,
            const std::function<void(const Case&, const CaseResult&)>& take);
   /// From now on, a failure gets no place and no cause, which saves their launches.
@@ -55,6 +56,7 @@ class Replay {
 
   Subject& subject_;
   Demands demands_;
+  std::vector<KnownFailure> known_;
   CrashLimit crash_limit_;
   const Judge* judge_ = nullptr;
   std::unique_ptr<WholeRows> whole_rows_;

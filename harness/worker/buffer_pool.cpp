@@ -9,7 +9,6 @@ namespace gemmgate::worker {
 namespace {
 
 constexpr std::uint64_t kLargestKeptBuffer = 64 << 20;
-constexpr std::uint64_t kMostKeptFarBytes = std::uint64_t{2} << 30;
 // An allocator may give an old block again, so fresh buffers start further into theirs each time.
 constexpr std::uint64_t kFreshShifts = 1021, kFreshStep = 1024;
 
@@ -40,8 +39,7 @@ void set_addresses(PlacedCall& call) {
 
 }  // namespace
 
-BufferPool::BufferPool(const Plugin& plugin, HostOperands& host, bool on_gpu)
-    : plugin_(plugin), host_(host), on_gpu_(on_gpu) {
+BufferPool::BufferPool(const Plugin& plugin, HostOperands& host) : plugin_(plugin), host_(host) {
   for (Buffers* buffers : {&usual_, &moved_, &second_}) {
     for (const Operand operand : kOperands)
       buffers->emplace_back(plugin, std::string(name_of(operand)));
@@ -193,10 +191,10 @@ PlacedCall BufferPool::place_second(const Request& request, const PlacedCall& fi
   return call;
 }
 
-void BufferPool::trim() {
+void BufferPool::trim(std::uint64_t most_far_bytes) {
   std::uint64_t far_bytes = 0;
   for (const auto& [layout, rows] : far_rows_) far_bytes += rows.mapped_bytes();
-  if (!on_gpu_ || far_bytes > kMostKeptFarBytes) far_rows_.clear();
+  if (far_bytes > most_far_bytes) far_rows_.clear();
   for (Buffers* buffers : {&moved_, &second_}) {
     for (GuardedBuffer& buffer : *buffers) {
       if (buffer.size() > kLargestKeptBuffer) buffer.release();

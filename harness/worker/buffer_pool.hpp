@@ -28,7 +28,7 @@ struct PlacedCall {
 /// weights stay there from launch to launch. A launch that wants one elsewhere gets another.
 class BufferPool {
  public:
-  BufferPool(const Plugin& plugin, HostOperands& host, bool on_gpu);
+  BufferPool(const Plugin& plugin, HostOperands& host);
 
   /// Throws KernelStopped with kNotPossible if there is no room for buffers beside the usual ones.
   PlacedCall place(const Request& request);
@@ -38,7 +38,8 @@ class BufferPool {
   /// The weights may have been overwritten, and must be loaded again.
   void forget_weights() { loaded_weights_.reset(); }
   /// Frees the large buffers that are not the usual ones, which a larger case may need the room of.
-  void trim();
+  /// Far rows stay if they take no more than `most_far_bytes`.
+  void trim(std::uint64_t most_far_bytes);
 
  private:
   using Buffers = std::vector<GuardedBuffer>;
@@ -54,7 +55,6 @@ class BufferPool {
 
   const Plugin& plugin_;
   HostOperands& host_;
-  bool on_gpu_;
   Buffers usual_, moved_, second_;
   /// By buffer. A GPU's driver is slow to map them, so they stay while N and K do.
   std::map<std::pair<std::size_t, FarLayout>, FarRows> far_rows_;

@@ -12,20 +12,11 @@ namespace {
 // Several times what it takes to queue a few kernels, and what it takes one of them to start.
 constexpr std::uint64_t kProducerDelayMicroseconds = 150, kHeadStartMicroseconds = 25;
 
+// Far rows and copies of outputs are kept only to save time, so each gets little of the device.
+constexpr std::uint64_t kShareOfMemoryKept = 64;
+
 // The emulator's own kind for an atomic or a volatile flag. Reports call it `uninitialized` too.
 constexpr std::string_view kUnwrittenFlag = "uninitialized-flag";
-
-// Queues some work of our own behind the user's, and waits for both. It may meet the user's fault.
-template <class Queue>
-void finish_with(const Plugin& plugin, Queue queue) {
-  try {
-    queue();
-  } catch (const Error& error) {
-    plugin.finish_user_work();  // If the kernel has faulted, this says better why.
-    throw KernelStopped{.outcome = Outcome::kCrashed, .message = error.what()};
-  }
-  plugin.finish_user_work();
-}
 
 }  // namespace
 
@@ -49,6 +40,15 @@ Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject
           .queues_launches = !subject.sanitized};
 }
 
+Launcher::Launcher(const Plugin& plugin, HostOperands& host, const SubjectInfo& subject)
+    : plugin_(plugin),
+      device_(plugin.device()),
+      on_gpu_(subject.on_gpu()),
+      kept_bytes_(subject.memory_bytes / kShareOfMemoryKept),
+      pool_(plugin, host),
+      outputs_(plugin),
+      checks_(plugin) {}
+
 LaunchReport Launcher::launch(const Request& request) {
   LaunchReport report;
   set_emulator(request.conditions);
@@ -59,7 +59,8 @@ LaunchReport Launcher::launch(const Request& request) {
     report.message = stop.message;
     pool_.forget_weights();  // its writes went unchecked
   }
-  if (!report.ended_its_process()) pool_.trim();
+  if (!report.ended_its_process())
+    pool_.trim(on_gpu_ && !request.conditions.in_spare_process ? kept_bytes_ : 0);
   set_emulator({});
   take_records(report);
   return report;
@@ -78,7 +79,7 @@ void Launcher::run(const Request& request, LaunchReport& report) {
   const SecondCall second = conditions.second_call;
   if (second == SecondCall::kAfterwards || second == SecondCall::kOverlapping)
     calls.push_back(pool_.place_second(request.second_call(), calls.front()));
-  outputs_.prepare(request);
+  outputs_.prepare(request, kept_bytes_);
   const PlacedCall& first = calls.front();
   report.has_workspace = first.arguments.workspace_bytes > 0;
   if (conditions.fresh_counters) counters_.erase(request.kernel);
@@ -119,24 +120,24 @@ void* Launcher::capture(const Request& request, const gemmgate_call& call) {
   return graph;
 }
 
-// A brief launch waits for the GPU only once, at its end, so all of it must be on one stream.
-bool Launcher::is_brief(const Request& request, const Calls& calls) const {
-  return request.conditions.brief && request.conditions.late_inputs &&
-         device_.cut_delay != nullptr && calls.size() == 1 &&
-         calls.front().arguments.stream == plugin_.stream();
+// Whether a call must wait until its buffers are in place. On a GPU that takes a tenth of a small
+// launch, and the stream's own order does as well. But a launcher may read the weights on any
+// stream.
+bool Launcher::waits_for_buffers(const Request& request, const Calls& calls) const {
+  const PlacedCall& call = calls.front();
+  return !request.conditions.brief || !request.conditions.late_inputs || !on_gpu_ ||
+         calls.size() > 1 || call.arguments.stream != plugin_.stream() || call.weights_are_new;
 }
 
 void Launcher::run_calls(const Request& request, const Calls& calls, void* graph,
                          LaunchReport& report) {
   const Conditions& conditions = request.conditions;
   const bool overlap = conditions.second_call == SecondCall::kOverlapping;
-  const bool brief = is_brief(request, calls);
   const auto hold_back = [&](const PlacedCall& call) {
     plugin_.check(device_.delay(kProducerDelayMicroseconds, call.arguments.stream));
   };
   plugin_.check(device_.seed_schedule(conditions.schedule));
-  // A launcher may read the weights on any stream, as they were there long before in production.
-  if (!brief || calls.front().weights_are_new) plugin_.check(device_.synchronize());
+  if (waits_for_buffers(request, calls)) plugin_.check(device_.synchronize());
   // The stream is still busy, as it would be with the layer before. Work that does not wait for it
   // reads poison in place of A, and what it writes, such as a cleared workspace, is overwritten.
   const bool late_inputs = conditions.late_inputs && !overlap;
@@ -151,20 +152,11 @@ void Launcher::run_calls(const Request& request, const Calls& calls, void* graph
                                         : plugin_.launch(request.kernel, call.arguments));
   }
   if (!late_inputs) plugin_.finish_user_work();
-  const auto queue_checks = [&] {
-    save_counters(request, calls.front());
-    checks_.queue(request, calls, outputs_);
-  };
-  finish_with(plugin_, [&] {
-    if (conditions.brief && device_.cut_delay != nullptr)
-      plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
-    for (const PlacedCall& call : calls) outputs_.take(request, call);
-    if (brief) queue_checks();
-  });
-  if (!brief) {
-    queue_checks();
-    plugin_.check(device_.synchronize());
-  }
+  take_outputs(request, calls);
+
+  save_counters(request, calls.front());
+  checks_.queue(request, calls, outputs_);
+  plugin_.check(device_.synchronize());
   if (report.damage.empty()) checks_.collect(report);
   if (!report.damage.empty()) pool_.forget_weights();
   report.repeated_first = outputs_.finish(request, calls.front(), checks_.output_differs());
@@ -185,6 +177,19 @@ void Launcher::deliver_inputs(const Request& request, const Calls& calls, std::s
     counters.mark(GEMMGATE_MEMORY_DEFINED, stream);
   }
   poison_outputs(request, call, stream);
+}
+
+// Queues our own work behind the user's, whose fault it may meet, and waits for all streams.
+void Launcher::take_outputs(const Request& request, const Calls& calls) {
+  try {
+    if (request.conditions.brief && device_.cut_delay != nullptr)
+      plugin_.check(device_.cut_delay(kHeadStartMicroseconds));
+    for (const PlacedCall& call : calls) outputs_.take(request, call);
+  } catch (const Error& error) {
+    plugin_.finish_user_work();  // If the kernel has faulted, this says better why.
+    throw KernelStopped{.outcome = Outcome::kCrashed, .message = error.what()};
+  }
+  plugin_.finish_user_work();
 }
 
 void Launcher::poison_outputs(const Request& request, const PlacedCall& call, void* stream) {

@@ -12,12 +12,7 @@ Abilities abilities_of(const gemmgate_device& device, const SubjectInfo& subject
 
 class Launcher {
  public:
-  Launcher(const Plugin& plugin, HostOperands& host, bool on_gpu)
-      : plugin_(plugin),
-        device_(plugin.device()),
-        pool_(plugin, host, on_gpu),
-        outputs_(plugin),
-        checks_(plugin) {}
+  Launcher(const Plugin& plugin, HostOperands& host, const SubjectInfo& subject);
 
   /// Leaves the outputs in the request's shared areas.
   LaunchReport launch(const Request& request);
@@ -30,8 +25,9 @@ class Launcher {
   void* capture(const Request& request, const gemmgate_call& call);
   /// Delivers the inputs, runs the calls or else `graph`, takes the outputs and checks the buffers.
   void run_calls(const Request& request, const Calls& calls, void* graph, LaunchReport& report);
-  bool is_brief(const Request& request, const Calls& calls) const;
+  bool waits_for_buffers(const Request& request, const Calls& calls) const;
   void deliver_inputs(const Request& request, const Calls& calls, std::size_t which);
+  void take_outputs(const Request& request, const Calls& calls);
   void poison_outputs(const Request& request, const PlacedCall& call, void* stream);
 
   void grow_counters(const Request& request, std::uint64_t bytes);
@@ -42,6 +38,8 @@ class Launcher {
 
   const Plugin& plugin_;
   const gemmgate_device& device_;
+  bool on_gpu_;
+  std::uint64_t kept_bytes_;
   BufferPool pool_;
   std::map<std::uint64_t, DeviceMemory> counters_;  ///< as each kernel last left them
   bool scratch_registered_ = false;

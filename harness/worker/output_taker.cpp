@@ -6,12 +6,8 @@
 namespace gemmgate::worker {
 namespace {
 
-// Three copies of a larger output would take room that a launcher may need.
-constexpr std::uint64_t kLargestKeptOutput = 256 << 20;
-
 // False if the device has no room.
 bool make_room(const Plugin& plugin, DeviceMemory& memory, std::uint64_t bytes) {
-  if (bytes == 0 || bytes > kLargestKeptOutput) return false;
   if (bytes <= memory.size()) return true;
   memory = {};
   try {
@@ -29,11 +25,12 @@ bool is_same_case(const Request& first, const Request& later) {
 
 }  // namespace
 
-void OutputTaker::prepare(const Request& request) {
+void OutputTaker::prepare(const Request& request, std::uint64_t most_bytes) {
   const std::uint64_t bytes = request.output_bytes();
   role_ = OutputRole::kAlone;
+  if (request.output_role == OutputRole::kFirst) first_request_.reset();
+  if (bytes == 0 || 4 * bytes > most_bytes) return;  // three copies, with room to grow
   if (request.output_role == OutputRole::kFirst) {
-    first_request_.reset();
     if (make_room(plugin_, first_, bytes)) role_ = OutputRole::kFirst;
   } else if (request.output_role == OutputRole::kLikeFirst && first_request_ &&
              is_same_case(*first_request_, request) && make_room(plugin_, later_, bytes) &&

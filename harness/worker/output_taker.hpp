@@ -10,8 +10,8 @@ class OutputTaker {
  public:
   explicit OutputTaker(const Plugin& plugin) : plugin_(plugin) {}
 
-  /// Before the calls, because it may allocate.
-  void prepare(const Request& request);
+  /// Before the calls, because it may allocate. All its copies take no more than `most_bytes`.
+  void prepare(const Request& request, std::uint64_t most_bytes);
   /// Queues a copy on the call's stream, so the output is taken as its consumer would take it.
   void take(const Request& request, const PlacedCall& call);
   /// On the plug-in's usual stream. It lowers `*offset`, in device memory, if the output is new.

@@ -161,6 +161,7 @@ SubjectInfo Plugin::describe() const {
   info.architecture = text(found.architecture);
   info.hardware_arithmetic = found.hardware_arithmetic != 0;
   info.is_emulator = found.is_emulator != 0;
+  info.memory_bytes = found.memory_bytes;
   info.cache_bytes = found.cache_bytes;
   info.peak_bytes_per_second = found.peak_bytes_per_second;
   return info;

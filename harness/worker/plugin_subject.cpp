@@ -132,21 +132,26 @@ worker::Reply PluginSubject::receive(const Configuration& kernel, const worker::
     fail("{}: {}", task, reply.error);
   }
 
-  workers_.add_libraries(reply.libraries);
+  note_what_was_reached(reply);
   const bool crashed_or_hung = reply.report.ended_its_process();
   // The last words of a launch that is queued behind this one belong in its own report.
   const worker::Printed printed =
       crashed_or_hung || number == sent_ ? process.take_output() : worker::Printed{};
   if (!is_silent_) log_.show(kernel.name, printed, crashed_or_hung);
-  for (const auto& [index, distance] : reply.report.probes) {
-    if (distance == 0) reached_probes_.insert(index);
-  }
   if (!answered) reply.report.message += printed.last_line();
   if (crashed_or_hung) {
     process.finish();
     forget_worker();
   }
   return reply;
+}
+
+// A worker tells of each library and each probe only once.
+void PluginSubject::note_what_was_reached(const worker::Reply& reply) {
+  workers_.add_libraries(reply.libraries);
+  for (const auto& [index, distance] : reply.report.probes) {
+    if (distance == 0) reached_probes_.insert(index);
+  }
 }
 
 // The current one has ended, and will answer none of the requests that wait.
@@ -195,7 +200,7 @@ void PluginSubject::drop_queued() {
     WorkerProcess& process = workers_.current();
     if (process.receive(message, {.seconds = kDroppedSeconds}) == Received::kMessage) {
       const auto reply = worker::decode<worker::Reply>(message);
-      workers_.add_libraries(reply.libraries);
+      note_what_was_reached(reply);
       if (reply.error.empty() && !reply.report.ended_its_process()) continue;
     }
     process.kill();

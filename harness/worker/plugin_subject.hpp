@@ -52,6 +52,7 @@ class PluginSubject : public Subject {
   std::uint64_t send(const Configuration& kernel, const worker::Request& request);
   worker::Reply receive(const Configuration& kernel, const worker::Request& request,
                         std::uint64_t number);
+  void note_what_was_reached(const worker::Reply& reply);
   void forget_worker();
   worker::Reply exchange(const Configuration& kernel, const worker::Request& request);
   LaunchReport launch_apart(const Configuration& kernel, const worker::Request& request);

@@ -79,7 +79,7 @@ Reply answer(const Request& request, const Plugin& plugin, Launcher& launcher, T
 [[noreturn]] void answer_requests(const Plugin& plugin, const SubjectInfo& subject,
                                   LoadedLibraries& libraries) {
   HostOperands host(plugin);
-  Launcher launcher(plugin, host, subject.on_gpu());
+  Launcher launcher(plugin, host, subject);
   Timer timer(plugin, host, subject.is_emulator ? 0 : subject.cache_bytes);
   CodeProbes probes(plugin.device());
   const Timeout patience{.awake_seconds = subject.on_gpu() ? kAwakeSeconds : 0};

@@ -228,6 +228,7 @@ void bind_worker(nb::module_& module) {
       .def_rw("configurations", &SubjectInfo::configurations);
   module.attr("protocol_version") = worker::protocol_version();
   module.def("serve", &serve);
+  module.def("uses_triton_interpreter", &uses_triton_interpreter);
 }
 
 void bind_codecs(nb::module_& module) {

@@ -158,6 +158,11 @@ LaunchReport read_report(const nb::object& report,
   return result;
 }
 
+bool uses_triton_interpreter() {
+  const char* setting = std::getenv("TRITON_INTERPRET");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
+
 Abilities launcher_abilities(bool on_cpu) {
   return {.weights_in_place = true,
           .padded_weights = true,
@@ -165,7 +170,7 @@ Abilities launcher_abilities(bool on_cpu) {
           .before_unmapped = on_cpu,
           .far_rows = true,
           .call_afterwards = true,
-          .overlapping = true,
+          .overlapping = !uses_triton_interpreter(),  // it keeps its grid in a global
           .empty_batch = true,
           .spare_process = true};
 }

@@ -54,6 +54,8 @@ LaunchReport read_report(const nanobind::object& report,
 
 /// The conditions that the launcher makes wherever it runs.
 Abilities launcher_abilities(bool on_cpu);
+/// Whether Triton's kernels run in its interpreter, on the CPU.
+bool uses_triton_interpreter();
 
 /// An exception's text, up to the end of its first line.
 std::string first_line_of(const nanobind::python_error& error);

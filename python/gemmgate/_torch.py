@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ._arrays import Bytes, Call, NumpyArrays
-from ._core import Error
+from ._core import Error, uses_triton_interpreter
 
 _DELAY_CYCLES = 2_000_000  # about a millisecond, in which Python has launched its kernels
 # Timed calls queue up behind a delay of so many cycles each. It grows if Python is slower.
@@ -50,6 +50,10 @@ class TorchArrays:
         self.device_name: str = (
             self._host.device_name if self.on_cpu else torch.cuda.get_device_name(self._device)
         )
+        if uses_triton_interpreter():
+            self.device_name += (
+                " (Triton's interpreter, which may truncate where a GPU rounds to bf16)"
+            )
         self.architecture: str = "" if self.on_cpu else gfx_name(self._device)
         self._streams = [] if self.on_cpu else [torch.cuda.Stream(self._device) for _ in range(2)]
         self.has_graphs: bool = not self.on_cpu

@@ -50,6 +50,12 @@ def test_one_tested_configuration_does_not_carry_another():
     assert results("r")["summary"]["tested_too_little"] == ["zeros/f32"]
 
 
+def test_order_vectors_are_there_for_their_bits_and_leave_no_gap():
+    generate("8x16x1024", "order,dense")
+    assert "values untested" not in gate("thin/narrow", status=0)
+    assert any(case.get("zeros_would_pass") for case in results("r")["results"])
+
+
 def test_cases_without_evidence_are_shown_beside_a_pass():
     generate("8x16x1024", "normal,dense")
     text = gate("thin/narrow", status=0)

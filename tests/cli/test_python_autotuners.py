@@ -126,3 +126,5 @@ def test_tritons_own_tuner_in_its_interpreter(monkeypatch):
         ("f16/BN=32,BK=512,warps=4,stages=3", "fail"),
     }
     assert results("report")["subject"]["libraries"] == []
+    assert "Triton's interpreter" in results("report")["subject"]["device"]
+    assert not any(case.get("hazards") for case in cases())

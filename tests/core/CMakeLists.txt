@@ -9,7 +9,7 @@ gemmgate_unit_test(core
     codes_test.cpp diagnosis_test.cpp experts_test.cpp failure_pattern_test.cpp formats_test.cpp
     judge_test.cpp limits_test.cpp numbers_test.cpp patterns_test.cpp reference_test.cpp
     replay_test.cpp timing_test.cpp tolerance_test.cpp roundings_test.cpp verdict_test.cpp
-    stretch_route_test.cpp worker_test.cpp
+    kernel_name_test.cpp stretch_route_test.cpp vector_feed_test.cpp worker_test.cpp
   LIBRARIES correct_gemms gemmgate::json)
 gemmgate_unit_test(architectures SOURCES architectures_test.cpp matrix_models_test.cpp
   LIBRARIES correct_gemms)

@@ -37,6 +37,12 @@ TEST_CASE("failures that keep to one kind of shape are named, with no advice to 
              ContainsSubstring("largest shapes"));
 }
 
+TEST_CASE("failures that need two things of a shape are named with both") {
+  CHECK_THAT(pattern_of([](Shape shape) { return shape.k % 64 != 0 && shape.m > 8; }),
+             ContainsSubstring("only where K is not a multiple of 64 and M is above 8, so"));
+  CHECK(pattern_of([](Shape shape) { return shape.m > 1; }, CauseId::kMissingK).empty());
+}
+
 TEST_CASE("glue is suspected only while no cause is known") {
   CHECK_THAT(pattern_of([](Shape) { return true; }), ContainsSubstring("check its glue"));
   CHECK(pattern_of([](Shape) { return true; }, CauseId::kMissingK).empty());

@@ -124,6 +124,86 @@ TEST_CASE("a wrong output in any launch of a case fails it, whatever is queued b
   }
 }
 
+// Cases at several M on one vector, at the depths that run ahead and one that does not.
+class SeveralCases {
+ public:
+  using Step = std::pair<std::int64_t, std::uint64_t>;  ///< a launch's M, and its schedule
+
+  /// The launch `spoiled` gives a wrong output, and this outcome.
+  SeveralCases(bool queues, bool batch_invariant, Step spoiled = {},
+               Outcome outcome = Outcome::kRan) {
+    Meddled subject(
+        [&](const Launch& launch, Observation& observation) {
+          steps.emplace_back(launch.m, launch.conditions.schedule);
+          if (steps.back() != spoiled) return;
+          flip_bits(observation.output, 0, 0x100);
+          observation.outcome = outcome;
+        },
+        batch_invariant);
+    subject.can.queues_launches = queues;
+    const Vector vector = make(find_weight_format("e4m3"), kDense, kShape);
+    const Judge judge(vector);
+    const Configuration* kernel = &subject.kernel();
+    const std::vector<Case> cases{{kernel, 3, Depth::kTwice}, {kernel, 12, Depth::kFull},
+                                  {kernel, 5, Depth::kFull},  {kernel, 1, Depth::kTwice},
+                                  {kernel, 7, Depth::kTwice}, {kernel, 2, Depth::kExhaustive},
+                                  {kernel, 9, Depth::kFull}};
+    Replay replay(subject, {});
+    replay.skip_diagnoses();
+    replay.use(judge);
+    replay.run(cases, [&](const Case& each, const CaseResult& result) {
+      results.push_back(
+          strfmt("{} {} {} {}", result.m, result.reason, result.note, result.output_hash));
+      begun_early += steps.back().first != each.m && steps.back().second != 0 ? 1 : 0;
+    });
+  }
+
+  std::vector<Step> steps;
+  std::vector<std::string> results;
+  int begun_early = 0;
+};
+
+TEST_CASE("a case that begins while the last is checked changes no launch and no result") {
+  for (const bool batch_invariant : {false, true}) {
+    const SeveralCases in_turn(/*queues=*/false, batch_invariant);
+    const SeveralCases ahead(/*queues=*/true, batch_invariant);
+    CHECK(ahead.steps == in_turn.steps);
+    CHECK(ahead.results == in_turn.results);
+    CHECK(in_turn.begun_early == 0);
+    CHECK(ahead.begun_early == (batch_invariant ? 3 : 4));
+    for (const SeveralCases::Step& step : in_turn.steps) {
+      for (const Outcome outcome :
+           {Outcome::kRan, Outcome::kDeclined, Outcome::kNoGraph, Outcome::kThrew}) {
+        const SeveralCases spoiled(/*queues=*/true, batch_invariant, step, outcome);
+        // The batch check, whose launch has no schedule, tries another M after a decline.
+        if (step.second != 0) CHECK(spoiled.results != in_turn.results);
+        CHECK(spoiled.results ==
+              SeveralCases(/*queues=*/false, batch_invariant, step, outcome).results);
+      }
+    }
+  }
+}
+
+TEST_CASE("a known failure does not use up a fault that the next case would show only once") {
+  bool is_first_use = true;
+  Meddled subject([&](const Launch& launch, Observation& observation) {
+    if (launch.m == 3 || std::exchange(is_first_use, false))
+      flip_bits(observation.output, 0, 0x100);
+  });
+  const Vector vector = make(find_weight_format("e4m3"), kDense, kShape);
+  const Judge judge(vector);
+  Replay replay(subject, {}, {{.kernel = "ge*"}});
+  replay.skip_diagnoses();
+  replay.use(judge);
+  const std::vector<Case> cases{{&subject.kernel(), 3, Depth::kTwice},
+                                {&subject.kernel(), 5, Depth::kTwice}};
+  std::vector<Verdict> verdicts;
+  replay.run(cases, [&](const Case& /*each*/, const CaseResult& result) {
+    verdicts.push_back(result.verdict);
+  });
+  CHECK(verdicts == std::vector{Verdict::kFail, Verdict::kFail});
+}
+
 TEST_CASE("a launcher's error on far rows counts only if it stays with all pages mapped") {
   for (const bool stays : {false, true}) {
     int refused = 0;
