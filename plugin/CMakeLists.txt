@@ -14,6 +14,7 @@ gemmgate_library(builder
           builder/recipe_cpu.cpp builder/recipe_cuda.cpp builder/recipe_hip.cpp builder/tools.cpp
   PRIVATE gemmgate_base Threads::Threads)
 gemmgate_compile_by_folder(gemmgate_builder)
+target_compile_options(gemmgate_builder PRIVATE -O1)  # it only starts compilers
 target_compile_definitions(gemmgate_builder PRIVATE GEMMGATE_LLVM_VERSION=${GEMMGATE_LLVM_VERSION})
 target_include_directories(gemmgate_builder PRIVATE ../emulator/include)
 

@@ -13,3 +13,4 @@ gemmgate_library(reports
   PRIVATE gemmgate::json)
 target_include_directories(gemmgate_reports PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 gemmgate_compile_by_folder(gemmgate_reports)
+target_compile_options(gemmgate_reports PRIVATE -O1)  # -O2 takes longer to compile than it saves

@@ -8,3 +8,5 @@ gemmgate_library(workflows
   PUBLIC gemmgate_generators gemmgate_harness gemmgate_reports
   PRIVATE Threads::Threads)
 gemmgate_compile_by_folder(gemmgate_workflows)
+# The time of a run is spent in what these call, and -O1 compiles in two thirds of the time.
+target_compile_options(gemmgate_workflows PRIVATE -O1)
