@@ -16,15 +16,15 @@ namespace {
 using gemmgate::Call;
 
 __global__ void gemm(const uint8_t* a, const uint8_t* w, const float* a_scale, const float* w_scale,
-                     __hip_bfloat16* c, int n, int k) {
+                     __hip_bfloat16* c, int k, int64_t lda, int64_t ldc) {
   const int row = blockIdx.x;
   const int column = threadIdx.x;
   float sum = 0;
   for (int i = 0; i < k; ++i) {
-    sum += __builtin_amdgcn_cvt_f32_fp8(a[row * k + i], 0) *
+    sum += __builtin_amdgcn_cvt_f32_fp8(a[row * lda + i], 0) *
            __builtin_amdgcn_cvt_f32_fp8(w[column * k + i], 0);
   }
-  c[row * n + column] = __float2bfloat16(sum * a_scale[row] * w_scale[column]);
+  c[row * ldc + column] = __float2bfloat16(sum * a_scale[row] * w_scale[column]);
 }
 
 __global__ void wait_for_flag(int* flag) {
@@ -41,7 +41,7 @@ __global__ void meet(unsigned* arrived) {
 
 void launch(const Call& call) {
   hipLaunchKernelGGL(gemm, call.m, call.n, 0, call.stream, call.a, call.w, call.a_scale,
-                     call.w_scale, call.c, call.n, call.k);
+                     call.w_scale, call.c, call.k, call.lda, call.ldc);
 }
 
 gemmgate::Kernel& add(const char* name, const gemmgate::Launcher& launcher = launch) {
@@ -163,5 +163,16 @@ GEMMGATE_KERNELS {
     if (++calls != 2 || !std::filesystem::create_directory("hung")) return;
     pause();
   });
+  // At 5x8x32, the call that SPOILED_CALL numbers writes NaN to the end of its first row or
+  // padding.
+  add("one-bad-call", [](const Call& call) {
+    static int calls = 0;
+    launch(call);
+    if (call.m != 5 || call.n != 8 || call.k != 32) return;
+    const char* spoiled = std::getenv("SPOILED_CALL");
+    if (spoiled == nullptr || std::to_string(calls++) != spoiled) return;
+    __hip_bfloat16* c = call.c;
+    static_cast<void>(hipMemsetAsync(c + call.ldc - 1, 0xFF, sizeof *c, call.stream));
+  }).row_strides(1);
   add("right");
 }

@@ -106,6 +106,26 @@ def test_a_launch_that_was_queued_behind_a_failure_is_not_waited_for():
     assert failed["m"] == 3 and "never written" in failed["reason"]
 
 
+@pytest.mark.parametrize(
+    ("call", "check"),
+    [(0, "bound"), (1, "relaunch"), (2, "bound"), (3, "strides"), (4, "alignment"), (5, None)],
+)
+def test_one_bad_call_fails_also_where_the_device_compares_outputs(call, check, monkeypatch):
+    """The `order` case has five launches. Only an exhaustive case has all of its downloaded."""
+    Path("suite.toml").write_text(
+        "".join(
+            f'[[vectors]]\nweights = "e4m3"\nshapes = ["{shape}"]\npatterns = ["{pattern}"]\n'
+            for shape, pattern in [("5x8x16", "dense"), ("5x8x32", "order")]
+        )
+    )
+    run("generate", "--suite", "suite.toml", "-o", "two.h5")
+    monkeypatch.setenv("SPOILED_CALL", str(call))
+    choice = ["--kernels", ACCIDENTS, "--filter", "one-bad-call", "--report", "r"]
+    run("gate", "two.h5", *choice, status=1 if check else 0)
+    failed = [case for case in results("r")["results"] if case["verdict"] == "fail"]
+    assert [(case["m"], case["check"]) for case in failed] == ([(5, check)] if check else [])
+
+
 def test_ordinary_output_is_shown_even_after_a_flood():
     errors, _ = gate("output/flood", "--filter", "output/ordinary", m="1..5", status=0)
     assert len(errors) < 1_100_000
