@@ -27,6 +27,10 @@ __global__ void gemm(const uint8_t* a, const uint8_t* w, const float* a_scale, c
   c[row * ldc + column] = __float2bfloat16(sum * a_scale[row] * w_scale[column]);
 }
 
+__global__ void spoil(__hip_bfloat16* c, int64_t index, bool is_on) {
+  if (is_on) c[index] = __float2bfloat16(NAN);
+}
+
 __global__ void wait_for_flag(int* flag) {
   while (atomicAdd(flag, 0) == 0) {
   }
@@ -164,15 +168,14 @@ GEMMGATE_KERNELS {
     pause();
   });
   // At 5x8x32, the call that SPOILED_CALL numbers writes NaN to the end of its first row or
-  // padding.
+  // padding. All calls launch the same kernels, or that shape would be a path of its own.
   add("one-bad-call", [](const Call& call) {
     static int calls = 0;
-    launch(call);
-    if (call.m != 5 || call.n != 8 || call.k != 32) return;
     const char* spoiled = std::getenv("SPOILED_CALL");
-    if (spoiled == nullptr || std::to_string(calls++) != spoiled) return;
-    __hip_bfloat16* c = call.c;
-    static_cast<void>(hipMemsetAsync(c + call.ldc - 1, 0xFF, sizeof *c, call.stream));
+    const bool is_bad = call.m == 5 && call.n == 8 && call.k == 32 && spoiled != nullptr &&
+                        std::to_string(calls++) == spoiled;
+    launch(call);
+    hipLaunchKernelGGL(spoil, 1, 1, 0, call.stream, call.c, call.ldc - 1, is_bad);
   }).row_strides(1);
   add("right");
 }
